@@ -1,0 +1,1 @@
+//! Writes a plan into distributed ThinLTO indexes.

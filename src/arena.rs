@@ -1,0 +1,216 @@
+//! Tables indexed by typed 32-bit ids.
+
+use std::marker::PhantomData;
+use std::ops::{Index, IndexMut, Range};
+
+pub trait Id: Copy + 'static {
+    fn new(index: usize) -> Self;
+    fn index(self) -> usize;
+}
+
+macro_rules! define_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $crate::arena::Id for $name {
+            #[inline]
+            fn new(index: usize) -> Self {
+                debug_assert!(index <= u32::MAX as usize, "input limits keep ids within 32 bits");
+                Self(index as u32)
+            }
+
+            #[inline]
+            fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+
+/// One row for each id: the table that owns them, or a side table beside it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Arena<I, T> {
+    rows: Vec<T>,
+    id: PhantomData<I>,
+}
+
+impl<I: Id, T> Arena<I, T> {
+    pub fn filled(value: T, len: usize) -> Self
+    where
+        T: Clone,
+    {
+        vec![value; len].into()
+    }
+
+    pub fn push(&mut self, row: T) -> I {
+        let id = self.next_id();
+        self.rows.push(row);
+        id
+    }
+
+    pub fn next_id(&self) -> I {
+        I::new(self.rows.len())
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone + use<I, T> {
+        (0..self.rows.len()).map(I::new)
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (I, &T)> + Clone {
+        self.rows.iter().enumerate().map(|(index, row)| (I::new(index), row))
+    }
+
+    pub fn rows(&self) -> &[T] {
+        &self.rows
+    }
+
+    pub fn rows_mut(&mut self) -> &mut Vec<T> {
+        &mut self.rows
+    }
+}
+
+impl<I, T> Default for Arena<I, T> {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+impl<I, T> From<Vec<T>> for Arena<I, T> {
+    fn from(rows: Vec<T>) -> Self {
+        Self { rows, id: PhantomData }
+    }
+}
+
+impl<I, T> FromIterator<T> for Arena<I, T> {
+    fn from_iter<R: IntoIterator<Item = T>>(rows: R) -> Self {
+        Vec::from_iter(rows).into()
+    }
+}
+
+impl<I: Id, T> Index<I> for Arena<I, T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: I) -> &T {
+        &self.rows[id.index()]
+    }
+}
+
+impl<I: Id, T> IndexMut<I> for Arena<I, T> {
+    #[inline]
+    fn index_mut(&mut self, id: I) -> &mut T {
+        &mut self.rows[id.index()]
+    }
+}
+
+/// Consecutive ids.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct IdRange<I> {
+    pub start: I,
+    pub end: I,
+}
+
+impl<I: Id> IdRange<I> {
+    pub fn ids(self) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone {
+        self.indexes().map(I::new)
+    }
+
+    pub fn indexes(self) -> Range<usize> {
+        self.start.index()..self.end.index()
+    }
+
+    pub fn len(self) -> usize {
+        self.indexes().len()
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+}
+
+/// One list for each id, all in one allocation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lists<I, T> {
+    /// Where each list starts, then where the last one ends.
+    bounds: Vec<u32>,
+    items: Vec<T>,
+    id: PhantomData<I>,
+}
+
+impl<I: Id, T> Lists<I, T> {
+    pub fn push(&mut self, list: impl IntoIterator<Item = T>) -> I {
+        self.items.extend(list);
+        self.bounds.push(u32::try_from(self.items.len()).expect("input limits keep lists within 32 bits"));
+        I::new(self.len() - 1)
+    }
+
+    /// Groups items under `len` ids, keeping their order.
+    pub fn grouped(len: usize, pairs: impl Iterator<Item = (I, T)> + Clone) -> Self
+    where
+        T: Copy + Default,
+    {
+        let mut bounds = vec![0u32; len + 2];
+        pairs.clone().for_each(|(id, _)| bounds[id.index() + 2] += 1);
+        (2..bounds.len()).for_each(|at| bounds[at] += bounds[at - 1]);
+        let mut items = vec![T::default(); bounds[len + 1] as usize];
+        pairs.for_each(|(id, item)| {
+            let next = &mut bounds[id.index() + 1];
+            items[*next as usize] = item;
+            *next += 1;
+        });
+        bounds.pop();
+        Self { bounds, items, id: PhantomData }
+    }
+
+    pub fn len(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (I, &[T])> + Clone {
+        (0..self.len()).map(I::new).map(|id| (id, &self[id]))
+    }
+
+    /// The items of every list, back to back.
+    pub fn items(&self) -> &[T] {
+        &self.items
+    }
+
+    /// Where a list lies among [`Self::items`].
+    #[inline]
+    pub fn span(&self, id: I) -> Range<usize> {
+        self.bounds[id.index()] as usize..self.bounds[id.index() + 1] as usize
+    }
+}
+
+impl<I, T> Default for Lists<I, T> {
+    fn default() -> Self {
+        Self { bounds: vec![0], items: Vec::new(), id: PhantomData }
+    }
+}
+
+impl<I: Id, T> Index<I> for Lists<I, T> {
+    type Output = [T];
+
+    #[inline]
+    fn index(&self, id: I) -> &[T] {
+        &self.items[self.span(id)]
+    }
+}
+
+impl<I: Id, T> IndexMut<I> for Lists<I, T> {
+    #[inline]
+    fn index_mut(&mut self, id: I) -> &mut [T] {
+        let span = self.span(id);
+        &mut self.items[span]
+    }
+}

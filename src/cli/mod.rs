@@ -1,0 +1,39 @@
+//! The command line.
+
+mod analyze;
+mod apply;
+#[cfg(feature = "service")]
+mod service;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A command's exit code, or the error to print before exiting with 1.
+type Outcome = Result<ExitCode, Box<dyn std::error::Error + Send + Sync>>;
+
+#[derive(Parser)]
+#[command(name = "coldcall", version, about)]
+enum Command {
+    /// Run one job here, without a server
+    Analyze(analyze::Arguments),
+    /// Write a plan into distributed ThinLTO indexes
+    Apply(apply::Arguments),
+    #[cfg(feature = "service")]
+    #[command(flatten)]
+    Service(service::Command),
+}
+
+/// Runs `coldcall` with the process's arguments.
+pub fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Analyze(arguments) => analyze::run(arguments),
+        Command::Apply(arguments) => apply::run(arguments),
+        #[cfg(feature = "service")]
+        Command::Service(command) => service::run(command),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("coldcall: {error}");
+        ExitCode::FAILURE
+    })
+}

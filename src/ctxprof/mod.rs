@@ -1,0 +1,1 @@
+//! Contextual profiles: the tree, inlining, promotion and flattening.

@@ -1,0 +1,69 @@
+//! What a user is told about bad or doubtful input.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Input that cannot be used. Trying again with the same files will not help.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InputError {
+    /// Stable, in snake case, for programs to match on.
+    pub code: String,
+    pub file: Option<String>,
+    /// Such as `byte 0x1c40` or `line 12`.
+    pub position: Option<String>,
+    pub cause: String,
+    pub remedy: String,
+}
+
+impl InputError {
+    pub fn new(code: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { code: code.into(), file: None, position: None, cause: cause.into(), remedy: remedy.into() }
+    }
+
+    pub fn at(self, position: impl Into<String>) -> Self {
+        Self { position: Some(position.into()), ..self }
+    }
+
+    pub fn at_byte(self, offset: u64) -> Self {
+        self.at(format!("byte {offset:#x}"))
+    }
+
+    pub fn at_line(self, line: u64) -> Self {
+        self.at(format!("line {line}"))
+    }
+
+    /// Names the file, unless a reader nearer to the fault already has.
+    pub fn in_file(mut self, name: &str) -> Self {
+        self.file.get_or_insert_with(|| name.into());
+        self
+    }
+}
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.file, &self.position) {
+            (Some(file), Some(position)) => write!(f, "{file} at {position}: ")?,
+            (Some(place), None) | (None, Some(place)) => write!(f, "{place}: ")?,
+            (None, None) => {}
+        }
+        write!(f, "{}; {}", self.cause, self.remedy)
+    }
+}
+
+impl std::error::Error for InputError {}
+
+/// Something that makes a result less useful than it could be.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Warning {
+    /// Stable, in snake case, for programs to match on.
+    pub code: String,
+    pub message: String,
+    pub remedy: String,
+}
+
+impl Warning {
+    pub fn new(code: &str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into(), remedy: remedy.into() }
+    }
+}

@@ -1,0 +1,1 @@
+//! The context tree of a contextual profile as a graph.

@@ -1,0 +1,1 @@
+//! LLVM's bitstream container, read and written.

@@ -1,0 +1,1 @@
+//! Contextual profiles and inlining decisions as files.

@@ -1,0 +1,1 @@
+//! ThinLTO summaries, in objects and in distributed indexes.

@@ -1,0 +1,1 @@
+//! The queue, the stores and the workers.

@@ -1,0 +1,29 @@
+//! Context disambiguation for LLVM heap profiles.
+//!
+//! The product is the `coldcall` binary and its HTTP API; `docs/architecture.md` has the code map.
+#![allow(dead_code, unused_imports)]
+
+#[macro_use]
+mod arena;
+mod error;
+mod hash;
+
+mod ctxprof;
+mod profile;
+mod program;
+
+mod apply;
+mod export;
+mod formats;
+mod pipeline;
+
+#[cfg(feature = "service")]
+mod api;
+mod cli;
+#[cfg(feature = "service")]
+mod jobs;
+
+#[cfg(fuzzing)]
+pub mod fuzzing;
+
+pub use cli::main;

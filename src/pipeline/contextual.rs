@@ -1,0 +1,1 @@
+//! A job on a contextual profile.

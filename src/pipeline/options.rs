@@ -1,0 +1,94 @@
+//! What a job may be asked: the same names as flags, query parameters and stored JSON.
+
+use clap::{Args, ValueEnum};
+use serde::{Deserialize, Serialize};
+
+use crate::error::InputError;
+use crate::profile::Thresholds;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Planner {
+    /// LLVM's algorithm: clone graph nodes, merge them, assign them to functions
+    Classic,
+    /// Never hints a notcold context cold, and can keep to a budget
+    Partition,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Recursion {
+    /// The number of trips round a cycle never decides a hint, so the plan holds on other runs
+    Fold,
+    /// Reaches the ceiling, but learns the recursion depths of this profile
+    Unroll,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Args)]
+#[serde(default)]
+pub struct Options {
+    /// Which planner's plan is served
+    #[arg(long, value_enum, default_value_t = DEFAULT.planner)]
+    pub planner: Planner,
+    /// Cold memory lives at least this long on average
+    #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT.cold_lifetime)]
+    pub cold_lifetime: f64,
+    /// Cold memory has fewer accesses per byte per second than this
+    #[arg(long, value_name = "ACCESSES", default_value_t = DEFAULT.cold_density)]
+    pub cold_density: f64,
+    /// Hint a chain that has both types when this share of its bytes is cold
+    #[arg(long, value_name = "PERCENT", default_value_t = DEFAULT.min_cold_percent)]
+    pub min_cold_percent: f64,
+    /// How many tail calls in a row may be missing from a stack
+    #[arg(long, value_name = "CALLS", default_value_t = DEFAULT.tail_call_depth)]
+    pub tail_call_depth: u32,
+    /// How the partition planner treats cycles
+    #[arg(long, value_enum, default_value_t = DEFAULT.recursion)]
+    pub recursion: Recursion,
+    /// The most function clones that the partition planner may make
+    #[arg(long, value_name = "CLONES")]
+    pub max_clones: Option<u32>,
+}
+
+const DEFAULT: Options = Options {
+    planner: Planner::Partition,
+    cold_lifetime: 200.0,
+    cold_density: 0.05,
+    min_cold_percent: 100.0,
+    tail_call_depth: 5,
+    recursion: Recursion::Fold,
+    max_clones: None,
+};
+
+const MAX_TAIL_CALL_DEPTH: u32 = 64;
+
+impl Default for Options {
+    fn default() -> Self {
+        DEFAULT
+    }
+}
+
+impl Options {
+    pub fn validate(&self) -> Result<(), InputError> {
+        let amount = |value: f64| value.is_finite() && value >= 0.0;
+        let (percent, depth) = (self.min_cold_percent, self.tail_call_depth);
+        let rules = [
+            ("cold_lifetime", self.cold_lifetime, amount(self.cold_lifetime), "seconds, 0 or more".into()),
+            ("cold_density", self.cold_density, amount(self.cold_density), "a density of 0 or more".into()),
+            ("min_cold_percent", percent, (0.0..=100.0).contains(&percent), "a share from 0 to 100".into()),
+            ("tail_call_depth", depth.into(), depth <= MAX_TAIL_CALL_DEPTH, format!("at most {MAX_TAIL_CALL_DEPTH}")),
+        ];
+        if let Some((name, value, _, wanted)) = rules.iter().find(|rule| !rule.2) {
+            return Err(InputError::new("invalid_option", format!("{name} is {value}"), format!("give {wanted}")));
+        }
+        if self.planner == Planner::Classic && self.max_clones.is_some() {
+            let cause = "the classic planner cannot keep to max_clones";
+            return Err(InputError::new("invalid_option", cause, "use the partition planner, or drop max_clones"));
+        }
+        Ok(())
+    }
+
+    pub fn thresholds(&self) -> Thresholds {
+        Thresholds { lifetime: self.cold_lifetime, density: self.cold_density }
+    }
+}

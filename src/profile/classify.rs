@@ -1,0 +1,54 @@
+//! Cold or not, by LLVM's arithmetic.
+
+use super::Counters;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Thresholds {
+    /// Cold memory lives at least this many seconds on average.
+    pub lifetime: f64,
+    /// Cold memory has fewer accesses per byte per second than this.
+    pub density: f64,
+}
+
+impl Thresholds {
+    /// Rounds to `f32` after every step, so that borderline contexts fall on the same side as in clang.
+    pub fn is_cold(self, counters: &Counters) -> bool {
+        counters.density() < self.density as f32 && counters.mean_lifetime_ms() >= (self.lifetime * 1000.0) as f32
+    }
+}
+
+impl Counters {
+    /// Not a number, or infinite, without allocations; neither is below a threshold.
+    pub fn density(&self) -> f32 {
+        self.access_density as f32 / self.allocations as f32 / 100.0
+    }
+
+    pub fn mean_lifetime_ms(&self) -> f32 {
+        self.lifetime_ms as f32 / self.allocations as f32
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounds_as_clang_does() {
+        let thresholds = Thresholds { lifetime: 200.0, density: 0.05 };
+        for (allocations, lifetime_ms, access_density, cold) in [
+            (1, 200_000, 4, true),
+            (1, 200_000, 5, false),
+            (1, 199_999, 0, false),
+            (3, 600_000, 14, true),
+            (3, 600_000, 15, false),
+            (100, 19_999_999, 0, true),
+            (100, 19_999_998, 0, false),
+            (10_000_000, 10_000_000_000_000, 49_999_990, true),
+            (10_000_000, 10_000_000_000_000, 49_999_999, false),
+            (0, 500_000, 0, false),
+        ] {
+            let counters = Counters { allocations, bytes: 8, lifetime_ms, access_density };
+            assert_eq!(thresholds.is_cold(&counters), cold, "{counters:?}");
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Assembles a program one function at a time.
+
+use super::{Allocation, AllocationId, Call, CallId, Context, FrameId, Function, FunctionId, Program};
+use crate::arena::{Id, IdRange};
+use crate::hash::{Guid, Map, StackHash};
+
+/// Declare aliases first. Then `define` each function once, followed by its calls and allocations.
+#[derive(Default)]
+pub struct ProgramBuilder {
+    pub program: Program,
+    functions: Map<Guid, FunctionId>,
+    frames: Map<StackHash, FrameId>,
+    current: FunctionId,
+    /// The current function's calls by callee and frames, once they are too many to search.
+    calls: Map<(Option<FunctionId>, Box<[FrameId]>), CallId>,
+}
+
+const MOST_SEARCHED_CALLS: usize = 64;
+
+impl ProgramBuilder {
+    pub fn reserve(&mut self, functions: usize, frames: usize) {
+        self.functions.reserve(functions);
+        self.frames.reserve(frames);
+    }
+
+    /// The function with this GUID or alias, declared now if it is new.
+    pub fn function(&mut self, guid: Guid) -> FunctionId {
+        let functions = &mut self.program.functions;
+        *self.functions.entry(guid).or_insert_with(|| functions.push(Function { guid, ..Function::default() }))
+    }
+
+    pub fn alias(&mut self, alias: Guid, function: FunctionId) {
+        self.functions.insert(alias, function);
+        self.program.aliases.push((alias, function));
+    }
+
+    pub fn frame(&mut self, hash: StackHash) -> FrameId {
+        let frames = &mut self.program.frames;
+        *self.frames.entry(hash).or_insert_with(|| frames.push(hash))
+    }
+
+    /// Starts a function's body. The caller fills in its name, module and size.
+    pub fn define(&mut self, id: FunctionId) -> &mut Function {
+        let (call, allocation) = (self.program.calls.next_id(), self.program.allocations.next_id());
+        self.current = id;
+        self.calls = Map::default();
+        let function = &mut self.program.functions[id];
+        function.defined = true;
+        function.calls = IdRange { start: call, end: call };
+        function.allocations = IdRange { start: allocation, end: allocation };
+        function
+    }
+
+    /// Adds a call, or with no frames a tail call, to the current function.
+    pub fn call(&mut self, callee: Option<FunctionId>, frames: &[FrameId]) {
+        let program = &mut self.program;
+        let (own, next) = (program.functions[self.current].calls, program.calls.next_id());
+        let twin = (own.ids().take(MOST_SEARCHED_CALLS))
+            .find(|&call| program.calls[call].callee == callee && program.call_frames[call] == *frames);
+        let call = match twin {
+            Some(twin) => twin,
+            None if own.len() < MOST_SEARCHED_CALLS => next,
+            None => *self.calls.entry((callee, frames.into())).or_insert(next),
+        };
+        if call != next {
+            program.calls[call].copies += 1;
+            return;
+        }
+        program.calls.push(Call { caller: self.current, callee, copies: 1 });
+        program.call_frames.push(frames.iter().copied());
+        program.functions[self.current].calls.end = program.calls.next_id();
+    }
+
+    /// Adds an allocation to the current function.
+    pub fn allocation(&mut self, frames: impl IntoIterator<Item = FrameId>) -> AllocationId {
+        let next = self.program.contexts.next_id();
+        let contexts = IdRange { start: next, end: next };
+        let id = self.program.allocations.push(Allocation { function: self.current, contexts });
+        self.program.allocation_frames.push(frames);
+        self.program.functions[self.current].allocations.end = self.program.allocations.next_id();
+        id
+    }
+
+    /// Adds a context to the latest allocation.
+    pub fn context(&mut self, context: Context, frames: impl IntoIterator<Item = FrameId>) {
+        self.program.contexts.push(context);
+        self.program.context_frames.push(frames);
+        let latest = AllocationId::new(self.program.allocations.len() - 1);
+        self.program.allocations[latest].contexts.end = self.program.contexts.next_id();
+    }
+
+    pub fn finish(self) -> Program {
+        self.program
+    }
+}

@@ -1,0 +1,1 @@
+//! The program in ThinLTO objects, with or without a profile.
