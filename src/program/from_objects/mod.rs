@@ -1,21 +1,122 @@
 //! The program in ThinLTO objects, with or without a profile.
 
+mod assemble;
+mod attach;
+mod hosts;
+mod linking;
+mod objects;
+mod own_frames;
+mod stacks;
+#[cfg(test)]
+mod tests;
+
+pub use linking::Linking;
+pub use objects::*;
+
 use super::Derived;
-use crate::error::InputError;
+use crate::error::{InputError, Warning};
+use crate::hash::Map;
 use crate::profile::{Profile, Thresholds};
 
-#[derive(Debug, Default)]
-pub struct Objects {}
-
-impl Objects {
-    pub fn is_empty(&self) -> bool {
-        true
+/// The prevailing functions, with every allocation of their summaries in order. With a profile the allocations have
+/// its whole contexts, typed by `thresholds`; without one, the trimmed contexts that clang left in the objects.
+pub fn derive(mut objects: Objects, profile: Option<&Profile>, thresholds: Thresholds) -> Result<Derived, InputError> {
+    if objects.modules.is_empty() {
+        let (cause, remedy) = match objects.links.is_empty() {
+            true => ("no member of the archive has a ThinLTO summary", "compile with -flto=thin"),
+            false => ("an index has no names and no contexts", "send the objects that were linked as well"),
+        };
+        let file = objects.links.first().map(|link| &link.name).or(objects.left_out.first());
+        return Err(InputError { file: file.cloned(), ..InputError::new("no_objects", cause, remedy) });
     }
-
-    /// Gives names to the profile's functions that have none.
-    pub fn name_functions(&self, _profile: &mut Profile) {}
+    let linking = Linking::new(&objects, &Map::default());
+    let assembled = assemble::assemble(&mut objects, &linking);
+    let mut derived = Derived { warnings: link_warnings(&objects, &assembled), ..Derived::default() };
+    derived.program = assembled.program;
+    match profile {
+        Some(profile) => attach::attach(&mut derived, &objects, &assembled.origins, profile, thresholds),
+        None => {
+            let mut sizes = derived.program.contexts.rows().iter().map(|context| context.bytes);
+            if sizes.try_fold(0, u64::checked_add).is_none_or(|total| total > i64::MAX as u64) {
+                let cause = "the sizes of the objects' contexts add up to more than any memory holds";
+                return Err(InputError::new("bad_bitcode", cause, "build the objects again"));
+            }
+            derived.warnings.extend(warnings_without_profile(&objects));
+        }
+    }
+    Ok(derived)
 }
 
-pub fn derive(_objects: Objects, _profile: Option<&Profile>, _thresholds: Thresholds) -> Result<Derived, InputError> {
-    Err(InputError::new("unsupported", "not built yet", "wait"))
+fn link_warnings(objects: &Objects, assembled: &assemble::Assembled) -> Vec<Warning> {
+    let foreign =
+        objects.links.iter().filter(|link| link.modules.iter().any(|&hash| objects.module_with(hash).is_none()));
+    let lists = [
+        (
+            "no_summary",
+            objects.left_out.clone(),
+            "Without a ThinLTO summary, and left out",
+            "Compile with -flto=thin whatever calls should be redirected in.",
+        ),
+        (
+            "foreign_index",
+            foreign.map(|link| link.name.clone()).collect(),
+            "These indexes name objects that were not sent",
+            "Send all the objects, with the indexes of a link of those same files.",
+        ),
+        (
+            "local_name_collision",
+            assembled.shadowed.clone(),
+            "Left out, because a local function of the same name and source file name is in another object",
+            "Compile from one working directory, so that different source files have different paths.",
+        ),
+    ];
+    let mut warnings: Vec<_> = (lists.into_iter().filter(|(_, names, ..)| !names.is_empty()))
+        .map(|(code, names, message, remedy)| Warning::new(code, format!("{message}: {}.", some_of(&names)), remedy))
+        .collect();
+    if assembled.program.allocations.is_empty() {
+        warnings.push(Warning::new(
+            "no_allocations",
+            "No allocation in the objects has both cold and notcold contexts, so there is nothing to clone for.",
+            "Compile with -fmemory-profile-use=PROFILE, and with cold thresholds that some contexts meet.",
+        ));
+    }
+    if assembled.doubtful_targets > 0 {
+        let message = format!(
+            "{} profiled targets of indirect calls are in other modules than their callers. The plan counts on them, \
+             but clang redirects such a call only if the thin link imports the target.",
+            assembled.doubtful_targets
+        );
+        warnings.push(Warning::new("indirect_targets", message, "Send the *.thinlto.bc indexes too."));
+    }
+    warnings
+}
+
+fn warnings_without_profile(objects: &Objects) -> Vec<Warning> {
+    let contexts = || objects.modules.rows().iter().flat_map(|module| module.contexts.rows());
+    let mut warnings = Vec::new();
+    if contexts().next().is_some() {
+        warnings.push(Warning::new(
+            "pruned_contexts",
+            "By default clang leaves most notcold contexts out of objects, and it collapses direct recursion. \
+             The plan may hint such contexts cold, and the score cannot count them.",
+            "Send the profile with the objects, or compile with -mllvm -memprof-keep-all-not-cold-contexts.",
+        ));
+    }
+    if contexts().any(|context| context.cold && context.bytes == 0) {
+        warnings.push(Warning::new(
+            "no_sizes",
+            "Some contexts in the objects have no size, and count as one byte each.",
+            "Send the profile with the objects, or compile with -mllvm -memprof-report-hinted-sizes.",
+        ));
+    }
+    warnings
+}
+
+/// Such as `a, b, c and 4 more`.
+fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 3;
+    match names.split_at_checked(SHOWN) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }

@@ -1,0 +1,317 @@
+//! Reads a bitstream entry by entry, into one reused buffer.
+
+use super::*;
+use crate::error::InputError;
+
+/// Literals and zero-width fields take no room, so a record's size alone does not bound the work of reading it.
+const MOST_OPERANDS_PER_BIT: usize = 4;
+const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
+
+pub enum Entry {
+    /// A record with this code. The reader holds its operands until the next call.
+    Record(u64),
+    /// A nested block, which is skipped unless it is entered.
+    Block(Block),
+    /// The end of the current block, or of the file.
+    End,
+}
+
+/// A block whose bounds lie within its parent's.
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    pub id: u64,
+    pub(super) width: u32,
+    /// In bits.
+    start: usize,
+    end: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Scalar {
+    Literal(u64),
+    Fixed(u32),
+    Vbr(u32),
+    Char6,
+}
+
+struct Abbreviation {
+    code: Scalar,
+    scalars: Vec<Scalar>,
+    rest: Rest,
+}
+
+#[derive(Clone, Copy)]
+enum Rest {
+    Nothing,
+    Array(Scalar),
+    Blob,
+}
+
+#[derive(Clone, Copy)]
+struct Scope {
+    width: u32,
+    end: usize,
+    /// Where the block's own abbreviations start.
+    abbreviations: usize,
+}
+
+/// Abbreviations from a block-info block are not applied: no block that coldcall enters uses them.
+pub struct Reader<'a> {
+    bits: Bits<'a>,
+    scope: Scope,
+    outer: Vec<Scope>,
+    abbreviations: Vec<Abbreviation>,
+    operands: Vec<u64>,
+    blob: &'a [u8],
+    entry_start: usize,
+    operands_left: usize,
+    error_code: &'static str,
+    remedy: &'static str,
+}
+
+impl<'a> Reader<'a> {
+    /// Starts after the magic. Faults are reported with this code and remedy.
+    pub fn new(bytes: &'a [u8], error_code: &'static str, remedy: &'static str) -> Self {
+        Self {
+            bits: Bits { bytes, position: 32 },
+            scope: Scope { width: TOP_WIDTH, end: bytes.len() * 8, abbreviations: 0 },
+            outer: Vec::new(),
+            abbreviations: Vec::new(),
+            operands: Vec::new(),
+            blob: &[],
+            entry_start: 0,
+            operands_left: bytes.len() * 8 * MOST_OPERANDS_PER_BIT,
+            error_code,
+            remedy,
+        }
+    }
+
+    pub fn operands(&self) -> &[u64] {
+        &self.operands
+    }
+
+    /// The blob of the latest record that had one.
+    pub fn blob(&self) -> &'a [u8] {
+        self.blob
+    }
+
+    pub fn body(&self, block: Block) -> &'a [u8] {
+        &self.bits.bytes[block.start / 8..block.end / 8]
+    }
+
+    /// An error at the latest entry.
+    #[cold]
+    pub fn fault(&self, cause: impl Into<String>) -> InputError {
+        InputError::new(self.error_code, cause, self.remedy).at_byte(self.entry_start as u64 / 8)
+    }
+
+    /// Moves into a block. After its `End`, reading goes on behind it.
+    pub fn enter(&mut self, block: Block) {
+        self.outer.push(self.scope);
+        self.scope = Scope { width: block.width, end: block.end, abbreviations: self.abbreviations.len() };
+        self.bits.position = block.start;
+    }
+
+    /// Skips what is left of the current block.
+    pub fn leave(&mut self) {
+        self.bits.position = self.scope.end;
+        self.abbreviations.truncate(self.scope.abbreviations);
+        self.scope = self.outer.pop().unwrap_or(self.scope);
+    }
+
+    #[inline]
+    pub fn next(&mut self) -> Result<Entry, InputError> {
+        loop {
+            self.entry_start = self.bits.position;
+            if self.outer.is_empty() && self.only_padding_is_left() {
+                return Ok(Entry::End);
+            }
+            let code = match self.bits.fixed(self.scope.width) {
+                ENTER_BLOCK => return self.block().map(Entry::Block),
+                _ if self.outer.is_empty() => {
+                    return Err(self.fault("something other than a block is at the top level"));
+                }
+                END_BLOCK => return self.end_block(),
+                DEFINE_ABBREVIATION => {
+                    self.define_abbreviation()?;
+                    continue;
+                }
+                PLAIN_RECORD => self.plain_record()?,
+                id => self.abbreviated_record(id)?,
+            };
+            self.check_bounds()?;
+            return Ok(Entry::Record(code));
+        }
+    }
+
+    /// Archivers pad their members with zeros or line feeds.
+    fn only_padding_is_left(&self) -> bool {
+        self.bits.bytes.iter().skip(self.bits.position / 8).all(|&byte| byte == 0 || byte == b'\n')
+    }
+
+    #[inline]
+    fn check_bounds(&self) -> Result<(), InputError> {
+        if self.bits.position > self.scope.end {
+            Err(self.fault("an entry runs past the end of its block"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn bits_left(&self) -> u64 {
+        self.scope.end.saturating_sub(self.bits.position) as u64
+    }
+
+    fn block(&mut self) -> Result<Block, InputError> {
+        let (id, width) = (self.bits.vbr(8), self.bits.vbr(4));
+        self.bits.align();
+        let length = self.bits.fixed(32) * 32;
+        if self.bits.position > self.scope.end {
+            return Err(self.fault("the header of a block is cut short"));
+        }
+        if length > self.bits_left() {
+            let (wanted, left) = (length / 8, self.bits_left() / 8);
+            return Err(self.fault(format!("block {id} is cut short: it has {left} of its {wanted} bytes")));
+        }
+        if !(2..=32).contains(&width) {
+            return Err(self.fault(format!("block {id} has entry ids of {width} bits")));
+        }
+        let start = self.bits.position;
+        self.bits.position += length as usize;
+        Ok(Block { id, width: width as u32, start, end: self.bits.position })
+    }
+
+    fn end_block(&mut self) -> Result<Entry, InputError> {
+        self.bits.align();
+        if self.bits.position != self.scope.end {
+            return Err(self.fault("a block does not end where its header says"));
+        }
+        self.leave();
+        Ok(Entry::End)
+    }
+
+    fn define_abbreviation(&mut self) -> Result<(), InputError> {
+        let mut fields_left = self.bits.vbr(5);
+        let (mut scalars, mut rest) = (Vec::new(), Rest::Nothing);
+        while fields_left > 0 {
+            fields_left -= 1;
+            match self.field()? {
+                Ok(scalar) => scalars.push(scalar),
+                Err(5) if fields_left == 0 => rest = Rest::Blob,
+                Err(3) if fields_left == 1 => {
+                    let element = self.field()?.map_err(|_| self.fault("an abbreviation nests arrays"))?;
+                    (rest, fields_left) = (Rest::Array(element), 0);
+                }
+                Err(kind) => return Err(self.fault(format!("an abbreviation has a misplaced field of kind {kind}"))),
+            }
+        }
+        if scalars.is_empty() {
+            return Err(self.fault("an abbreviation has no record code"));
+        }
+        self.abbreviations.push(Abbreviation { code: scalars.remove(0), scalars, rest });
+        Ok(())
+    }
+
+    /// One field of an abbreviation: a scalar, or else the number of its kind.
+    fn field(&mut self) -> Result<Result<Scalar, u64>, InputError> {
+        let field = match self.bits.fixed(1) {
+            1 => Ok(Scalar::Literal(self.bits.vbr(8))),
+            _ => match self.bits.fixed(3) {
+                kind @ (1 | 2) => Ok(match (kind, self.bits.vbr(5)) {
+                    (_, 0) => Scalar::Literal(0),
+                    (1, width @ 1..=32) => Scalar::Fixed(width as u32),
+                    (2, width @ 2..=32) => Scalar::Vbr(width as u32),
+                    (_, width) => return Err(self.fault(format!("an abbreviation has a field of {width} bits"))),
+                }),
+                4 => Ok(Scalar::Char6),
+                kind => Err(kind),
+            },
+        };
+        self.check_bounds().map(|()| field)
+    }
+
+    #[inline]
+    fn plain_record(&mut self) -> Result<u64, InputError> {
+        let code = self.bits.vbr(6);
+        self.operands.clear();
+        self.array(Scalar::Vbr(6)).map(|()| code)
+    }
+
+    #[inline]
+    fn abbreviated_record(&mut self, id: u64) -> Result<u64, InputError> {
+        let Some(abbreviation) = self.abbreviations.get(self.scope.abbreviations + (id - FIRST_ABBREVIATION) as usize)
+        else {
+            return Err(self.fault(format!("abbreviation {id} is not defined")));
+        };
+        let code = abbreviation.code.read(&mut self.bits);
+        self.operands.clear();
+        self.operands.extend(abbreviation.scalars.iter().map(|scalar| scalar.read(&mut self.bits)));
+        match abbreviation.rest {
+            Rest::Nothing => self.spend(0)?,
+            Rest::Array(element) => self.array(element)?,
+            Rest::Blob => self.read_blob()?,
+        }
+        Ok(code)
+    }
+
+    /// Accounts for the operands that were read, and for `more` that are about to be.
+    #[inline]
+    fn spend(&mut self, more: usize) -> Result<(), InputError> {
+        let left = self.operands_left.checked_sub(self.operands.len() + more);
+        self.operands_left =
+            left.ok_or_else(|| self.fault("the records hold far more numbers than the file has bits"))?;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn array(&mut self, element: Scalar) -> Result<(), InputError> {
+        let count = self.bits.vbr(6);
+        let least_width = match element {
+            Scalar::Literal(_) => 1,
+            Scalar::Fixed(width) | Scalar::Vbr(width) => width,
+            Scalar::Char6 => 6,
+        };
+        if count.saturating_mul(least_width.into()) > self.bits_left() {
+            return Err(self.fault(format!("a record lists {count} numbers, more than the rest of its block holds")));
+        }
+        self.spend(count as usize)?;
+        // A local cursor stays in registers, and each common width gets a loop of its own.
+        let (mut bits, all) = (self.bits, 0..count as usize);
+        match element {
+            Scalar::Vbr(6) => self.operands.extend(all.map(|_| bits.vbr(6))),
+            Scalar::Vbr(8) => self.operands.extend(all.map(|_| bits.vbr(8))),
+            Scalar::Fixed(width) => self.operands.extend(all.map(|_| bits.fixed(width))),
+            _ => self.operands.extend(all.map(|_| element.read(&mut bits))),
+        }
+        self.bits = bits;
+        Ok(())
+    }
+
+    fn read_blob(&mut self) -> Result<(), InputError> {
+        self.spend(0)?;
+        let length = self.bits.vbr(6);
+        self.bits.align();
+        self.check_bounds()?;
+        if length > self.bits_left() / 8 {
+            return Err(self.fault(format!("a blob of {length} bytes is longer than the rest of its block")));
+        }
+        self.blob = &self.bits.bytes[self.bits.position / 8..][..length as usize];
+        self.bits.position += length as usize * 8;
+        self.bits.align();
+        Ok(())
+    }
+}
+
+impl Scalar {
+    #[inline(always)]
+    fn read(self, bits: &mut Bits) -> u64 {
+        match self {
+            Self::Literal(value) => value,
+            Self::Fixed(width) => bits.fixed(width),
+            Self::Vbr(8) => bits.vbr(8),
+            Self::Vbr(16) => bits.vbr(16),
+            Self::Vbr(width) => bits.vbr(width),
+            Self::Char6 => CHAR6[bits.fixed(6) as usize].into(),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! A module block: its symbols, hash and summary. Function bodies are skipped unread.
+
+use super::codes::{block, metadata, module as code};
+use super::{module_hash, reader, summary};
+use crate::error::InputError;
+use crate::formats::bitstream::{Bits, Block, Entry, Reader};
+use crate::hash::guid;
+use crate::program::from_objects::{Module, Symbol, SymbolKind};
+
+/// It is hashed again for every local symbol.
+const LONGEST_SOURCE_FILE: usize = 4096;
+const INTERNAL_LINKAGE: u64 = 3;
+const PRIVATE_LINKAGE: u64 = 9;
+
+pub enum Found {
+    Summary(Box<Module>),
+    Index,
+    Nothing,
+}
+
+pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Found, InputError> {
+    let mut reader = reader(bytes);
+    let (mut symbols, mut source_file, mut hash, mut summary) = (Vec::new(), Vec::new(), [0; 5], None);
+    let (mut name_bytes, mut debug_names) = (0, Vec::new());
+    reader.enter(block);
+    loop {
+        match reader.next()? {
+            Entry::Record(code::VARIABLE | code::FUNCTION | code::ALIAS | code::IFUNC) => {
+                let symbol = symbol(reader.operands(), strings);
+                name_bytes += symbol.as_ref().map_or(0, |symbol| symbol.name.len());
+                let symbol = symbol.filter(|_| name_bytes <= strings.len());
+                symbols.push(symbol.ok_or_else(|| reader.fault("a symbol's name is not in the table of names"))?);
+            }
+            Entry::Record(code::SOURCE_FILE) if reader.operands().len() > LONGEST_SOURCE_FILE => {
+                return Err(reader.fault(format!("the source file's name is over {LONGEST_SOURCE_FILE} bytes long")));
+            }
+            Entry::Record(code::SOURCE_FILE) => {
+                source_file = reader.operands().iter().map(|&byte| byte as u8).collect()
+            }
+            Entry::Record(code::HASH) => hash = module_hash(&reader)?,
+            Entry::Block(block) => match block.id {
+                block::MODULE_PATHS => return Ok(Found::Index),
+                block::SUMMARY => summary = Some(block),
+                block::METADATA => read_debug_names(&mut reader, block, &mut debug_names)?,
+                _ => {}
+            },
+            Entry::Record(_) => {}
+            Entry::End => break,
+        }
+    }
+    let Some(summary) = summary else { return Ok(Found::Nothing) };
+    let declared = symbols.len();
+    let (module, ()) =
+        rayon::join(|| summary::read(bytes, summary, declared), || assign_guids(&mut symbols, strings, source_file));
+    let mut module = module?;
+    symbols.append(module.symbols.rows_mut());
+    let (name, symbols, strings) = (name.into(), symbols.into(), strings.into());
+    Ok(Found::Summary(Box::new(Module { name, hash, symbols, strings, debug_names, ..module })))
+}
+
+fn symbol(operands: &[u64], strings: &[u8]) -> Option<Symbol> {
+    let &[offset, length, _, _, _, linkage, ..] = operands else { return None };
+    let name = u32::try_from(offset).ok()?..u32::try_from(offset.checked_add(length)?).ok()?;
+    // A leading 1 only tells the code generator to add no prefix.
+    let marked = strings.get(name.start as usize..name.end as usize)?.starts_with(&[1]);
+    let kind =
+        if matches!(linkage, INTERNAL_LINKAGE | PRIVATE_LINKAGE) { SymbolKind::Local } else { SymbolKind::Global };
+    Some(Symbol { guid: 0, name: name.start + u32::from(marked)..name.end, kind })
+}
+
+fn assign_guids(symbols: &mut [Symbol], strings: &[u8], source_file: Vec<u8>) {
+    let mut qualified = if source_file.is_empty() { b"<unknown>".into() } else { source_file };
+    qualified.push(b';');
+    let prefix = qualified.len();
+    for symbol in symbols {
+        let name = &strings[symbol.name.start as usize..symbol.name.end as usize];
+        symbol.guid = if symbol.kind == SymbolKind::Local {
+            qualified.truncate(prefix);
+            qualified.extend_from_slice(name);
+            guid(&qualified)
+        } else {
+            guid(name)
+        };
+    }
+}
+
+/// Collects the mangled names of the debug info, which alone knows the functions that were inlined everywhere.
+fn read_debug_names(reader: &mut Reader, block: Block, names: &mut Vec<u8>) -> Result<(), InputError> {
+    reader.enter(block);
+    match (reader.next()?, reader.operands()) {
+        (Entry::End, _) => return Ok(()),
+        // The strings come first, as a list of lengths and then the characters.
+        (Entry::Record(metadata::STRINGS), &[count, offset]) => {
+            let (lengths, mut text) = reader.blob().split_at_checked(offset as usize).unwrap_or_default();
+            let mut bits = Bits::new(lengths);
+            let strings =
+                (0..count.min(lengths.len() as u64 * 8)).map_while(|_| text.split_off(..bits.vbr(6) as usize));
+            for name in strings.filter(|name| name.starts_with(b"_Z") || name.starts_with(b"_R")) {
+                names.extend_from_slice(name);
+                names.push(0);
+            }
+        }
+        _ => {}
+    }
+    reader.leave();
+    Ok(())
+}

@@ -1,0 +1,156 @@
+//! Replaces the objects' trimmed contexts with a profile's whole ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::assemble::Origin;
+use super::hosts::Hosts;
+use super::stacks::{Prefix, Stacks};
+use super::{Objects, own_frames, some_of};
+use crate::arena::{Arena, IdRange, Lists};
+use crate::error::Warning;
+use crate::hash::StackHash;
+use crate::profile::{Profile, SampleId, Thresholds};
+use crate::program::{AllocationId, Context, ContextId, Derived, FunctionId, Placement, Program};
+
+/// A profile of the same source finds at least this share of the objects' allocations, even from another run.
+const FRESH_PERCENT: u128 = 80;
+
+/// The part of a sample that one allocation runs.
+#[derive(Clone, Copy, Default)]
+struct Share {
+    sample: SampleId,
+    own_frames: usize,
+    bytes: u64,
+}
+
+pub fn attach(derived: &mut Derived, objects: &Objects, origins: &[Origin], profile: &Profile, thresholds: Thresholds) {
+    let stacks = Stacks::new(profile, thresholds, &mut derived.program.frames);
+    let program = &derived.program;
+    let mut hosts = Hosts::new(program, objects, origins, &stacks);
+    let own = own_frames::find(program, &full_ids(objects, origins), &hosts, &stacks);
+    own.rows().iter().flatten().for_each(|&prefix| hosts.note_inlined(stacks.frames_of(prefix)));
+
+    // A stack runs the copy of its allocation that was inlined furthest along it. Prefixes sort shortest first.
+    let mut owners = BTreeMap::<Prefix, Vec<AllocationId>>::new();
+    for (allocation, prefixes) in own.iter() {
+        prefixes.iter().for_each(|&prefix| owners.entry(prefix).or_default().push(allocation));
+    }
+    let mut copies = vec![None; stacks.sorted.len()];
+    owners.iter().for_each(|(prefix, allocations)| copies[prefix.positions()].fill(Some((prefix.depth, allocations))));
+
+    derived.placements = Arena::filled(Placement::Obstructed, profile.samples.len());
+    let (mut shares, mut namesakes) = (Vec::new(), BTreeSet::new());
+    for (position, (&sample, copy)) in stacks.sorted.iter().zip(copies).enumerate() {
+        derived.placements[sample] = match copy {
+            _ if hosts.is_settled(position, copy.map(|(depth, _)| depth)) => Placement::Settled,
+            None => Placement::Unmatched,
+            Some((own_frames, allocations)) => {
+                let callees =
+                    hosts.calls_at(&stacks.at(position)[own_frames..]).filter_map(|call| program.calls[call].callee);
+                let runners = runners(program, allocations, callees);
+                let function = |&allocation: &AllocationId| program.allocations[allocation].function;
+                if runners.iter().any(|runner| function(runner) != function(&runners[0])) {
+                    namesakes.insert(function(&runners[0]));
+                }
+                let (bytes, count) = (profile.samples[sample].counters.bytes, runners.len() as u64);
+                shares.extend(runners.into_iter().zip(0..).map(|(allocation, nth)| {
+                    (allocation, Share { sample, own_frames, bytes: bytes / count + u64::from(nth < bytes % count) })
+                }));
+                Placement::Planned
+            }
+        };
+    }
+    let warnings =
+        [staleness(&own, &stacks, &derived.placements), ambiguity(program, &own), collisions(program, namesakes)];
+    derived.warnings.extend(warnings.into_iter().flatten());
+    replace_contexts(&mut derived.program, &own, &shares, &stacks);
+}
+
+/// For each of the program's contexts, which are still the summaries'.
+fn full_ids(objects: &Objects, origins: &[Origin]) -> Lists<ContextId, StackHash> {
+    let mut ids = Lists::default();
+    for origin in origins {
+        let module = &objects.modules[origin.module];
+        let allocations = module.definitions[origin.definition].allocations.ids();
+        for context in allocations.flat_map(|allocation| module.allocations[allocation].ids()) {
+            ids.push(module.full_ids[context].iter().copied());
+        }
+    }
+    ids
+}
+
+/// Of allocations with the same own frames, those that a stack's next call can reach.
+fn runners(
+    program: &Program,
+    allocations: &[AllocationId],
+    callees: impl Iterator<Item = FunctionId>,
+) -> Vec<AllocationId> {
+    let callees = if allocations.len() > 1 { callees.collect() } else { Vec::new() };
+    let called = allocations.iter().filter(|&&allocation| callees.contains(&program.allocations[allocation].function));
+    Some(Vec::from_iter(called.copied())).filter(|called| !called.is_empty()).unwrap_or_else(|| allocations.into())
+}
+
+fn replace_contexts(
+    program: &mut Program,
+    own: &Arena<AllocationId, Vec<Prefix>>,
+    shares: &[(AllocationId, Share)],
+    stacks: &Stacks,
+) {
+    (program.contexts, program.context_frames, program.allocation_frames) = Default::default();
+    for (allocation, shares) in Lists::grouped(own.len(), shares.iter().copied()).iter() {
+        let start = program.contexts.next_id();
+        for &Share { sample, own_frames, bytes } in shares {
+            program.contexts.push(Context { cold: stacks.cold[sample], bytes, sample: Some(sample) });
+            program.context_frames.push(stacks.frames[sample][own_frames..].iter().copied());
+        }
+        program.allocations[allocation].contexts = IdRange { start, end: program.contexts.next_id() };
+        let frames = if let [prefix] = own[allocation][..] { stacks.frames_of(prefix) } else { &[] };
+        program.allocation_frames.push(frames.iter().copied());
+    }
+}
+
+fn staleness(
+    own: &Arena<AllocationId, Vec<Prefix>>,
+    stacks: &Stacks,
+    placements: &Arena<SampleId, Placement>,
+) -> Option<Warning> {
+    let (found, all) = (own.rows().iter().filter(|prefixes| !prefixes.is_empty()).count() as u128, own.len() as u128);
+    let bytes = |&sample: &SampleId| u128::from(stacks.profile.samples[sample].counters.bytes);
+    let total: u128 = stacks.sorted.iter().map(bytes).sum();
+    let matched: u128 =
+        stacks.sorted.iter().filter(|&&sample| placements[sample] != Placement::Unmatched).map(bytes).sum();
+    let message = format!(
+        "The profile has {found} of the {all} allocations that the objects list for cloning, and {}% of its bytes match \
+         the objects. It may be stale, or of another program.",
+        matched * 100 / total.max(1)
+    );
+    let remedy = "Send all the objects, and the profile that they were compiled with.";
+    (found * 100 < all * FRESH_PERCENT || matched * 2 < total).then(|| Warning::new("stale_profile", message, remedy))
+}
+
+fn ambiguity(program: &Program, own: &Arena<AllocationId, Vec<Prefix>>) -> Option<Warning> {
+    let functions =
+        own.iter().filter(|(_, prefixes)| prefixes.len() > 1).map(|(id, _)| program.allocations[id].function);
+    let functions = Vec::from_iter(functions);
+    let message = format!(
+        "{} allocations fit more than one place in the profile, in {}. Each is planned for the contexts of all its \
+         places, which is safe but may hint less.",
+        functions.len(),
+        names(program, functions.iter().copied().collect())
+    );
+    let remedy = "Compile with -mllvm -memprof-report-hinted-sizes, which records the ids that settle the match.";
+    (!functions.is_empty()).then(|| Warning::new("ambiguous_match", message, remedy))
+}
+
+fn collisions(program: &Program, namesakes: BTreeSet<FunctionId>) -> Option<Warning> {
+    let remedy = "Compile with -funique-internal-linkage-names, both to profile and to optimize.";
+    (!namesakes.is_empty()).then(|| {
+        let message =
+            format!("The profile cannot tell apart the functions of one name: {}.", names(program, namesakes));
+        Warning::new("name_collision", message, remedy)
+    })
+}
+
+fn names(program: &Program, functions: BTreeSet<FunctionId>) -> String {
+    some_of(&Vec::from_iter(functions.into_iter().map(|function| program.functions[function].name.to_string())))
+}

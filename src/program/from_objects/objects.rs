@@ -1,0 +1,199 @@
+//! What ThinLTO summaries and distributed indexes say, as plain data.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::arena::{Arena, IdRange, Lists};
+use crate::error::InputError;
+use crate::hash::{Guid, Map, Set, StackHash, guid};
+use crate::profile::{self, Profile};
+use crate::program::{AllocationId, Context, ContextId, FrameId, ModuleId};
+
+define_id!(SymbolId);
+define_id!(DefinitionId);
+define_id!(SiteId);
+
+pub type ModuleHash = [u32; 5];
+
+/// The most frames in all the contexts of one job's objects. Contexts share their ends, so size is no bound.
+pub const MOST_FRAMES: usize = 1 << 29;
+
+#[derive(Clone, Debug, Default)]
+pub struct Objects {
+    /// In the order of their upload.
+    pub modules: Arena<ModuleId, Module>,
+    pub links: Vec<Link>,
+    /// Members of archives that have no summary.
+    pub left_out: Vec<String>,
+    by_hash: Map<ModuleHash, ModuleId>,
+    frames: usize,
+}
+
+/// One object's summary. Every id in it is valid, and is its own, not the program's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Module {
+    /// The file's.
+    pub name: String,
+    /// Zeros if the object has none.
+    pub hash: ModuleHash,
+    pub symbols: Arena<SymbolId, Symbol>,
+    pub strings: Vec<u8>,
+    /// The mangled names in the debug info, each ended by a zero.
+    pub debug_names: Vec<u8>,
+    pub definitions: Arena<DefinitionId, Definition>,
+    /// One for each distinct callee.
+    pub edges: Lists<DefinitionId, Edge>,
+    pub aliases: Vec<Alias>,
+    /// The calls that matched the profile, in instruction order. An indirect call has one for each profiled target.
+    pub site_callees: Arena<SiteId, SymbolId>,
+    pub site_frames: Lists<SiteId, FrameId>,
+    pub allocations: Arena<AllocationId, IdRange<ContextId>>,
+    /// Trimmed and pruned. Their bytes are 0 where sizes were not recorded.
+    pub contexts: Arena<ContextId, Context>,
+    pub context_frames: Lists<ContextId, FrameId>,
+    /// The hashes of the whole stacks that were trimmed to each context, where they were recorded.
+    pub full_ids: Lists<ContextId, StackHash>,
+    pub frames: Arena<FrameId, StackHash>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Symbol {
+    pub guid: Guid,
+    /// In [`Module::strings`].
+    pub name: Range<u32>,
+    pub kind: SymbolKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SymbolKind {
+    Global,
+    Local,
+    /// A profiled target of an indirect call, which the module knows by GUID alone.
+    Undeclared,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    Strong,
+    /// One of several copies, or a default that a strong definition replaces.
+    Weak,
+    Local,
+    /// A body that is there only to be inlined.
+    AvailableExternally,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Definition {
+    pub symbol: SymbolId,
+    pub linkage: Linkage,
+    pub instructions: u32,
+    pub has_indirect_calls: bool,
+    pub sites: IdRange<SiteId>,
+    pub allocations: IdRange<AllocationId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Edge {
+    pub callee: SymbolId,
+    /// Some call to it may be a tail call.
+    pub tail: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Alias {
+    pub symbol: SymbolId,
+    pub linkage: Linkage,
+    pub aliasee: SymbolId,
+}
+
+/// What one distributed index shows of the link.
+#[derive(Clone, Debug)]
+pub struct Link {
+    /// The file's.
+    pub name: String,
+    /// The module that the index is for, if that can be told.
+    pub own: Option<ModuleHash>,
+    pub modules: Vec<ModuleHash>,
+    /// Its own functions and those that it imports.
+    pub copies: Vec<LinkedCopy>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LinkedCopy {
+    /// A position in [`Link::modules`].
+    pub module: u32,
+    pub guid: Guid,
+    pub discarded: bool,
+    pub has_records: bool,
+}
+
+impl Objects {
+    pub fn is_empty(&self) -> bool {
+        self.modules.is_empty() && self.links.is_empty() && self.left_out.is_empty()
+    }
+
+    /// Adds a module, unless it is here already, as it is when sent both loose and in an archive.
+    pub fn push(&mut self, module: Module) -> Result<(), InputError> {
+        if self.by_hash.contains_key(&module.hash) {
+            return Ok(());
+        }
+        self.frames += module.context_frames.items().len() + module.site_frames.items().len();
+        if self.frames > MOST_FRAMES {
+            return Err(too_many_frames());
+        }
+        if module.hash != ModuleHash::default() {
+            self.by_hash.insert(module.hash, self.modules.next_id());
+        }
+        self.modules.push(module);
+        Ok(())
+    }
+
+    pub fn module_with(&self, hash: ModuleHash) -> Option<ModuleId> {
+        self.by_hash.get(&hash).copied()
+    }
+
+    /// Names those of the profile's functions that have no name yet, inlined ones included.
+    pub fn name_functions(&self, profile: &mut Profile) {
+        let functions = profile.locations.rows().iter().map(|location| location.function);
+        let nameless: Set<Guid> = functions.filter(|function| !profile.symbols.contains_key(function)).collect();
+        if nameless.is_empty() {
+            return;
+        }
+        let found: Vec<(Guid, &[u8])> = (self.modules.rows().par_iter())
+            .flat_map_iter(|module| {
+                let declared = module.symbols.ids().map(|symbol| module.name_bytes(symbol));
+                declared.chain(module.debug_names.split(|&byte| byte == 0)).map(|name| (guid(name), name))
+            })
+            .filter(|(function, _)| nameless.contains(function))
+            .collect();
+        for (function, name) in found {
+            let named = || profile::Symbol { name: String::from_utf8_lossy(name).into(), ..Default::default() };
+            profile.symbols.entry(function).or_insert_with(named);
+        }
+    }
+}
+
+impl Module {
+    pub fn name_of(&self, symbol: SymbolId) -> Cow<'_, str> {
+        let bytes = self.name_bytes(symbol);
+        str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+    }
+
+    pub fn name_bytes(&self, symbol: SymbolId) -> &[u8] {
+        let name = &self.symbols[symbol].name;
+        &self.strings[name.start as usize..name.end as usize]
+    }
+}
+
+impl Definition {
+    pub fn has_records(&self) -> bool {
+        !self.sites.is_empty() || !self.allocations.is_empty()
+    }
+}
+
+pub fn too_many_frames() -> InputError {
+    let cause = format!("the objects' contexts have more than {MOST_FRAMES} frames");
+    InputError::new("too_large", cause, "send the objects of one executable at a time")
+}

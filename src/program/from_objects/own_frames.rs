@@ -1,0 +1,193 @@
+//! Finds each allocation's own frames, which a summary leaves out.
+//!
+//! They are a prefix of some of the profile's stacks. It ends in the allocation's function, and what follows it in
+//! those stacks begins with the allocation's trimmed contexts. Full context ids, where the objects have them, single
+//! out one such prefix. Otherwise the contexts' types must, and prefixes that fit equally well are all kept.
+
+use smallvec::SmallVec;
+
+use super::hosts::Hosts;
+use super::stacks::{Prefix, Stacks};
+use crate::arena::{Arena, Lists};
+use crate::hash::{Guid, Map, Set, StackHash};
+use crate::profile::SampleId;
+use crate::program::{AllocationId, ContextId, FrameId, Program};
+
+/// For each allocation: no prefix if the profile does not have it, several if the match is ambiguous.
+pub fn find(
+    program: &Program,
+    full_ids: &Lists<ContextId, StackHash>,
+    hosts: &Hosts,
+    stacks: &Stacks,
+) -> Arena<AllocationId, Vec<Prefix>> {
+    let trie = ContextTrie::new(program, hosts);
+    let mut scorer = Scorer::new(program, full_ids, stacks);
+    let mut fits: Arena<AllocationId, Vec<Fit>> = Arena::filled(Vec::new(), program.allocations.len());
+    for (position, depth) in stacks.prefixes() {
+        let function = stacks.functions[stacks.at(position)[depth - 1]];
+        if let Some(&root) = function.and_then(|function| trie.roots.get(&function)) {
+            scorer.score(&trie, root, stacks.prefix(position, depth), |allocation, fit| fits[allocation].push(fit));
+        }
+    }
+
+    let mut chosen: Arena<AllocationId, _> = fits.rows().iter().map(|fits| best(fits, stacks)).collect();
+    // What is surely one allocation's is unlikely to be another's too.
+    let is_sure = |id: AllocationId, prefixes: &[Prefix]| prefixes.len() == 1 && fits[id].iter().any(Fit::is_proof);
+    let taken: Set<Prefix> = chosen.iter().filter(|(id, own)| is_sure(*id, own)).map(|(_, own)| own[0]).collect();
+    for (id, all) in fits.iter() {
+        if !is_sure(id, &chosen[id]) {
+            let proven = all.iter().any(Fit::is_proof);
+            let free = all.iter().filter(|fit| !taken.contains(&fit.prefix) && fit.is_proof() == proven);
+            let free = best(&Vec::from_iter(free.copied()), stacks);
+            if !free.is_empty() {
+                chosen[id] = free;
+            }
+        }
+    }
+    chosen
+}
+
+/// How well the stacks under a prefix bear out an allocation's contexts.
+#[derive(Clone, Copy)]
+struct Fit {
+    prefix: Prefix,
+    full_ids: u32,
+    contexts: u32,
+    /// Trimming these stacks could have given exactly these contexts.
+    exact: bool,
+}
+
+impl Fit {
+    fn is_proof(&self) -> bool {
+        self.exact || self.full_ids > 0
+    }
+}
+
+fn best(fits: &[Fit], stacks: &Stacks) -> Vec<Prefix> {
+    if let Some(fit) = fits.iter().rev().filter(|fit| fit.full_ids > 0).max_by_key(|fit| (fit.full_ids, fit.exact)) {
+        return vec![fit.prefix];
+    }
+    // With another run's profile or other thresholds nothing fits exactly, and the best is not always the right one.
+    let most = fits.iter().map(|fit| fit.contexts).max().unwrap_or(0);
+    let grade = |fit: &Fit| (fit.exact, fit.contexts >= most - most / 4, stacks.has_both_types(fit.prefix));
+    let top = fits.iter().map(grade).max();
+    let mut prefixes: Vec<Prefix> = Vec::new();
+    for fit in fits.iter().filter(|fit| Some(grade(fit)) == top) {
+        // Recursion repeats a fit further out.
+        if prefixes.last().is_none_or(|shorter| !shorter.is_extended_by(fit.prefix)) {
+            prefixes.push(fit.prefix);
+        }
+    }
+    prefixes
+}
+
+define_id!(NodeId);
+
+/// The trimmed contexts of all allocations, under each name of their function.
+#[derive(Default)]
+struct ContextTrie {
+    roots: Map<Guid, NodeId>,
+    children: Map<(NodeId, FrameId), NodeId>,
+    ending: Arena<NodeId, SmallVec<[(AllocationId, ContextId); 2]>>,
+}
+
+impl ContextTrie {
+    fn new(program: &Program, hosts: &Hosts) -> Self {
+        let Self { mut roots, mut children, mut ending } = Self::default();
+        for (id, allocation) in program.allocations.iter() {
+            for &name in hosts.names(allocation.function) {
+                let root = *roots.entry(name).or_insert_with(|| ending.push(SmallVec::new()));
+                for context in allocation.contexts.ids() {
+                    let end = program.context_frames[context].iter().fold(root, |node, &frame| {
+                        *children.entry((node, frame)).or_insert_with(|| ending.push(SmallVec::new()))
+                    });
+                    ending[end].push((id, context));
+                }
+            }
+        }
+        Self { roots, children, ending }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    full_ids: u32,
+    contexts: u32,
+    /// Contexts with a stack of their own type.
+    typed: u32,
+    /// Cold stacks that some context accounts for.
+    cold_stacks: u32,
+    /// A notcold stack runs through a cold context.
+    contradicted: bool,
+    latest: Option<SampleId>,
+}
+
+struct Scorer<'a> {
+    program: &'a Program,
+    stacks: &'a Stacks<'a>,
+    listed_ids: Set<(ContextId, StackHash)>,
+    /// Empty if the objects list none.
+    sample_ids: Arena<SampleId, StackHash>,
+    tallies: Map<AllocationId, Tally>,
+    /// For each context, the latest prefix that reached it, and the latest that did so with its own type.
+    reached: Arena<ContextId, [Option<Prefix>; 2]>,
+}
+
+impl<'a> Scorer<'a> {
+    fn new(program: &'a Program, full_ids: &Lists<ContextId, StackHash>, stacks: &'a Stacks) -> Self {
+        let listed_ids: Set<_> =
+            full_ids.iter().flat_map(|(context, ids)| ids.iter().map(move |&id| (context, id))).collect();
+        let sample_ids = if listed_ids.is_empty() { Arena::default() } else { stacks.full_ids() };
+        let reached = Arena::filled([None; 2], program.contexts.len());
+        Self { program, stacks, listed_ids, sample_ids, tallies: Map::default(), reached }
+    }
+
+    fn score(&mut self, trie: &ContextTrie, root: NodeId, prefix: Prefix, mut found: impl FnMut(AllocationId, Fit)) {
+        let (mut cold_stacks, mut passed) = (0, Vec::new());
+        for &sample in &self.stacks.sorted[prefix.positions()] {
+            let rest = &self.stacks.frames[sample][prefix.depth..];
+            passed.clear();
+            passed.extend(rest.is_empty().then_some((root, false)));
+            let (mut node, mut collapsed) = (root, false);
+            // A summary has each run of one frame once.
+            let used_up = rest.chunk_by(|a, b| a == b).all(|run| {
+                let Some(&child) = trie.children.get(&(node, run[0])) else { return false };
+                (node, collapsed) = (child, collapsed || run.len() > 1);
+                passed.push((node, collapsed));
+                true
+            });
+            // Clang loses a stack that ends where others go on.
+            let counts = self.stacks.cold[sample] && !used_up;
+            cold_stacks += u32::from(counts);
+            for &(node, collapsed) in &passed {
+                for &(allocation, context) in &trie.ending[node] {
+                    self.note(prefix, sample, (allocation, context), counts, collapsed);
+                }
+            }
+        }
+        for (allocation, tally) in self.tallies.drain() {
+            let all = self.program.allocations[allocation].contexts.len() as u32;
+            let exact = tally.typed == all && tally.cold_stacks == cold_stacks && !tally.contradicted;
+            found(allocation, Fit { prefix, full_ids: tally.full_ids, contexts: tally.contexts, exact });
+        }
+    }
+
+    /// Records that a stack runs through a context.
+    fn note(
+        &mut self,
+        prefix: Prefix,
+        sample: SampleId,
+        (allocation, context): (AllocationId, ContextId),
+        counts: bool,
+        collapsed: bool,
+    ) {
+        let (cold, listed_cold) = (self.stacks.cold[sample], self.program.contexts[context].cold);
+        let (tally, [any, typed]) = (self.tallies.entry(allocation).or_default(), &mut self.reached[context]);
+        let listed = !self.sample_ids.is_empty() && self.listed_ids.contains(&(context, self.sample_ids[sample]));
+        tally.full_ids += u32::from(listed);
+        tally.contexts += u32::from(any.replace(prefix) != Some(prefix));
+        tally.typed += u32::from(cold == listed_cold && typed.replace(prefix) != Some(prefix));
+        tally.cold_stacks += u32::from(counts && tally.latest.replace(sample) != Some(sample));
+        tally.contradicted |= listed_cold && !cold && !collapsed;
+    }
+}
