@@ -1,6 +1,6 @@
 //! `ar` archives, in the GNU and BSD dialects.
 
-use super::SEND_WHOLE;
+use super::{SEND_WHOLE, THIN_ARCHIVE};
 use crate::error::InputError;
 
 pub const MAGIC: &[u8] = b"!<arch>\n";
@@ -11,11 +11,7 @@ const LONGEST_NAME: usize = 4096;
 /// Each member's name and bytes, without the archive's own tables.
 pub fn members(bytes: &[u8]) -> Result<Vec<(String, &[u8])>, InputError> {
     if bytes.starts_with(THIN_MAGIC) {
-        return Err(InputError::new(
-            "bad_archive",
-            "a thin archive holds only paths",
-            "send the objects that it lists",
-        ));
+        return Err(InputError::new(THIN_ARCHIVE, "a thin archive holds only paths", "send the objects that it lists"));
     }
     let (mut members, mut long_names, mut at) = (Vec::new(), &[][..], MAGIC.len());
     while at < bytes.len() {

@@ -18,6 +18,10 @@ use super::bitstream::{Block, Entry, Reader};
 use crate::error::InputError;
 pub use crate::program::from_objects::Objects;
 
+/// The codes of the errors for files that are sound, but hold no summary.
+pub const NO_SUMMARY: &str = "no_summary";
+pub const THIN_ARCHIVE: &str = "thin_archive";
+
 const APPLE_WRAPPER: &[u8] = b"\xde\xc0\x17\x0b";
 const BAD_BITCODE: &str = "bad_bitcode";
 const SEND_WHOLE: &str = "send the file whole, as clang or the linker wrote it";
@@ -46,7 +50,7 @@ impl Objects {
             let name = format!("{name}({member})");
             match self.add_bitcode(&name, bytes) {
                 // Libraries often mix ThinLTO objects with assembly and other native code.
-                Err(error) if error.code == "no_summary" => self.left_out.push(name),
+                Err(error) if error.code == NO_SUMMARY => self.left_out.push(name),
                 outcome => outcome.map_err(|error| error.in_file(&name))?,
             }
         }
@@ -72,7 +76,7 @@ impl Objects {
 }
 
 fn no_summary(cause: &str) -> InputError {
-    InputError::new("no_summary", cause, "compile with -flto=thin")
+    InputError::new(NO_SUMMARY, cause, "compile with -flto=thin")
 }
 
 fn reader(bytes: &[u8]) -> Reader<'_> {
