@@ -61,15 +61,15 @@ impl<'a> Rewriter<'a> {
             clear(function);
             let module = modules[function.module];
             let Some(planned) = self.planned.get(&function.guid) else { continue };
+            let Some(&copy) = copies.get(&(module, function.guid)) else { continue };
             let decisions = if module == planned.module {
                 self.check_prevailing(function, planned)?;
                 planned.decisions.clone()
-            } else if function.linkage == Linkage::Local {
+            } else if self.objects.modules[module].definitions[copy].linkage == Linkage::Local {
                 continue;
             } else if function.has_records() {
                 return Err(self.other_copy(planned, &format!("takes it from {}", self.objects.modules[module].name)));
             } else {
-                let Some(&copy) = copies.get(&(module, function.guid)) else { continue };
                 let decisions = planned.for_discarded_copy(self.objects, &self.linking, module, copy);
                 if decisions.change_nothing() {
                     continue;
@@ -95,7 +95,7 @@ impl<'a> Rewriter<'a> {
 
     fn check_prevailing(&self, function: &IndexedFunction, planned: &Planned) -> Result<(), InputError> {
         let definition = &self.objects.modules[planned.module].definitions[planned.definition];
-        if function.linkage == Linkage::AvailableExternally || definition.has_records() && !function.has_records() {
+        if definition.is_discarded(function.linkage, function.has_records()) {
             return Err(self.other_copy(planned, "discards that copy"));
         }
         if (function.sites.len(), function.allocations.len()) != (definition.sites.len(), definition.allocations.len())

@@ -202,7 +202,7 @@ impl<'a> Index<'a> {
         let copies = self.functions.iter().map(|function| LinkedCopy {
             module: function.module as u32,
             guid: function.guid,
-            discarded: function.linkage == Linkage::AvailableExternally,
+            linkage: function.linkage,
             has_records: function.has_records(),
         });
         Link {

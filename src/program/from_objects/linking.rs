@@ -61,7 +61,7 @@ impl Linking {
                 let rank = match shown.get(&(id, guid)) {
                     _ if definition.linkage == Linkage::AvailableExternally => continue,
                     _ if pinned.get(&guid) == Some(&id) => Rank::Pinned,
-                    Some(copy) if copy.discarded || definition.has_records() && !copy.has_records => Rank::Discarded,
+                    Some(copy) if definition.is_discarded(copy.linkage, copy.has_records) => Rank::Discarded,
                     Some(copy) if copy.has_records => Rank::Proven,
                     _ => by_linkage(id, definition.linkage),
                 };

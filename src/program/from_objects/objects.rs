@@ -125,7 +125,7 @@ pub struct LinkedCopy {
     /// A position in [`Link::modules`].
     pub module: u32,
     pub guid: Guid,
-    pub discarded: bool,
+    pub linkage: Linkage,
     pub has_records: bool,
 }
 
@@ -190,6 +190,13 @@ impl Module {
 impl Definition {
     pub fn has_records(&self) -> bool {
         !self.sites.is_empty() || !self.allocations.is_empty()
+    }
+
+    /// Whether another copy prevails, given what an index has for this one. Linkage alone does not tell: a losing
+    /// aliasee keeps its own, and a local function that another module calls is written as available externally.
+    pub fn is_discarded(&self, linkage_in_index: Linkage, has_records_in_index: bool) -> bool {
+        self.linkage != Linkage::Local
+            && (linkage_in_index == Linkage::AvailableExternally || self.has_records() && !has_records_in_index)
     }
 }
 
