@@ -1,10 +1,33 @@
 //! Bytes in, bytes out.
 
 pub mod bitstream;
+mod block;
 pub mod ctxprof;
+mod cursor;
+pub mod indexed;
+mod kind;
+pub mod program_json;
+mod raw;
+mod symbols;
 pub mod thinlto;
+mod unpack;
+mod upload;
 
+use std::io;
 use std::path::PathBuf;
+
+pub use upload::{Upload, build_id, read, wanted_build_ids};
+
+use crate::error::InputError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    /// The machine's fault, not the upload's.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
 
 /// A file as the user named it, and where its bytes are.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -26,4 +49,12 @@ impl Default for Limits {
     fn default() -> Self {
         Self { expanded_bytes: 64 << 30, files: 100_000 }
     }
+}
+
+/// The first few in sorted order, and how many more there are.
+fn some_of(items: impl IntoIterator<Item = String>) -> String {
+    const SHOWN: usize = 5;
+    let items = Vec::from_iter(std::collections::BTreeSet::from_iter(items));
+    let shown = items[..items.len().min(SHOWN)].join(", ");
+    if items.len() > SHOWN { format!("{shown} and {} more", items.len() - SHOWN) } else { shown }
 }

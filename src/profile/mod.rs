@@ -1,16 +1,31 @@
 //! A heap profile: every upload's contexts, added up.
 
+mod builder;
 mod classify;
+mod endings;
+pub mod health;
+mod interner;
+mod order;
+mod stored;
 
+pub use builder::{Observation, ProfileBuilder, StackId};
 pub use classify::Thresholds;
+pub use endings::Ending;
+pub use interner::Interner;
 
 use crate::arena::{Arena, Lists};
+use crate::error::InputError;
 use crate::hash::{self, Guid, Map, StackHash};
 
 define_id!(LocationId);
 define_id!(
     /// A context of the profile.
     SampleId
+);
+
+define_id!(
+    /// A machine call: a run of inlined frames with the frame that they were inlined into.
+    SiteId
 );
 
 /// A frame, as a profile has it.
@@ -39,6 +54,15 @@ pub struct Counters {
     pub access_density: u64,
 }
 
+impl Counters {
+    pub fn add(&mut self, other: Self) {
+        self.allocations = self.allocations.saturating_add(other.allocations);
+        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.lifetime_ms = self.lifetime_ms.saturating_add(other.lifetime_ms);
+        self.access_density = self.access_density.saturating_add(other.access_density);
+    }
+}
+
 /// Why no hint can reach some memory, whatever the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
@@ -63,6 +87,36 @@ pub struct Symbol {
     pub first_line: u32,
 }
 
+/// How many of a sample's bytes are cold, and how many of those a plan hints.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Shares {
+    pub cold: u64,
+    pub hinted: u64,
+}
+
+/// Decides which functions list a site in an exported profile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SiteRole {
+    /// Known from debug info alone, so no function lists it.
+    Unlisted,
+    /// Listed by all its frames but the innermost.
+    Allocation,
+    /// Listed by all its frames.
+    Call,
+}
+
+/// What a site calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Callee {
+    /// Debug info shows a call through a pointer.
+    #[default]
+    Indirect,
+    /// Debug info shows a call to this function.
+    Direct(Guid),
+    /// The profile lists this function as a target of an indirect call.
+    Target(Guid),
+}
+
 /// Its order depends on its content alone, not on the order of the files that it came from.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
@@ -71,4 +125,50 @@ pub struct Profile {
     /// Innermost first. Empty where no address could be symbolized.
     pub stacks: Lists<SampleId, LocationId>,
     pub symbols: Map<Guid, Symbol>,
+    pub endings: Arena<SampleId, Ending>,
+    /// Innermost first. The lists are sorted.
+    pub sites: Lists<SiteId, LocationId>,
+    pub site_roles: Arena<SiteId, SiteRole>,
+    /// Sorted, and empty where unknown. A macro or a duplicated call can give one site several.
+    pub callees: Lists<SiteId, Callee>,
+    /// Callers with the functions that they leave by a direct tail call, sorted.
+    pub tail_calls: Vec<(Guid, Guid)>,
+}
+
+impl Profile {
+    /// Whether the stack has lost its outer frames.
+    pub fn is_cut_short(&self, sample: SampleId) -> bool {
+        self.endings.rows().get(sample.0 as usize).is_some_and(|&ending| ending != Ending::Whole)
+    }
+
+    /// Splits a stack into machine calls, innermost first.
+    pub fn runs<'a>(&self, stack: &'a [LocationId]) -> impl Iterator<Item = &'a [LocationId]> {
+        stack.split_inclusive(|&frame| !self.locations[frame].inlined)
+    }
+}
+
+/// The name that a profile hashes: without the suffixes that ThinLTO promotion and partial inlining add.
+pub fn canonical_name(name: &str) -> &str {
+    [".llvm", ".part"].iter().fold(name, |name, suffix| {
+        name.rsplit_once('.').and_then(|(start, _)| start.strip_suffix(suffix)).unwrap_or(name)
+    })
+}
+
+/// How many frames two stacks share at their inner ends.
+pub fn shared_start(a: &[LocationId], b: &[LocationId]) -> usize {
+    // Whole chunks compare as vectors.
+    let chunks = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
+    let equal = |(a, b): &(&[LocationId; 8], &[LocationId; 8])| a.map(|id| id.0) == b.map(|id| id.0);
+    let start = 8 * chunks.take_while(equal).count();
+    start + a[start..].iter().zip(&b[start..]).take_while(|(a, b)| a == b).count()
+}
+
+/// Stacks share frames in files but not in memory, so a small file can stand for a huge profile.
+pub fn check_frame_count(frames: usize) -> Result<(), InputError> {
+    const MOST_FRAMES: usize = 500_000_000;
+    if frames <= MOST_FRAMES {
+        return Ok(());
+    }
+    let cause = format!("the distinct stacks hold more than {MOST_FRAMES} frames");
+    Err(InputError::new("too_many_frames", cause, "send fewer profiles in a job, or lower malloc_context_size"))
 }

@@ -1,1 +1,123 @@
 //! The program that a profile implies.
+//!
+//! Each run of inlined frames is one machine call. Debug info says what it calls; without that, the stacks do.
+
+mod sites;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sites::{RunId, Sites};
+
+use super::{Context, Derived, FrameId, FunctionId, Placement, ProgramBuilder};
+use crate::arena::{Arena, Lists};
+use crate::error::Warning;
+use crate::hash::Guid;
+use crate::profile::{LocationId, Profile, SampleId, Thresholds};
+
+/// What one function's definition lists.
+#[derive(Default)]
+struct Body {
+    calls: Vec<(Option<Guid>, RunId)>,
+    tail_calls: Vec<Guid>,
+    allocations: Vec<RunId>,
+}
+
+/// Lists the allocations that have both types, with the calls that their contexts run through.
+pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
+    let mut sites = Sites::default();
+    let hintable = profile.stacks.iter().filter(|&(sample, _)| profile.samples[sample].obstacle.is_none());
+    let owned = hintable.filter_map(|(sample, stack)| Some((sites.run(profile.runs(stack).next()?), sample)));
+    let owned: Vec<_> = owned.collect();
+    let contexts: Lists<RunId, SampleId> = Lists::grouped(sites.frames.len(), owned.iter().copied());
+    let is_cold = |sample: SampleId| thresholds.is_cold(&profile.samples[sample].counters);
+
+    let mut bodies: BTreeMap<Guid, Body> = BTreeMap::new();
+    let mut placements = Arena::filled(Placement::Obstructed, profile.samples.len());
+    for (run, samples) in contexts.iter() {
+        let mixed = samples.iter().any(|&sample| is_cold(sample) != is_cold(samples[0]));
+        samples
+            .iter()
+            .for_each(|&sample| placements[sample] = if mixed { Placement::Planned } else { Placement::Settled });
+        if mixed {
+            bodies.entry(sites.owner(profile, run)).or_default().allocations.push(run);
+        }
+    }
+    if !bodies.is_empty() {
+        sites.observe(profile, |sample| placements[sample] == Placement::Planned);
+    }
+    let calls = sites.needed_calls(profile);
+    for call in &calls {
+        bodies.entry(sites.owner(profile, call.run)).or_default().calls.push((call.callee, call.run));
+    }
+    add_tail_calls(profile, calls.iter().filter(|call| !call.assumed).filter_map(|call| call.callee), &mut bodies);
+
+    let mut writer =
+        Writer { profile, builder: ProgramBuilder::default(), frames: Arena::filled(None, profile.locations.len()) };
+    let ids: Vec<_> = bodies.keys().map(|&guid| writer.function(guid)).collect();
+    for (id, body) in ids.into_iter().zip(bodies.values()) {
+        writer.builder.define(id);
+        let calls = body.calls.iter().map(|&(callee, run)| (callee, sites.frames[run]));
+        for (callee, frames) in calls.chain(body.tail_calls.iter().map(|&callee| (Some(callee), &[][..]))) {
+            let (callee, frames) = (callee.map(|guid| writer.function(guid)), writer.frames(frames));
+            writer.builder.call(callee, &frames);
+        }
+        for &run in &body.allocations {
+            let own = writer.frames(sites.frames[run]);
+            writer.builder.allocation(own.iter().copied());
+            for &sample in &contexts[run] {
+                let bytes = profile.samples[sample].counters.bytes;
+                let frames = writer.frames(&profile.stacks[sample][own.len()..]);
+                writer.builder.context(Context { cold: is_cold(sample), bytes, sample: Some(sample) }, frames);
+            }
+        }
+    }
+    let assumed = calls.iter().filter(|call| call.assumed).count();
+    let warnings = Vec::from_iter((assumed > 0).then(|| assumed_direct(assumed, calls.len())));
+    Derived { program: writer.builder.finish(), placements, warnings }
+}
+
+/// Adds every tail call that can follow from `callees`: one that leads elsewhere still makes a chain ambiguous.
+fn add_tail_calls(profile: &Profile, callees: impl Iterator<Item = Guid>, bodies: &mut BTreeMap<Guid, Body>) {
+    let (mut pending, mut visited) = (Vec::from_iter(callees), BTreeSet::new());
+    while let Some(caller) = pending.pop() {
+        if !visited.insert(caller) {
+            continue;
+        }
+        let first = profile.tail_calls.partition_point(|call| call.0 < caller);
+        for &(_, callee) in profile.tail_calls[first..].iter().take_while(|call| call.0 == caller) {
+            bodies.entry(caller).or_default().tail_calls.push(callee);
+            pending.push(callee);
+        }
+    }
+}
+
+fn assumed_direct(assumed: usize, calls: usize) -> Warning {
+    let message =
+        format!("{assumed} of {calls} calls were assumed direct, because the profile shows one callee for each");
+    let remedy = "send the ThinLTO objects for the true calls, or the profiled executable for most of them";
+    Warning::new("calls_assumed_direct", message, remedy)
+}
+
+struct Writer<'a> {
+    profile: &'a Profile,
+    builder: ProgramBuilder,
+    /// Hashing is the costly part, so each location is hashed once, and only if it is used.
+    frames: Arena<LocationId, Option<FrameId>>,
+}
+
+impl Writer<'_> {
+    fn function(&mut self, guid: Guid) -> FunctionId {
+        let id = self.builder.function(guid);
+        let name = &mut self.builder.program.functions[id].name;
+        if let Some(symbol) = self.profile.symbols.get(&guid).filter(|_| name.is_empty()) {
+            *name = symbol.name.as_str().into();
+        }
+        id
+    }
+
+    fn frames(&mut self, locations: &[LocationId]) -> Vec<FrameId> {
+        let frame =
+            |&id| *self.frames[id].get_or_insert_with(|| self.builder.frame(self.profile.locations[id].stack_hash()));
+        locations.iter().map(frame).collect()
+    }
+}

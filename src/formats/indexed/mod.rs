@@ -1,0 +1,9 @@
+//! Indexed profiles: what `llvm-profdata merge` writes and clang reads.
+
+mod read;
+
+pub use read::read;
+
+pub const MAGIC: [u8; 8] = *b"\xfflprofi\x81";
+/// Set in the container's version word.
+const HAS_MEMPROF: u64 = 1 << 62;

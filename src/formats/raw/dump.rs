@@ -1,0 +1,109 @@
+//! The dumps in a raw profile, as they lie in the file.
+
+use super::MAGIC;
+use crate::error::InputError;
+use crate::formats::block::Layout;
+use crate::formats::cursor::{Cursor, Damage};
+use crate::formats::symbols::BuildId;
+use crate::hash::Map;
+use crate::profile::Counters;
+
+const DAMAGE: Damage =
+    Damage { code: "invalid_profile", remedy: "let the profiled process exit, and then send the whole file" };
+const SEGMENT_SIZE: u64 = 64;
+/// Where `AccessHistogramSize` lies in a block.
+const CELL_COUNT: std::ops::Range<usize> = 132..136;
+
+/// An executable mapping of the profiled process.
+pub struct Segment {
+    pub start: u64,
+    pub end: u64,
+    pub load_bias: u64,
+    /// Empty if the module has none.
+    pub build_id: BuildId,
+}
+
+pub struct Context<'a> {
+    /// Innermost first. Each lies inside its call instruction.
+    pub addresses: &'a [[u8; 8]],
+    pub counters: Counters,
+}
+
+pub struct Dump<'a> {
+    /// The program's own come first.
+    pub segments: Vec<Segment>,
+    version: u64,
+    blocks: Cursor<'a>,
+    stacks: Cursor<'a>,
+}
+
+/// Checks every dump's header and segments. Dumps of different runs may follow each other.
+pub fn dumps(bytes: &[u8]) -> Result<Vec<Dump<'_>>, InputError> {
+    let (mut file, mut dumps) = (Cursor::new(bytes, "the header", &DAMAGE), Vec::new());
+    while !file.rest().is_empty() {
+        let (start, mut header) = (file.position(), file);
+        if header.array()? != MAGIC {
+            return Err(file.error("the bytes after a dump are not another dump"));
+        }
+        let version = header.u64()?;
+        if !(3..=5).contains(&version) {
+            let cause = format!("the raw profile has version {version}, and coldcall reads 3 to 5");
+            let remedy =
+                "profile with the runtime of LLVM 18 to 22, or send what that LLVM's llvm-profdata makes of it";
+            return Err(InputError::new("unsupported_version", cause, remedy).at_byte(start + 8));
+        }
+        let dump = file.part(header.u64()?.max(48), "the dump")?;
+        let mut section = |part| dump.part_at(start.saturating_add(header.u64()?), part);
+        let segments = segments(section("the segment table")?)?;
+        dumps.push(Dump {
+            segments,
+            version,
+            blocks: section("the block table")?,
+            stacks: section("the stack table")?,
+        });
+    }
+    Ok(dumps)
+}
+
+fn segments(mut table: Cursor) -> Result<Vec<Segment>, InputError> {
+    let segment = |table: &mut Cursor| {
+        let (start, end, load_bias, entry) = (table.u64()?, table.u64()?, table.u64()?, *table);
+        let (length, id) = (table.u64()?, table.array::<32>()?);
+        let id = id.get(..length as usize).ok_or_else(|| entry.error(format!("a build id is {length} bytes long")))?;
+        Ok(Segment { start, end, load_bias, build_id: BuildId::new(id) })
+    };
+    (0..table.count("segments", SEGMENT_SIZE)?).map(|_| segment(&mut table)).collect()
+}
+
+impl<'a> Dump<'a> {
+    /// The contexts in file order, and whether any has a histogram.
+    pub fn contexts(&self) -> Result<(Vec<Context<'a>>, bool), InputError> {
+        let (mut stacks, mut blocks) = (self.stacks, self.blocks);
+        let count = stacks.count("stacks", 16)? as usize;
+        let (mut contexts, mut by_id) =
+            (Vec::with_capacity(count), Map::with_capacity_and_hasher(count, Default::default()));
+        for _ in 0..count {
+            let (entry, id, addresses) = (stacks, stacks.u64()?, stacks.words("addresses")?);
+            let index = *by_id.entry(id).or_insert(contexts.len());
+            if index == contexts.len() {
+                contexts.push(Context { addresses, counters: Counters::default() });
+            } else if contexts[index].addresses != addresses {
+                return Err(entry.error(format!("two different stacks have the id {id}")));
+            }
+        }
+
+        let (fields, cell_size) = [(25, 0), (27, 8), (27, 2)][self.version as usize - 3];
+        let (layout, mut has_histograms) = (Layout::of(1..=fields).expect("these tags are known"), false);
+        for _ in 0..blocks.count("blocks", 8 + layout.size)? {
+            let (entry, id, block) = (blocks, blocks.u64()?, blocks.take(layout.size)?);
+            let cells = block.get(CELL_COUNT).and_then(|cells| cells.try_into().ok()).map_or(0, u32::from_le_bytes);
+            blocks.take(u64::from(cells) * cell_size)?;
+            has_histograms |= cells > 0;
+            let index =
+                by_id.get(&id).ok_or_else(|| entry.error(format!("a block names stack {id}, which the dump lacks")))?;
+            contexts[*index].counters.add(layout.read(block));
+        }
+        contexts.retain(|context| context.counters != Counters::default());
+        Ok((contexts, has_histograms))
+    }
+}

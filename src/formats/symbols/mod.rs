@@ -1,0 +1,5 @@
+//! Executables, shared libraries and debug files.
+
+mod elf;
+
+pub use elf::{Binary, BuildId};

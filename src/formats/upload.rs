@@ -1,0 +1,141 @@
+//! Reads a job's files into what they hold.
+
+use std::collections::BTreeSet;
+
+use super::kind::{self, Kind};
+use super::symbols::Binary;
+use super::unpack::{Member, for_each_member};
+use super::{InputFile, Limits, ReadError, ctxprof, indexed, program_json, raw, thinlto};
+use crate::error::{InputError, Warning};
+use crate::profile::{Profile, ProfileBuilder};
+use crate::program::Program;
+
+/// At least one of the first four is there.
+#[derive(Default)]
+pub struct Upload {
+    /// All heap profiles, added up.
+    pub profile: Option<Profile>,
+    pub program: Option<Program>,
+    pub objects: thinlto::Objects,
+    pub contextual: ctxprof::Inputs,
+    pub warnings: Vec<Warning>,
+}
+
+pub fn read(files: &[InputFile], limits: Limits) -> Result<Upload, ReadError> {
+    let mut reader = Reader::default();
+    for_each_member(files, limits, &mut |member| reader.member(member))?;
+    Ok(reader.finish(limits)?)
+}
+
+/// The build id of an executable, shared library or debug file, in lowercase hex.
+pub fn build_id(file: &InputFile, limits: Limits) -> Result<Option<String>, ReadError> {
+    let mut found = None;
+    for_each_member(std::slice::from_ref(file), limits, &mut |member| {
+        if !member.in_archive && kind::of(&member.head) == Ok(Kind::Binary) {
+            found = Some(Binary::new(member.name, member.bytes()?)?.build_id);
+        }
+        Ok(())
+    })?;
+    Ok(found.filter(|id| !id.is_empty()).map(|id| id.to_string()))
+}
+
+/// The build ids that the raw profiles name and for which no file has debug info, sorted. System libraries are among them.
+pub fn wanted_build_ids(files: &[InputFile], limits: Limits) -> Result<Vec<String>, ReadError> {
+    let (mut named, mut supplied) = (BTreeSet::new(), BTreeSet::new());
+    for_each_member(files, limits, &mut |member| {
+        match kind::of(&member.head) {
+            Ok(Kind::Raw) => {
+                let bytes = member.bytes()?;
+                named.extend(
+                    raw::dumps(&bytes)?.into_iter().flat_map(|dump| dump.segments).map(|segment| segment.build_id),
+                );
+            }
+            Ok(Kind::Binary) => {
+                let binary = Binary::new(member.name, member.bytes()?)?;
+                supplied.extend(binary.has_debug_info.then_some(binary.build_id));
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(named.difference(&supplied).filter(|id| !id.is_empty()).map(ToString::to_string).collect())
+}
+
+#[derive(Default)]
+struct Reader {
+    upload: Upload,
+    builder: ProfileBuilder,
+    has_symbolized: bool,
+    binaries: Vec<Binary>,
+    /// Why members of archives were passed over.
+    skipped: Vec<InputError>,
+}
+
+impl Reader {
+    fn member(&mut self, member: Member) -> Result<(), ReadError> {
+        let (name, in_archive) = (member.name, member.in_archive);
+        match kind::of(&member.head).map_err(ReadError::Input).and_then(|kind| self.read(kind, member)) {
+            Err(ReadError::Input(error))
+                if in_archive && ["unknown_format", "empty_file", "native_object"].contains(&&*error.code) =>
+            {
+                self.skipped.push(error.in_file(name));
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn read(&mut self, kind: Kind, member: Member) -> Result<(), ReadError> {
+        let name = member.name;
+        self.has_symbolized |= matches!(kind, Kind::Indexed | Kind::Yaml);
+        match kind {
+            Kind::Raw | Kind::Yaml => return Err(std::io::Error::other("not built yet").into()),
+            Kind::Indexed => indexed::read(&member.bytes()?, &mut self.builder)?,
+            Kind::Program if self.upload.program.is_some() => {
+                return Err(
+                    InputError::new("several_programs", "this is a second program", "send one in each job").into()
+                );
+            }
+            Kind::Program => self.upload.program = Some(program_json::read(&member.bytes()?)?),
+            Kind::Binary => self.binaries.push(Binary::new(name, member.bytes()?)?),
+            Kind::NativeObject => {
+                let bytes = member.bytes()?;
+                let native = || {
+                    InputError::new(
+                        "native_object",
+                        "this object has machine code and no bitcode",
+                        "compile it with -flto=thin",
+                    )
+                };
+                self.upload.objects.add(name, thinlto::embedded_bitcode(&bytes).ok_or_else(native)?)?;
+            }
+            Kind::Bitcode => self.upload.objects.add(name, &member.bytes()?)?,
+            Kind::Contextual => self.upload.contextual.add(name, &member.bytes()?)?,
+        }
+        Ok(())
+    }
+
+    fn finish(self, _limits: Limits) -> Result<Upload, InputError> {
+        let Self { mut upload, builder, has_symbolized, binaries, skipped } = self;
+        if has_symbolized {
+            upload.profile = Some(builder.finish()?);
+        }
+        if upload.profile.is_none()
+            && upload.program.is_none()
+            && upload.objects.is_empty()
+            && upload.contextual.is_empty()
+        {
+            let cause = "the upload has no profile, program or ThinLTO object";
+            let nothing = InputError::new("no_profile", cause, "send a profile; an executable only goes with one");
+            return Err(skipped.into_iter().next().filter(|_| binaries.is_empty()).unwrap_or(nothing));
+        }
+        if !skipped.is_empty() {
+            let files = super::some_of(
+                skipped.iter().map(|error| format!("{} ({})", error.file.as_deref().unwrap_or_default(), error.cause)),
+            );
+            let remedy = "leave them out of the archive, or send one alone to see what is wrong with it";
+            upload.warnings.push(Warning::new("files_skipped", format!("passed over {files}"), remedy));
+        }
+        Ok(upload)
+    }
+}

@@ -1,0 +1,158 @@
+//! Adds up the contexts of any number of files.
+
+use super::{Callee, Counters, Ending, Interner, Location, LocationId, Obstacle, SiteId, SiteRole, Symbol};
+use crate::arena::Arena;
+use crate::error::InputError;
+use crate::hash::{self, Guid, Map, Set};
+
+define_id!(StackId);
+
+/// What a raw stack shows and a symbolized one does not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Observation {
+    pub obstacle: Option<Obstacle>,
+    pub ending: Ending,
+    /// Keeps apart contexts that have no frames, so that each has a type of its own. Otherwise 0.
+    pub identity: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub stack: StackId,
+    pub counters: Counters,
+    pub observation: Option<Observation>,
+}
+
+/// A file lists a context under every function of its allocation's inline chain. One of them speaks for it.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    /// The speaker's depth in the chain, and its GUID. The least wins.
+    speaker: (usize, Guid),
+    listings: u64,
+    sum: Counters,
+    /// Where earlier files' counters are.
+    entry: Option<u32>,
+}
+
+#[derive(Default)]
+pub struct ProfileBuilder {
+    pub(super) locations: Arena<LocationId, Location>,
+    location_ids: Map<Location, LocationId>,
+    pub(super) stacks: Interner<StackId, LocationId>,
+    tallies: Arena<StackId, Tally>,
+    listed: Vec<StackId>,
+    pub(super) entries: Vec<Entry>,
+    pub(super) sites: Interner<SiteId, LocationId>,
+    pub(super) site_roles: Arena<SiteId, SiteRole>,
+    pub(super) callees: Set<(SiteId, Callee)>,
+    pub(super) tail_calls: Vec<(Guid, Guid)>,
+    pub(super) symbols: Map<Guid, Symbol>,
+}
+
+impl ProfileBuilder {
+    pub fn location(&mut self, location: Location) -> LocationId {
+        *self.location_ids.entry(location).or_insert_with(|| self.locations.push(location))
+    }
+
+    pub fn known_location(&self, location: Location) -> Option<LocationId> {
+        self.location_ids.get(&location).copied()
+    }
+
+    /// Every function that has a frame.
+    pub fn functions(&self) -> Set<Guid> {
+        self.locations.rows().iter().map(|location| location.function).collect()
+    }
+
+    pub fn stack(&mut self, frames: &[LocationId]) -> Result<StackId, InputError> {
+        let stack = self.stacks.intern(frames)?;
+        self.tallies.rows_mut().resize(self.stacks.lists.len(), Tally::default());
+        Ok(stack)
+    }
+
+    /// Takes an allocation entry from the record of `function`. It counts once [`Self::end_file`] is called.
+    pub fn list(&mut self, function: Guid, stack: StackId, counters: Counters) {
+        let Tally { speaker, listings, .. } = self.tallies[stack];
+        if listings == 0 {
+            self.listed.push(stack);
+        } else if speaker.1 == function {
+            self.tallies[stack].listings += 1;
+            return self.tallies[stack].sum.add(counters);
+        } else if speaker.0 == 0 {
+            return;
+        }
+        let depth = self.inline_chain(stack).position(|own| own == function).unwrap_or(usize::MAX);
+        if listings == 0 || (depth, function) < speaker {
+            self.tallies[stack] =
+                Tally { speaker: (depth, function), listings: 1, sum: counters, ..self.tallies[stack] };
+        }
+    }
+
+    pub fn end_file(&mut self) {
+        for stack in std::mem::take(&mut self.listed) {
+            let Tally { speaker, listings, sum, entry } = self.tallies[stack];
+            // LLVM repeats an entry for each time that a function was inlined into itself. People do not.
+            let repeats = self.inline_chain(stack).filter(|&own| own == speaker.1).count().max(1) as u64;
+            let sums = [sum.allocations, sum.bytes, sum.lifetime_ms, sum.access_density];
+            let repeated = listings % repeats == 0 && sums.iter().all(|sum| sum % repeats == 0);
+            let [allocations, bytes, lifetime_ms, access_density] =
+                if repeated { sums.map(|sum| sum / repeats) } else { sums };
+            let entry = entry.unwrap_or_else(|| {
+                self.entries.push(Entry { stack, counters: Counters::default(), observation: None });
+                self.entries.len() as u32 - 1
+            });
+            self.entries[entry as usize].counters.add(Counters { allocations, bytes, lifetime_ms, access_density });
+            self.tallies[stack] = Tally { entry: Some(entry), ..Tally::default() };
+        }
+    }
+
+    fn inline_chain(&self, stack: StackId) -> impl Iterator<Item = Guid> {
+        let chain = self.stacks.lists[stack].split_inclusive(|&frame| !self.locations[frame].inlined).next();
+        chain.unwrap_or_default().iter().map(|&frame| self.locations[frame].function)
+    }
+
+    /// Takes a context from a raw profile.
+    pub fn observe(&mut self, stack: StackId, counters: Counters, observation: Observation) {
+        self.entries.push(Entry { stack, counters, observation: Some(observation) });
+    }
+
+    pub fn site(&mut self, frames: &[LocationId], role: SiteRole) -> Result<SiteId, InputError> {
+        let site = self.sites.intern(frames)?;
+        self.site_roles.rows_mut().resize(self.sites.lists.len(), role);
+        self.site_roles[site] = self.site_roles[site].max(role);
+        Ok(site)
+    }
+
+    /// Takes a call site from the record of `function`.
+    pub fn list_site(&mut self, function: Guid, frames: &[LocationId], targets: &[Guid]) -> Result<(), InputError> {
+        let innermost = frames.first().is_some_and(|&frame| self.locations[frame].function == function);
+        let site = self.site(frames, if innermost { SiteRole::Call } else { SiteRole::Allocation })?;
+        self.callees.extend(targets.iter().map(|&target| (site, Callee::Target(target))));
+        Ok(())
+    }
+
+    pub fn callee(&mut self, site: SiteId, callee: Callee) {
+        self.callees.insert((site, callee));
+    }
+
+    pub fn tail_call(&mut self, caller: Guid, callee: Guid) {
+        self.tail_calls.push((caller, callee));
+    }
+
+    /// Of two symbols for one GUID the one with a file is kept, and then the least, so that order does not matter.
+    pub fn symbol(&mut self, function: Guid, symbol: Symbol) {
+        fn rank(symbol: &Symbol) -> impl Ord {
+            (symbol.file.is_empty(), &symbol.file, symbol.first_line, &symbol.name)
+        }
+        if self.symbols.get(&function).is_none_or(|known| rank(&symbol) < rank(known)) {
+            self.symbols.insert(function, symbol);
+        }
+    }
+
+    /// The GUID of a function that a file gives by name.
+    pub fn named(&mut self, name: &str) -> Guid {
+        let name = super::canonical_name(name);
+        let function = hash::guid(name);
+        self.symbols.entry(function).or_insert_with(|| Symbol { name: name.into(), ..Symbol::default() });
+        function
+    }
+}

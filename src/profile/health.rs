@@ -1,0 +1,82 @@
+//! Signs that a profile was recorded or classified in a way that spoils the plan.
+
+use super::{Counters, Ending, Profile, Thresholds};
+use crate::error::Warning;
+
+pub fn check(profile: &Profile, thresholds: Thresholds) -> Vec<Warning> {
+    [nothing_cold(profile, thresholds), at_limit(profile), broken(profile)].into_iter().flatten().collect()
+}
+
+fn nothing_cold(profile: &Profile, thresholds: Thresholds) -> Option<Warning> {
+    let hintable = profile.samples.rows().iter().filter(|sample| sample.obstacle.is_none());
+    let hintable: Vec<_> = hintable.map(|sample| sample.counters).filter(|sums| sums.allocations > 0).collect();
+    if hintable.iter().any(|counters| thresholds.is_cold(counters)) {
+        return None;
+    }
+    let Some(better) = suggest(&hintable, thresholds) else {
+        let remedy = "profile a run that allocates through operator new, and send every instrumented module";
+        return Some(Warning::new("nothing_cold", "the profile has no context that a hint could reach", remedy));
+    };
+    let longest = hintable.iter().map(Counters::mean_lifetime_ms).fold(0.0, f32::max) / 1000.0;
+    let message = format!(
+        "nothing from operator new is cold at cold_lifetime={} and cold_density={}; the longest mean lifetime is {longest:.3} s",
+        thresholds.lifetime, thresholds.density
+    );
+    let cold: Vec<_> = hintable.iter().copied().filter(|counters| better.is_cold(counters)).collect();
+    let remedy = format!(
+        "profile a longer run, or try cold_lifetime={} and cold_density={}, at which {} of {} contexts are cold",
+        better.lifetime,
+        better.density,
+        cold.len(),
+        hintable.len()
+    );
+    Some(Warning::new("nothing_cold", message, remedy))
+}
+
+/// Round thresholds, no stricter than the given ones, under which the long-lived and least used bytes are cold.
+fn suggest(contexts: &[Counters], given: Thresholds) -> Option<Thresholds> {
+    let long = quantile(contexts.iter(), Counters::mean_lifetime_ms, 0.95)? / 1000.0;
+    let lifetime = round_numbers().take_while(|&step| step <= long / 2.0).last().unwrap_or(0.0).min(given.lifetime);
+    let long_lived = |counters: &&Counters| Thresholds { lifetime, density: f64::INFINITY }.is_cold(counters);
+    let sparse = quantile(contexts.iter().filter(long_lived), Counters::density, 0.25)?;
+    let density = round_numbers().find(|&step| step as f32 > sparse as f32)?.max(given.density);
+    Some(Thresholds { lifetime, density })
+}
+
+/// 0.001, 0.002, 0.005, 0.01 and so on.
+fn round_numbers() -> impl Iterator<Item = f64> {
+    (0..24).flat_map(|power| [1, 2, 5].map(|digit| (digit * 10u128.pow(power)) as f64 / 1000.0))
+}
+
+/// The value that this share of the bytes does not exceed.
+fn quantile<'a>(contexts: impl Iterator<Item = &'a Counters>, value: fn(&Counters) -> f32, share: f64) -> Option<f64> {
+    let mut values: Vec<_> = contexts.map(|counters| (value(counters), counters.bytes as f64)).collect();
+    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut left = share * values.iter().map(|(_, bytes)| bytes).sum::<f64>();
+    let found = values.iter().find(|(_, bytes)| {
+        left -= bytes;
+        left <= 0.0
+    });
+    found.map(|&(value, _)| value.into())
+}
+
+fn at_limit(profile: &Profile) -> Option<Warning> {
+    let share = share_of(profile, Ending::AtLimit, 1)?;
+    let message =
+        format!("{share} end at the runtime's limit (30 frames by default), so their outer callers are unknown");
+    Some(Warning::new("stacks_cut_short", message, "profile with MEMPROF_OPTIONS=malloc_context_size=255"))
+}
+
+fn broken(profile: &Profile) -> Option<Warning> {
+    let share = share_of(profile, Ending::Broken, 10)?;
+    let message = format!("{share} stop before the start of their thread, so different contexts may have become one");
+    let remedy = "build the profiled program with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
+    Some(Warning::new("missing_frame_pointers", message, remedy))
+}
+
+/// Words for the stacks with this ending, if they are at least `least_percent` of all that have frames.
+fn share_of(profile: &Profile, ending: Ending, least_percent: usize) -> Option<String> {
+    let endings = profile.endings.iter().filter(|&(sample, _)| !profile.stacks[sample].is_empty());
+    let (all, some) = (endings.clone().count(), endings.filter(|&(_, &own)| own == ending).count());
+    (some > 0 && some * 100 >= all * least_percent).then(|| format!("{some} of {all} stacks ({}%)", some * 100 / all))
+}

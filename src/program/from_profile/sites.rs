@@ -1,0 +1,90 @@
+//! Decides what each machine call of a profile calls.
+
+use crate::arena::Arena;
+use crate::hash::{Guid, Map};
+use crate::profile::{Callee, LocationId, Profile, SampleId, shared_start};
+
+define_id!(RunId);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Seen {
+    Nothing,
+    One(Guid),
+    Several,
+}
+
+#[derive(Default)]
+pub struct Sites<'a> {
+    pub frames: Arena<RunId, &'a [LocationId]>,
+    ids: Map<&'a [LocationId], RunId>,
+    /// The functions found below each run, and whether a planned context runs through it.
+    below: Arena<RunId, (Seen, bool)>,
+}
+
+pub struct NeededCall {
+    pub run: RunId,
+    pub callee: Option<Guid>,
+    /// Direct only as far as the stacks show.
+    pub assumed: bool,
+}
+
+impl<'a> Sites<'a> {
+    pub fn run(&mut self, frames: &'a [LocationId]) -> RunId {
+        *self.ids.entry(frames).or_insert_with(|| {
+            self.below.push((Seen::Nothing, false));
+            self.frames.push(frames)
+        })
+    }
+
+    /// The function whose machine code holds the run.
+    pub fn owner(&self, profile: &Profile, run: RunId) -> Guid {
+        owner(profile, self.frames[run])
+    }
+
+    /// Notes the callees in every context: one that is not planned can still show that a call is indirect.
+    pub fn observe(&mut self, profile: &'a Profile, is_planned: impl Fn(SampleId) -> bool) {
+        let mut previous: [&[LocationId]; 2] = [&[], &[]];
+        for (sample, stack) in profile.stacks.iter() {
+            // Stacks are sorted, so the inner calls have mostly been noted for the stack before.
+            let planned = is_planned(sample);
+            let shared = shared_start(std::mem::replace(&mut previous[usize::from(planned)], stack), stack);
+            let start = stack[..shared].iter().rposition(|&frame| !profile.locations[frame].inlined).unwrap_or(0);
+            let mut runs = profile.runs(&stack[start..]);
+            let Some(mut callee) = runs.next().map(|frames| owner(profile, frames)) else { continue };
+            for frames in runs {
+                let run = self.run(frames);
+                let (seen, needed) = &mut self.below[run];
+                *seen =
+                    if [Seen::Nothing, Seen::One(callee)].contains(seen) { Seen::One(callee) } else { Seen::Several };
+                *needed |= planned;
+                callee = owner(profile, frames);
+            }
+        }
+    }
+
+    pub fn needed_calls(&self, profile: &Profile) -> Vec<NeededCall> {
+        let mut known: Arena<RunId, &[Callee]> = Arena::filled(&[], self.frames.len());
+        for (site, callees) in profile.callees.iter().filter(|(_, callees)| !callees.is_empty()) {
+            if let Some(&run) = self.ids.get(&profile.sites[site]) {
+                known[run] = callees;
+            }
+        }
+        let mut calls = Vec::new();
+        for (run, &(seen, _)) in self.below.iter().filter(|(_, (_, needed))| *needed) {
+            let direct = |callee: &Callee| if let Callee::Direct(function) = *callee { Some(function) } else { None };
+            let mut callees: Vec<_> = known[run].iter().map(direct).collect();
+            callees.sort_unstable();
+            callees.dedup();
+            calls.extend(callees.iter().map(|&callee| NeededCall { run, callee, assumed: false }));
+            if callees.is_empty() {
+                let callee = if let Seen::One(function) = seen { Some(function) } else { None };
+                calls.push(NeededCall { run, callee, assumed: callee.is_some() });
+            }
+        }
+        calls
+    }
+}
+
+fn owner(profile: &Profile, run: &[LocationId]) -> Guid {
+    profile.locations[run[run.len() - 1]].function
+}
