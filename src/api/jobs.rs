@@ -1,0 +1,222 @@
+//! Submitting, finding and ending jobs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{RawQuery, Request, State};
+use axum::http::{HeaderMap, HeaderName, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::IntoParams;
+use utoipa::openapi::path::{Parameter, ParameterIn};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::openapi::{FileBytes, Files};
+use super::parameters::{JobIds, JobOptions, NoParameters, Pairs, Query, label_parameter, parameter};
+use super::upload::Upload;
+use super::{Api, Problem, Result, Shared, binaries, uninterrupted, wire};
+use crate::jobs::{self, Filter, Labels, Role, Submission};
+use crate::pipeline::Options;
+
+pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+const MAX_KEY_BYTES: usize = 255;
+const MAX_WAIT_SECONDS: f64 = 300.0;
+const MAX_PAGE: u32 = 1000;
+
+pub fn routes() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new()
+        .routes(routes!(submit, list))
+        .routes(routes!(get, delete))
+        .routes(routes!(cancel))
+        .routes(routes!(rerun))
+}
+
+struct UploadQuery;
+
+impl IntoParams for UploadQuery {
+    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        let binary = "The build id of a stored executable to add to the files; raw profiles find theirs unasked";
+        vec![
+            parameter("name", "What messages call a file that is sent as the whole body", json!({"type": "string"})),
+            parameter("binary", binary, json!({"type": "array", "items": {"type": "string"}})),
+        ]
+    }
+}
+
+/// Submit a job
+///
+/// Send one file as the body, or any number as multipart. Their kinds are told by content, and each may be
+/// compressed with gzip, zstd or xz. The answer comes once the files and the job are safely stored.
+#[utoipa::path(
+    post, path = "/v1/jobs", operation_id = "submit_job", tag = "jobs",
+    params(JobOptions, UploadQuery, Retry),
+    request_body(content((FileBytes = "application/octet-stream"), (Files = "multipart/form-data"))),
+    responses(
+        (status = 202, description = "The job", body = wire::Job, headers(("Location" = String))),
+        (status = 404), (status = 408), (status = 409), (status = 413), (status = 429), (status = 507),
+    ),
+)]
+async fn submit(State(api): Shared, request: Request) -> Result<Response> {
+    let declared = [JobOptions::into_params(|| None), UploadQuery::into_params(|| None)].concat();
+    let mut pairs = Pairs::read(request.uri().query(), declared)?;
+    let (name, build_ids) = (pairs.take("name").pop(), pairs.take("binary"));
+    let (labels, options) = (pairs.labels(Labels::new())?, pairs.options(&Options::default())?);
+    let idempotency_key = idempotency_key(request.headers())?;
+    api.service.check_room(idempotency_key.as_deref(), api.settings.max_queued).await?;
+    let mut executables = Vec::new();
+    for build_id in build_ids {
+        executables.push(binaries::find(&api, &build_id).await?);
+    }
+    let upload = Upload::receive(&api, request, name.as_deref().unwrap_or("upload")).await?;
+    uninterrupted(async move {
+        let files = [api.service.store(&upload.files).await?, executables].concat();
+        drop(upload);
+        accept(&api, Submission { options, labels, idempotency_key, files }).await
+    })
+    .await
+}
+
+/// Run a job's files again
+///
+/// Makes a new job. Options and labels that are not given are kept from the first.
+#[utoipa::path(
+    post, path = "/v1/jobs/{id}/rerun", operation_id = "rerun_job", tag = "jobs",
+    params(JobOptions, Retry),
+    responses(
+        (status = 202, description = "The new job", body = wire::Job, headers(("Location" = String))),
+        (status = 409), (status = 429), (status = 507),
+    ),
+)]
+async fn rerun(State(api): Shared, JobIds([id]): JobIds<1>, query: RawQuery, headers: HeaderMap) -> Result<Response> {
+    let mut pairs = Pairs::read(query.0.as_deref(), JobOptions::into_params(|| None))?;
+    let idempotency_key = idempotency_key(&headers)?;
+    let files = [api.service.files(id, Role::Input).await?, api.service.files(id, Role::Binary).await?].concat();
+    // After the files: if the job is still here, none of them was missed.
+    let first = api.service.job(id).await?.ok_or_else(|| Problem::no_job(id))?.request;
+    let (labels, options) = (pairs.labels(first.labels)?, pairs.options(&first.options)?);
+    uninterrupted(async move { accept(&api, Submission { options, labels, idempotency_key, files }).await }).await
+}
+
+async fn accept(api: &Api, submission: Submission) -> Result<Response> {
+    let job = wire::Job::from(api.service.submit(&submission, api.settings.max_queued).await?);
+    Ok((StatusCode::ACCEPTED, [(header::LOCATION, format!("/v1/jobs/{}", job.id))], Json(job)).into_response())
+}
+
+struct Retry;
+
+impl IntoParams for Retry {
+    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        let meaning =
+            "A repeat of a request with this key returns the first one's job, for as long as that job is kept";
+        let mut key = parameter("Idempotency-Key", meaning, json!({"type": "string", "maxLength": MAX_KEY_BYTES}));
+        key.parameter_in = ParameterIn::Header;
+        vec![key]
+    }
+}
+
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {
+    let Some(value) = headers.get(IDEMPOTENCY_KEY) else { return Ok(None) };
+    match value.to_str() {
+        Ok(key) if (1..=MAX_KEY_BYTES).contains(&key.len()) => Ok(Some(key.into())),
+        _ => {
+            let cause = format!("the Idempotency-Key is not 1 to {MAX_KEY_BYTES} ASCII characters");
+            Err(Problem::bad_request("invalid_idempotency_key", cause, "use a UUID or a build's name"))
+        }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct WaitQuery {
+    /// Hold the answer until the job has finished, for up to this many seconds (300 at most)
+    #[param(minimum = 0)]
+    wait: Option<f64>,
+}
+
+/// Get a job
+///
+/// A failed job is still a 200, with its `error`.
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}", operation_id = "get_job", tag = "jobs", params(WaitQuery),
+    responses((status = 200, description = "The job", body = wire::Job)),
+)]
+async fn get(State(api): Shared, JobIds([id]): JobIds<1>, Query(query): Query<WaitQuery>) -> Result<Json<wire::Job>> {
+    let seconds = query.wait.unwrap_or(0.0);
+    if !(0.0..).contains(&seconds) {
+        return Err(Problem::bad_request("invalid_query", format!("wait is {seconds}"), "give seconds, 0 or more"));
+    }
+    let job = api.service.wait_for(id, Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS))).await?;
+    Ok(Json(job.ok_or_else(|| Problem::no_job(id))?.into()))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct PageQuery {
+    /// Only jobs in this state
+    #[param(inline)]
+    state: Option<jobs::State>,
+    /// Jobs on a page: 50 unless given
+    #[param(minimum = 1, maximum = 1000)]
+    limit: Option<u32>,
+    /// The `next_cursor` of the page before
+    #[param(value_type = Option<String>)]
+    cursor: Option<i64>,
+}
+
+struct LabelFilter;
+
+impl IntoParams for LabelFilter {
+    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        vec![label_parameter("Only jobs with this label")]
+    }
+}
+
+/// List jobs, newest first
+#[utoipa::path(
+    get, path = "/v1/jobs", operation_id = "list_jobs", tag = "jobs", params(PageQuery, LabelFilter),
+    responses((status = 200, description = "A page of jobs", body = wire::JobPage)),
+)]
+async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire::JobPage>> {
+    let declared = [PageQuery::into_params(|| None), LabelFilter::into_params(|| None)].concat();
+    let mut pairs = Pairs::read(query.as_deref(), declared)?;
+    let (labels, page) = (pairs.labels(Labels::new())?, pairs.parse::<PageQuery>("invalid_query")?);
+    let limit = page.limit.unwrap_or(50);
+    if !(1..=MAX_PAGE).contains(&limit) {
+        return Err(Problem::bad_request(
+            "invalid_query",
+            format!("limit is {limit}"),
+            format!("give 1 to {MAX_PAGE}"),
+        ));
+    }
+    let mut jobs =
+        api.service.list(&Filter { state: page.state, labels, before: page.cursor, limit: limit + 1 }).await?;
+    let more = !jobs.split_off(jobs.len().min(limit as usize)).is_empty();
+    let next_cursor = jobs.last().filter(|_| more).map(|job| job.sequence.to_string());
+    Ok(Json(wire::JobPage { jobs: jobs.into_iter().map(wire::Job::from).collect(), next_cursor }))
+}
+
+/// Cancel a job
+///
+/// Running work is stopped. A job that has finished stays as it is.
+#[utoipa::path(
+    post, path = "/v1/jobs/{id}/cancel", operation_id = "cancel_job", tag = "jobs",
+    responses((status = 200, description = "The job", body = wire::Job)),
+)]
+async fn cancel(State(api): Shared, JobIds([id]): JobIds<1>, _: Query<NoParameters>) -> Result<Json<wire::Job>> {
+    Ok(Json(api.service.cancel(id).await?.ok_or_else(|| Problem::no_job(id))?.into()))
+}
+
+/// Delete a job
+///
+/// Running work is stopped, and files that no other job needs are removed after a grace period.
+#[utoipa::path(
+    delete, path = "/v1/jobs/{id}", operation_id = "delete_job", tag = "jobs",
+    responses((status = 204, description = "The job is gone, or was already")),
+)]
+async fn delete(State(api): Shared, JobIds([id]): JobIds<1>, _: Query<NoParameters>) -> Result<StatusCode> {
+    api.service.delete(id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

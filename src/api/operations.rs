@@ -1,0 +1,58 @@
+//! Health and metrics. They tell nothing of any job, and need no token.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::{Problem, Result};
+use crate::jobs::Service;
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub fn routes(service: Arc<Service>) -> OpenApiRouter {
+    OpenApiRouter::new().routes(routes!(healthz)).routes(routes!(readyz)).routes(routes!(metrics)).with_state(service)
+}
+
+/// Whether the process is alive
+#[utoipa::path(
+    get, path = "/healthz", tag = "operations",
+    responses((status = 200, description = "It is", body = String)),
+)]
+async fn healthz() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the database and the blob store answer, and the process is not draining
+#[utoipa::path(
+    get, path = "/readyz", tag = "operations",
+    responses((status = 200, description = "They do", body = String), (status = 503)),
+)]
+async fn readyz(State(service): State<Arc<Service>>) -> Result<&'static str> {
+    let unready = |code, cause| Problem::new(StatusCode::SERVICE_UNAVAILABLE, code, cause, "see the server's log");
+    if service.stopping.is_cancelled() {
+        return Err(unready("draining", "the process is shutting down"));
+    }
+    match tokio::time::timeout(CHECK_TIMEOUT, service.check()).await {
+        Ok(Ok(())) => Ok("ready\n"),
+        Ok(Err(error)) if error.is_outage() => Err(error.into()),
+        Ok(Err(error)) => {
+            tracing::error!(%error, "not ready");
+            Err(unready("unavailable", "a store cannot be read"))
+        }
+        Err(_) => Err(unready("unavailable", "a store does not answer")),
+    }
+}
+
+/// Metrics for Prometheus
+#[utoipa::path(
+    get, path = "/metrics", tag = "operations",
+    responses((status = 200, description = "OpenMetrics text", body = String, content_type = "application/openmetrics-text")),
+)]
+async fn metrics(State(service): State<Arc<Service>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], service.scrape().await)
+}

@@ -1,0 +1,128 @@
+//! The JSON that the API speaks. A key that is here stays here.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::error::InputError;
+use crate::jobs::{self, State};
+use crate::pipeline::{Kind, Options};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Job {
+    #[schema(format = "uuid")]
+    pub id: String,
+    pub state: State,
+    /// What a running job is doing, or was doing shortly before it failed or was cancelled.
+    #[schema(required)]
+    pub stage: Option<String>,
+    /// From 0 to 1.
+    pub progress: f64,
+    /// `heap` or `contextual`, once the job has succeeded.
+    #[schema(required, value_type = Option<String>)]
+    pub kind: Option<Kind>,
+    pub labels: BTreeMap<String, String>,
+    /// Every option, under its query parameter's name.
+    #[schema(value_type = Object)]
+    pub options: Options,
+    /// The first 100 files.
+    pub files: Vec<File>,
+    pub file_count: u64,
+    /// The size of all files, as uploaded.
+    pub file_bytes: u64,
+    /// The report's `score`, once a heap job has succeeded.
+    #[schema(required, value_type = Option<BTreeMap<String, u64>>)]
+    pub score: Option<serde_json::Value>,
+    /// Why the job failed.
+    #[schema(required)]
+    pub error: Option<Fault>,
+    /// How often a worker has taken the job.
+    pub attempts: u64,
+    #[schema(format = DateTime)]
+    pub created_at: String,
+    /// The start of the latest attempt.
+    #[schema(required, format = DateTime)]
+    pub started_at: Option<String>,
+    #[schema(required, format = DateTime)]
+    pub finished_at: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct File {
+    pub name: String,
+    pub size: u64,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct JobPage {
+    pub jobs: Vec<Job>,
+    /// Pass it as `cursor` for the next page. Null on the last.
+    #[schema(required)]
+    pub next_cursor: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Binary {
+    pub build_id: String,
+    pub size: u64,
+    /// The file's BLAKE3 hash, in hex.
+    pub hash: String,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Fault {
+    /// Stable, for programs to match on.
+    pub code: String,
+    /// The other fields as one sentence.
+    pub detail: String,
+    #[schema(required)]
+    pub file: Option<String>,
+    /// Such as `byte 0x1c40` or `line 12`.
+    #[schema(required)]
+    pub position: Option<String>,
+    pub cause: String,
+    pub remedy: String,
+}
+
+/// An error, by RFC 9457.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Problem {
+    pub title: String,
+    pub status: u16,
+    #[serde(flatten)]
+    pub fault: Fault,
+}
+
+impl From<InputError> for Fault {
+    fn from(error: InputError) -> Self {
+        let detail = error.to_string();
+        let InputError { code, file, position, cause, remedy } = error;
+        Self { code, detail, file, position, cause, remedy }
+    }
+}
+
+impl From<jobs::Job> for Job {
+    fn from(job: jobs::Job) -> Self {
+        let time = |time: SystemTime| humantime::format_rfc3339_millis(time).to_string();
+        Self {
+            id: job.id.to_string(),
+            state: job.state,
+            stage: job.stage,
+            progress: job.progress,
+            kind: job.outcome.as_ref().map(|outcome| outcome.kind),
+            labels: job.request.labels,
+            options: job.request.options,
+            files: job.request.files.into_iter().map(|(name, size)| File { name, size }).collect(),
+            file_count: job.request.file_count,
+            file_bytes: job.request.file_bytes,
+            score: job.outcome.and_then(|outcome| outcome.score),
+            error: job.error.map(Fault::from),
+            attempts: job.attempt as u64,
+            created_at: time(job.created_at),
+            started_at: job.started_at.map(time),
+            finished_at: job.finished_at.map(time),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The queue as clients see it.
+
+use std::time::Duration;
+
+use sqlx::Row;
+use tokio::time::Instant;
+
+use super::database::{Query, Turn};
+use super::events::POLL_INTERVAL;
+use super::job::Request;
+use super::{Error, Job, JobId, Labels, Result, Role, Service, State, StoredFile};
+use crate::pipeline::Options;
+
+/// A job may have many thousands of files, and is polled.
+const FILES_LISTED: usize = 100;
+
+pub struct Submission {
+    pub options: Options,
+    pub labels: Labels,
+    pub idempotency_key: Option<String>,
+    pub files: Vec<StoredFile>,
+}
+
+impl Submission {
+    fn request(&self) -> Request {
+        Request {
+            options: self.options.clone(),
+            labels: self.labels.clone(),
+            files: self.files.iter().take(FILES_LISTED).map(|file| (file.name.clone(), file.size)).collect(),
+            file_count: self.files.len() as u64,
+            file_bytes: self.files.iter().map(|file| file.size).sum(),
+        }
+    }
+
+    fn fingerprint(&self) -> Result<String> {
+        let hashes: Vec<_> = self.files.iter().map(|file| &file.hash).collect();
+        Ok(blake3::hash(&serde_json::to_vec(&(&self.options, &self.labels, hashes))?).to_string())
+    }
+}
+
+pub struct Filter {
+    pub state: Option<State>,
+    pub labels: Labels,
+    /// Only jobs with a smaller sequence number.
+    pub before: Option<i64>,
+    pub limit: u32,
+}
+
+impl Service {
+    /// Refuses, before its upload, a job that [`Self::submit`] would refuse after it.
+    pub async fn check_room(&self, idempotency_key: Option<&str>, max_queued: u32) -> Result<()> {
+        let reader = &self.database.reader;
+        let full = self.count(State::Queued).fetch_one(reader).await?.try_get::<i64, _>(0)? >= max_queued.into();
+        if full && self.with_key(idempotency_key).fetch_optional(reader).await?.is_none() {
+            return Err(Error::QueueFull(max_queued));
+        }
+        Ok(())
+    }
+
+    /// Commits a new job, or finds the one that an earlier try of the same request made.
+    pub async fn submit(&self, submission: &Submission, max_queued: u32) -> Result<Job> {
+        let (key, fingerprint) = (submission.idempotency_key.as_deref(), submission.fingerprint()?);
+        let insert = format!(
+            "INSERT INTO jobs (id, request, idempotency_key, fingerprint, created_at) VALUES ($1, $2, $3, $4, {{now}})
+            ON CONFLICT (idempotency_key) DO NOTHING RETURNING {}",
+            Job::COLUMNS
+        );
+        let request = serde_json::to_string(&submission.request())?;
+        let insert = self.database.query(&insert).bind(JobId::now_v7().to_string()).bind(request);
+        let insert = insert.bind(key.map(str::to_owned)).bind(&fingerprint);
+
+        let mut transaction = self.database.begin().await?;
+        let Some(row) = insert.fetch_optional(&mut *transaction).await? else {
+            let earlier = self.with_key(key).fetch_one(&mut *transaction).await?;
+            let same = earlier.try_get::<String, _>("fingerprint")? == fingerprint;
+            return if same { Job::from_row(&earlier) } else { Err(Error::KeyReused) };
+        };
+        let job = Job::from_row(&row)?;
+        for (key, value) in &submission.labels {
+            let insert = self.database.query("INSERT INTO job_labels (label, job) VALUES ($1, $2)");
+            insert.bind(format!("{key}={value}")).bind(job.id.to_string()).execute(&mut *transaction).await?;
+        }
+        self.attach(&mut transaction, job.id, Role::Input, &submission.files).await?;
+        self.database.take_turn(&mut transaction, Turn::Admission).await?;
+        if self.count(State::Queued).fetch_one(&mut *transaction).await?.try_get::<i64, _>(0)? > max_queued.into() {
+            return Err(Error::QueueFull(max_queued));
+        }
+        transaction.commit().await?;
+
+        tracing::info!(job = %job.id, files = job.request.file_count, bytes = job.request.file_bytes, "job queued");
+        self.events.announce_work();
+        Ok(job)
+    }
+
+    fn with_key(&self, key: Option<&str>) -> Query {
+        let select = format!("SELECT {} FROM jobs WHERE idempotency_key = $1", Job::COLUMNS);
+        self.database.query(&select).bind(key.map(str::to_owned))
+    }
+
+    pub(super) fn count(&self, state: State) -> Query {
+        self.database.query("SELECT count(*) FROM jobs WHERE state = $1").bind(state.name())
+    }
+
+    pub async fn job(&self, id: JobId) -> Result<Option<Job>> {
+        let select = self.database.query(&format!("SELECT {} FROM jobs WHERE id = $1", Job::COLUMNS));
+        let row = select.bind(id.to_string()).fetch_optional(&self.database.reader).await?;
+        row.as_ref().map(Job::from_row).transpose()
+    }
+
+    /// The job once it has finished, or as it stands when `patience` runs out or this process starts to drain.
+    pub async fn wait_for(&self, id: JobId, patience: Duration) -> Result<Option<Job>> {
+        let (mut watch, deadline) = (self.events.watch(id), Instant::now() + patience);
+        loop {
+            let job = self.job(id).await?;
+            let left = deadline.saturating_duration_since(Instant::now());
+            if job.as_ref().is_none_or(|job| job.state.is_final()) || left.is_zero() || self.stopping.is_cancelled() {
+                return Ok(job);
+            }
+            watch.changed_within(left.min(POLL_INTERVAL)).await;
+        }
+    }
+
+    /// Newest first.
+    pub async fn list(&self, filter: &Filter) -> Result<Vec<Job>> {
+        let mut select = format!("SELECT {} FROM jobs WHERE sequence < $1", Job::COLUMNS);
+        if let Some(state) = filter.state {
+            select += &format!(" AND state = '{}'", state.name());
+        }
+        for parameter in 3..3 + filter.labels.len() {
+            select += &format!(" AND id IN (SELECT job FROM job_labels WHERE label = ${parameter})");
+        }
+        select += " ORDER BY sequence DESC LIMIT $2";
+        let mut select =
+            self.database.query(&select).bind(filter.before.unwrap_or(i64::MAX)).bind(i64::from(filter.limit));
+        for (key, value) in &filter.labels {
+            select = select.bind(format!("{key}={value}"));
+        }
+        select.fetch_all(&self.database.reader).await?.iter().map(Job::from_row).collect()
+    }
+
+    /// From the commit on no worker can publish the job. One that has finished stays as it is.
+    pub async fn cancel(&self, id: JobId) -> Result<Option<Job>> {
+        let update = "UPDATE jobs SET state = 'cancelled', finished_at = {now} WHERE id = $1 AND finished_at IS NULL";
+        let update = self.database.query(update).bind(id.to_string());
+        if update.execute(&self.database.writer).await?.rows_affected() > 0 {
+            self.announce_end(id, State::Cancelled);
+        }
+        self.job(id).await
+    }
+
+    pub async fn delete(&self, id: JobId) -> Result<()> {
+        let delete = self.database.query("DELETE FROM jobs WHERE id = $1").bind(id.to_string());
+        delete.execute(&self.database.writer).await?;
+        self.events.announce_change(id);
+        Ok(())
+    }
+
+    pub(super) fn announce_end(&self, id: JobId, state: State) {
+        tracing::info!(job = %id, state = state.name(), "job ended");
+        self.metrics.count_outcome(state);
+        self.events.announce_change(id);
+    }
+}

@@ -1,0 +1,196 @@
+//! Claims jobs and sees each attempt through.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Semaphore, watch};
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use super::child::Child;
+use super::job::Outcome;
+use super::lease::Verdict;
+use super::runner::{Message, Order};
+use super::{Error, Job, LocalFile, Result, Role, Service, StoredFile, WorkerSettings, blocking};
+use crate::error::InputError;
+use crate::pipeline::Finished;
+
+/// How often progress is written, unless the lease is too short for that.
+const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+/// Runs jobs until the service stops, and then until those in hand are finished or handed back.
+pub async fn work(service: Arc<Service>, settings: WorkerSettings) {
+    let slots = Arc::new(Semaphore::new(settings.count()));
+    let mut attempts = JoinSet::new();
+    while let Some(Ok(slot)) = service.stopping.run_until_cancelled(slots.clone().acquire_owned()).await {
+        while attempts.try_join_next().is_some() {}
+        match service.claim(settings.lease).await {
+            Ok(Some(job)) => {
+                let span = tracing::info_span!("attempt", job = %job.id, attempt = job.attempt);
+                let stage = watch::Sender::new(Stage { name: "fetch".into(), done: 0.0, since: Instant::now() });
+                let attempt = Attempt { service: service.clone(), settings: settings.clone(), job, stage };
+                let run = async move {
+                    attempt.run().await;
+                    drop(slot);
+                };
+                attempts.spawn(run.instrument(span));
+            }
+            Ok(None) => drop(service.stopping.run_until_cancelled(service.events.wait_for_work()).await),
+            Err(error) => {
+                tracing::warn!(%error, "cannot claim a job");
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+        }
+    }
+    while attempts.join_next().await.is_some() {}
+}
+
+struct Stage {
+    name: String,
+    done: f32,
+    since: Instant,
+}
+
+struct Attempt {
+    service: Arc<Service>,
+    settings: WorkerSettings,
+    job: Job,
+    stage: watch::Sender<Stage>,
+}
+
+impl Attempt {
+    async fn run(&self) {
+        let (job, metrics) = (&self.job, &self.service.metrics);
+        match job.started_at.and_then(|start| start.duration_since(job.created_at).ok()) {
+            _ if job.attempt > 1 => drop(metrics.retries.inc()),
+            waited => metrics.waits.observe(waited.unwrap_or_default().as_secs_f64()),
+        }
+        let drained = async {
+            self.service.stopping.cancelled().await;
+            tokio::time::sleep(self.settings.drain_timeout).await;
+        };
+        let verdict = tokio::select! {
+            ended = self.execute() => ended.unwrap_or_else(|error| self.judge(&error)),
+            () = self.keep_lease() => return tracing::info!("job dropped: it was cancelled, deleted or taken over"),
+            () = drained => Verdict::Retry { after: Duration::ZERO, excused: true },
+        };
+        if let Verdict::Failed(error) = &verdict {
+            tracing::info!(code = error.code, %error, "job failed");
+        }
+        self.settle(&verdict).await;
+    }
+
+    /// Returns when the job is no longer this attempt's. The work goes on through an outage.
+    async fn keep_lease(&self) {
+        let (lease, mut changes) = (self.settings.lease, self.service.events.watch(self.job.id));
+        loop {
+            changes.changed_within(HEARTBEAT_INTERVAL.min(lease / 4)).await;
+            let (stage, done) = {
+                let stage = self.stage.borrow();
+                (stage.name.clone(), stage.done)
+            };
+            match self.service.heartbeat(&self.job, lease, &stage, done).await {
+                Ok(true) => {}
+                Ok(false) => return,
+                Err(error) => tracing::warn!(%error, "cannot extend the lease"),
+            }
+        }
+    }
+
+    /// Tries for as long as a lease lasts. After that the job is anyone's to take again.
+    async fn settle(&self, verdict: &Verdict) {
+        let deadline = Instant::now() + self.settings.lease;
+        loop {
+            match self.service.settle(&self.job, verdict).await {
+                Ok(true) => return,
+                Ok(false) => return tracing::info!("job dropped: it was cancelled, deleted or taken over"),
+                Err(error) => tracing::warn!(%error, "cannot record the attempt's end"),
+            }
+            if Instant::now() >= deadline {
+                return;
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
+        }
+    }
+
+    fn attempts_left(&self) -> i64 {
+        i64::from(self.settings.max_attempts) - (self.job.attempt - self.job.excused)
+    }
+
+    /// What to do about a fault that is not the upload's.
+    fn judge(&self, error: &Error) -> Verdict {
+        tracing::warn!(%error, "attempt broke off");
+        if error.is_outage() || self.attempts_left() > 0 {
+            let after = RETRY_PAUSE * self.job.attempt.clamp(1, 30) as u32;
+            return Verdict::Retry { after, excused: error.is_outage() };
+        }
+        Verdict::Failed(match error.is_disk_full() {
+            true => InputError::new("storage_full", "the worker's disk is full", "free some space, then rerun the job"),
+            false => InputError::new("worker_error", error.to_string(), "see the worker's log, then rerun the job"),
+        })
+    }
+
+    async fn execute(&self) -> Result<Verdict> {
+        if self.attempts_left() < 0 {
+            let cause = format!("the job lost its worker in each of {} attempts", self.settings.max_attempts);
+            return Ok(Verdict::Failed(InputError::new(
+                "worker_lost",
+                cause,
+                "see why workers die, then rerun the job",
+            )));
+        }
+        let service = &self.service;
+        let folder = service.scratch.folder()?;
+        let order = Order {
+            files: service.fetch(&service.files(self.job.id, Role::Input).await?, &folder).await?,
+            options: self.job.request.options.clone(),
+            limits: self.settings.limits(),
+            folder: folder.join("results"),
+            offer_binaries: service.has_binaries().await?,
+        };
+        std::fs::create_dir(&order.folder)?;
+        let mut child = Child::start(&self.settings, &folder)?;
+        tracing::info!(pid = child.pid, "job started");
+        child.send(&order).await?;
+
+        let mut binaries = Vec::new();
+        let finished = loop {
+            match child.receive().await? {
+                Message::Wants(build_ids) => {
+                    for build_id in build_ids {
+                        binaries.extend(service.use_binary(&build_id).await?);
+                    }
+                    child.send(&service.fetch(&binaries, &folder).await?).await?;
+                }
+                Message::Stage(name, done) => self.enter(name, done),
+                Message::Finished(finished) => break finished,
+                Message::Refused(error) => return Ok(Verdict::Failed(error)),
+                Message::Broke(_, Some(number)) => return Err(io::Error::from_raw_os_error(number).into()),
+                Message::Broke(cause, None) => return Err(io::Error::other(cause).into()),
+            }
+        };
+        drop(child);
+        let results = self.store_results(&finished, &order.folder).await?;
+        Ok(Verdict::Succeeded { outcome: Outcome { kind: finished.kind, score: finished.score }, results, binaries })
+    }
+
+    async fn store_results(&self, finished: &Finished, folder: &Path) -> Result<Vec<StoredFile>> {
+        self.enter("store".into(), 0.99);
+        let mut files = Vec::new();
+        for name in &finished.files {
+            let (name, path) = (name.clone(), folder.join(name));
+            files.push(blocking(move || LocalFile::read(name, path)).await??);
+        }
+        let stored = self.service.store(&files).await?;
+        self.enter("publish".into(), 0.99);
+        Ok(stored)
+    }
+
+    fn enter(&self, name: String, done: f32) {
+        let left = self.stage.send_replace(Stage { name, done, since: Instant::now() });
+        self.service.metrics.time_stage(&left.name, left.since.elapsed());
+    }
+}

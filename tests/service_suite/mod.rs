@@ -1,0 +1,7 @@
+//! Tests that run on SQLite with a folder, and again on PostgreSQL with S3.
+
+mod chaos;
+mod faults;
+mod jobs;
+mod results;
+mod retention;
