@@ -154,6 +154,16 @@ impl<I: Id, T> Lists<I, T> {
         I::new(self.len() - 1)
     }
 
+    pub fn append(&mut self, other: &Self)
+    where
+        T: Copy,
+    {
+        let shift = self.items.len() as u32;
+        self.items.extend_from_slice(&other.items);
+        assert!(u32::try_from(self.items.len()).is_ok(), "input limits keep lists within 32 bits");
+        self.bounds.extend(other.bounds[1..].iter().map(|bound| bound + shift));
+    }
+
     /// Groups items under `len` ids, keeping their order.
     pub fn grouped(len: usize, pairs: impl Iterator<Item = (I, T)> + Clone) -> Self
     where

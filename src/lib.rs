@@ -9,6 +9,7 @@ mod error;
 mod hash;
 
 mod ctxprof;
+mod plan;
 mod profile;
 mod program;
 
@@ -16,6 +17,8 @@ mod apply;
 mod export;
 mod formats;
 mod pipeline;
+mod planner;
+mod replay;
 
 #[cfg(feature = "service")]
 mod api;

@@ -1,8 +1,111 @@
-//! `coldcall analyze`.
+//! `coldcall analyze`: one job without a server, computing only what is asked for.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use crate::error::{InputError, Warning};
+use crate::export::text;
+use crate::formats::{InputFile, Limits};
+use crate::pipeline::{
+    self, Extras, GraphFormat, GraphQuery, Job, Options, ProfileFormat, Stopwatch, View, write_file,
+};
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// Profiles, executables, ThinLTO objects, archives of them, a program, or a contextual profile with its decisions
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+    /// Write the plan as JSON
+    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
+    plan: Option<PathBuf>,
+    /// Write the report as JSON: both planners' scores, the ledger and the warnings
+    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
+    report: Option<PathBuf>,
+    /// Write the program that was planned, as JSON
+    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
+    program: Option<PathBuf>,
+    /// Write the merged profile; the ending picks .memprofdata, .profdata, .yaml, .pprof, .folded or .ctxprof
+    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
+    profile: Option<PathBuf>,
+    /// Write a contextual profile's counters, summed for each function
+    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
+    flat: Option<PathBuf>,
+    /// Write the graph for Graphviz
+    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
+    dot: Option<PathBuf>,
+    /// Draw the graph, without Graphviz
+    #[arg(long, value_name = "FILE", help_heading = "Outputs")]
+    svg: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Graph")]
+    graph: GraphQuery,
+}
 
-pub fn run(_: Arguments) -> super::Outcome {
-    Err("not built yet".into())
+fn profile_format(path: &Path) -> Result<ProfileFormat, InputError> {
+    Ok(match path.extension().and_then(|ending| ending.to_str()).unwrap_or_default() {
+        "memprofdata" | "profdata" => ProfileFormat::Indexed,
+        "yaml" | "yml" => ProfileFormat::Yaml,
+        "pprof" => ProfileFormat::Pprof,
+        "folded" => ProfileFormat::Folded,
+        "ctxprof" => ProfileFormat::Ctxprof,
+        _ => {
+            let remedy = "end it in .memprofdata, .profdata, .yaml, .pprof, .folded or .ctxprof";
+            return Err(InputError::new("invalid_option", "its ending names no profile format", remedy)
+                .in_file(&path.to_string_lossy()));
+        }
+    })
+}
+
+pub fn run(arguments: Arguments) -> super::Outcome {
+    let Arguments { files, options, plan, report, program, profile, flat, dot, svg, graph } = arguments;
+    let profile = profile.map(|path| profile_format(&path).map(|format| (path, format))).transpose()?;
+    let files: Vec<_> = files.into_iter().map(|path| InputFile { name: path.display().to_string(), path }).collect();
+    let stopwatch = Stopwatch::new(&|_, _| {});
+    let upload = pipeline::read(&files, &options, Limits::default(), &stopwatch)?;
+
+    let only_merges =
+        [&plan, &report, &program, &flat, &dot, &svg].iter().all(|path| path.is_none()) && upload.contextual.is_empty();
+    if only_merges
+        && let (Some(merged), Some((path, format @ (ProfileFormat::Indexed | ProfileFormat::Yaml)))) =
+            (&upload.profile, &profile)
+    {
+        write_file(path, |out| pipeline::write_profile(merged, *format, out))?;
+        let bytes =
+            merged.samples.rows().iter().fold(0, |total: u64, sample| total.saturating_add(sample.counters.bytes));
+        tell(&format!("{} in {} contexts\n", text::size(bytes), merged.samples.len()), &upload.warnings)?;
+        return Ok(leave(upload));
+    }
+
+    let extras = Extras { other_planner: report.is_some(), graphs: dot.is_some() || svg.is_some() };
+    let job = Job::run(upload, &options, extras, &stopwatch)?;
+    plan.iter().try_for_each(|path| write_file(path, |out| job.write_plan(out)))?;
+    report.iter().try_for_each(|path| write_file(path, |out| job.write_report(out)))?;
+    tell(&job.summary(), job.warnings())?;
+    let results = job.into_results();
+    let views = [
+        program.map(|path| (path, View::Program)),
+        profile.map(|(path, format)| (path, View::Profile(format))),
+        flat.map(|path| (path, View::Flat)),
+        dot.map(|path| (path, View::Graph(GraphFormat::Dot, graph.clone()))),
+        svg.map(|path| (path, View::Graph(GraphFormat::Svg, graph))),
+    ];
+    views.iter().flatten().try_for_each(|(path, view)| write_file(path, |out| results.render(view, out)))?;
+    Ok(leave(results))
+}
+
+fn tell(summary: &str, warnings: &[Warning]) -> io::Result<()> {
+    // Warnings quote uploads, whose control characters must not reach a terminal.
+    let line = |warning: &Warning| {
+        format!("warning: {}; {}", warning.message, warning.remedy).replace(char::is_control, "\u{fffd}")
+    };
+    warnings.iter().try_for_each(|warning| writeln!(io::stderr(), "{}", line(warning)))?;
+    io::stdout().write_all(summary.as_bytes())
+}
+
+/// The process is about to end, and freeing large tables one by one takes time.
+fn leave<T>(tables: T) -> ExitCode {
+    std::mem::forget(tables);
+    ExitCode::SUCCESS
 }

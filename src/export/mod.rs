@@ -2,5 +2,9 @@
 
 pub mod context_tree;
 pub mod folded;
+pub mod graph;
+pub mod names;
+pub mod picture;
+pub mod plan_json;
 pub mod pprof;
 pub mod text;

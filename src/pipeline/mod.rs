@@ -1,18 +1,28 @@
 //! Files and options in, results out: the one call that the command line and the workers share.
 
+mod columns;
 mod contextual;
+mod heap;
+mod job;
 mod options;
+mod results;
+mod stopwatch;
 mod view;
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+pub use heap::{Extras, write_profile};
+pub use job::Job;
 pub use options::{Options, Planner, Recursion};
+pub use results::Results;
 use serde::{Deserialize, Serialize};
+pub use stopwatch::Stopwatch;
 pub use view::*;
 
 use crate::error::InputError;
-use crate::formats::{InputFile, Limits};
+use crate::formats::{self, InputFile, Limits, ReadError, Upload};
 
 pub const REPORT_FILE: &str = "report.json";
 /// Heap jobs only.
@@ -51,35 +61,72 @@ pub type Progress<'a> = &'a (dyn Fn(&str, f32) + Sync);
 
 /// Runs a whole job and writes its results into `folder`.
 pub fn run(
-    _files: &[InputFile],
-    _options: &Options,
-    _limits: Limits,
-    _folder: &Path,
-    _progress: Progress,
+    files: &[InputFile],
+    options: &Options,
+    limits: Limits,
+    folder: &Path,
+    progress: Progress,
 ) -> Result<Finished, Error> {
-    Err(io::Error::other("not built yet").into())
+    let stopwatch = Stopwatch::new(progress);
+    let upload = read(files, options, limits, &stopwatch)?;
+    let job = Job::run(upload, options, Extras { other_planner: true, graphs: true }, &stopwatch)?;
+    progress("store", 0.9);
+    let mut finished =
+        Finished { kind: Kind::Contextual, score: None, files: vec![REPORT_FILE.into(), RESULTS_FILE.into()] };
+    write_file(&folder.join(REPORT_FILE), |out| job.write_report(out))?;
+    if let Job::Heap(_, findings, _) = &job {
+        write_file(&folder.join(PLAN_FILE), |out| job.write_plan(out))?;
+        finished.files.push(PLAN_FILE.into());
+        (finished.kind, finished.score) = (Kind::Heap, Some(serde_json::json!(findings.score)));
+    }
+    write_file(&folder.join(RESULTS_FILE), |out| Ok(job.into_results().encode(out)?))?;
+    Ok(finished)
 }
 
-/// A finished job, from which every view is drawn.
-pub struct Results {}
+pub fn read(files: &[InputFile], options: &Options, limits: Limits, stopwatch: &Stopwatch) -> Result<Upload, Error> {
+    options.validate()?;
+    stopwatch.time("read", 0, || formats::read(files, limits)).map_err(|error| match error {
+        ReadError::Input(error) => Error::Input(error),
+        ReadError::Io(error) => Error::Io(error),
+    })
+}
 
-impl Results {
-    pub fn decode(_bytes: &[u8]) -> Result<Self, Error> {
-        Err(io::Error::other("not built yet").into())
+/// A file that is there already stays whole if the content is refused.
+pub fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<(), Error>) -> Result<(), Error> {
+    let mut out = BufWriter::with_capacity(1 << 16, CreatedOnWrite { path, file: None });
+    write(&mut out).and_then(|()| Ok(out.flush()?)).map_err(|error| match error {
+        Error::Io(error) => io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())).into(),
+        refusal => refusal,
+    })
+}
+
+struct CreatedOnWrite<'a> {
+    path: &'a Path,
+    file: Option<File>,
+}
+
+impl CreatedOnWrite<'_> {
+    fn file(&mut self) -> io::Result<&mut File> {
+        let file = self.file.take().map_or_else(|| File::create(self.path), Ok)?;
+        Ok(self.file.insert(file))
+    }
+}
+
+impl Write for CreatedOnWrite<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file()?.write(bytes)
     }
 
-    /// Roughly the bytes of memory that this holds.
-    pub fn weight(&self) -> usize {
-        0
+    fn flush(&mut self) -> io::Result<()> {
+        self.file()?.flush()
     }
+}
 
-    /// Refuses a bad view before it writes anything. Some views run to gigabytes.
-    pub fn render(&self, _view: &View, _out: &mut dyn Write) -> Result<(), Error> {
-        Err(io::Error::other("not built yet").into())
-    }
+fn write_json(value: &impl Serialize, out: &mut dyn Write) -> Result<(), Error> {
+    serde_json::to_writer(&mut *out, value).map_err(io::Error::from)?;
+    Ok(writeln!(out)?)
+}
 
-    /// Writes, as JSON, what changed from this job to `other`.
-    pub fn diff(&self, _other: &Self, _query: &DiffQuery, _out: &mut dyn Write) -> Result<(), Error> {
-        Err(io::Error::other("not built yet").into())
-    }
+fn invalid_query(cause: impl Into<String>, remedy: impl Into<String>) -> InputError {
+    InputError::new("invalid_query", cause, remedy)
 }

@@ -1,10 +1,17 @@
 //! Functions with their calls and allocations: all that a planner needs.
 
 mod builder;
+pub mod ceiling;
+mod chains;
+pub mod cycles;
 pub mod from_objects;
 pub mod from_profile;
+mod tail_calls;
+#[cfg(test)]
+pub mod testing;
 
 pub use builder::ProgramBuilder;
+pub use chains::{ChainId, Chains, End};
 
 use crate::arena::{Arena, IdRange, Lists};
 use crate::hash::{Guid, Map, StackHash};

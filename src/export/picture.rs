@@ -1,0 +1,102 @@
+//! Boxes and arrows, as DOT for Graphviz or laid out as SVG.
+
+use std::io::{self, Write};
+
+use layout::backends::svg::SVGWriter;
+use layout::core::base::Orientation;
+use layout::core::color::Color;
+use layout::core::style::{LineStyleKind, StyleAttr};
+use layout::std_shapes::render::get_shape_size;
+use layout::std_shapes::shapes::{Arrow, Element, LineEndKind, ShapeKind};
+use layout::topo::layout::VisualGraph;
+
+use super::text::DotString;
+
+/// The layout takes seconds beyond this.
+pub const MOST_SVG_NODES: u32 = 150;
+
+/// A Graphviz name and what it stands for.
+#[derive(Clone, Copy)]
+pub struct Colour(pub &'static str, pub u32);
+
+pub const BLACK: Colour = Colour("black", 0x000000);
+
+pub struct Picture {
+    pub name: String,
+    pub caption: String,
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+}
+
+pub struct Node {
+    /// Letters, digits and underscores.
+    pub id: String,
+    pub label: String,
+    pub tooltip: String,
+    pub fill: Colour,
+    pub border: Colour,
+    pub dashed: bool,
+}
+
+pub struct Edge {
+    /// Places in `nodes`.
+    pub from: usize,
+    pub to: usize,
+    pub tooltip: String,
+    pub colour: Colour,
+    pub width: usize,
+    /// Dotted, and left out of the ranking.
+    pub backwards: bool,
+}
+
+impl Picture {
+    pub fn write_dot(&self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, "digraph {} {{", DotString(&self.name))?;
+        // The limits on layout passes keep Graphviz quick on tangled graphs.
+        let caption = DotString(&self.caption);
+        writeln!(
+            out,
+            "  graph [label={caption}, labelloc=t, fontname=Helvetica, nslimit=5, mclimit=0.5, nodesep=0.2];"
+        )?;
+        writeln!(out, "  node [shape=box, fontname=Helvetica, fontsize=11];")?;
+        for Node { id, label, tooltip, fill, border, dashed } in &self.nodes {
+            let (label, tooltip) = (DotString(label), DotString(tooltip));
+            let style = if *dashed { "filled,bold,dashed" } else { "filled" };
+            write!(out, "  {id} [id=\"{id}\", label={label}, tooltip={tooltip}, ")?;
+            writeln!(out, "fillcolor=\"{}\", color=\"{}\", style=\"{style}\"];", fill.0, border.0)?;
+        }
+        for Edge { from, to, tooltip, colour, width, backwards } in &self.edges {
+            let (from, to, tooltip) = (&self.nodes[*from].id, &self.nodes[*to].id, DotString(tooltip));
+            let style = if *backwards { ", style=\"dotted\", constraint=false" } else { "" };
+            write!(out, "  {from} -> {to} [id=\"{from}-{to}\", tooltip={tooltip}, ")?;
+            writeln!(out, "color=\"{}\", penwidth={width}{style}];", colour.0)?;
+        }
+        writeln!(out, "}}")
+    }
+
+    pub fn write_svg(&self, out: &mut dyn Write) -> io::Result<()> {
+        let colour = |colour: Colour| Color::new(colour.1 << 8 | 0xff);
+        let mut graph = VisualGraph::new(Orientation::TopToBottom);
+        let mut add_box = |text: &str, look: StyleAttr| {
+            let printable =
+                |letter: char| letter == '\n' || !letter.is_control() && !matches!(letter, '\u{fffe}' | '\u{ffff}');
+            let shape = ShapeKind::new_box(&text.replace(|letter| !printable(letter), "\u{fffd}"));
+            let size = get_shape_size(Orientation::LeftToRight, &shape, look.font_size, false);
+            graph.add_node(Element::create(shape, look, Orientation::LeftToRight, size))
+        };
+        add_box(&self.caption, StyleAttr::new(colour(BLACK), 0, None, 0, 14));
+        let look = |node: &Node| {
+            StyleAttr::new(colour(node.border), 1 + 2 * usize::from(node.dashed), Some(colour(node.fill)), 0, 14)
+        };
+        let handles: Vec<_> = self.nodes.iter().map(|node| add_box(&node.label, look(node))).collect();
+        for edge in &self.edges {
+            let line = if edge.backwards { LineStyleKind::Dotted } else { LineStyleKind::Normal };
+            let look = StyleAttr::new(colour(edge.colour), edge.width, None, 0, 14);
+            let arrow = Arrow::new(LineEndKind::None, LineEndKind::Arrow, line, "", &look, &None, &None);
+            graph.add_edge(arrow, handles[edge.from], handles[edge.to]);
+        }
+        let mut svg = SVGWriter::new();
+        graph.do_it(false, false, false, &mut svg);
+        out.write_all(svg.finalize().as_bytes())
+    }
+}

@@ -1,0 +1,187 @@
+//! A job on a heap profile, objects or a program.
+
+mod diff;
+mod icicle;
+mod lists;
+mod render;
+mod report;
+mod stored;
+mod sweep;
+#[cfg(test)]
+mod tests;
+
+use std::sync::OnceLock;
+
+pub use render::write_profile;
+pub use report::Findings;
+
+use super::stopwatch::Stopwatch;
+use super::{Options, Planner, Recursion};
+use crate::arena::Arena;
+use crate::error::{InputError, Warning};
+use crate::export::graph::{self, Stages};
+use crate::export::names::{FrameIndex, Names};
+use crate::formats::Upload;
+use crate::plan::Plan;
+use crate::planner::classic::{self, Pass, Trimmed};
+use crate::planner::{MOST_VERSIONS, Planned, partition};
+use crate::profile::{Profile, SampleId, health};
+use crate::program::{Chains, ContextId, Derived, Program, from_objects, from_profile};
+use crate::replay::ledger::{self, Ledger};
+use crate::replay::{Outcome, Replay, replay};
+
+/// All that is kept of a job, and from which its views are drawn.
+pub struct Heap {
+    pub options: Options,
+    pub profile: Option<Profile>,
+    pub program: Program,
+    pub plan: Plan,
+    outcomes: Arena<ContextId, Outcome>,
+    unplanned: Vec<(SampleId, Outcome)>,
+    stages: Stages,
+    ledger: OnceLock<Ledger>,
+    frame_index: OnceLock<FrameIndex>,
+    rankings: OnceLock<lists::Rankings>,
+}
+
+/// What to compute besides the plan and its score.
+#[derive(Clone, Copy)]
+pub struct Extras {
+    pub other_planner: bool,
+    pub graphs: bool,
+}
+
+impl Heap {
+    pub fn run(
+        upload: Upload,
+        options: &Options,
+        extras: Extras,
+        stopwatch: &Stopwatch,
+    ) -> Result<(Self, Findings), InputError> {
+        let (profile, derived) = stopwatch.time("program", 40, || derive_program(upload, options))?;
+        let Derived { program, placements, mut warnings } = derived;
+        let chains = stopwatch.time("chains", 50, || Chains::trace(&program, options.tail_call_depth));
+        let needs = |planner| options.planner == planner || extras.other_planner;
+        let needs_classic = needs(Planner::Classic) || extras.graphs;
+        let trimmed =
+            if needs_classic { classic::trim(&program, &chains, options.min_cold_percent) } else { Vec::new() };
+
+        let mut stages = Stages::default();
+        let judge = |planned: Planned| {
+            // A plan that no compiler can build must never be served.
+            assert_eq!(planned.plan.check(&program), Ok(()));
+            (replay(&program, &chains, &planned.plan), planned)
+        };
+        let run_classic = || judge(plan_classic(&program, &chains, &trimmed, extras.graphs.then_some(&mut stages)));
+        let run_partition = || judge(partition::plan(&program, &chains, options.partition())(options.max_clones));
+        let (classic, partition) = rayon::join(
+            || needs_classic.then(|| stopwatch.time("classic", 60, run_classic)),
+            || needs(Planner::Partition).then(|| stopwatch.time("partition", 61, run_partition)),
+        );
+        let score = |result: &Option<(Replay, Planned)>| result.as_ref().map(|(replay, _)| replay.score);
+        let planners = [(Planner::Classic, score(&classic)), (Planner::Partition, score(&partition))];
+        let served = if options.planner == Planner::Classic { classic } else { partition };
+        let (Replay { score, mut outcomes }, Planned { plan, limited }) =
+            served.expect("the served planner always runs");
+        if extras.graphs {
+            stages.stages.push(stopwatch.time("graphs", 80, || graph::trace_plan(&chains, &trimmed, &plan)));
+        }
+
+        sharpen_reasons(&mut outcomes, &program, profile.as_ref(), options);
+        let unplanned =
+            profile.as_ref().map(|profile| ledger::unplanned_outcomes(profile, &placements, options.thresholds()));
+        warnings.extend(limited.then(limit_warning));
+        let heap = Self::new(options.clone(), profile, program, plan, outcomes, unplanned.unwrap_or_default(), stages);
+        Ok((heap, Findings { score, planners, warnings }))
+    }
+
+    fn new(
+        options: Options,
+        profile: Option<Profile>,
+        program: Program,
+        plan: Plan,
+        outcomes: Arena<ContextId, Outcome>,
+        unplanned: Vec<(SampleId, Outcome)>,
+        stages: Stages,
+    ) -> Self {
+        let (ledger, frame_index, rankings) = Default::default();
+        Self { options, profile, program, plan, outcomes, unplanned, stages, ledger, frame_index, rankings }
+    }
+
+    fn ledger(&self) -> &Ledger {
+        self.ledger.get_or_init(|| Ledger::new(&self.program, &self.outcomes, self.profile.as_ref(), &self.unplanned))
+    }
+
+    fn names(&self) -> Names<'_> {
+        let (program, profile) = (&self.program, self.profile.as_ref());
+        Names { program, profile, index: self.frame_index.get_or_init(|| FrameIndex::new(program, profile)) }
+    }
+}
+
+impl Options {
+    fn partition(&self) -> partition::Settings {
+        partition::Settings {
+            fold_recursion: self.recursion == Recursion::Fold,
+            min_cold_percent: self.min_cold_percent,
+        }
+    }
+}
+
+fn derive_program(upload: Upload, options: &Options) -> Result<(Option<Profile>, Derived), InputError> {
+    let Upload { mut profile, program, objects, mut warnings, .. } = upload;
+    let thresholds = options.thresholds();
+    let mut derived = match (program, &mut profile) {
+        (Some(program), None) if objects.is_empty() => Derived { program, ..Derived::default() },
+        (Some(_), _) => {
+            let cause = "a program in JSON came with a profile or objects";
+            return Err(InputError::new("mixed_inputs", cause, "a program holds its own contexts: send it alone"));
+        }
+        (None, Some(profile)) if objects.is_empty() => from_profile::derive(profile, thresholds),
+        (None, profile) => {
+            profile.iter_mut().for_each(|profile| objects.name_functions(profile));
+            from_objects::derive(objects, profile.as_ref(), thresholds)?
+        }
+    };
+    warnings.extend(profile.iter().flat_map(|profile| health::check(profile, thresholds)));
+    derived.warnings.splice(0..0, warnings);
+    Ok((profile, derived))
+}
+
+fn plan_classic(program: &Program, chains: &Chains, trimmed: &[Trimmed], mut stages: Option<&mut Stages>) -> Planned {
+    let planned = classic::plan(program, chains, trimmed, |pass, graph| {
+        if let Some(stages) = &mut stages {
+            stages.stages.push(graph::capture_graph(chains, trimmed, graph));
+            if pass == Pass::Build {
+                stages.backedges = graph::find_backedges(graph);
+            }
+        }
+    });
+    stages.into_iter().for_each(|stages| stages.stages.push(graph::trace_plan(chains, trimmed, &planned.plan)));
+    planned
+}
+
+/// Replay sees neither the options nor the profile, which can name a better reason for a miss.
+fn sharpen_reasons(
+    outcomes: &mut Arena<ContextId, Outcome>,
+    program: &Program,
+    profile: Option<&Profile>,
+    options: &Options,
+) {
+    let only_folding_loses =
+        options.planner == Planner::Partition && options.recursion == Recursion::Fold && options.max_clones.is_none();
+    for (id, context) in program.contexts.iter() {
+        let is_cut_short = || profile.zip(context.sample).is_some_and(|(profile, sample)| profile.is_cut_short(sample));
+        match outcomes[id] {
+            Outcome::Recursion if !only_folding_loses => outcomes[id] = Outcome::Planner,
+            Outcome::SharedChain if is_cut_short() => outcomes[id] = Outcome::StackCutShort,
+            _ => {}
+        }
+    }
+}
+
+fn limit_warning() -> Warning {
+    let message = format!(
+        "an exact plan needs more than {MOST_VERSIONS} versions of a function, or too much work; this one is as safe, but hints less"
+    );
+    Warning::new("plan_limited", message, "set max_clones, so that the clones go to the most bytes")
+}

@@ -1,0 +1,66 @@
+//! For every version of every function: the version that each call goes to, and each allocation's hint.
+
+mod carry;
+
+use crate::arena::{Arena, Lists};
+use crate::program::{AllocationId, CallId, FunctionId, Program};
+
+/// A copy of a function; 0 is the original.
+pub type Version = u32;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    /// The original included.
+    pub versions: Arena<FunctionId, u32>,
+    /// One for each version of the caller; none if all go to version 0.
+    pub targets: Lists<CallId, Version>,
+    /// One for each version of the function; none if all are notcold.
+    pub cold: Lists<AllocationId, bool>,
+}
+
+impl Plan {
+    pub fn target(&self, call: CallId, caller: Version) -> Version {
+        self.targets[call].get(caller as usize).copied().unwrap_or(0)
+    }
+
+    pub fn is_cold(&self, allocation: AllocationId, version: Version) -> bool {
+        self.cold[allocation].get(version as usize).copied().unwrap_or(false)
+    }
+
+    pub fn function_clones(&self) -> u64 {
+        self.versions.rows().iter().map(|&count| u64::from(count - 1)).sum()
+    }
+
+    /// The IR instructions in all clones, where the program gives sizes.
+    pub fn cloned_instructions(&self, program: &Program) -> u64 {
+        let cloned =
+            |(id, &count): (FunctionId, &u32)| u64::from(count - 1) * u64::from(program.functions[id].instructions);
+        self.versions.iter().map(cloned).sum()
+    }
+
+    /// Says what keeps a compiler from building this plan.
+    pub fn check(&self, program: &Program) -> Result<(), String> {
+        let sizes = [self.versions.len(), self.targets.len(), self.cold.len()];
+        if sizes != [program.functions.len(), program.calls.len(), program.allocations.len()] {
+            return Err("it is for another program".into());
+        }
+        for (id, function) in program.functions.iter() {
+            let (guid, count) = (function.guid, self.versions[id] as usize);
+            if count == 0 || count > 1 && !function.defined {
+                return Err(format!("function {guid} cannot have {count} versions"));
+            }
+            let calls = function.calls.ids().map(|call| self.targets[call].len());
+            let allocations = function.allocations.ids().map(|allocation| self.cold[allocation].len());
+            if let Some(entries) = calls.chain(allocations).find(|&entries| entries != 0 && entries != count) {
+                return Err(format!("function {guid} has {count} versions and a row of {entries}"));
+            }
+            for call in function.calls.ids() {
+                let available = program.calls[call].callee.map_or(1, |callee| self.versions[callee]);
+                if let Some(missing) = self.targets[call].iter().find(|&&target| target >= available) {
+                    return Err(format!("function {guid} calls a version {missing} that nobody defines"));
+                }
+            }
+        }
+        Ok(())
+    }
+}

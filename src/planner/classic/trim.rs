@@ -1,0 +1,56 @@
+//! Cuts each chain where its type is settled, as clang does, but prunes no notcold one.
+
+use crate::arena::{Id, IdRange};
+use crate::planner::tally::Tally;
+use crate::program::{AllocationId, ChainId, Chains, End, Program};
+
+/// The chains that agree in their first `depth` calls and get one hint.
+#[derive(Clone, Copy)]
+pub struct Trimmed {
+    pub allocation: AllocationId,
+    pub chains: IdRange<ChainId>,
+    pub depth: u32,
+    /// Open for chains that were cut.
+    pub end: End,
+    /// `None` for cold chains that end too soon to be hinted, and so ask for nothing.
+    pub cold: Option<bool>,
+}
+
+/// In the order of the chains.
+pub fn trim(program: &Program, chains: &Chains, min_cold_percent: f64) -> Vec<Trimmed> {
+    let tally = |group: IdRange<ChainId>| {
+        let members = chains.chains.rows()[group.indexes()].iter();
+        Tally::of(members.map(|chain| (chain.cold, program.contexts[chain.context].bytes)))
+    };
+    let take_while = |group: &mut IdRange<ChainId>, belongs: &dyn Fn(ChainId) -> bool| {
+        let end = group.ids().find(|&chain| !belongs(chain)).unwrap_or(group.end);
+        IdRange { start: std::mem::replace(&mut group.start, end), end }
+    };
+    let (mut trimmed, mut pending) = (Vec::new(), Vec::new());
+    for (allocation, &all) in chains.of_allocation.iter() {
+        pending.extend((!all.is_empty()).then_some((all, 0)));
+        while let Some((group, depth)) = pending.pop() {
+            let mut emit = |chains: IdRange<ChainId>, end, cold| {
+                trimmed.extend((!chains.is_empty()).then_some(Trimmed { allocation, chains, depth, end, cold }));
+            };
+            let next = |chain: ChainId| chains.calls[chain].get(depth as usize);
+            let mut rest = group;
+            let open = take_while(&mut rest, &|chain| next(chain).is_none() && chains.chains[chain].end == End::Open);
+            if let Some(cold) = tally(group).verdict(tally(open), min_cold_percent) {
+                emit(group, End::Open, Some(cold));
+                continue;
+            }
+            emit(open, End::Open, None);
+            let stopped = take_while(&mut rest, &|chain| next(chain).is_none());
+            let end = stopped.ids().map(|chain| chains.chains[chain].end).max().unwrap_or_default();
+            emit(stopped, end, Some(tally(stopped).is_cold(min_cold_percent)));
+            let first_child = pending.len();
+            while !rest.is_empty() {
+                let call = next(ChainId::new(rest.start.index()));
+                pending.push((take_while(&mut rest, &|chain| next(chain) == call), depth + 1));
+            }
+            pending[first_child..].reverse();
+        }
+    }
+    trimmed
+}

@@ -1,0 +1,19 @@
+//! Works out which functions to clone. Neither planner knows of replay, which judges them.
+
+mod answers;
+pub mod classic;
+mod draft;
+pub mod partition;
+mod tally;
+mod unify;
+
+use crate::plan::Plan;
+
+/// Past this many versions of one function, a planner gives up cold bytes instead.
+pub const MOST_VERSIONS: usize = 1024;
+
+pub struct Planned {
+    pub plan: Plan,
+    /// A limit on versions or work was met. The plan is as safe, but may hint less.
+    pub limited: bool,
+}

@@ -1,0 +1,241 @@
+//! Makes function versions that answer the questions as each caller needs.
+//!
+//! A version is a set of answers to the questions that stand at its function. Callers go first: each call, in
+//! each version of its caller, gets the callee version that contradicts none of its needs.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use super::questions::{Answer, PrizeId, QuestionId, Questions, Transition};
+use crate::arena::{Arena, Id, Lists};
+use crate::plan::Version;
+use crate::planner::answers::{self, Answers, Need, Word};
+use crate::planner::draft::{self, Draft};
+use crate::planner::{MOST_VERSIONS, Planned, unify};
+use crate::program::cycles::Cycles;
+use crate::program::{CallId, FunctionId, Program};
+
+/// After this many comparisons of a need with a version, the remaining functions get one clone at most.
+const MOST_WORK: u64 = 1 << 31;
+
+pub struct Solver<'a> {
+    pub program: &'a Program,
+    cycles: &'a Cycles,
+    pub questions: Questions,
+    /// The questions whose answer can be this question's, or this prize.
+    pub askers: Lists<QuestionId, QuestionId>,
+    pub prize_askers: Lists<PrizeId, QuestionId>,
+    standing_at: Lists<FunctionId, QuestionId>,
+    /// A question's place among those at its function.
+    number: Arena<QuestionId, u32>,
+    /// Sorted by call, then question.
+    entering: Lists<FunctionId, Transition>,
+}
+
+impl<'a> Solver<'a> {
+    pub fn new(program: &'a Program, cycles: &'a Cycles, mut questions: Questions) -> Self {
+        let transitions = std::mem::take(&mut questions.transitions);
+        let (functions, all) = (program.functions.len(), &questions.questions);
+        let standing_at = Lists::grouped(functions, all.iter().map(|(id, question)| (question.function, id)));
+        let mut number = Arena::filled(0, all.len());
+        for (_, own) in standing_at.iter() {
+            own.iter().enumerate().for_each(|(index, &id)| number[id] = index as u32);
+        }
+        let mut entering = Lists::grouped(functions, transitions.iter().map(|own| (all[own.question].function, *own)));
+        for function in program.functions.ids() {
+            entering[function].sort_unstable_by_key(|own| (own.call, own.question));
+        }
+        let asks = transitions.iter().filter_map(|own| match own.answer {
+            Answer::Ask(outer) => Some((outer, own.question)),
+            _ => None,
+        });
+        let wins = transitions.iter().filter_map(|own| match own.answer {
+            Answer::Cold(prize) => Some((prize, own.question)),
+            _ => None,
+        });
+        let stops = all.iter().filter_map(|(id, question)| Some((question.cold_stop?, id)));
+        let (askers, prize_askers) =
+            (Lists::grouped(all.len(), asks), Lists::grouped(questions.prizes.len(), wins.chain(stops)));
+        Self { program, cycles, questions, askers, prize_askers, standing_at, number, entering }
+    }
+
+    /// The size of one [`Self::solve`].
+    pub fn size(&self) -> usize {
+        self.entering.items().len() + self.program.functions.len() + self.program.calls.len()
+    }
+
+    /// Plans to win the chosen prizes. The others may be won too, by luck.
+    pub fn solve(&self, chosen: &[bool]) -> Planned {
+        let mut live = Arena::filled(false, self.questions.questions.len());
+        let chosen_prizes = self.prize_askers.iter().filter(|(prize, _)| chosen[prize.index()]);
+        let mut pending: Vec<QuestionId> = chosen_prizes.flat_map(|(_, askers)| askers).copied().collect();
+        while let Some(question) = pending.pop() {
+            if !std::mem::replace(&mut live[question], true) {
+                pending.extend(&self.askers[question]);
+            }
+        }
+        let versions = self.standing_at.iter().map(|(_, own)| self.original(own, &live, chosen)).collect();
+        let (words, demands, work, limited) = Default::default();
+        let draft = Draft::new(self.program);
+        let mut run = Run { solver: self, chosen, live, versions, draft, words, demands, work, limited };
+        let component = |function: &FunctionId| self.cycles.component[*function];
+        self.cycles.callers_first.chunk_by(|a, b| component(a) == component(b)).for_each(|cycle| run.settle(cycle));
+        run.finish()
+    }
+
+    /// Version 0 answers notcold unless only cold chains stop there, so that unprofiled callers stay safe.
+    fn original(&self, own: &[QuestionId], live: &Arena<QuestionId, bool>, chosen: &[bool]) -> Vec<Answers> {
+        if !own.iter().any(|&question| live[question]) {
+            return Vec::new();
+        }
+        let mut answers = Answers::all_notcold(own.len() as u32);
+        for &question in own {
+            if self.questions.questions[question].cold_stop.is_some_and(|prize| chosen[prize.index()]) {
+                answers.set_cold(self.number[question]);
+            }
+        }
+        vec![answers]
+    }
+}
+
+/// What one call, in one version of its caller, needs of its callee.
+struct Demand {
+    call: CallId,
+    caller_version: Version,
+    need: Range<usize>,
+    size: u32,
+}
+
+struct Run<'a> {
+    solver: &'a Solver<'a>,
+    chosen: &'a [bool],
+    /// A question that leads to no chosen prize is always answered notcold.
+    live: Arena<QuestionId, bool>,
+    /// Empty for a function without live questions.
+    versions: Arena<FunctionId, Vec<Answers>>,
+    draft: Draft,
+    words: Vec<Word>,
+    demands: Vec<Demand>,
+    work: u64,
+    limited: bool,
+}
+
+impl Run<'_> {
+    /// Sweeps over the functions of one cycle until none learns anything.
+    fn settle(&mut self, cycle: &[FunctionId]) {
+        let Solver { program, cycles, .. } = self.solver;
+        cycle.iter().for_each(|&function| _ = self.serve_callers(function, false));
+        let recurses =
+            |function: &FunctionId| program.functions[*function].calls.ids().any(|call| cycles.recursive[call]);
+        if self.versions[cycle[0]].is_empty() && cycle.len() == 1 || !cycle.iter().any(recurses) {
+            return;
+        }
+        let mut places: Vec<(FunctionId, usize)> = cycle.iter().copied().zip(0..).collect();
+        places.sort_unstable();
+        let place = |function| places[places.partition_point(|entry| entry.0 < function)].1;
+        let (mut stale, mut cursor): (BTreeSet<usize>, usize) = ((0..cycle.len()).collect(), 0);
+        while let Some(&next) = stale.range(cursor..).next().or(stale.first()) {
+            stale.remove(&next);
+            cursor = next + 1;
+            if self.serve_callers(cycle[next], true) {
+                let calls = program.functions[cycle[next]].calls.ids().filter(|&call| cycles.recursive[call]);
+                stale.extend(calls.filter_map(|call| program.calls[call].callee).map(place));
+            }
+        }
+    }
+
+    /// The hint that an answer comes to in one version of the function that gives it.
+    #[inline]
+    fn resolve(&self, answer: Answer, version: Option<&Answers>) -> Option<bool> {
+        match answer {
+            Answer::Cold(prize) => self.chosen[prize.index()].then_some(true),
+            Answer::Ask(question) if self.live[question] => version?.get(self.solver.number[question]),
+            _ => Some(false),
+        }
+    }
+
+    /// Says whether the function learnt anything.
+    fn serve_callers(&mut self, function: FunctionId, recursive_only: bool) -> bool {
+        if self.versions[function].is_empty() {
+            return false;
+        }
+        let Solver { program, cycles, entering, number, .. } = self.solver;
+        let (mut words, mut demands) = (std::mem::take(&mut self.words), std::mem::take(&mut self.demands));
+        for transitions in entering[function].chunk_by(|a, b| a.call == b.call) {
+            let call = transitions[0].call;
+            if recursive_only && !cycles.recursive[call] {
+                continue;
+            }
+            let callers = &self.versions[program.calls[call].caller];
+            // Where the caller has no say, the other versions keep the original's target.
+            let has_say = transitions.iter().any(|own| matches!(own.answer, Answer::Ask(outer) if self.live[outer]));
+            for caller_version in 0..if has_say { callers.len() } else { 1 } {
+                let start = words.len();
+                for own in transitions.iter().filter(|own| self.live[own.question]) {
+                    if let Some(cold) = self.resolve(own.answer, callers.get(caller_version)) {
+                        answers::require(&mut words, start, number[own.question], cold);
+                    }
+                }
+                self.work += transitions.len() as u64;
+                if words.len() > start {
+                    let (need, size) = (start..words.len(), answers::size(&words[start..]));
+                    demands.push(Demand { call, caller_version: caller_version as Version, need, size });
+                }
+            }
+        }
+        demands.sort_by_key(|demand| Reverse(demand.size));
+        let mut learnt = false;
+        for Demand { call, caller_version, need, .. } in demands.drain(..) {
+            let need = &words[need];
+            let earlier = draft::entry(&self.draft.targets[call], caller_version) as usize;
+            let still_fits =
+                self.versions[function].get(earlier).is_some_and(|answers| answers.to_learn(need).is_some());
+            let version = if still_fits { earlier } else { self.find_version(function, need) };
+            learnt |= self.versions[function][version].learn(need);
+            draft::decide(&mut self.draft.targets[call], caller_version, version as Version);
+        }
+        words.clear();
+        (self.words, self.demands) = (words, demands);
+        learnt
+    }
+
+    fn find_version(&mut self, function: FunctionId, need: &Need) -> usize {
+        let versions = &mut self.versions[function];
+        let questions = self.solver.standing_at[function].len() as u32;
+        let room = if self.work < MOST_WORK { MOST_VERSIONS - 1 } else { 2 };
+        self.work += versions.len() as u64;
+        if let Some(version) = answers::best_fit(versions, need) {
+            return version;
+        }
+        if versions.len() < room {
+            versions.push(Answers::free(questions));
+            return versions.len() - 1;
+        }
+        // Notcold is always a safe answer, so only cold ones are given up.
+        self.limited = true;
+        let safe =
+            versions.iter().enumerate().filter_map(|(index, answers)| Some((answers.cold_refused(need)?, index)));
+        safe.min().map(|(_, index)| index).unwrap_or_else(|| {
+            versions.push(Answers::all_notcold(questions));
+            versions.len() - 1
+        })
+    }
+
+    fn finish(mut self) -> Planned {
+        let Solver { program, cycles, questions, .. } = self.solver;
+        for (function, versions) in self.versions.iter() {
+            self.draft.versions[function] = versions.len().max(1) as u32;
+        }
+        for (allocation, &hint) in questions.hints.iter() {
+            let function = program.allocations[allocation].function;
+            let hints = (0..self.draft.versions[function] as usize).map(|version| match hint {
+                Answer::Cold(_) => 1,
+                _ => self.resolve(hint, self.versions[function].get(version)).map_or(draft::UNDECIDED, u32::from),
+            });
+            self.draft.hints[allocation] = hints.collect();
+        }
+        unify::join_versions_in_cycles(program, cycles, &mut self.draft);
+        Planned { plan: self.draft.finish(program), limited: self.limited }
+    }
+}

@@ -1,0 +1,37 @@
+//! Which cold chains some plan could hint without hinting a notcold one.
+
+use super::CallId;
+
+#[derive(Clone, Copy)]
+pub struct Route<'a> {
+    pub calls: &'a [CallId],
+    pub open: bool,
+    pub cold: bool,
+}
+
+/// Calls `separable` with the index of each cold route that no notcold one shares.
+///
+/// The `count` routes lead to one allocation and are in the order of [`super::Chains`].
+pub fn find_separable<'a>(count: usize, route: impl Fn(usize) -> Route<'a>, mut separable: impl FnMut(usize)) {
+    let mut open_notcold: Option<&[CallId]> = None;
+    let mut latest_notcold: Option<&[CallId]> = None;
+    let mut next_notcold = 0;
+    for index in 0..count {
+        let Route { calls, open, cold } = route(index);
+        open_notcold = open_notcold.filter(|prefix| calls.starts_with(prefix));
+        if !cold {
+            open_notcold = open_notcold.or(open.then_some(calls));
+            latest_notcold = Some(calls);
+        } else if open_notcold.is_none() {
+            let shared = if open {
+                next_notcold = (next_notcold.max(index)..count).find(|&later| !route(later).cold).unwrap_or(count);
+                next_notcold < count && route(next_notcold).calls.starts_with(calls)
+            } else {
+                latest_notcold == Some(calls)
+            };
+            if !shared {
+                separable(index);
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Recovers the frames that tail calls leave out of a stack, where only one chain could have run.
+
+use smallvec::SmallVec;
+
+use super::{CallId, FunctionId, Program};
+use crate::arena::Lists;
+use crate::hash::{Map, Set};
+
+/// A search that looks at more tail calls than this counts as ambiguous.
+const MOST_CALLS_SEARCHED: usize = 100_000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TailPath {
+    /// Innermost first.
+    Unique(SmallVec<[CallId; 4]>),
+    Ambiguous,
+    TooDeep,
+    Absent,
+}
+
+/// Every function's direct tail calls.
+pub struct TailCalls<'a> {
+    program: &'a Program,
+    from: Lists<FunctionId, CallId>,
+    is_target: Vec<bool>,
+    depth: u32,
+}
+
+/// The ways to arrive at a function in a given number of tail calls.
+struct Arrival {
+    function: FunctionId,
+    several: bool,
+    /// The last call of the first way found, and the arrival that it left from.
+    call: CallId,
+    previous: usize,
+}
+
+impl<'a> TailCalls<'a> {
+    pub fn new(program: &'a Program, depth: u32) -> Self {
+        let mut is_target = vec![false; program.functions.len()];
+        let mut tail_calls = Vec::new();
+        for (id, call) in program.calls.iter() {
+            if let Some(callee) = call.callee.filter(|_| program.call_frames[id].is_empty()) {
+                is_target[callee.0 as usize] = true;
+                tail_calls.push((call.caller, id));
+            }
+        }
+        Self { program, from: Lists::grouped(program.functions.len(), tail_calls.iter().copied()), is_target, depth }
+    }
+
+    /// Counts ways level by level instead of listing them, so that dense tail calls cannot explode.
+    pub fn search(&self, start: FunctionId, goal: FunctionId) -> TailPath {
+        if !self.is_target[goal.0 as usize] {
+            return TailPath::Absent;
+        }
+        let mut arrivals = vec![Arrival { function: start, several: false, call: CallId(0), previous: 0 }];
+        let (mut level, mut found, mut searched) = (0..1, None, 0);
+        let mut next_level: Map<FunctionId, usize> = Map::default();
+        for _ in 0..self.depth {
+            next_level.clear();
+            for previous in level.clone() {
+                let Arrival { function, several, .. } = arrivals[previous];
+                searched += self.from[function].len();
+                if searched > MOST_CALLS_SEARCHED {
+                    return TailPath::Ambiguous;
+                }
+                for (call, callee) in self.callees(function) {
+                    let several = several || self.program.calls[call].copies > 1;
+                    if callee == goal {
+                        if several || found.replace((call, previous)).is_some() {
+                            return TailPath::Ambiguous;
+                        }
+                    } else if let Some(&earlier) = next_level.get(&callee) {
+                        arrivals[earlier].several = true;
+                    } else {
+                        next_level.insert(callee, arrivals.len());
+                        arrivals.push(Arrival { function: callee, several, call, previous });
+                    }
+                }
+            }
+            level = level.end..arrivals.len();
+        }
+        let Some((last, mut at)) = found else {
+            let frontier = arrivals[level].iter().map(|arrival| arrival.function).collect();
+            return if self.reaches(frontier, goal) { TailPath::TooDeep } else { TailPath::Absent };
+        };
+        let mut path = SmallVec::from_slice(&[last]);
+        while at != 0 {
+            path.push(arrivals[at].call);
+            at = arrivals[at].previous;
+        }
+        TailPath::Unique(path)
+    }
+
+    fn callees(&self, function: FunctionId) -> impl Iterator<Item = (CallId, FunctionId)> {
+        self.from[function].iter().filter_map(|&call| Some((call, self.program.calls[call].callee?)))
+    }
+
+    fn reaches(&self, mut pending: Vec<FunctionId>, goal: FunctionId) -> bool {
+        let (mut seen, mut searched) = (Set::default(), 0);
+        while let Some(function) = pending.pop().filter(|_| searched < MOST_CALLS_SEARCHED) {
+            searched += self.from[function].len();
+            pending.extend(self.callees(function).map(|(_, callee)| callee).filter(|&callee| seen.insert(callee)));
+            if seen.contains(&goal) {
+                return true;
+            }
+        }
+        false
+    }
+}

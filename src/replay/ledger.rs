@@ -1,0 +1,126 @@
+//! Gives every context of the upload exactly one outcome, whether or not it is in the program.
+
+use serde::Serialize;
+
+use super::Outcome;
+use crate::arena::{Arena, Id};
+use crate::hash::Map;
+use crate::profile::{LocationId, Obstacle, Profile, SampleId, Thresholds};
+use crate::program::{ContextId, Placement, Program};
+
+define_id!(
+    /// The API's context id. The program's contexts come first, and keep their numbers.
+    EntryId
+);
+define_id!(
+    /// The API's allocation id, numbered likewise.
+    SiteId
+);
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub bytes: u64,
+    pub outcome: Outcome,
+    pub site: SiteId,
+    pub context: Option<ContextId>,
+    pub sample: Option<SampleId>,
+}
+
+pub struct Ledger {
+    pub entries: Arena<EntryId, Entry>,
+    pub sites: usize,
+}
+
+#[derive(Serialize)]
+pub struct Line {
+    pub outcome: &'static str,
+    pub bytes: u64,
+    pub contexts: u64,
+    pub reason: &'static str,
+    pub remedy: Option<&'static str>,
+}
+
+/// The frames of a context's allocation: those inlined into one machine call.
+pub fn own_frames(profile: &Profile, sample: SampleId) -> &[LocationId] {
+    let stack = &profile.stacks[sample];
+    &stack
+        [..stack.iter().position(|&location| !profile.locations[location].inlined).map_or(stack.len(), |last| last + 1)]
+}
+
+/// The outcomes of the profile's contexts that are not in the program, in order.
+pub fn unplanned_outcomes(
+    profile: &Profile,
+    placements: &Arena<SampleId, Placement>,
+    thresholds: Thresholds,
+) -> Vec<(SampleId, Outcome)> {
+    let outcome = |(id, &placement): (SampleId, &Placement)| {
+        let sample = profile.samples[id];
+        let outcome = match (placement, sample.obstacle) {
+            (Placement::Planned, _) => return None,
+            _ if !thresholds.is_cold(&sample.counters) => Outcome::Notcold,
+            (Placement::Settled, _) => Outcome::ColdWithoutCloning,
+            (_, Some(Obstacle::NotOperatorNew)) => Outcome::NotOperatorNew,
+            (_, Some(Obstacle::ModuleNotUploaded)) => Outcome::ModuleNotUploaded,
+            (_, Some(Obstacle::NoDebugInfo)) => Outcome::NoDebugInfo,
+            (_, None) => Outcome::NoMatchingAllocation,
+        };
+        Some((id, outcome))
+    };
+    placements.iter().filter_map(outcome).collect()
+}
+
+impl Ledger {
+    pub fn new(
+        program: &Program,
+        outcomes: &Arena<ContextId, Outcome>,
+        profile: Option<&Profile>,
+        unplanned: &[(SampleId, Outcome)],
+    ) -> Self {
+        let mut entries = Arena::default();
+        for (id, allocation) in program.allocations.iter() {
+            for context in allocation.contexts.ids() {
+                let (own, site) = (program.contexts[context], SiteId(id.0));
+                entries.push(Entry {
+                    bytes: own.bytes,
+                    outcome: outcomes[context],
+                    site,
+                    context: Some(context),
+                    sample: own.sample,
+                });
+            }
+        }
+        let mut sites: Map<&[LocationId], SiteId> = Map::default();
+        for (profile, &(sample, outcome)) in
+            profile.iter().flat_map(|&profile| unplanned.iter().map(move |own| (profile, own)))
+        {
+            let next = SiteId::new(program.allocations.len() + sites.len());
+            let site = *sites.entry(own_frames(profile, sample)).or_insert(next);
+            let bytes = profile.samples[sample].counters.bytes;
+            entries.push(Entry { bytes, outcome, site, context: None, sample: Some(sample) });
+        }
+        Self { entries, sites: program.allocations.len() + sites.len() }
+    }
+
+    /// The outcomes that cold contexts have. Their bytes add up to the upload's cold bytes.
+    pub fn lines(&self) -> Vec<Line> {
+        let line = |outcome: Outcome| Line {
+            outcome: outcome.name(),
+            bytes: 0,
+            contexts: 0,
+            reason: outcome.reason(),
+            remedy: outcome.remedy(),
+        };
+        let mut lines: Vec<Line> = Outcome::all().map(line).collect();
+        for entry in self.entries.rows().iter().filter(|entry| entry.outcome.is_cold()) {
+            let line = &mut lines[entry.outcome as usize];
+            (line.bytes, line.contexts) = (line.bytes.saturating_add(entry.bytes), line.contexts + 1);
+        }
+        lines.retain(|line| line.contexts > 0);
+        lines
+    }
+
+    pub fn bytes(&self, counts: impl Fn(Outcome) -> bool) -> u64 {
+        let counted = self.entries.rows().iter().filter(|entry| counts(entry.outcome));
+        counted.fold(0, |total, entry| total.saturating_add(entry.bytes))
+    }
+}

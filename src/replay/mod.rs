@@ -1,0 +1,153 @@
+//! Runs every context through a plan, to see which hint it really gets. It knows nothing of the planners.
+
+pub mod ledger;
+mod outcome;
+
+pub use outcome::Outcome;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::arena::{Arena, Id, Lists};
+use crate::plan::{Plan, Version};
+use crate::program::ceiling::{self, Route};
+use crate::program::{AllocationId, ChainId, Chains, ContextId, End, FunctionId, Program};
+
+/// A cold context counts as hinted only if every way to run it is; a notcold one as wrongly cold if any is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Score {
+    pub contexts: u64,
+    pub cold_bytes: u64,
+    pub ceiling_bytes: u64,
+    pub hinted_bytes: u64,
+    pub notcold_bytes: u64,
+    pub wrongly_cold_bytes: u64,
+    pub function_clones: u64,
+}
+
+pub struct Replay {
+    pub score: Score,
+    pub outcomes: Arena<ContextId, Outcome>,
+}
+
+/// What the ways to run one context have shown.
+#[derive(Clone, Copy, Default)]
+struct Findings {
+    gets_cold: bool,
+    gets_notcold: bool,
+    recursive: bool,
+    /// How a chain ends that a notcold context shares.
+    shared: Option<End>,
+}
+
+pub fn replay(program: &Program, chains: &Chains, plan: &Plan) -> Replay {
+    let runner = Runner { program, chains, plan, entered: entered_versions(program, plan) };
+    let allocations = (0..program.allocations.len()).into_par_iter().map(AllocationId::new);
+    let findings: Vec<Findings> = allocations.flat_map_iter(|allocation| runner.run_allocation(allocation)).collect();
+    let mut score = Score { function_clones: plan.function_clones(), ..Score::default() };
+    let outcomes = program.contexts.rows().iter().zip(findings).map(|(context, found)| {
+        let outcome = found.outcome(context.cold);
+        let add = |total: &mut u64, counts: bool| *total = total.saturating_add(context.bytes * u64::from(counts));
+        score.contexts += 1;
+        add(&mut score.cold_bytes, context.cold);
+        add(&mut score.ceiling_bytes, context.cold && found.shared.is_none());
+        add(&mut score.hinted_bytes, outcome == Outcome::Hinted);
+        add(&mut score.notcold_bytes, !context.cold);
+        add(&mut score.wrongly_cold_bytes, outcome == Outcome::WronglyCold);
+        outcome
+    });
+    Replay { outcomes: outcomes.collect(), score }
+}
+
+impl Findings {
+    fn outcome(self, cold: bool) -> Outcome {
+        match self.shared {
+            _ if !cold && self.gets_cold => Outcome::WronglyCold,
+            _ if !cold => Outcome::Notcold,
+            _ if !self.gets_notcold => Outcome::Hinted,
+            None if self.recursive => Outcome::Recursion,
+            None => Outcome::Planner,
+            Some(End::Open) => Outcome::StackCutShort,
+            Some(End::Root) => Outcome::SharedChain,
+            Some(End::UnknownCall) => Outcome::UnknownCall,
+            Some(End::TailCallsTooDeep) => Outcome::TailCallsTooDeep,
+            Some(End::AmbiguousTailCalls) => Outcome::AmbiguousTailCalls,
+            Some(End::IndirectCall) => Outcome::IndirectCall,
+        }
+    }
+}
+
+/// The clones of each function that some call goes to.
+fn entered_versions(program: &Program, plan: &Plan) -> Lists<FunctionId, Version> {
+    let mut first_slot = Arena::<FunctionId, usize>::default();
+    let mut slots = 0;
+    for &count in plan.versions.rows() {
+        first_slot.push(slots);
+        slots += count as usize;
+    }
+    let mut is_entered = vec![false; slots];
+    for (call, targets) in plan.targets.iter() {
+        if let Some(callee) = program.calls[call].callee {
+            targets.iter().for_each(|&target| is_entered[first_slot[callee] + target as usize] = true);
+        }
+    }
+    let mut entered = Lists::default();
+    for (function, &count) in plan.versions.iter() {
+        entered.push((1..count).filter(|&version| is_entered[first_slot[function] + version as usize]));
+    }
+    entered
+}
+
+struct Runner<'a> {
+    program: &'a Program,
+    chains: &'a Chains,
+    plan: &'a Plan,
+    entered: Lists<FunctionId, Version>,
+}
+
+impl Runner<'_> {
+    fn run_allocation(&self, allocation: AllocationId) -> Vec<Findings> {
+        let Chains { chains, calls, of_allocation, cycles } = self.chains;
+        let (own, contexts) = (of_allocation[allocation], self.program.allocations[allocation].contexts);
+        let mut separable = vec![false; own.len()];
+        let route = |index: usize| {
+            let id = ChainId::new(own.start.index() + index);
+            Route { calls: &calls[id], open: chains[id].end == End::Open, cold: chains[id].cold }
+        };
+        ceiling::find_separable(own.len(), route, |index| separable[index] = true);
+
+        let mut findings = vec![Findings::default(); contexts.len()];
+        let mut running = Vec::new();
+        for (id, separable) in own.ids().zip(separable) {
+            let found = &mut findings[chains[id].context.index() - contexts.start.index()];
+            self.run_chain(allocation, id, &mut running);
+            let cold = running.iter().filter(|&&version| self.plan.is_cold(allocation, version)).count();
+            found.gets_cold |= cold > 0;
+            if cold < running.len() {
+                found.gets_notcold = true;
+                found.recursive |= separable && calls[id].iter().any(|&call| cycles.recursive[call]);
+            }
+            if !separable {
+                found.shared = found.shared.max(Some(chains[id].end));
+            }
+        }
+        findings
+    }
+
+    /// Leaves in `running` the versions of the allocating function that the chain can arrive in.
+    fn run_chain(&self, allocation: AllocationId, chain: ChainId, running: &mut Vec<Version>) {
+        let calls = &self.chains.calls[chain];
+        running.clear();
+        running.push(0);
+        if self.chains.chains[chain].end == End::Open {
+            let top = calls.last().map(|&call| self.program.calls[call].caller);
+            running.extend(&self.entered[top.unwrap_or(self.program.allocations[allocation].function)]);
+        }
+        for &call in calls.iter().rev() {
+            running.iter_mut().for_each(|version| *version = self.plan.target(call, *version));
+            if running.len() > 1 {
+                running.sort_unstable();
+                running.dedup();
+            }
+        }
+    }
+}
