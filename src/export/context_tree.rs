@@ -1,1 +1,126 @@
 //! The context tree of a contextual profile as a graph.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::io::{self, Write};
+
+use serde_json::json;
+
+use super::text::{DotString, short_name};
+use crate::arena::Arena;
+use crate::ctxprof::{NodeId, Target, Tree};
+use crate::hash::{Guid, Map};
+
+/// A label shows no more counters than this.
+const SHOWN_COUNTERS: usize = 8;
+
+/// The part of a tree that is drawn. A node's id is its place in the whole tree.
+pub struct Drawing<'a> {
+    tree: &'a Tree,
+    stage: &'a str,
+    /// A profile has only GUIDs, so these come from the decisions.
+    names: &'a Map<Guid, &'a str>,
+    /// Each node with its caller and call site, callers first.
+    nodes: Vec<(NodeId, Option<(NodeId, u32)>)>,
+    omitted: usize,
+}
+
+impl<'a> Drawing<'a> {
+    /// Keeps the contexts above and below those of `functions`, if given, and of these the heaviest that fit.
+    pub fn new(
+        tree: &'a Tree,
+        stage: &'a str,
+        names: &'a Map<Guid, &str>,
+        functions: Option<&[Guid]>,
+        max_nodes: usize,
+    ) -> Self {
+        let wanted = in_scope(tree, functions);
+        // What a subtree adds to the flat profile's entry counts.
+        let scaled = tree.by_root().flat_map(|(root, nodes)| {
+            nodes.iter().map(|node| u128::from(node.counters[0]) * u128::from(root.total_entries))
+        });
+        let mut weights: Arena<NodeId, u128> = scaled.collect();
+        for (id, node) in tree.nodes.iter().rev() {
+            let below = node.targets.iter().filter(|target| wanted[target.node]).map(|target| weights[target.node]);
+            weights[id] = below.fold(weights[id], u128::saturating_add);
+        }
+
+        let candidate = |id: NodeId, from| wanted[id].then(|| (weights[id], Reverse(id), from));
+        let mut frontier: BinaryHeap<_> = tree.roots.values().filter_map(|root| candidate(root.node, None)).collect();
+        let mut nodes = Vec::new();
+        while let Some((_, Reverse(id), from)) = frontier.pop().filter(|_| nodes.len() < max_nodes) {
+            nodes.push((id, from));
+            let targets = tree.nodes[id].targets.iter();
+            frontier.extend(targets.filter_map(|&Target { callsite, node }| candidate(node, Some((id, callsite)))));
+        }
+        nodes.sort_unstable();
+        let omitted = wanted.rows().iter().filter(|&&wanted| wanted).count() - nodes.len();
+        Self { tree, stage, names, nodes, omitted }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty() && self.omitted == 0
+    }
+
+    fn label(&self, guid: Guid) -> String {
+        self.names.get(&guid).map_or_else(|| guid.to_string(), |name| short_name(name))
+    }
+
+    fn edges(&self) -> impl Iterator<Item = (NodeId, u32, NodeId)> {
+        self.nodes.iter().filter_map(|&(callee, from)| from.map(|(caller, callsite)| (caller, callsite, callee)))
+    }
+
+    pub fn write_dot(&self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, "digraph {} {{", DotString(self.stage))?;
+        if self.omitted > 0 {
+            writeln!(out, "  label=\"{} lighter contexts are left out\";", self.omitted)?;
+        }
+        writeln!(out, "  node [shape=box, style=filled];")?;
+        for &(id, from) in &self.nodes {
+            let node = &self.tree.nodes[id];
+            let mut counters = Vec::from_iter(node.counters.iter().take(SHOWN_COUNTERS).map(u64::to_string));
+            counters
+                .extend((node.counters.len() > SHOWN_COUNTERS).then(|| format!("... {} in all", node.counters.len())));
+            let label = format!("{}\n[{}]", self.label(node.guid), counters.join(", "));
+            let colour = if from.is_some() { "white" } else { "lightblue" };
+            writeln!(out, "  n{0} [id=\"n{0}\", label={1}, fillcolor=\"{colour}\"];", id.0, DotString(&label))?;
+        }
+        for (caller, callsite, callee) in self.edges() {
+            writeln!(out, "  n{} -> n{} [label=\"{callsite}\"];", caller.0, callee.0)?;
+        }
+        writeln!(out, "}}")
+    }
+
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        write!(out, "{{\"stage\":{},\"nodes\":[", json!(self.stage))?;
+        for (position, &(id, from)) in self.nodes.iter().enumerate() {
+            let node = &self.tree.nodes[id];
+            let row = json!({
+                "id": id.0,
+                "label": self.label(node.guid),
+                "guid": node.guid.to_string(),
+                "root": from.is_none(),
+                "counters": Vec::from_iter(node.counters.iter().map(u64::to_string)),
+            });
+            write!(out, "{}{row}", if position == 0 { "" } else { "," })?;
+        }
+        write!(out, "],\"edges\":[")?;
+        for (position, (caller, callsite, callee)) in self.edges().enumerate() {
+            let comma = if position == 0 { "" } else { "," };
+            write!(out, "{comma}{{\"caller\":{},\"callee\":{},\"callsite\":{callsite}}}", caller.0, callee.0)?;
+        }
+        writeln!(out, "],\"omitted\":{{\"nodes\":{}}}}}", self.omitted)
+    }
+}
+
+fn in_scope(tree: &Tree, functions: Option<&[Guid]>) -> Arena<NodeId, bool> {
+    let named = |guid| functions.is_none_or(|functions| functions.contains(guid));
+    let mut wanted: Arena<NodeId, bool> = tree.nodes.rows().iter().map(|node| named(&node.guid)).collect();
+    for (id, node) in tree.nodes.iter() {
+        node.targets.iter().for_each(|target| wanted[target.node] |= wanted[id]);
+    }
+    for (id, node) in tree.nodes.iter().rev() {
+        wanted[id] |= node.targets.iter().any(|target| wanted[target.node]);
+    }
+    wanted
+}

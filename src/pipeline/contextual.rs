@@ -1,41 +1,228 @@
 //! A job on a contextual profile.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
+use std::time::Instant;
 
-use super::{Error, Progress, View};
+use serde::{Deserialize, Serialize};
+
+use super::{Error, GraphFormat, GraphQuery, Kind, ProfileFormat, Progress, View};
+use crate::ctxprof::{self, Effect, Tree};
 use crate::error::{InputError, Warning};
-use crate::formats::ctxprof::Inputs;
+use crate::export::context_tree::Drawing;
+use crate::export::text::short_name;
+use crate::formats::ctxprof::{Inputs, binary, write_flat, yaml_writer};
+use crate::hash::{Guid, Map, guid};
 
-pub struct Contextual {}
+/// Stored results are this byte and three parts, each after its length as a little-endian `u64`: the report as JSON,
+/// and the profile as a bitstream after and before the decisions. The last is empty if there were none.
+const STORED_VERSION: u8 = 1;
+const MOST_SVG_NODES: u32 = 150;
+
+pub struct Contextual {
+    report: Report,
+    /// `None` without decisions.
+    before: Option<Tree>,
+    after: Tree,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Report {
+    kind: Kind,
+    roots: usize,
+    contexts_before: usize,
+    contexts_after: usize,
+    /// In the flat profile.
+    functions: usize,
+    decisions: Vec<Effect>,
+    stages: Vec<Stage>,
+    warnings: Vec<Warning>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stage {
+    name: String,
+    milliseconds: f64,
+}
 
 impl Contextual {
-    pub fn run(_inputs: Inputs, _progress: Progress) -> Result<Self, InputError> {
-        Err(InputError::new("unsupported", "not built yet", "wait"))
+    pub fn run(Inputs { profile, decisions, mut warnings }: Inputs, progress: Progress) -> Result<Self, InputError> {
+        let (file, decisions) = decisions.unwrap_or_default();
+        let Some((_, mut tree)) = profile else {
+            let remedy = "send the contextual profile that they apply to";
+            return Err(InputError::new("no_profile", "there are decisions, but no profile", remedy).in_file(&file));
+        };
+        let mut stages = Vec::new();
+        let mut finish = |name: &str, start: Instant| {
+            stages.push(Stage { name: name.into(), milliseconds: start.elapsed().as_micros() as f64 / 1000.0 });
+        };
+
+        progress("inline", 0.5);
+        let (start, contexts_before) = (Instant::now(), tree.nodes.len());
+        let before = (!decisions.is_empty()).then(|| tree.clone());
+        let effects = ctxprof::apply(&mut tree, &decisions).map_err(|error| error.in_file(&file))?;
+        finish("inline", start);
+
+        progress("flatten", 0.8);
+        let start = Instant::now();
+        let flat = ctxprof::flatten(&tree);
+        finish("flatten", start);
+
+        warnings.extend(decision_warnings(&effects));
+        warnings.extend(flat.wrapped.first().map(|first| {
+            let count = flat.wrapped.len();
+            let message = format!("Flat counters passed 2^64 and wrapped in {count} functions, first in {first}.");
+            Warning::new("sum_wrapped", message, "Profile a shorter run. LLVM's sums wrap in the same way.")
+        }));
+        let report = Report {
+            kind: Kind::Contextual,
+            roots: tree.roots.len(),
+            contexts_before,
+            contexts_after: tree.nodes.len(),
+            functions: flat.counters.len(),
+            decisions: effects,
+            stages,
+            warnings,
+        };
+        Ok(Self { report, before, after: tree })
     }
 
-    pub fn write_report(&self, _out: &mut dyn Write) -> io::Result<()> {
-        Ok(())
+    pub fn write_report(&self, out: &mut dyn Write) -> io::Result<()> {
+        buffered(out, |out| {
+            serde_json::to_writer(&mut *out, &self.report).map_err(io::Error::from).and_then(|()| writeln!(out))
+        })
     }
 
+    /// A few lines for a terminal, each ended by a line feed.
     pub fn summary(&self) -> String {
-        String::new()
+        let Report { roots, contexts_before, contexts_after, functions, decisions, .. } = &self.report;
+        let touched: usize = decisions.iter().map(|effect| effect.contexts).sum();
+        format!(
+            "roots      {roots}\ncontexts   {contexts_before} before, {contexts_after} after\nfunctions  {functions}\n\
+             decisions  {}, applied in {touched} contexts\n",
+            decisions.len()
+        )
     }
 
     pub fn warnings(&self) -> &[Warning] {
-        &[]
+        &self.report.warnings
     }
 
-    pub fn render(&self, _view: &View, _out: &mut dyn Write) -> Result<(), Error> {
+    pub fn render(&self, view: &View, out: &mut dyn Write) -> Result<(), Error> {
+        match view {
+            View::Profile(ProfileFormat::Yaml) => buffered(out, |out| yaml_writer::write(&self.after, out))?,
+            View::Profile(ProfileFormat::Ctxprof) => out.write_all(&binary::write(&self.after))?,
+            View::Flat => buffered(out, |out| write_flat(&ctxprof::flatten(&self.after).counters, out))?,
+            View::Graph(format, query) if query.allocation.is_none() && query.context.is_none() => {
+                self.draw(*format, query, out)?;
+            }
+            _ => {
+                let cause = "this is a job on a contextual profile, and only a job on a heap profile has that";
+                let remedy = "ask for the report, the flat profile, the graph, or the profile as yaml or ctxprof";
+                return Err(InputError::new("wrong_job_kind", cause, remedy).into());
+            }
+        }
         Ok(())
     }
 
-    pub fn encode(&self, _out: &mut Vec<u8>) {}
-
-    pub fn decode(_bytes: &[u8]) -> Result<Self, Error> {
-        Ok(Self {})
+    fn draw(&self, format: GraphFormat, query: &GraphQuery, out: &mut dyn Write) -> Result<(), Error> {
+        let (stage, tree) = match query.stage.as_deref() {
+            Some("before") => ("before", self.before.as_ref().unwrap_or(&self.after)),
+            Some("after" | "final") | None => ("after", &self.after),
+            Some(other) => {
+                let cause = format!("a contextual profile has no stage {other:?}");
+                return Err(InputError::new("invalid_query", cause, "ask for before or after").into());
+            }
+        };
+        let max_nodes = match format {
+            GraphFormat::Svg => query.max_nodes.unwrap_or(MOST_SVG_NODES).min(MOST_SVG_NODES),
+            _ => query.max_nodes.unwrap_or(u32::MAX),
+        };
+        let named = self.report.decisions.iter().flat_map(|effect| [&*effect.caller, &*effect.callee]);
+        let names: Map<Guid, &str> = named.map(|name| (guid(name), name)).collect();
+        let functions = query.function.as_deref().map(|wanted| {
+            let by_short_name = names.iter().filter(|(_, name)| short_name(name) == wanted).map(|(&guid, _)| guid);
+            Vec::from_iter(by_short_name.chain([wanted.parse().unwrap_or_else(|_| guid(wanted))]))
+        });
+        let drawing = Drawing::new(tree, stage, &names, functions.as_deref(), max_nodes as usize);
+        if let Some(function) = query.function.as_ref().filter(|_| drawing.is_empty()) {
+            let cause = format!("{function} has no context {stage} the decisions");
+            return Err(InputError::new("not_found", cause, "give a GUID or a mangled name").into());
+        }
+        match format {
+            GraphFormat::Dot => buffered(out, |out| drawing.write_dot(out))?,
+            GraphFormat::Json => buffered(out, |out| drawing.write_json(out))?,
+            GraphFormat::Svg => return Err(io::Error::other("not built yet").into()),
+        }
+        Ok(())
     }
 
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        let report = serde_json::to_vec(&self.report).expect("a report has only strings and numbers");
+        out.push(STORED_VERSION);
+        for part in [report, binary::write(&self.after), self.before.as_ref().map(binary::write).unwrap_or_default()] {
+            out.extend_from_slice(&(part.len() as u64).to_le_bytes());
+            out.extend_from_slice(&part);
+        }
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
+        let damaged =
+            |cause: &dyn ToString| io::Error::other(format!("stored results are unreadable: {}", cause.to_string()));
+        let mut rest = bytes.strip_prefix(&[STORED_VERSION]).ok_or_else(|| damaged(&"their version is unknown"))?;
+        let mut part = || {
+            let length = u64::from_le_bytes(rest.split_off(..8)?.try_into().ok()?);
+            rest.split_off(..usize::try_from(length).ok()?)
+        };
+        let (Some(report), Some(after), Some(before)) = (part(), part(), part()) else {
+            return Err(damaged(&"they are cut short").into());
+        };
+        let tree = |bytes| binary::read(bytes).map_err(|error| damaged(&error));
+        Ok(Self {
+            report: serde_json::from_slice(report).map_err(|error| damaged(&error))?,
+            before: (!before.is_empty()).then(|| tree(before)).transpose()?,
+            after: tree(after)?,
+        })
+    }
+
+    /// Roughly the bytes of memory that this holds.
     pub fn weight(&self) -> usize {
-        0
+        let effect = |effect: &Effect| size_of::<Effect>() + 4 * (effect.counters.len() + effect.callsites.len());
+        self.before.iter().chain([&self.after]).map(Tree::weight).chain(self.report.decisions.iter().map(effect)).sum()
     }
+}
+
+fn decision_warnings(effects: &[Effect]) -> impl Iterator<Item = Warning> {
+    let kinds: [(_, fn(&Effect) -> bool, _, _); 3] = [
+        (
+            "counts_lost",
+            |effect| effect.lost_contexts > 0,
+            "discarded contexts, whose counts are lost",
+            "To keep a call site's other targets, promote the callee before inlining it. The report has each \
+             decision's lost_contexts.",
+        ),
+        (
+            "sum_wrapped",
+            |effect| effect.wrapped,
+            "summed the entries of other targets past 2^64, so that they wrapped",
+            "Profile a shorter run. LLVM's sums wrap in the same way.",
+        ),
+        (
+            "unknown_caller",
+            |effect| effect.first_counter.is_none(),
+            "named a caller that is not in the profile, and changed nothing",
+            "If it did run, check its name: that of a static function is `<source file>;<name>`.",
+        ),
+    ];
+    kinds.into_iter().filter_map(|(code, applies, what, remedy)| {
+        let (first, count) =
+            (effects.iter().position(applies)?, effects.iter().filter(|effect| applies(effect)).count());
+        let message = format!("{count} of the decisions {what}. The first is {}.", ctxprof::position(first));
+        Some(Warning::new(code, message, remedy))
+    })
+}
+
+fn buffered(out: &mut dyn Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    write(&mut out)?;
+    out.flush()
 }
