@@ -8,10 +8,12 @@ pub mod indexed;
 mod kind;
 pub mod program_json;
 mod raw;
+mod records;
 mod symbols;
 pub mod thinlto;
 mod unpack;
 mod upload;
+pub mod yaml;
 
 use std::io;
 use std::path::PathBuf;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::kind::{self, Kind};
 use super::symbols::Binary;
 use super::unpack::{Member, for_each_member};
-use super::{InputFile, Limits, ReadError, ctxprof, indexed, program_json, raw, thinlto};
+use super::{InputFile, Limits, ReadError, ctxprof, indexed, program_json, raw, thinlto, yaml};
 use crate::error::{InputError, Warning};
 use crate::profile::{Profile, ProfileBuilder};
 use crate::program::Program;
@@ -66,6 +66,7 @@ struct Reader {
     upload: Upload,
     builder: ProfileBuilder,
     has_symbolized: bool,
+    raw: raw::RawProfiles,
     binaries: Vec<Binary>,
     /// Why members of archives were passed over.
     skipped: Vec<InputError>,
@@ -89,7 +90,8 @@ impl Reader {
         let name = member.name;
         self.has_symbolized |= matches!(kind, Kind::Indexed | Kind::Yaml);
         match kind {
-            Kind::Raw | Kind::Yaml => return Err(std::io::Error::other("not built yet").into()),
+            Kind::Raw => self.raw.add(name, &member.bytes()?)?,
+            Kind::Yaml => yaml::read(&mut member.stream(), &mut self.builder)?,
             Kind::Indexed => indexed::read(&member.bytes()?, &mut self.builder)?,
             Kind::Program if self.upload.program.is_some() => {
                 return Err(
@@ -115,10 +117,15 @@ impl Reader {
         Ok(())
     }
 
-    fn finish(self, _limits: Limits) -> Result<Upload, InputError> {
-        let Self { mut upload, builder, has_symbolized, binaries, skipped } = self;
-        if has_symbolized {
+    fn finish(self, limits: Limits) -> Result<Upload, InputError> {
+        let Self { mut upload, mut builder, has_symbolized, raw, binaries, skipped } = self;
+        if has_symbolized || !raw.is_empty() {
+            upload.warnings = raw::symbolize(&raw, &binaries, has_symbolized, limits, &mut builder)?;
             upload.profile = Some(builder.finish()?);
+        } else if !binaries.is_empty() {
+            let files = super::some_of(binaries.iter().map(|binary| binary.name.clone()));
+            let message = format!("made no use of {files}, because the upload has no heap profile");
+            upload.warnings.push(Warning::new("binary_unused", message, "send the profile too"));
         }
         if upload.profile.is_none()
             && upload.program.is_none()

@@ -15,7 +15,7 @@ pub use interner::Interner;
 
 use crate::arena::{Arena, Lists};
 use crate::error::InputError;
-use crate::hash::{self, Guid, Map, StackHash};
+use crate::hash::{self, Guid, Map, Set, StackHash};
 
 define_id!(LocationId);
 define_id!(
@@ -117,6 +117,16 @@ pub enum Callee {
     Target(Guid),
 }
 
+impl Callee {
+    pub fn direct(self) -> Option<Guid> {
+        if let Self::Direct(function) = self { Some(function) } else { None }
+    }
+
+    pub fn target(self) -> Option<Guid> {
+        if let Self::Target(function) = self { Some(function) } else { None }
+    }
+}
+
 /// Its order depends on its content alone, not on the order of the files that it came from.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
@@ -141,6 +151,20 @@ impl Profile {
         self.endings.rows().get(sample.0 as usize).is_some_and(|&ending| ending != Ending::Whole)
     }
 
+    /// Every tail call that can follow a call to one of these functions, sorted.
+    pub fn tail_calls_from(&self, functions: impl Iterator<Item = Guid>) -> Vec<(Guid, Guid)> {
+        let (mut pending, mut visited, mut found) = (Vec::from_iter(functions), Set::default(), Vec::new());
+        while let Some(caller) = pending.pop() {
+            if visited.insert(caller) {
+                let first = self.tail_calls.partition_point(|call| call.0 < caller);
+                let own = self.tail_calls[first..].iter().take_while(|call| call.0 == caller);
+                found.extend(own.inspect(|call| pending.push(call.1)));
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+
     /// Splits a stack into machine calls, innermost first.
     pub fn runs<'a>(&self, stack: &'a [LocationId]) -> impl Iterator<Item = &'a [LocationId]> {
         stack.split_inclusive(|&frame| !self.locations[frame].inlined)
@@ -156,11 +180,21 @@ pub fn canonical_name(name: &str) -> &str {
 
 /// How many frames two stacks share at their inner ends.
 pub fn shared_start(a: &[LocationId], b: &[LocationId]) -> usize {
-    // Whole chunks compare as vectors.
     let chunks = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
-    let equal = |(a, b): &(&[LocationId; 8], &[LocationId; 8])| a.map(|id| id.0) == b.map(|id| id.0);
-    let start = 8 * chunks.take_while(equal).count();
+    let start = 8 * chunks.take_while(|(a, b)| same_frames(a, b)).count();
     start + a[start..].iter().zip(&b[start..]).take_while(|(a, b)| a == b).count()
+}
+
+/// How many frames two stacks share at their outer ends.
+pub fn shared_end(a: &[LocationId], b: &[LocationId]) -> usize {
+    let chunks = a.as_rchunks::<8>().1.iter().rev().zip(b.as_rchunks::<8>().1.iter().rev());
+    let end = 8 * chunks.take_while(|(a, b)| same_frames(a, b)).count();
+    end + a.iter().rev().skip(end).zip(b.iter().rev().skip(end)).take_while(|(a, b)| a == b).count()
+}
+
+/// Plain numbers compare as one vector.
+fn same_frames(a: &[LocationId; 8], b: &[LocationId; 8]) -> bool {
+    a.map(|id| id.0) == b.map(|id| id.0)
 }
 
 /// Stacks share frames in files but not in memory, so a small file can stand for a huge profile.

@@ -38,6 +38,7 @@ impl ProfileBuilder {
         rename(&mut self.sites.lists, &renamed);
         self.order_sites(&mut profile);
         self.order_samples(&mut profile);
+        drop_unused_symbols(&mut profile);
 
         let bytes = profile.samples.rows().iter().map(|sample| u128::from(sample.counters.bytes)).sum::<u128>();
         if bytes > i64::MAX as u128 {
@@ -61,6 +62,7 @@ impl ProfileBuilder {
         profile.tail_calls = std::mem::take(&mut self.tail_calls);
         profile.tail_calls.sort_unstable();
         profile.tail_calls.dedup();
+        profile.tail_calls = profile.tail_calls_from(callees.iter().filter_map(|(_, callee)| callee.direct()));
     }
 
     fn order_samples(&mut self, profile: &mut Profile) {
@@ -97,6 +99,14 @@ impl ProfileBuilder {
         (profile.samples, profile.stacks) = (samples, frames);
         profile.endings = endings::complete(profile, &seen_endings);
     }
+}
+
+/// An executable names far more functions than a profile meets.
+fn drop_unused_symbols(profile: &mut Profile) {
+    let mut used: Set<_> = profile.locations.rows().iter().map(|location| location.function).collect();
+    used.extend(profile.callees.items().iter().filter_map(|callee| callee.direct().or(callee.target())));
+    used.extend(profile.tail_calls.iter().map(|&(_, callee)| callee));
+    profile.symbols.retain(|function, _| used.contains(function));
 }
 
 fn rename<I: Id>(lists: &mut Lists<I, LocationId>, renamed: &Arena<LocationId, LocationId>) {

@@ -1,8 +1,10 @@
 //! Indexed profiles: what `llvm-profdata merge` writes and clang reads.
 
 mod read;
+mod write;
 
 pub use read::read;
+pub use write::write;
 
 pub const MAGIC: [u8; 8] = *b"\xfflprofi\x81";
 /// Set in the container's version word.

@@ -1,7 +1,86 @@
 //! Raw profiles: what a program built with `-fmemory-profile` writes.
+//!
+//! Runs add up as stacks of addresses. They become frames once every file has been seen, each address once.
 
 mod dump;
+mod matching;
+mod symbolize;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use dump::dumps;
+pub use symbolize::symbolize;
+
+use super::symbols::BuildId;
+use crate::arena::Arena;
+use crate::error::InputError;
+use crate::hash::Map;
+use crate::profile::{Counters, Interner, StackId};
 
 pub const MAGIC: [u8; 8] = *b"\x81rforpm\xff";
+
+define_id!(ModuleId);
+define_id!(AddressId);
+
+/// An address in a module's file, which is the same in every run. `None` lies in no module.
+type Address = Option<(ModuleId, u64)>;
+
+/// Every run of one executable.
+#[derive(Default)]
+struct Runs {
+    files: BTreeSet<String>,
+    modules: BTreeSet<ModuleId>,
+    stacks: Interner<StackId, AddressId>,
+    counters: Arena<StackId, Counters>,
+    /// Which of false and true were seen.
+    with_histograms: BTreeSet<bool>,
+}
+
+#[derive(Default)]
+pub struct RawProfiles {
+    modules: Arena<ModuleId, BuildId>,
+    module_ids: Map<BuildId, ModuleId>,
+    addresses: Arena<AddressId, Address>,
+    address_ids: Map<Address, AddressId>,
+    /// By the executable's build id.
+    programs: BTreeMap<BuildId, Runs>,
+}
+
+impl RawProfiles {
+    pub fn add(&mut self, name: &str, bytes: &[u8]) -> Result<(), InputError> {
+        let Self { modules, module_ids, addresses, address_ids, programs } = self;
+        for dump in dumps(bytes)? {
+            let runs =
+                programs.entry(dump.segments.first().map(|own| own.build_id.clone()).unwrap_or_default()).or_default();
+            let mut module = |id: &BuildId| *module_ids.entry(id.clone()).or_insert_with(|| modules.push(id.clone()));
+            let mut segments: Vec<_> =
+                dump.segments.iter().map(|segment| (segment, module(&segment.build_id))).collect();
+            segments.sort_by_key(|(segment, _)| segment.start);
+            runs.files.insert(name.into());
+            runs.modules.extend(segments.iter().map(|&(_, module)| module));
+
+            let mut address_id = |loaded: u64| {
+                let before = segments[..segments.partition_point(|(segment, _)| segment.start < loaded)].last();
+                let around = before.filter(|(segment, _)| loaded <= segment.end);
+                let address = around.map(|&(segment, module)| (module, loaded.wrapping_sub(segment.load_bias)));
+                *address_ids.entry(address).or_insert_with(|| addresses.push(address))
+            };
+            let (contexts, has_histograms) = dump.contexts()?;
+            runs.with_histograms.extend((!contexts.is_empty()).then_some(has_histograms));
+            let (mut seen, mut stack) = (Map::default(), Vec::new());
+            for context in contexts {
+                stack.clear();
+                let loaded = context.addresses.iter().map(|&address| u64::from_le_bytes(address));
+                stack.extend(loaded.map(|loaded| *seen.entry(loaded).or_insert_with(|| address_id(loaded))));
+                let id = runs.stacks.intern(&stack)?;
+                runs.counters.rows_mut().resize(runs.stacks.lists.len(), Counters::default());
+                runs.counters[id].add(context.counters);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.programs.is_empty()
+    }
+}

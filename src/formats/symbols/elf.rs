@@ -1,8 +1,10 @@
 //! What is needed of an ELF file.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use object::{Object, ObjectSection};
+use gimli::SectionId;
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
 use crate::error::InputError;
 use crate::formats::unpack::Bytes;
@@ -55,4 +57,56 @@ impl Binary {
 
 pub(super) fn damaged(error: object::Error) -> InputError {
     InputError::new("invalid_binary", format!("the ELF file is cut off or damaged ({error})"), "send the whole file")
+}
+
+/// A section's bytes, unpacked. Empty if it is absent, or one that symbolizing never reads.
+pub(super) fn debug_section<'a>(
+    file: &object::File<'a>,
+    id: SectionId,
+    room: &mut u64,
+) -> Result<Cow<'a, [u8]>, InputError> {
+    use SectionId::*;
+    let needed = matches!(
+        id,
+        DebugAbbrev
+            | DebugAddr
+            | DebugInfo
+            | DebugLine
+            | DebugLineStr
+            | DebugRanges
+            | DebugRngLists
+            | DebugStr
+            | DebugStrOffsets
+    );
+    let Some(section) = file.section_by_name(id.name()).filter(|_| needed) else { return Ok(Cow::default()) };
+    let packed = section.compressed_data().map_err(damaged)?;
+    *room = room.checked_sub(packed.uncompressed_size).ok_or_else(|| {
+        let cause = format!("{} expands to {} bytes, which is past the limit", id.name(), packed.uncompressed_size);
+        InputError::new("expanded_too_large", cause, "build with -gmlt in place of -g, or raise the limit")
+    })?;
+    packed.decompress().map_err(damaged)
+}
+
+/// The functions in the symbol table. It never gives frames, but it knows the runtime's allocators and all aliases.
+pub(super) struct SymbolTable<'a> {
+    /// Start, size and name, sorted.
+    functions: Vec<(u64, u64, &'a [u8])>,
+}
+
+impl<'a> SymbolTable<'a> {
+    pub fn new(file: &object::File<'a>) -> Self {
+        let symbols = if file.symbol_table().is_some() { file.symbols() } else { file.dynamic_symbols() };
+        let functions = symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined());
+        let mut functions: Vec<_> =
+            functions.filter_map(|own| Some((own.address(), own.size(), own.name_bytes().ok()?))).collect();
+        functions.sort_unstable_by_key(|function| function.0);
+        Self { functions }
+    }
+
+    /// The names of the function that holds this address.
+    pub fn names_around(&self, address: u64) -> impl Iterator<Item = &'a [u8]> + Clone {
+        let before = &self.functions[..self.functions.partition_point(|function| function.0 <= address)];
+        let nearest = before.iter().rev().take_while(|function| function.0 == before[before.len() - 1].0);
+        nearest.filter(move |(start, size, _)| address - start < *size).map(|function| function.2)
+    }
 }

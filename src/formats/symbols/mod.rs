@@ -1,5 +1,176 @@
-//! Executables, shared libraries and debug files.
+//! Executables, shared libraries and debug files: frames for addresses, and what each call calls.
 
 mod elf;
+mod names;
+mod scan;
+mod unit;
 
+use std::collections::BTreeSet;
+
+use gimli::{DwarfSections, EndianSlice, LittleEndian};
+use rayon::prelude::*;
+
+use elf::SymbolTable;
 pub use elf::{Binary, BuildId};
+
+use super::{Limits, some_of};
+use crate::error::{InputError, Warning};
+use crate::hash::{self, Guid, Map, Set};
+use crate::profile::{Callee, Location, ProfileBuilder, SiteId, SiteRole, Symbol};
+
+type Slice<'a> = EndianSlice<'a, LittleEndian>;
+
+/// What is wanted of one module.
+pub struct Request<'a> {
+    /// Addresses in the file, sorted and distinct.
+    pub addresses: &'a [u64],
+    /// Every call in these functions is wanted too.
+    pub functions: &'a Set<Guid>,
+}
+
+/// What debug info says about an address inside a call.
+#[derive(Default)]
+pub struct Point {
+    /// Innermost first. Empty where LLVM drops the address.
+    pub frames: Vec<Location>,
+    pub callee: Option<Callee>,
+    /// Its unit was compiled without what clang needs to match frames.
+    pub lacks_profiling_info: bool,
+    /// It is in the MemProf runtime.
+    pub in_runtime: bool,
+}
+
+/// What one unit adds to a module's findings.
+#[derive(Default)]
+struct Findings {
+    points: Vec<(u64, Point)>,
+    symbols: Vec<(Guid, Symbol)>,
+    tail_calls: Vec<(Guid, Guid)>,
+    /// Each name of a function that has several, with the one that frames use.
+    aliases: Vec<(Guid, Guid)>,
+}
+
+/// A module's answers.
+#[derive(Default)]
+pub struct Resolved {
+    pub points: Map<u64, Point>,
+    /// For each requested address that the symbol table covers, whether it lies in `operator new`.
+    pub in_operator_new: Map<u64, bool>,
+}
+
+/// Gathers what modules say about functions, since a call may name a function of another module.
+#[derive(Default)]
+pub struct Symbolizer {
+    symbols: Vec<(Guid, Symbol)>,
+    tail_calls: Vec<(Guid, Guid)>,
+    aliases: Map<Guid, Guid>,
+    callees: Vec<(SiteId, Callee)>,
+    operators_new: Set<Guid>,
+}
+
+impl Symbolizer {
+    pub fn resolve(&mut self, binary: &Binary, request: &Request, limits: Limits) -> Result<Resolved, InputError> {
+        let (mut resolved, units) = look_up(binary, request, limits).map_err(|error| error.in_file(&binary.name))?;
+
+        // A linker may leave one address described by several units. The first one counts, as in LLVM.
+        for unit in units {
+            for (address, point) in unit.points {
+                resolved.points.entry(address).or_insert(point);
+            }
+            for (alias, function) in unit.aliases {
+                self.aliases.entry(alias).or_insert(function);
+            }
+            let operators = unit.symbols.iter().filter(|(_, symbol)| is_operator_new(symbol.name.as_bytes()));
+            self.operators_new.extend(operators.map(|&(function, _)| function));
+            self.symbols.extend(unit.symbols);
+            self.tail_calls.extend(unit.tail_calls);
+        }
+        Ok(resolved)
+    }
+
+    pub fn is_operator_new(&self, callee: Callee) -> bool {
+        matches!(callee, Callee::Direct(function) if self.operators_new.contains(&function))
+    }
+
+    pub fn note_callee(&mut self, site: SiteId, point: &Point) {
+        self.callees.extend(point.callee.map(|callee| (site, callee)));
+    }
+
+    /// Notes the callees of a module's calls whose frames the profile has.
+    pub fn note_known_sites(&mut self, resolved: &Resolved, builder: &mut ProfileBuilder) -> Result<(), InputError> {
+        for point in resolved.points.values().filter(|point| point.callee.is_some() && !point.frames.is_empty()) {
+            if let Some(frames) =
+                point.frames.iter().map(|&frame| builder.known_location(frame)).collect::<Option<Vec<_>>>()
+            {
+                self.note_callee(builder.site(&frames, SiteRole::Unlisted)?, point);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(self, builder: &mut ProfileBuilder) -> Option<Warning> {
+        let aliasee = |function| *self.aliases.get(&function).unwrap_or(&function);
+        for (site, callee) in self.callees {
+            builder.callee(
+                site,
+                if let Callee::Direct(function) = callee { Callee::Direct(aliasee(function)) } else { callee },
+            );
+        }
+        self.tail_calls.into_iter().for_each(|(caller, callee)| builder.tail_call(caller, aliasee(callee)));
+        let warning = collisions(&self.symbols, &builder.functions());
+        self.symbols.into_iter().for_each(|(function, symbol)| builder.symbol(function, symbol));
+        warning
+    }
+}
+
+fn look_up(binary: &Binary, request: &Request, limits: Limits) -> Result<(Resolved, Vec<Findings>), InputError> {
+    let file = binary.parse()?;
+    let table = SymbolTable::new(&file);
+    let is_new =
+        |&address: &u64| table.names_around(address).map(is_operator_new).max().map(|is_new| (address, is_new));
+    let resolved =
+        Resolved { in_operator_new: request.addresses.iter().filter_map(is_new).collect(), ..Resolved::default() };
+
+    let mut room = limits.expanded_bytes;
+    let sections = DwarfSections::load(|section| elf::debug_section(&file, section, &mut room))?;
+    let dwarf = sections.borrow(|bytes| Slice::new(bytes, LittleEndian));
+    let damaged = |error: gimli::Error| {
+        InputError::new(
+            "invalid_binary",
+            format!("the debug info is damaged ({error})"),
+            "send the file as the linker wrote it",
+        )
+    };
+    let headers = dwarf.units().collect::<Result<Vec<_>, _>>().map_err(damaged)?;
+    let units = headers.par_iter().map(|header| {
+        let place = || format!("the unit at {:#x} in .debug_info", header.offset().0);
+        unit::examine(&dwarf, &headers, header, &table, request).map_err(|error| damaged(error).at(place()))
+    });
+    // Collected whole, so that the error does not depend on which thread is first.
+    Ok((resolved, units.collect::<Vec<_>>().into_iter().collect::<Result<_, _>>()?))
+}
+
+fn is_operator_new(name: &[u8]) -> bool {
+    ["_Znw", "_Zna", "operator new", "__size_returning_new"].iter().any(|start| name.starts_with(start.as_bytes()))
+}
+
+fn function_guid(name: &str) -> Guid {
+    hash::guid(crate::profile::canonical_name(name))
+}
+
+/// A profile names a local function without its file, so two of one name become one.
+fn collisions(symbols: &[(Guid, Symbol)], profiled: &Set<Guid>) -> Option<Warning> {
+    let mut places = Map::<Guid, (&str, BTreeSet<_>)>::default();
+    for (function, symbol) in symbols.iter().filter(|(function, own)| own.first_line > 0 && profiled.contains(function))
+    {
+        let base_name = symbol.file.rsplit('/').next().unwrap_or_default();
+        places.entry(*function).or_insert((&symbol.name, BTreeSet::new())).1.insert((base_name, symbol.first_line));
+    }
+    let describe = |(name, places): (&str, BTreeSet<(&str, u32)>)| {
+        format!("{name:.200} ({})", some_of(places.iter().map(|(file, line)| format!("{file}:{line}"))))
+    };
+    let colliding = some_of(places.into_values().filter(|(_, places)| places.len() > 1).map(describe));
+    let message = format!("different functions share a name, so the profile takes them for one: {colliding}");
+    (!colliding.is_empty())
+        .then(|| Warning::new("name_collision", message, "use -funique-internal-linkage-names in both builds"))
+}

@@ -4,7 +4,7 @@
 
 mod sites;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use sites::{RunId, Sites};
 
@@ -49,7 +49,12 @@ pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
     for call in &calls {
         bodies.entry(sites.owner(profile, call.run)).or_default().calls.push((call.callee, call.run));
     }
-    add_tail_calls(profile, calls.iter().filter(|call| !call.assumed).filter_map(|call| call.callee), &mut bodies);
+    // A tail call that leads elsewhere is listed too, since it may make a chain ambiguous.
+    for (caller, callee) in
+        profile.tail_calls_from(calls.iter().filter(|call| !call.assumed).filter_map(|call| call.callee))
+    {
+        bodies.entry(caller).or_default().tail_calls.push(callee);
+    }
 
     let mut writer =
         Writer { profile, builder: ProgramBuilder::default(), frames: Arena::filled(None, profile.locations.len()) };
@@ -74,21 +79,6 @@ pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
     let assumed = calls.iter().filter(|call| call.assumed).count();
     let warnings = Vec::from_iter((assumed > 0).then(|| assumed_direct(assumed, calls.len())));
     Derived { program: writer.builder.finish(), placements, warnings }
-}
-
-/// Adds every tail call that can follow from `callees`: one that leads elsewhere still makes a chain ambiguous.
-fn add_tail_calls(profile: &Profile, callees: impl Iterator<Item = Guid>, bodies: &mut BTreeMap<Guid, Body>) {
-    let (mut pending, mut visited) = (Vec::from_iter(callees), BTreeSet::new());
-    while let Some(caller) = pending.pop() {
-        if !visited.insert(caller) {
-            continue;
-        }
-        let first = profile.tail_calls.partition_point(|call| call.0 < caller);
-        for &(_, callee) in profile.tail_calls[first..].iter().take_while(|call| call.0 == caller) {
-            bodies.entry(caller).or_default().tail_calls.push(callee);
-            pending.push(callee);
-        }
-    }
 }
 
 fn assumed_direct(assumed: usize, calls: usize) -> Warning {

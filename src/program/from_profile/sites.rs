@@ -71,8 +71,7 @@ impl<'a> Sites<'a> {
         }
         let mut calls = Vec::new();
         for (run, &(seen, _)) in self.below.iter().filter(|(_, (_, needed))| *needed) {
-            let direct = |callee: &Callee| if let Callee::Direct(function) = *callee { Some(function) } else { None };
-            let mut callees: Vec<_> = known[run].iter().map(direct).collect();
+            let mut callees: Vec<_> = known[run].iter().map(|callee| callee.direct()).collect();
             callees.sort_unstable();
             callees.dedup();
             calls.extend(callees.iter().map(|&callee| NeededCall { run, callee, assumed: false }));

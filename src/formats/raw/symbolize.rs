@@ -1,0 +1,237 @@
+//! Turns stacks of addresses into contexts, and gives symbolized profiles their names and callees.
+
+use super::matching::{Modules, no_debug_info};
+use super::{AddressId, RawProfiles, Runs};
+use crate::arena::{Arena, Lists};
+use crate::error::{InputError, Warning};
+use crate::formats::symbols::{Binary, Point, Request, Resolved, Symbolizer};
+use crate::formats::{Limits, some_of};
+use crate::hash::{self, Guid, Set};
+use crate::profile::{Ending, LocationId, Observation, Obstacle, ProfileBuilder, SiteRole, check_frame_count};
+
+/// Where a whole stack ends, if the C library's debug info was sent or it is linked statically.
+const THREAD_STARTS: [&str; 9] = [
+    "_start",
+    "__libc_start_main",
+    "__libc_start_main_impl",
+    "__libc_start_call_main",
+    "start_thread",
+    "clone",
+    "__clone",
+    "clone3",
+    "__clone3",
+];
+/// Nobody sets `malloc_context_size` lower, so a shorter stack that stops early was broken.
+const LEAST_LIMIT: usize = 8;
+
+/// What is known of an address.
+#[derive(Clone, Copy, Default)]
+struct Known<'a> {
+    uploaded: bool,
+    point: Option<&'a Point>,
+    in_operator_new: Option<bool>,
+}
+
+/// Adds the raw profiles to `builder`, which holds the symbolized ones if `has_others`.
+///
+/// Runs that no binary fits are left out with a warning, unless that leaves no profile at all.
+pub fn symbolize(
+    raw: &RawProfiles,
+    binaries: &[Binary],
+    has_others: bool,
+    limits: Limits,
+    builder: &mut ProfileBuilder,
+) -> Result<Vec<Warning>, InputError> {
+    let (modules, mut usable, mut refusals) = (Modules::new(binaries), Vec::new(), Vec::new());
+    for (executable, runs) in &raw.programs {
+        match modules.check(raw, executable, runs) {
+            Ok(()) => usable.push(runs),
+            Err(refusal) => refusals.push(refusal),
+        }
+    }
+    if usable.is_empty() && !has_others && !refusals.is_empty() {
+        // A stripped executable is the nearest to working.
+        return Err(refusals.swap_remove(refusals.iter().position(|own| own.code == "no_debug_info").unwrap_or(0)));
+    }
+    let mut warnings: Vec<_> = refusals.into_iter().map(|refusal| as_warning(refusal, "left out")).collect();
+
+    let (mut symbolizer, functions) = (Symbolizer::default(), builder.functions());
+    let mut answers: Vec<(&Binary, Vec<(u64, AddressId)>, Resolved)> = Vec::new();
+    for binary in modules.distinct() {
+        let module = raw.module_ids.get(&binary.build_id).filter(|_| !binary.build_id.is_empty());
+        let module = module.filter(|module| usable.iter().any(|runs| runs.modules.contains(module)));
+        if module.is_none() && !has_others {
+            continue;
+        }
+        if !binary.has_debug_info {
+            warnings.push(as_warning(no_debug_info(binary), "took no frames from"));
+        }
+        let own = raw
+            .addresses
+            .iter()
+            .filter_map(|(id, address)| address.filter(|own| Some(&own.0) == module).map(|own| (own.1, id)));
+        let mut own: Vec<_> = own.collect();
+        own.sort_unstable();
+        let addresses: Vec<_> = own.iter().map(|&(address, _)| address).collect();
+        answers.push((
+            binary,
+            own,
+            symbolizer.resolve(binary, &Request { addresses: &addresses, functions: &functions }, limits)?,
+        ));
+    }
+
+    let (mut known, mut underdescribed) = (Arena::filled(Known::default(), raw.addresses.len()), Vec::new());
+    for (binary, addresses, resolved) in &answers {
+        for (address, id) in addresses {
+            let in_operator_new = resolved.in_operator_new.get(address).copied();
+            known[*id] = Known { uploaded: true, point: resolved.points.get(address), in_operator_new };
+        }
+        if resolved.points.values().any(|point| point.lacks_profiling_info) {
+            underdescribed.push(binary.name.clone());
+        }
+        if has_others {
+            symbolizer.note_known_sites(resolved, builder)?;
+        }
+    }
+    let has_frames = add_contexts(raw, &usable, &known, &mut symbolizer, builder)?;
+    if !underdescribed.is_empty() {
+        let cause =
+            "its debug info leaves out functions or their first lines, so frames are lost or will match no call";
+        let remedy =
+            "compile every file with -gmlt -fdebug-info-for-profiling and without -gsplit-dwarf, and profile again";
+        let error = InputError::new("missing_profiling_info", cause, remedy).in_file(&some_of(underdescribed));
+        if !has_frames && !has_others {
+            return Err(error);
+        }
+        warnings.push(as_warning(error, "made poor use of"));
+    }
+    if usable.iter().flat_map(|runs| &runs.with_histograms).collect::<Set<_>>().len() > 1 {
+        let message =
+            "some runs were built with -memprof-histogram and some without, and the two count accesses differently";
+        warnings.push(Warning::new("mixed_histograms", message, "send runs of one kind in a job"));
+    }
+    warnings.extend(symbolizer.finish(builder));
+    Ok(warnings)
+}
+
+fn as_warning(error: InputError, consequence: &str) -> Warning {
+    Warning::new(
+        &error.code,
+        format!("{consequence} {}: {}", error.file.unwrap_or_default(), error.cause),
+        error.remedy,
+    )
+}
+
+/// Says whether any context has frames.
+fn add_contexts(
+    raw: &RawProfiles,
+    programs: &[&Runs],
+    known: &Arena<AddressId, Known>,
+    symbolizer: &mut Symbolizer,
+    builder: &mut ProfileBuilder,
+) -> Result<bool, InputError> {
+    let frames = add_sites(programs, known, symbolizer, builder)?;
+    let (main, thread_starts) = (hash::guid("main"), THREAD_STARTS.map(hash::guid));
+    let mut context = Vec::new();
+    for runs in programs {
+        let longest = runs.stacks.lists.iter().map(|(_, stack)| stack.len()).max().unwrap_or(0);
+        for (id, stack) in runs.stacks.lists.iter() {
+            check_frame_count(stack.iter().map(|&address| frames[address].len()).sum())?;
+            context.clear();
+            stack.iter().for_each(|&address| context.extend_from_slice(&frames[address]));
+            let obstacle = obstacle(stack, known, symbolizer);
+            let observation = if context.is_empty() {
+                Observation { obstacle, ending: Ending::Whole, identity: identity(raw, stack) }
+            } else {
+                Observation { obstacle, ending: ending(raw, stack, longest, known, main, &thread_starts), identity: 0 }
+            };
+            let context = builder.stack(&context)?;
+            builder.observe(context, runs.counters[id], observation);
+        }
+    }
+    Ok(!frames.items().is_empty())
+}
+
+/// Adds a site for each address that has frames, and returns those.
+fn add_sites(
+    programs: &[&Runs],
+    known: &Arena<AddressId, Known>,
+    symbolizer: &mut Symbolizer,
+    builder: &mut ProfileBuilder,
+) -> Result<Lists<AddressId, LocationId>, InputError> {
+    let mut roles = Arena::filled(None, known.len());
+    let has_frames: Arena<AddressId, _> = known.rows().iter().map(|own| own.outermost().is_some()).collect();
+    for (_, stack) in programs.iter().flat_map(|runs| runs.stacks.lists.iter()) {
+        let mut kept = stack.iter().filter(|&&address| has_frames[address]);
+        if let Some(&first) = kept.next() {
+            roles[first] = roles[first].or(Some(SiteRole::Allocation));
+        }
+        kept.for_each(|&address| roles[address] = Some(SiteRole::Call));
+    }
+    let mut frames = Lists::default();
+    for (address, role) in roles.iter() {
+        let used = known[address].point.zip(*role);
+        frames.push(used.iter().flat_map(|(point, _)| &point.frames).map(|&frame| builder.location(frame)));
+        if let Some((point, role)) = used {
+            let role = if role == SiteRole::Allocation && point.frames.len() == 1 { SiteRole::Unlisted } else { role };
+            symbolizer.note_callee(builder.site(&frames[address], role)?, point);
+        }
+    }
+    Ok(frames)
+}
+
+impl Known<'_> {
+    fn outermost(&self) -> Option<Guid> {
+        self.point?.frames.last().map(|frame| frame.function)
+    }
+}
+
+/// A hint goes on the call at the stack's second address, and only if that calls `operator new` itself.
+fn obstacle(stack: &[AddressId], known: &Arena<AddressId, Known>, symbolizer: &Symbolizer) -> Option<Obstacle> {
+    let [allocator, caller] = [0, 1].map(|depth| stack.get(depth).map(|&address| known[address]));
+    let callee = caller.and_then(|caller| caller.point?.callee);
+    if allocator.is_some_and(|own| own.in_operator_new == Some(false))
+        || callee.is_some_and(|own| !symbolizer.is_operator_new(own))
+    {
+        return Some(Obstacle::NotOperatorNew);
+    }
+    match caller {
+        Some(caller) if caller.outermost().is_some() => None,
+        Some(Known { uploaded: false, .. }) => Some(Obstacle::ModuleNotUploaded),
+        _ => Some(Obstacle::NoDebugInfo),
+    }
+}
+
+fn ending(
+    raw: &RawProfiles,
+    stack: &[AddressId],
+    longest: usize,
+    known: &Arena<AddressId, Known>,
+    main: Guid,
+    thread_starts: &[Guid],
+) -> Ending {
+    let last = stack[stack.len() - 1];
+    if stack.iter().rev().find_map(|&address| known[address].outermost()) == Some(main) {
+        return Ending::Whole;
+    }
+    // A whole stack ends in the C library or in the runtime.
+    let in_runtime = known[last].point.is_some_and(|point| point.in_runtime);
+    let in_program = !in_runtime && known[last].outermost().is_some_and(|function| !thread_starts.contains(&function));
+    let (at_default, at_longest) =
+        (stack.len() == Ending::DEFAULT_LIMIT, stack.len() == longest && longest >= LEAST_LIMIT);
+    if at_default && at_longest || in_program && (at_default || at_longest) {
+        Ending::AtLimit
+    } else if in_program || raw.addresses[last].is_none() {
+        Ending::Broken
+    } else {
+        Ending::Whole
+    }
+}
+
+/// The same for a stack in every run and every upload.
+fn identity(raw: &RawProfiles, stack: &[AddressId]) -> u64 {
+    let placed = stack.iter().filter_map(|&address| raw.addresses[address]);
+    let bytes: Vec<_> =
+        placed.flat_map(|(module, offset)| [raw.modules[module].bytes(), &offset.to_le_bytes()].concat()).collect();
+    hash::guid(bytes)
+}

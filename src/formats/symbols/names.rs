@@ -1,0 +1,113 @@
+//! Names the functions and files that a unit's entries refer to.
+
+use std::collections::hash_map::Entry;
+use std::rc::Rc;
+
+use gimli::{AttributeValue, Dwarf, Unit, UnitHeader, UnitOffset};
+
+use super::{Slice, function_guid};
+use crate::hash::{Guid, Map};
+use crate::profile::{Symbol, canonical_name};
+
+/// A concrete function leads to its abstract one, and that to its declaration. Anything much longer is a cycle.
+const MOST_HOPS: usize = 8;
+
+/// An offset in `.debug_info`.
+pub type EntryOffset = usize;
+
+#[derive(Clone, Copy)]
+pub struct Function {
+    pub guid: Guid,
+    pub first_line: u32,
+    /// `-gmlt` alone leaves out the line, which only code that the compiler made up may lack.
+    pub lacks_line: bool,
+}
+
+pub struct Names<'a> {
+    dwarf: &'a Dwarf<Slice<'a>>,
+    headers: &'a [UnitHeader<Slice<'a>>],
+    /// After link-time optimization, entries refer into other units.
+    units: Map<usize, Rc<Unit<Slice<'a>>>>,
+    functions: Map<EntryOffset, Option<Function>>,
+    /// Of every function that was asked for.
+    pub symbols: Vec<(Guid, Symbol)>,
+}
+
+pub fn reference(unit: &Unit<Slice>, value: AttributeValue<Slice>) -> Option<EntryOffset> {
+    match value {
+        AttributeValue::UnitRef(offset) => unit.header.offset().0.checked_add(offset.0),
+        AttributeValue::DebugInfoRef(offset) => Some(offset.0),
+        _ => None,
+    }
+}
+
+impl<'a> Names<'a> {
+    pub fn new(dwarf: &'a Dwarf<Slice<'a>>, headers: &'a [UnitHeader<Slice<'a>>]) -> Self {
+        Self { dwarf, headers, units: Map::default(), functions: Map::default(), symbols: Vec::new() }
+    }
+
+    pub fn unit_around(&mut self, offset: EntryOffset) -> gimli::Result<Rc<Unit<Slice<'a>>>> {
+        let index = self.headers.partition_point(|header| header.offset().0 <= offset).saturating_sub(1);
+        Ok(match self.units.entry(index) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(vacant) => vacant.insert(Rc::new(self.dwarf.unit(self.headers[index])?)).clone(),
+        })
+    }
+
+    /// `None` for a function without a name.
+    pub fn function(&mut self, offset: EntryOffset) -> gimli::Result<Option<Function>> {
+        if let Some(&known) = self.functions.get(&offset) {
+            return Ok(known);
+        }
+        let function = self.describe(offset)?;
+        self.functions.insert(offset, function);
+        Ok(function)
+    }
+
+    fn describe(&mut self, offset: EntryOffset) -> gimli::Result<Option<Function>> {
+        let (mut linkage_name, mut plain_name, mut line, mut file) = (None, None, None, None);
+        let (mut next, mut artificial, mut only_declared) = (Some(offset), false, false);
+        for _ in 0..MOST_HOPS {
+            let Some(at) = next.take() else { break };
+            let unit = self.unit_around(at)?;
+            for attribute in unit.entry(UnitOffset(at - unit.header.offset().0))?.attrs() {
+                let text = || self.dwarf.attr_string(&unit, attribute.value()).ok();
+                match attribute.name() {
+                    gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
+                        linkage_name = linkage_name.or_else(text)
+                    }
+                    gimli::DW_AT_name if linkage_name.is_none() => plain_name = plain_name.or_else(text),
+                    gimli::DW_AT_decl_line => line = line.or(attribute.udata_value()),
+                    gimli::DW_AT_decl_file => {
+                        file = file.or(attribute.udata_value().map(|index| (unit.clone(), index)))
+                    }
+                    gimli::DW_AT_artificial => artificial = true,
+                    gimli::DW_AT_declaration => only_declared |= at == offset,
+                    gimli::DW_AT_abstract_origin | gimli::DW_AT_specification => {
+                        next = reference(&unit, attribute.value())
+                    }
+                    _ => {}
+                }
+            }
+        }
+        let Some(name) = linkage_name.or(plain_name).map(|name| name.to_string_lossy()) else { return Ok(None) };
+        let (guid, first_line) = (function_guid(&name), line.unwrap_or(0) as u32);
+        let mut symbol = Symbol { name: canonical_name(&name).into(), ..Symbol::default() };
+        if let Some((unit, index)) = file.filter(|_| !only_declared) {
+            (symbol.file, symbol.first_line) = (self.path(&unit, index).unwrap_or_default(), first_line);
+        }
+        self.symbols.push((guid, symbol));
+        Ok(Some(Function { guid, first_line, lacks_line: line.is_none() && !artificial }))
+    }
+
+    /// A source file as the compiler was given it: relative to where that ran, unless it was absolute.
+    pub fn path(&self, unit: &Unit<Slice<'a>>, index: u64) -> Option<String> {
+        let header = unit.line_program.as_ref()?.header();
+        let text = |value| self.dwarf.attr_string(unit, value).ok().map(|text| text.to_string_lossy());
+        let file = header.file(index)?;
+        let name = text(file.path_name())?;
+        let folder = file.directory(header).filter(|_| file.directory_index() != 0 && !name.starts_with('/'));
+        let path = folder.and_then(text).map_or_else(|| name.to_string(), |folder| format!("{folder}/{name}"));
+        Some(path.strip_prefix("./").map(String::from).unwrap_or(path))
+    }
+}

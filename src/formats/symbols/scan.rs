@@ -1,0 +1,171 @@
+//! One pass over a unit's entries, which keeps the functions, inlined calls and call sites that a request needs.
+
+use std::ops::Range;
+
+use gimli::{Abbreviation, AttributeValue, EntriesRaw, UnitRef};
+
+use super::names::{EntryOffset, Names, reference};
+use super::{Request, Slice};
+use crate::arena::Arena;
+
+define_id!(ScopeId);
+
+/// A function's own code, or code that was inlined.
+pub struct Scope {
+    pub function: Option<EntryOffset>,
+    /// The scope that it was inlined into, with the line and column of that call.
+    pub call: Option<(ScopeId, u32, u32)>,
+}
+
+pub struct CallSite {
+    /// The call's last byte, which is what the runtime records.
+    pub address: u64,
+    /// `None` for an indirect call.
+    pub callee: Option<EntryOffset>,
+    /// Whether the request names the function that holds it.
+    pub requested: bool,
+}
+
+#[derive(Default)]
+pub struct Scan {
+    pub scopes: Arena<ScopeId, Scope>,
+    /// A scope's ranges come before those of the scopes inside it.
+    pub ranges: Vec<(Range<u64>, ScopeId)>,
+    pub calls: Vec<CallSite>,
+    /// Of every function, requested or not: a function that leaves by a tail call has no frame.
+    pub tail_calls: Vec<(EntryOffset, EntryOffset)>,
+    /// Every function that has code, with its first address.
+    pub functions: Vec<(u64, EntryOffset)>,
+}
+
+/// The entry whose children are being read.
+#[derive(Clone, Copy)]
+struct Open {
+    depth: isize,
+    /// `None` if it has no code.
+    function: Option<EntryOffset>,
+    /// `None` if no frames are wanted of it.
+    scope: Option<ScopeId>,
+    requested: bool,
+}
+
+#[derive(Default)]
+struct Attributes<'a> {
+    low: Option<u64>,
+    high: Option<AttributeValue<Slice<'a>>>,
+    ranges: Option<AttributeValue<Slice<'a>>>,
+    origin: Option<EntryOffset>,
+    call_line: u32,
+    call_column: u32,
+    return_address: Option<u64>,
+    is_tail: bool,
+}
+
+pub fn scan<'a>(unit: UnitRef<Slice<'a>>, request: &Request, names: &mut Names<'a>) -> gimli::Result<Scan> {
+    let (mut scan, mut open, mut ranges) = (Scan::default(), Vec::<Open>::new(), Vec::new());
+    let mut entries = unit.entries_raw(None)?;
+    while !entries.is_empty() {
+        let (depth, offset) = (entries.next_depth(), unit.header.offset().0 + entries.next_offset().0);
+        let Some(abbreviation) = entries.read_abbreviation()? else { continue };
+        while open.pop_if(|outer| outer.depth >= depth).is_some() {}
+        match (abbreviation.tag(), open.last().copied()) {
+            (gimli::DW_TAG_subprogram, _) => {
+                Attributes::read(unit, &mut entries, abbreviation)?.ranges(unit, &mut ranges)?;
+                let function =
+                    ranges.first().inspect(|first| scan.functions.push((first.start, offset))).map(|_| offset);
+                let requested = function.is_some()
+                    && !request.functions.is_empty()
+                    && names.function(offset)?.is_some_and(|function| request.functions.contains(&function.guid));
+                let wanted = requested || ranges.iter().any(|range| !within(request.addresses, range).is_empty());
+                let scope = wanted.then(|| scan.add(Scope { function, call: None }, &ranges));
+                open.push(Open { depth, function, scope, requested });
+            }
+            (gimli::DW_TAG_inlined_subroutine, Some(outer @ Open { scope: Some(scope), .. })) => {
+                let attributes = Attributes::read(unit, &mut entries, abbreviation)?;
+                attributes.ranges(unit, &mut ranges)?;
+                let call = Some((scope, attributes.call_line, attributes.call_column));
+                let scope = Some(scan.add(Scope { function: attributes.origin, call }, &ranges));
+                open.push(Open { depth, scope, ..outer });
+                // Not every call has an entry of its own, but every frame should get a name.
+                if let Some(function) = attributes.origin.filter(|_| outer.requested) {
+                    names.function(function)?;
+                }
+            }
+            (
+                gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site,
+                Some(Open { function: Some(caller), scope, requested, .. }),
+            ) => {
+                let Attributes { origin: callee, is_tail, return_address, low, .. } =
+                    Attributes::read(unit, &mut entries, abbreviation)?;
+                if is_tail {
+                    scan.tail_calls.extend(callee.map(|callee| (caller, callee)));
+                } else if let Some(after) = return_address.or(low).filter(|_| scope.is_some()) {
+                    scan.calls.push(CallSite { address: after.wrapping_sub(1), callee, requested });
+                }
+            }
+            _ => entries.skip_attributes(abbreviation.attributes())?,
+        }
+    }
+    Ok(scan)
+}
+
+/// The indexes of the sorted addresses that lie in a range.
+pub fn within(addresses: &[u64], range: &Range<u64>) -> Range<usize> {
+    let first = addresses.partition_point(|&address| address < range.start);
+    first..first + addresses[first..].iter().take_while(|&&address| address < range.end).count()
+}
+
+/// A linker moves the ranges of code that it dropped to the first or last addresses.
+pub fn is_live(start: u64) -> bool {
+    start > 1 && start < u64::MAX - 1
+}
+
+impl Scan {
+    fn add(&mut self, scope: Scope, ranges: &[Range<u64>]) -> ScopeId {
+        let id = self.scopes.push(scope);
+        self.ranges.extend(ranges.iter().map(|range| (range.clone(), id)));
+        id
+    }
+}
+
+impl<'a> Attributes<'a> {
+    fn read(
+        unit: UnitRef<Slice<'a>>,
+        entries: &mut EntriesRaw<Slice<'a>>,
+        abbreviation: &Abbreviation,
+    ) -> gimli::Result<Self> {
+        let mut found = Self::default();
+        for &specification in abbreviation.attributes() {
+            let attribute = entries.read_attribute_inline(specification)?;
+            let number = || attribute.udata_value().unwrap_or(0) as u32;
+            match attribute.name() {
+                gimli::DW_AT_low_pc => found.low = unit.attr_address(attribute.raw_value())?,
+                gimli::DW_AT_high_pc => found.high = Some(attribute.raw_value()),
+                gimli::DW_AT_ranges => found.ranges = Some(attribute.value()),
+                gimli::DW_AT_abstract_origin | gimli::DW_AT_call_origin => {
+                    found.origin = reference(&unit, attribute.raw_value())
+                }
+                gimli::DW_AT_call_line => found.call_line = number(),
+                gimli::DW_AT_call_column => found.call_column = number(),
+                gimli::DW_AT_call_return_pc => found.return_address = unit.attr_address(attribute.raw_value())?,
+                gimli::DW_AT_call_tail_call | gimli::DW_AT_GNU_tail_call => found.is_tail = true,
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    fn ranges(&self, unit: UnitRef<Slice<'a>>, ranges: &mut Vec<Range<u64>>) -> gimli::Result<()> {
+        ranges.clear();
+        if let Some(list) = self.ranges.map(|value| unit.attr_ranges(value)).transpose()?.flatten() {
+            for range in list {
+                ranges.push(range.map(|range| range.begin..range.end)?);
+            }
+        } else if let (Some(low), Some(high)) = (self.low, self.high) {
+            let end = unit.attr_address(high)?.or_else(|| low.checked_add(high.udata_value()?));
+            ranges.extend(end.map(|end| low..end));
+        }
+        ranges.retain(|range| is_live(range.start));
+        Ok(())
+    }
+}
