@@ -67,8 +67,12 @@ impl<'a> Rewriter<'a> {
                 planned.decisions.clone()
             } else if self.objects.modules[module].definitions[copy].linkage == Linkage::Local {
                 continue;
-            } else if function.has_records() {
-                return Err(self.other_copy(planned, &format!("takes it from {}", self.objects.modules[module].name)));
+            } else if function.linkage != Linkage::AvailableExternally {
+                if function.has_records() {
+                    let outcome = format!("takes it from {}", self.objects.modules[module].name);
+                    return Err(self.other_copy(planned, &outcome));
+                }
+                continue;
             } else {
                 let decisions = planned.for_discarded_copy(self.objects, &self.linking, module, copy);
                 if decisions.change_nothing() {
@@ -121,12 +125,12 @@ impl<'a> Rewriter<'a> {
     ) {
         let module = &self.objects.modules[module];
         let definition = &module.definitions[copy];
-        function.sites.extend(definition.sites.ids().map(|site| Site {
+        function.sites = Vec::from_iter(definition.sites.ids().map(|site| Site {
             callee: values.function(module.symbols[module.site_callees[site]].guid),
             frames: module.site_frames[site].iter().map(|&frame| values.frame(module.frames[frame])).collect(),
             targets: Vec::new(),
         }));
-        function.allocations.extend(definition.allocations.ids().map(|_| Allocation::new(Vec::new())));
+        function.allocations = Vec::from_iter(definition.allocations.ids().map(|_| Allocation::new(Vec::new())));
     }
 }
 

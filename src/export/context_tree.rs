@@ -6,7 +6,8 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::text::{DotString, short_name};
+use super::picture::{self, BLACK, Colour, Picture};
+use super::text::short_name;
 use crate::arena::Arena;
 use crate::ctxprof::{NodeId, Target, Tree};
 use crate::hash::{Guid, Map};
@@ -70,25 +71,39 @@ impl<'a> Drawing<'a> {
         self.nodes.iter().filter_map(|&(callee, from)| from.map(|(caller, callsite)| (caller, callsite, callee)))
     }
 
-    pub fn write_dot(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "digraph {} {{", DotString(self.stage))?;
-        if self.omitted > 0 {
-            writeln!(out, "  label=\"{} lighter contexts are left out\";", self.omitted)?;
-        }
-        writeln!(out, "  node [shape=box, style=filled];")?;
-        for &(id, from) in &self.nodes {
+    pub fn picture(&self) -> Picture {
+        let node = |&(id, from): &(NodeId, Option<(NodeId, u32)>)| {
             let node = &self.tree.nodes[id];
             let mut counters = Vec::from_iter(node.counters.iter().take(SHOWN_COUNTERS).map(u64::to_string));
             counters
                 .extend((node.counters.len() > SHOWN_COUNTERS).then(|| format!("... {} in all", node.counters.len())));
-            let label = format!("{}\n[{}]", self.label(node.guid), counters.join(", "));
-            let colour = if from.is_some() { "white" } else { "lightblue" };
-            writeln!(out, "  n{0} [id=\"n{0}\", label={1}, fillcolor=\"{colour}\"];", id.0, DotString(&label))?;
+            let place = from.map_or("root".into(), |(_, callsite)| format!("call site {callsite}"));
+            picture::Node {
+                id: format!("n{}", id.0),
+                label: format!("{}\n{place}\n[{}]", self.label(node.guid), counters.join(", ")),
+                tooltip: format!("GUID {}", node.guid),
+                fill: if from.is_some() { Colour("white", 0xffffff) } else { Colour("lightblue", 0xadd8e6) },
+                border: BLACK,
+                dashed: false,
+            }
+        };
+        let place = |id: NodeId| self.nodes.partition_point(|&(other, _)| other < id);
+        let edge = |(caller, callsite, callee)| picture::Edge {
+            from: place(caller),
+            to: place(callee),
+            tooltip: format!("call site {callsite}"),
+            colour: BLACK,
+            width: 1,
+            backwards: false,
+        };
+        let left_out =
+            if self.omitted > 0 { format!("; {} lighter ones are left out", self.omitted) } else { String::new() };
+        Picture {
+            name: self.stage.into(),
+            caption: format!("Contexts {} the decisions{left_out}", self.stage),
+            nodes: self.nodes.iter().map(node).collect(),
+            edges: self.edges().map(edge).collect(),
         }
-        for (caller, callsite, callee) in self.edges() {
-            writeln!(out, "  n{} -> n{} [label=\"{callsite}\"];", caller.0, callee.0)?;
-        }
-        writeln!(out, "}}")
     }
 
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -9,6 +9,7 @@ use super::{Error, GraphFormat, GraphQuery, Kind, ProfileFormat, Progress, View}
 use crate::ctxprof::{self, Effect, Tree};
 use crate::error::{InputError, Warning};
 use crate::export::context_tree::Drawing;
+use crate::export::picture::MOST_SVG_NODES;
 use crate::export::text::short_name;
 use crate::formats::ctxprof::{Inputs, binary, write_flat, yaml_writer};
 use crate::hash::{Guid, Map, guid};
@@ -16,7 +17,6 @@ use crate::hash::{Guid, Map, guid};
 /// Stored results are this byte and three parts, each after its length as a little-endian `u64`: the report as JSON,
 /// and the profile as a bitstream after and before the decisions. The last is empty if there were none.
 const STORED_VERSION: u8 = 1;
-const MOST_SVG_NODES: u32 = 150;
 
 pub struct Contextual {
     report: Report,
@@ -70,8 +70,9 @@ impl Contextual {
         warnings.extend(decision_warnings(&effects));
         warnings.extend(flat.wrapped.first().map(|first| {
             let count = flat.wrapped.len();
-            let message = format!("Flat counters passed 2^64 and wrapped in {count} functions, first in {first}.");
-            Warning::new("sum_wrapped", message, "Profile a shorter run. LLVM's sums wrap in the same way.")
+            let message =
+                format!("flat counters passed 2^64 and wrapped in {count} of the functions, first in {first}");
+            Warning::new("sum_wrapped", message, "LLVM's wrap in the same way, so profile a shorter run")
         }));
         let report = Report {
             kind: Kind::Contextual,
@@ -149,9 +150,9 @@ impl Contextual {
             return Err(InputError::new("not_found", cause, "give a GUID or a mangled name").into());
         }
         match format {
-            GraphFormat::Dot => buffered(out, |out| drawing.write_dot(out))?,
+            GraphFormat::Dot => buffered(out, |out| drawing.picture().write_dot(out))?,
             GraphFormat::Json => buffered(out, |out| drawing.write_json(out))?,
-            GraphFormat::Svg => return Err(io::Error::other("not built yet").into()),
+            GraphFormat::Svg => drawing.picture().write_svg(out)?,
         }
         Ok(())
     }
@@ -197,26 +198,25 @@ fn decision_warnings(effects: &[Effect]) -> impl Iterator<Item = Warning> {
             "counts_lost",
             |effect| effect.lost_contexts > 0,
             "discarded contexts, whose counts are lost",
-            "To keep a call site's other targets, promote the callee before inlining it. The report has each \
-             decision's lost_contexts.",
+            "to keep a call site's other targets, promote the callee before inlining it",
         ),
         (
             "sum_wrapped",
             |effect| effect.wrapped,
             "summed the entries of other targets past 2^64, so that they wrapped",
-            "Profile a shorter run. LLVM's sums wrap in the same way.",
+            "LLVM's wrap in the same way, so profile a shorter run",
         ),
         (
             "unknown_caller",
             |effect| effect.first_counter.is_none(),
             "named a caller that is not in the profile, and changed nothing",
-            "If it did run, check its name: that of a static function is `<source file>;<name>`.",
+            "if it did run, check its name: that of a static function is `<source file>;<name>`",
         ),
     ];
     kinds.into_iter().filter_map(|(code, applies, what, remedy)| {
         let (first, count) =
             (effects.iter().position(applies)?, effects.iter().filter(|effect| applies(effect)).count());
-        let message = format!("{count} of the decisions {what}. The first is {}.", ctxprof::position(first));
+        let message = format!("{count} of the decisions {what}, first {}", ctxprof::position(first));
         Some(Warning::new(code, message, remedy))
     })
 }
@@ -225,4 +225,98 @@ fn buffered(out: &mut dyn Write, write: impl FnOnce(&mut dyn Write) -> io::Resul
     let mut out = BufWriter::with_capacity(1 << 16, out);
     write(&mut out)?;
     out.flush()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const PROFILE: &str = "Contexts: [{Guid: 1, TotalRootEntryCount: 2, Counters: [10], Callsites: [
+        [{Guid: 2, Counters: [7, 3], Callsites: [[{Guid: 4, Counters: [3]}]]}, {Guid: 3, Counters: [3]}],
+        [{Guid: 5800840261926955363, Counters: [1]}]]}]";
+    const DECISIONS: &str =
+        r#"[{"caller": "1", "callsite": 0, "callee": "2"}, {"caller": "root", "callsite": 0, "callee": "4"}]"#;
+
+    fn job(files: &[&str]) -> Result<Contextual, InputError> {
+        let mut inputs = Inputs::default();
+        files.iter().try_for_each(|file| inputs.add("file", file.as_bytes()))?;
+        Contextual::run(inputs, &|_, _| {})
+    }
+
+    fn render(job: &Contextual, view: View) -> Result<String, String> {
+        let mut out = Vec::new();
+        match job.render(&view, &mut out) {
+            Ok(()) => Ok(String::from_utf8(out).unwrap()),
+            Err(Error::Input(error)) if out.is_empty() => Err(error.code),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    fn graph(format: GraphFormat, query: Value) -> View {
+        View::Graph(format, serde_json::from_value(query).unwrap())
+    }
+
+    #[test]
+    fn the_report_has_index_maps_and_warns_of_lost_counts() {
+        let (job, mut report) = (job(&[DECISIONS, PROFILE]).unwrap(), Vec::new());
+        job.write_report(&mut report).unwrap();
+        let report: Value = serde_json::from_slice(&report).unwrap();
+        let first = json!({
+            "op": "inline", "caller": "1", "callsite": 0, "callee": "2",
+            "counters": [1], "first_counter": 1, "callsites": [0], "first_callsite": 2,
+            "contexts": 1, "contexts_with_callee": 1, "lost_contexts": 1, "wrapped": false,
+        });
+        assert_eq!((&report["kind"], &report["decisions"][0]), (&json!("contextual"), &first));
+        assert_eq!(Vec::from_iter(job.warnings().iter().map(|warning| &warning.code)), ["counts_lost"]);
+    }
+
+    #[test]
+    fn a_wrapped_sum_is_warned_about_and_decisions_need_a_profile() {
+        let huge = job(&[&PROFILE.replace("[10]", "[0x8000000000000000]")]).unwrap();
+        assert_eq!(huge.warnings()[0].code, "sum_wrapped");
+        assert_eq!(job(&[DECISIONS]).err().unwrap().code, "no_profile");
+    }
+
+    #[test]
+    fn graphs_keep_the_heaviest_contexts_in_scope() {
+        let job = job(&[PROFILE, DECISIONS]).unwrap();
+        for (query, labels, omitted) in [
+            (json!({}), &["1", "root", "4"][..], 0),
+            (json!({"stage": "before", "max_nodes": 2}), &["1", "2"], 3),
+            (json!({"stage": "before", "function": "2"}), &["1", "2", "4"], 0),
+            (json!({"function": "root"}), &["1", "root"], 0),
+        ] {
+            let graph: Value =
+                serde_json::from_str(&render(&job, graph(GraphFormat::Json, query.clone())).unwrap()).unwrap();
+            let nodes =
+                Vec::from_iter(graph["nodes"].as_array().unwrap().iter().map(|node| node["label"].as_str().unwrap()));
+            assert_eq!((&nodes[..], &graph["omitted"]["nodes"]), (labels, &json!(omitted)), "{query}");
+            assert_eq!(graph["edges"].as_array().unwrap().len(), labels.len() - 1, "{query}");
+        }
+        assert!(render(&job, graph(GraphFormat::Dot, json!({}))).unwrap().contains("n0 -> n2 "));
+        assert!(render(&job, graph(GraphFormat::Svg, json!({}))).unwrap().contains("call site 2"));
+        for (view, code) in [
+            (graph(GraphFormat::Dot, json!({"stage": "cloned"})), "invalid_query"),
+            (graph(GraphFormat::Dot, json!({"function": "2"})), "not_found"),
+            (View::Profile(ProfileFormat::Pprof), "wrong_job_kind"),
+            (View::Program, "wrong_job_kind"),
+        ] {
+            assert_eq!(render(&job, view).unwrap_err(), code);
+        }
+    }
+
+    #[test]
+    fn stored_results_give_the_same_views_and_are_refused_if_cut() {
+        let (job, mut stored) = (job(&[PROFILE, DECISIONS]).unwrap(), Vec::new());
+        job.encode(&mut stored);
+        let decoded = Contextual::decode(&stored).unwrap();
+        for view in
+            [View::Flat, View::Profile(ProfileFormat::Yaml), graph(GraphFormat::Dot, json!({"stage": "before"}))]
+        {
+            assert_eq!(render(&decoded, view.clone()).unwrap(), render(&job, view).unwrap());
+        }
+        assert!((0..stored.len()).all(|length| Contextual::decode(&stored[..length]).is_err()));
+    }
 }

@@ -55,7 +55,7 @@ struct Scope {
     abbreviations: usize,
 }
 
-/// Abbreviations from a block-info block are not applied: no block that coldcall enters uses them.
+/// Abbreviations from a block-info block are not applied: no record that coldcall reads uses them.
 pub struct Reader<'a> {
     bits: Bits<'a>,
     scope: Scope,
@@ -142,6 +142,11 @@ impl<'a> Reader<'a> {
             self.check_bounds()?;
             return Ok(Entry::Record(code));
         }
+    }
+
+    /// Whether the next entry can be read without any abbreviation, and is not the block's end.
+    pub fn is_at_block_or_plain_record(&self) -> bool {
+        matches!({ self.bits }.fixed(self.scope.width), ENTER_BLOCK | PLAIN_RECORD)
     }
 
     /// Archivers pad their members with zeros or line feeds.

@@ -17,8 +17,8 @@ pub fn read(json: &[u8], warnings: &mut Vec<Warning>) -> Result<Vec<Decision>, I
         value.as_object().into_iter().flat_map(move |object| object.keys().map(move |key| (index, key)))
     });
     if let Some((index, key)) = keys.find(|(_, key)| !Decision::KEYS.contains(&key.as_str())) {
-        let message = format!("Unknown keys were ignored, first {key:?} in {}.", position(index));
-        warnings.push(Warning::new("unknown_key", message, format!("The keys are {}.", Decision::KEYS.join(", "))));
+        let message = format!("unknown keys were ignored, first {key:?} in {}", position(index));
+        warnings.push(Warning::new("unknown_key", message, format!("the keys are {}", Decision::KEYS.join(", "))));
     }
     let parse = |(index, value)| Decision::deserialize(value).map_err(|error| refuse(error).at(position(index)));
     values.iter().enumerate().map(parse).collect()

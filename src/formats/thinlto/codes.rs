@@ -4,6 +4,7 @@ pub const MAGIC: [u8; 4] = *b"BC\xc0\xde";
 
 pub mod block {
     pub const MODULE: u64 = 8;
+    pub const FUNCTION: u64 = 12;
     pub const METADATA: u64 = 15;
     /// In an index only.
     pub const MODULE_PATHS: u64 = 19;
@@ -18,6 +19,10 @@ pub mod module {
     pub const SOURCE_FILE: u64 = 16;
     pub const HASH: u64 = 17;
     pub const IFUNC: u64 = 18;
+}
+
+pub mod function {
+    pub const BLOCK_COUNT: u64 = 1;
 }
 
 pub mod metadata {

@@ -2,6 +2,7 @@
 
 mod archive;
 mod codes;
+mod debug_names;
 pub mod index;
 mod module;
 mod summary;
@@ -12,7 +13,7 @@ mod tests;
 
 pub use codes::hint;
 use codes::{MAGIC, block};
-use object::{Object, ObjectSection};
+use object::{Object as _, ObjectSection};
 
 use super::bitstream::{Block, Entry, Reader};
 use crate::error::InputError;

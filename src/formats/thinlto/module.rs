@@ -1,9 +1,10 @@
-//! A module block: its symbols, hash and summary. Function bodies are skipped unread.
+//! A module block: its symbols, hash and summary. Instructions are skipped unread.
 
-use super::codes::{block, metadata, module as code};
+use super::codes::{block, module as code};
+use super::debug_names::DebugNames;
 use super::{module_hash, reader, summary};
 use crate::error::InputError;
-use crate::formats::bitstream::{Bits, Block, Entry, Reader};
+use crate::formats::bitstream::{Block, Entry};
 use crate::hash::guid;
 use crate::program::from_objects::{Module, Symbol, SymbolKind};
 
@@ -21,7 +22,7 @@ pub enum Found {
 pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Found, InputError> {
     let mut reader = reader(bytes);
     let (mut symbols, mut source_file, mut hash, mut summary) = (Vec::new(), Vec::new(), [0; 5], None);
-    let (mut name_bytes, mut debug_names) = (0, Vec::new());
+    let (mut name_bytes, mut debug) = (0, DebugNames::default());
     reader.enter(block);
     loop {
         match reader.next()? {
@@ -41,7 +42,8 @@ pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Fo
             Entry::Block(block) => match block.id {
                 block::MODULE_PATHS => return Ok(Found::Index),
                 block::SUMMARY => summary = Some(block),
-                block::METADATA => read_debug_names(&mut reader, block, &mut debug_names)?,
+                block::METADATA => debug.read_metadata(&mut reader, block)?,
+                block::FUNCTION => debug.read_function(&mut reader, block)?,
                 _ => {}
             },
             Entry::Record(_) => {}
@@ -55,7 +57,7 @@ pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Fo
     let mut module = module?;
     symbols.append(module.symbols.rows_mut());
     let (name, symbols, strings) = (name.into(), symbols.into(), strings.into());
-    Ok(Found::Summary(Box::new(Module { name, hash, symbols, strings, debug_names, ..module })))
+    Ok(Found::Summary(Box::new(Module { name, hash, symbols, strings, debug_names: debug.names, ..module })))
 }
 
 fn symbol(operands: &[u64], strings: &[u8]) -> Option<Symbol> {
@@ -82,26 +84,4 @@ fn assign_guids(symbols: &mut [Symbol], strings: &[u8], source_file: Vec<u8>) {
             guid(name)
         };
     }
-}
-
-/// Collects the mangled names of the debug info, which alone knows the functions that were inlined everywhere.
-fn read_debug_names(reader: &mut Reader, block: Block, names: &mut Vec<u8>) -> Result<(), InputError> {
-    reader.enter(block);
-    match (reader.next()?, reader.operands()) {
-        (Entry::End, _) => return Ok(()),
-        // The strings come first, as a list of lengths and then the characters.
-        (Entry::Record(metadata::STRINGS), &[count, offset]) => {
-            let (lengths, mut text) = reader.blob().split_at_checked(offset as usize).unwrap_or_default();
-            let mut bits = Bits::new(lengths);
-            let strings =
-                (0..count.min(lengths.len() as u64 * 8)).map_while(|_| text.split_off(..bits.vbr(6) as usize));
-            for name in strings.filter(|name| name.starts_with(b"_Z") || name.starts_with(b"_R")) {
-                names.extend_from_slice(name);
-                names.push(0);
-            }
-        }
-        _ => {}
-    }
-    reader.leave();
-    Ok(())
 }

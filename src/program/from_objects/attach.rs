@@ -120,11 +120,11 @@ fn staleness(
     let matched: u128 =
         stacks.sorted.iter().filter(|&&sample| placements[sample] != Placement::Unmatched).map(bytes).sum();
     let message = format!(
-        "The profile has {found} of the {all} allocations that the objects list for cloning, and {}% of its bytes match \
-         the objects. It may be stale, or of another program.",
+        "the profile may be stale or of another program: it has {found} of the {all} allocations that the objects list for cloning, and {}% of its bytes match \
+         the objects",
         matched * 100 / total.max(1)
     );
-    let remedy = "Send all the objects, and the profile that they were compiled with.";
+    let remedy = "send all the objects, and the profile that they were compiled with";
     (found * 100 < all * FRESH_PERCENT || matched * 2 < total).then(|| Warning::new("stale_profile", message, remedy))
 }
 
@@ -133,20 +133,19 @@ fn ambiguity(program: &Program, own: &Arena<AllocationId, Vec<Prefix>>) -> Optio
         own.iter().filter(|(_, prefixes)| prefixes.len() > 1).map(|(id, _)| program.allocations[id].function);
     let functions = Vec::from_iter(functions);
     let message = format!(
-        "{} allocations fit more than one place in the profile, in {}. Each is planned for the contexts of all its \
-         places, which is safe but may hint less.",
+        "{} allocations fit more than one place in the profile (in {}), so each is planned for all its \
+         places, which is safe but may hint less",
         functions.len(),
         names(program, functions.iter().copied().collect())
     );
-    let remedy = "Compile with -mllvm -memprof-report-hinted-sizes, which records the ids that settle the match.";
+    let remedy = "compile with -mllvm -memprof-report-hinted-sizes, which records the ids that settle the match";
     (!functions.is_empty()).then(|| Warning::new("ambiguous_match", message, remedy))
 }
 
 fn collisions(program: &Program, namesakes: BTreeSet<FunctionId>) -> Option<Warning> {
-    let remedy = "Compile with -funique-internal-linkage-names, both to profile and to optimize.";
+    let remedy = "compile with -funique-internal-linkage-names, both to profile and to optimize";
     (!namesakes.is_empty()).then(|| {
-        let message =
-            format!("The profile cannot tell apart the functions of one name: {}.", names(program, namesakes));
+        let message = format!("the profile cannot tell apart the functions of one name: {}", names(program, namesakes));
         Warning::new("name_collision", message, remedy)
     })
 }

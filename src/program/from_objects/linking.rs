@@ -77,7 +77,11 @@ impl Linking {
                     && linking.function(aliasee).is_some_and(|(winner, definition)| {
                         winner != id && objects.modules[winner].definitions[definition].linkage == Linkage::Weak
                     });
-                let rank = if loaded_late { Rank::Discarded } else { by_linkage(id, alias.linkage) };
+                let rank = match alias.linkage {
+                    _ if loaded_late => Rank::Discarded,
+                    Linkage::Strong | Linkage::Local if pinned.get(&aliasee) == Some(&id) => Rank::Pinned,
+                    linkage => by_linkage(id, linkage),
+                };
                 let copy = Prevailing { module: id, body: Body::AliasOf(aliasee), rank };
                 linking.offer(module.symbols[alias.symbol].guid, copy);
             }

@@ -54,39 +54,39 @@ fn link_warnings(objects: &Objects, assembled: &assemble::Assembled) -> Vec<Warn
         (
             "no_summary",
             objects.left_out.clone(),
-            "Without a ThinLTO summary, and left out",
-            "Compile with -flto=thin whatever calls should be redirected in.",
+            "these files have no ThinLTO summary and were left out",
+            "compile with -flto=thin all the code that cold contexts run through",
         ),
         (
             "foreign_index",
             foreign.map(|link| link.name.clone()).collect(),
-            "These indexes name objects that were not sent",
-            "Send all the objects, with the indexes of a link of those same files.",
+            "these indexes name objects that were not sent",
+            "send all the objects, with the indexes of a link of those same files",
         ),
         (
             "local_name_collision",
             assembled.shadowed.clone(),
-            "Left out, because a local function of the same name and source file name is in another object",
-            "Compile from one working directory, so that different source files have different paths.",
+            "these local functions were left out, because another object has one of the same name and source path",
+            "compile from one working directory, so that different source files have different paths",
         ),
     ];
     let mut warnings: Vec<_> = (lists.into_iter().filter(|(_, names, ..)| !names.is_empty()))
-        .map(|(code, names, message, remedy)| Warning::new(code, format!("{message}: {}.", some_of(&names)), remedy))
+        .map(|(code, names, message, remedy)| Warning::new(code, format!("{message}: {}", some_of(&names)), remedy))
         .collect();
     if assembled.program.allocations.is_empty() {
         warnings.push(Warning::new(
             "no_allocations",
-            "No allocation in the objects has both cold and notcold contexts, so there is nothing to clone for.",
-            "Compile with -fmemory-profile-use=PROFILE, and with cold thresholds that some contexts meet.",
+            "no allocation in the objects has both cold and notcold contexts, so there is nothing to clone for",
+            "compile with -fmemory-profile-use=PROFILE, and with cold thresholds that some contexts meet",
         ));
     }
     if assembled.doubtful_targets > 0 {
         let message = format!(
-            "{} profiled targets of indirect calls are in other modules than their callers. The plan counts on them, \
-             but clang redirects such a call only if the thin link imports the target.",
+            "{} profiled targets of indirect calls are in other modules than their callers: the plan counts on them, \
+             but clang redirects such a call only if the thin link imports the target",
             assembled.doubtful_targets
         );
-        warnings.push(Warning::new("indirect_targets", message, "Send the *.thinlto.bc indexes too."));
+        warnings.push(Warning::new("indirect_targets", message, "send the *.thinlto.bc indexes too"));
     }
     warnings
 }
@@ -97,16 +97,16 @@ fn warnings_without_profile(objects: &Objects) -> Vec<Warning> {
     if contexts().next().is_some() {
         warnings.push(Warning::new(
             "pruned_contexts",
-            "By default clang leaves most notcold contexts out of objects, and it collapses direct recursion. \
-             The plan may hint such contexts cold, and the score cannot count them.",
-            "Send the profile with the objects, or compile with -mllvm -memprof-keep-all-not-cold-contexts.",
+            "clang prunes most notcold contexts from objects and collapses direct recursion, so \
+             the plan may hint such contexts cold, and the score cannot count them",
+            "send the profile with the objects, or compile with -mllvm -memprof-keep-all-not-cold-contexts",
         ));
     }
     if contexts().any(|context| context.cold && context.bytes == 0) {
         warnings.push(Warning::new(
             "no_sizes",
-            "Some contexts in the objects have no size, and count as one byte each.",
-            "Send the profile with the objects, or compile with -mllvm -memprof-report-hinted-sizes.",
+            "some contexts in the objects have no size, and count as one byte each",
+            "send the profile with the objects, or compile with -mllvm -memprof-report-hinted-sizes",
         ));
     }
     warnings
