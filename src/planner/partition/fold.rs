@@ -1,11 +1,12 @@
 //! Chooses how much of a cycle to trust, so that the number of trips round it never decides a hint.
 //!
-//! Treating a cycle as one unit holds best on other runs, but cannot tell its inner calls apart. Trusting a
-//! chain up to its first repeated call can, but is blind to who entered the cycle. So a chain's innermost
-//! calls are trusted only as far as that wins bytes, never past a repeat, and the rest of the cycle is a unit.
+//! Treating a cycle as one unit holds best on other runs, but cannot tell its inner calls apart. Two things
+//! can, and repeats change neither: a telltale call, which only cold chains take, and the order in which a
+//! chain first takes the cycle's calls. Both are used only where they win bytes that the unit cannot.
 
 use super::questions::{Rest, tally};
 use crate::arena::{Arena, Id, Lists};
+use crate::hash::Set;
 use crate::program::ceiling::{self, Route};
 use crate::program::{CallId, ChainId};
 
@@ -13,34 +14,40 @@ use crate::program::{CallId, ChainId};
 const MOST_TRUSTED: usize = 64;
 /// How many calls beyond the cycle are compared to judge a choice.
 const LOOKAHEAD: usize = 128;
+/// Among more chains than this, some order fits the cold ones by chance, and fails on the next run. Trusting
+/// one more call must then win `1 / LEAST_GAIN` of the cold bytes, and not from single chains.
+const FEW_CHAINS: usize = 32;
+const LEAST_GAIN: u64 = 20;
 
-/// Sets `trusted` for chains that have just climbed into a cycle together.
+/// Sets `trusted` and `telltale` for chains that have just climbed into a cycle together.
 pub fn choose_trusted_calls(chains: &mut [Rest], recursive: &Arena<CallId, bool>) {
-    let mut beyond = Lists::<ChainId, CallId>::default();
-    let mut kept = Vec::new();
+    let (mut inside, mut beyond, mut kept) = (Lists::default(), Lists::default(), Vec::new());
     for rest in chains.iter() {
-        fold_outer_calls(rest.calls, recursive, &mut kept);
-        beyond.push(kept.iter().copied());
+        drop_repeats(rest.calls, recursive, &mut kept);
+        let (own, outer) = kept.split_at(kept.iter().take_while(|&&call| recursive[call]).count());
+        inside.push(own.iter().copied());
+        beyond.push(outer.iter().copied());
     }
     let mut group: Vec<ChainId> = (0..chains.len()).map(ChainId::new).collect();
     group.sort_by_key(|&id| (&beyond[id], !chains[id.index()].open, chains[id.index()].cold));
-    Chooser { chains, beyond, recursive }.choose(&mut group, 0);
+    let is_wary = chains.len() > FEW_CHAINS;
+    let price = if is_wary { tally(chains.iter()).cold.unwrap_or(0) / LEAST_GAIN } else { 0 };
+    Chooser { chains, inside, beyond, is_wary, price }.choose(&group, 0);
 }
 
-/// The calls beyond the present cycle, without those that later cycles are sure to fold away.
-fn fold_outer_calls(calls: &[CallId], recursive: &Arena<CallId, bool>, kept: &mut Vec<CallId>) {
+/// The most that folding can tell of a chain.
+fn drop_repeats(calls: &[CallId], recursive: &Arena<CallId, bool>, kept: &mut Vec<CallId>) {
     kept.clear();
-    let (mut folding, mut cycle_start) = (true, 0);
+    let mut cycle_start = 0;
     for &call in calls {
-        if recursive[call] {
-            folding = folding || kept[cycle_start..].contains(&call);
-        } else {
-            (folding, cycle_start) = (false, kept.len() + 1);
+        let cycle = &kept[cycle_start..];
+        if !recursive[call] {
+            cycle_start = kept.len() + 1;
+        } else if cycle.len() == MOST_TRUSTED || cycle.contains(&call) {
+            continue;
         }
-        if !folding {
-            kept.push(call);
-        }
-        if kept.len() == LOOKAHEAD {
+        kept.push(call);
+        if kept.len() == MOST_TRUSTED + LOOKAHEAD {
             break;
         }
     }
@@ -48,51 +55,68 @@ fn fold_outer_calls(calls: &[CallId], recursive: &Arena<CallId, bool>, kept: &mu
 
 struct Chooser<'a, 'b> {
     chains: &'a mut [Rest<'b>],
+    /// Each chain's calls in this cycle and beyond it, without repeats.
+    inside: Lists<ChainId, CallId>,
     beyond: Lists<ChainId, CallId>,
-    recursive: &'a Arena<CallId, bool>,
+    is_wary: bool,
+    price: u64,
 }
 
 impl Chooser<'_, '_> {
-    /// The cold bytes that can be won from a group which shares `depth` calls and is sorted by `beyond`.
-    fn choose(&mut self, group: &mut [ChainId], depth: usize) -> u64 {
-        let mut best = self.won_as_unit(group);
+    /// What can be won from a group that shares its first `depth` calls and is sorted by `beyond`.
+    fn choose(&mut self, group: &[ChainId], depth: usize) -> u64 {
+        let (as_unit, telltales) = self.fold(group, depth);
         let members = || group.iter().map(|id| &self.chains[id.index()]);
-        let hopeless = members().any(|rest| rest.open && !rest.cold && rest.calls.len() == depth);
-        let mut folded = group.len();
-        if best < tally(members()).cold.unwrap_or(0) && !hopeless && depth < MOST_TRUSTED {
-            let mut by_call: Vec<_> = group.iter().map(|&id| (self.new_call(id, depth), id)).collect();
-            by_call.sort_by_key(|&(call, _)| call);
-            group.iter_mut().zip(&by_call).for_each(|(slot, &(_, id))| *slot = id);
-            let (mut won, mut start) = (0u64, 0);
-            for run in by_call.chunk_by(|a, b| a.0 == b.0) {
-                let part = &mut group[start..start + run.len()];
-                start += run.len();
-                won = won.saturating_add(if run[0].0.is_some() {
-                    self.choose(part, depth + 1)
-                } else {
-                    self.won_as_unit(part)
-                });
-            }
-            if won > best {
-                (best, folded) = (won, by_call.partition_point(|(call, _)| call.is_none()));
+        let is_hopeless = members().any(|rest| rest.open && !rest.cold && rest.calls.len() == depth);
+        let goes_on = group.iter().any(|&id| self.inside[id].len() > depth);
+        if tally(members()).cold.unwrap_or(0) - as_unit > self.price && goes_on && !is_hopeless {
+            let by_next_call = self.choose_by_next_call(group, depth).saturating_sub(self.price);
+            if by_next_call > as_unit {
+                return by_next_call;
             }
         }
-        group[..folded].iter().for_each(|id| self.chains[id.index()].trusted = depth as u8);
-        best
+        for id in group {
+            (self.chains[id.index()].trusted, self.chains[id.index()].telltale) = (depth as u8, None);
+        }
+        telltales.into_iter().for_each(|(id, call)| self.chains[id.index()].telltale = Some(call));
+        as_unit
     }
 
-    /// The chain's next call, if that stays in the cycle and is no repeat.
-    fn new_call(&self, id: ChainId, depth: usize) -> Option<CallId> {
-        let (taken, rest) = self.chains[id.index()].calls.split_at(depth);
-        rest.first().copied().filter(|call| self.recursive[*call] && !taken.contains(call))
-    }
-
-    fn won_as_unit(&self, group: &[ChainId]) -> u64 {
-        let rest = |index: usize| &self.chains[group[index].index()];
-        let route =
-            |index: usize| Route { calls: &self.beyond[group[index]], open: rest(index).open, cold: rest(index).cold };
+    fn choose_by_next_call(&mut self, group: &[ChainId], depth: usize) -> u64 {
+        let mut by_call: Vec<_> = group.iter().map(|&id| (self.inside[id].get(depth).copied(), id)).collect();
+        by_call.sort_by_key(|&(call, _)| call);
         let mut won = 0u64;
-        ceiling::find_separable(group.len(), route, |index| won = won.saturating_add(rest(index).bytes));
+        for run in by_call.chunk_by(|a, b| a.0 == b.0) {
+            let (part, goes_on): (Vec<_>, _) = (run.iter().map(|&(_, id)| id).collect(), run[0].0.is_some());
+            let own = self.choose(&part, depth + usize::from(goes_on));
+            let is_chance =
+                self.is_wary && goes_on && part.iter().filter(|id| self.chains[id.index()].cold).count() == 1;
+            won = won.saturating_add(if is_chance { 0 } else { own });
+        }
         won
+    }
+
+    /// The bytes won if the rest of the cycle is a unit, and the telltale calls that this takes.
+    fn fold(&self, group: &[ChainId], depth: usize) -> (u64, Vec<(ChainId, CallId)>) {
+        let rest = |id: ChainId| &self.chains[id.index()];
+        let route = |index: usize| {
+            let id = group[index];
+            Route { calls: &self.beyond[id], open: rest(id).open, cold: rest(id).cold }
+        };
+        let mut is_won = vec![false; group.len()];
+        ceiling::find_separable(group.len(), route, |index| is_won[index] = true);
+        let (mut bytes, mut telltales, mut notcold_calls) = (0u64, Vec::new(), None);
+        for (&id, is_won) in group.iter().zip(is_won).filter(|&(&id, _)| rest(id).cold) {
+            if !is_won {
+                let notcold = group.iter().filter(|&&id| !rest(id).cold).flat_map(|&id| &self.inside[id]);
+                let notcold: &Set<&CallId> = notcold_calls.get_or_insert_with(|| notcold.collect());
+                let Some(&call) = self.inside[id][depth..].iter().find(|call| !notcold.contains(call)) else {
+                    continue;
+                };
+                telltales.push((id, call));
+            }
+            bytes = bytes.saturating_add(rest(id).bytes);
+        }
+        (bytes, telltales)
     }
 }

@@ -9,8 +9,9 @@ use rayon::prelude::*;
 
 use super::{Settings, fold};
 use crate::arena::{Arena, Id};
+use crate::hash::Set;
 use crate::planner::tally::Tally;
-use crate::program::{AllocationId, CallId, Chains, End, FunctionId, Program};
+use crate::program::{AllocationId, Call, CallId, Chains, End, FunctionId, Program};
 
 define_id!(QuestionId);
 define_id!(
@@ -60,8 +61,10 @@ pub struct Rest<'a> {
     pub bytes: u64,
     pub cold: bool,
     pub open: bool,
-    /// How many more calls of the current cycle are told apart before the cycle is folded.
+    /// How many more different calls of the current cycle are told apart.
     pub trusted: u8,
+    /// A call of the current cycle, beyond those, that only cold chains take.
+    pub telltale: Option<CallId>,
 }
 
 pub fn tally<'a, 'b: 'a>(chains: impl IntoIterator<Item = &'a Rest<'b>>) -> Tally {
@@ -111,8 +114,8 @@ impl Questions {
 struct Pending {
     question: QuestionId,
     rests: Range<usize>,
-    /// It was reached by a call of the cycle that it stands in.
-    inside_cycle: bool,
+    /// The trusted calls by which it was reached, in the cycle that it stands in.
+    taken: Vec<CallId>,
 }
 
 struct Builder<'a> {
@@ -130,18 +133,25 @@ impl<'a> Builder<'a> {
         self.rests.extend(self.chains.of_allocation[allocation].ids().map(|id| {
             let chain = self.chains.chains[id];
             let bytes = self.program.contexts[chain.context].bytes;
-            Rest { calls: &self.chains.calls[id], bytes, cold: chain.cold, open: chain.end == End::Open, trusted: 0 }
+            Rest {
+                calls: &self.chains.calls[id],
+                bytes,
+                cold: chain.cold,
+                open: chain.end == End::Open,
+                trusted: 0,
+                telltale: None,
+            }
         }));
-        let hint = self.answer(0..self.rests.len(), self.program.allocations[allocation].function, false);
+        let hint = self.answer(0..self.rests.len(), self.program.allocations[allocation].function, Vec::new());
         self.out.hints.push(hint);
-        while let Some(Pending { question, rests, inside_cycle }) = self.pending.pop() {
+        while let Some(Pending { question, rests, taken }) = self.pending.pop() {
             if self.settings.fold_recursion && self.rests[rests.clone()].iter().any(|rest| self.recurses(rest)) {
-                if !inside_cycle {
+                if taken.is_empty() {
                     fold::choose_trusted_calls(&mut self.rests[rests.clone()], &self.chains.cycles.recursive);
                 }
-                self.split_in_cycle(question, rests);
+                self.split_in_cycle(question, rests, &taken);
             } else {
-                self.split(&[question], rests);
+                self.split(question, rests, &taken);
             }
         }
     }
@@ -150,7 +160,7 @@ impl<'a> Builder<'a> {
         rest.calls.first().is_some_and(|&call| self.chains.cycles.recursive[call])
     }
 
-    fn answer(&mut self, rests: Range<usize>, function: FunctionId, inside_cycle: bool) -> Answer {
+    fn answer(&mut self, rests: Range<usize>, function: FunctionId, taken: Vec<CallId>) -> Answer {
         let chains = &self.rests[rests.clone()];
         let all = tally(chains);
         match all.verdict(tally(open_ends(chains)), self.settings.min_cold_percent) {
@@ -158,14 +168,14 @@ impl<'a> Builder<'a> {
             Some(false) => Answer::Notcold,
             None => {
                 let question = self.out.questions.push(Question { function, cold_stop: None });
-                self.pending.push(Pending { question, rests, inside_cycle });
+                self.pending.push(Pending { question, rests, taken });
                 Answer::Ask(question)
             }
         }
     }
 
-    /// Gives `questions` one transition for each call that the chains take next.
-    fn split(&mut self, questions: &[QuestionId], rests: Range<usize>) {
+    /// Gives the question one transition for each call that the chains take next.
+    fn split(&mut self, question: QuestionId, rests: Range<usize>, taken: &[CallId]) {
         let mut start = rests.start;
         while start < rests.end {
             let next = self.rests[start].calls.first().copied();
@@ -176,75 +186,68 @@ impl<'a> Builder<'a> {
             let Some(call) = next else {
                 let stopped = tally(self.rests[run].iter().filter(|rest| !rest.open));
                 if stopped.is_cold(self.settings.min_cold_percent) {
-                    let prize = self.out.prizes.push(stopped.cold.unwrap_or(0));
-                    questions.iter().for_each(|&question| self.out.questions[question].cold_stop = Some(prize));
+                    self.out.questions[question].cold_stop = Some(self.out.prizes.push(stopped.cold.unwrap_or(0)));
                 }
                 continue;
             };
             for rest in &mut self.rests[run.clone()] {
                 (rest.calls, rest.trusted) = (&rest.calls[1..], rest.trusted.saturating_sub(1));
             }
-            let answer = self.answer(run, self.program.calls[call].caller, self.chains.cycles.recursive[call]);
-            self.out.transitions.extend(questions.iter().map(|&question| Transition { question, call, answer }));
+            let stays = self.settings.fold_recursion && self.chains.cycles.recursive[call];
+            let taken = if stays { [taken, &[call]].concat() } else { Vec::new() };
+            let answer = self.answer(run, self.program.calls[call].caller, taken);
+            self.out.transitions.push(Transition { question, call, answer });
         }
     }
 
-    /// Tells the trusted calls apart. For the other chains the cycle becomes one unit, with a question at each
-    /// of its functions, in which only the call that entered the cycle counts.
-    fn split_in_cycle(&mut self, question: QuestionId, rests: Range<usize>) {
-        let chains = &mut self.rests[rests.clone()];
-        if !tally(chains.iter().filter(|rest| rest.trusted == 0)).is_mixed() {
-            return self.split(&[question], rests);
-        }
-        chains.sort_by_key(|rest| rest.trusted > 0);
-        let folded = rests.start..rests.start + chains.partition_point(|rest| rest.trusted == 0);
-        let first_trusted = self.out.transitions.len();
-        self.split(&[question], folded.end..rests.end);
-        let trusted: Vec<CallId> = self.out.transitions[first_trusted..].iter().map(|own| own.call).collect();
-
+    /// Makes the chains' way through a cycle one unit, with a question at each of its functions. Only the call
+    /// by which a chain leaves the unit counts: one that entered the cycle, a trusted one or a telltale.
+    fn split_in_cycle(&mut self, question: QuestionId, rests: Range<usize>, taken: &[CallId]) {
         let home = self.out.questions[question].function;
-        let (mut cycle_calls, mut exits) = (Vec::new(), Vec::with_capacity(folded.len()));
-        for mut rest in self.rests[folded.clone()].iter().copied() {
+        let (mut loop_calls, mut exits) = (Vec::new(), Vec::with_capacity(rests.len()));
+        let folded = self.rests[rests.clone()].iter().filter(|rest| rest.trusted == 0);
+        let telltales: Set<CallId> = folded.filter_map(|rest| rest.telltale).collect();
+        let loops = |call, trusted| if trusted == 0 { !telltales.contains(&call) } else { taken.contains(&call) };
+        for mut rest in self.rests[rests.clone()].iter().copied() {
             let mut function = home;
-            while self.recurses(&rest) {
-                cycle_calls.push(rest.calls[0]);
+            while self.recurses(&rest) && loops(rest.calls[0], rest.trusted) {
+                loop_calls.push(rest.calls[0]);
                 (function, rest.calls) = (self.program.calls[rest.calls[0]].caller, &rest.calls[1..]);
             }
             exits.push((function, rest));
         }
-        cycle_calls.sort_unstable();
-        cycle_calls.dedup();
+        loop_calls.sort_unstable();
+        loop_calls.dedup();
         exits.sort_by_key(|&(function, rest)| (function, rest.calls, !rest.open, rest.cold));
-        self.rests[folded.clone()].iter_mut().zip(&exits).for_each(|(slot, exit)| *slot = exit.1);
+        self.rests[rests.clone()].iter_mut().zip(&exits).for_each(|(slot, exit)| *slot = exit.1);
 
         let mut functions: Vec<_> =
-            cycle_calls.iter().map(|&call| self.program.calls[call].caller).chain([home]).collect();
+            loop_calls.iter().map(|&call| self.program.calls[call].caller).chain([home]).collect();
         functions.sort_unstable();
         functions.dedup();
         let (mut unit, mut start) = (Vec::with_capacity(functions.len()), 0);
         for &function in &functions {
             let end = start + exits[start..].iter().take_while(|exit| exit.0 == function).count();
-            let own = folded.start + start..folded.start + end;
+            let own = rests.start + start..rests.start + end;
             start = end;
-            // A notcold stack that ends in the cycle may be running in any version of that function.
-            let blocked = tally(open_ends(&self.rests[own.clone()])).notcold.is_some();
-            let looping = match function == home && trusted.is_empty() {
-                _ if blocked => None,
-                true => Some(question),
-                false => Some(self.out.questions.push(Question { function, cold_stop: None })),
+            let asked = if function == home {
+                question
+            } else {
+                self.out.questions.push(Question { function, cold_stop: None })
             };
-            unit.push(looping);
-            let first = (function == home && looping != Some(question)).then_some(question);
-            self.split(&first.into_iter().chain(looping).collect::<Vec<_>>(), own);
+            // A notcold stack that ends in the cycle may be running in any version of that function.
+            let is_blocked = tally(open_ends(&self.rests[own.clone()])).notcold.is_some();
+            unit.push((asked, if is_blocked { Answer::Notcold } else { Answer::Ask(asked) }));
+            self.split(asked, own, taken);
         }
-        let looping = |function| functions.binary_search(&function).ok().and_then(|index| unit[index]);
-        for call in cycle_calls {
-            let (caller, callee) = (self.program.calls[call].caller, self.program.calls[call].callee);
-            let answer = looping(caller).map_or(Answer::Notcold, Answer::Ask);
-            let inside = callee.and_then(looping);
-            let is_first = callee == Some(home) && inside != Some(question) && trusted.binary_search(&call).is_err();
-            let asked = is_first.then_some(question).into_iter().chain(inside);
-            self.out.transitions.extend(asked.map(|question| Transition { question, call, answer }));
+        let at = |function| unit[functions.partition_point(|&earlier| earlier < function)];
+        for call in loop_calls {
+            let Call { caller, callee, .. } = self.program.calls[call];
+            self.out.transitions.push(Transition {
+                question: at(callee.unwrap_or(home)).0,
+                call,
+                answer: at(caller).1,
+            });
         }
     }
 }
