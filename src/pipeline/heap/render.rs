@@ -8,7 +8,7 @@ use crate::error::InputError;
 use crate::export::graph::{self, GraphView, Node, STAGES};
 use crate::export::picture::MOST_SVG_NODES;
 use crate::export::{folded, pprof, text};
-use crate::formats::program_json;
+use crate::formats::{indexed, program_json, yaml};
 use crate::pipeline::{Error, GraphFormat, GraphQuery, ProfileFormat, View, invalid_query, write_json};
 use crate::planner::classic::Site;
 use crate::profile::{Profile, SampleId, Shares};
@@ -22,8 +22,8 @@ impl Heap {
             View::Graph(format, query) => self.render_graph(*format, query, out),
             View::Allocations(query) => write_json(&self.list_allocations(query)?, out),
             View::Contexts(query) => write_json(&self.list_contexts(query)?, out),
-            View::Profile(ProfileFormat::Pprof) => Err(std::io::Error::other("not built yet").into()), // Ok(pprof::write(self.uploaded_profile()?, &self.shares(), out)?),
-            View::Profile(ProfileFormat::Folded) => Err(std::io::Error::other("not built yet").into()), // Ok(folded::write(self.uploaded_profile()?, &self.shares(), out)?),
+            View::Profile(ProfileFormat::Pprof) => Ok(pprof::write(self.uploaded_profile()?, &self.shares(), out)?),
+            View::Profile(ProfileFormat::Folded) => Ok(folded::write(self.uploaded_profile()?, &self.shares(), out)?),
             View::Profile(format) => write_profile(self.uploaded_profile()?, *format, out),
             View::Flat => Err(needs_contextual_profile().into()),
             View::Sweep(query) => write_json(&self.sweep(query)?, out),
@@ -117,8 +117,8 @@ impl Heap {
 /// Writes the formats that need no plan.
 pub fn write_profile(profile: &Profile, format: ProfileFormat, out: &mut dyn Write) -> Result<(), Error> {
     match format {
-        ProfileFormat::Indexed => Err(std::io::Error::other("not built yet").into()), // Ok(indexed::write(profile, out)?),
-        ProfileFormat::Yaml => Err(std::io::Error::other("not built yet").into()),    // Ok(yaml::write(profile, out)?),
+        ProfileFormat::Indexed => Ok(indexed::write(profile, out)?),
+        ProfileFormat::Yaml => Err(std::io::Error::other("not built yet").into()), // Ok(yaml::write(profile, out)?),
         _ => Err(needs_contextual_profile().into()),
     }
 }

@@ -107,7 +107,7 @@ fn functions_to_clone(solver: &Solver, prize: PrizeId) -> Vec<FunctionId> {
     let mut functions = Vec::new();
     while let Some(question) = pending.pop() {
         functions.push(solver.questions.questions[question].function);
-        pending.extend(solver.askers[question].iter().filter(|&&asker| seen.insert(asker)));
+        pending.extend(solver.askers[question].iter().map(|asker| asker.question).filter(|&asker| seen.insert(asker)));
     }
     functions.sort_unstable();
     functions.dedup();

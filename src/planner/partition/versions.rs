@@ -11,20 +11,22 @@ use super::questions::{Answer, PrizeId, QuestionId, Questions, Transition};
 use crate::arena::{Arena, Id, Lists};
 use crate::plan::Version;
 use crate::planner::answers::{self, Answers, Need, Word};
-use crate::planner::draft::{self, Draft};
+use crate::planner::draft::{self, Draft, Row};
 use crate::planner::{MOST_VERSIONS, Planned, unify};
 use crate::program::cycles::Cycles;
 use crate::program::{CallId, FunctionId, Program};
 
-/// After this many comparisons of a need with a version, the remaining functions get one clone at most.
-const MOST_WORK: u64 = 1 << 31;
+/// After this many steps, cycles get no hints and the remaining functions one clone at most.
+const MOST_WORK: u64 = 1 << 29;
+/// A sweep carries answers one call further round a cycle. After this many, they are chased the whole way.
+const PATIENT_SWEEPS: usize = 64;
 
 pub struct Solver<'a> {
     pub program: &'a Program,
     cycles: &'a Cycles,
     pub questions: Questions,
-    /// The questions whose answer can be this question's, or this prize.
-    pub askers: Lists<QuestionId, QuestionId>,
+    /// The transitions that ask this question, and the questions that can be answered with this prize.
+    pub askers: Lists<QuestionId, Transition>,
     pub prize_askers: Lists<PrizeId, QuestionId>,
     standing_at: Lists<FunctionId, QuestionId>,
     /// A question's place among those at its function.
@@ -47,7 +49,7 @@ impl<'a> Solver<'a> {
             entering[function].sort_unstable_by_key(|own| (own.call, own.question));
         }
         let asks = transitions.iter().filter_map(|own| match own.answer {
-            Answer::Ask(outer) => Some((outer, own.question)),
+            Answer::Ask(outer) => Some((outer, *own)),
             _ => None,
         });
         let wins = transitions.iter().filter_map(|own| match own.answer {
@@ -72,7 +74,7 @@ impl<'a> Solver<'a> {
         let mut pending: Vec<QuestionId> = chosen_prizes.flat_map(|(_, askers)| askers).copied().collect();
         while let Some(question) = pending.pop() {
             if !std::mem::replace(&mut live[question], true) {
-                pending.extend(&self.askers[question]);
+                pending.extend(self.askers[question].iter().map(|asker| asker.question));
             }
         }
         let versions = self.standing_at.iter().map(|(_, own)| self.original(own, &live, chosen)).collect();
@@ -135,12 +137,64 @@ impl Run<'_> {
         places.sort_unstable();
         let place = |function| places[places.partition_point(|entry| entry.0 < function)].1;
         let (mut stale, mut cursor): (BTreeSet<usize>, usize) = ((0..cycle.len()).collect(), 0);
+        let mut sweeps = 0;
         while let Some(&next) = stale.range(cursor..).next().or(stale.first()) {
+            if self.work > MOST_WORK {
+                return self.give_up_on(cycle);
+            }
+            sweeps += usize::from(next < cursor);
+            if next < cursor && sweeps > PATIENT_SWEEPS && self.chase(cycle) {
+                stale.extend(0..cycle.len());
+            }
             stale.remove(&next);
             cursor = next + 1;
             if self.serve_callers(cycle[next], true) {
                 let calls = program.functions[cycle[next]].calls.ids().filter(|&call| cycles.recursive[call]);
                 stale.extend(calls.filter_map(|call| program.calls[call].callee).map(place));
+            }
+        }
+    }
+
+    /// Passes answers down the recursive calls that have targets, until one is contradicted. Says whether any was new.
+    fn chase(&mut self, cycle: &[FunctionId]) -> bool {
+        let Solver { cycles, questions, askers, standing_at, number, .. } = self.solver;
+        let (mut pending, mut need, mut learnt) = (Vec::new(), Vec::new(), false);
+        for &function in cycle {
+            let asked = standing_at[function].iter().filter(|&&question| self.live[question]);
+            let count = self.versions[function].len();
+            for start in asked.flat_map(|&question| (0..count).map(move |version| (question, version))) {
+                pending.push(start);
+                while let Some((question, version)) = pending.pop() {
+                    self.work += 1;
+                    let answers = &self.versions[questions.questions[question].function][version];
+                    let Some(cold) = answers.get(number[question]) else { continue };
+                    for asker in askers[question].iter().filter(|asker| cycles.recursive[asker.call]) {
+                        let target = draft::entry(&self.draft.targets[asker.call], version as Version) as usize;
+                        let callee = questions.questions[asker.question].function;
+                        need.clear();
+                        answers::require(&mut need, 0, number[asker.question], cold);
+                        if self.versions[callee].get_mut(target).is_some_and(|answers| answers.learn(&need)) {
+                            pending.push((asker.question, target));
+                            learnt = true;
+                        }
+                    }
+                }
+            }
+        }
+        learnt
+    }
+
+    /// Sends every recursive call to a version that hints nothing, which is always safe.
+    fn give_up_on(&mut self, cycle: &[FunctionId]) {
+        let Solver { program, cycles, standing_at, entering, .. } = self.solver;
+        self.limited = true;
+        let asked: Vec<_> = cycle.iter().copied().filter(|&function| !self.versions[function].is_empty()).collect();
+        asked.iter().for_each(|&own| self.versions[own].push(Answers::all_notcold(standing_at[own].len() as u32)));
+        for &function in &asked {
+            let calls = entering[function].chunk_by(|a, b| a.call == b.call).map(|transitions| transitions[0].call);
+            for call in calls.filter(|&call| cycles.recursive[call]) {
+                let callers = self.versions[program.calls[call].caller].len().max(1);
+                self.draft.targets[call] = Row::from_elem(self.versions[function].len() as Version - 1, callers);
             }
         }
     }
@@ -203,7 +257,7 @@ impl Run<'_> {
     fn find_version(&mut self, function: FunctionId, need: &Need) -> usize {
         let versions = &mut self.versions[function];
         let questions = self.solver.standing_at[function].len() as u32;
-        let room = if self.work < MOST_WORK { MOST_VERSIONS - 1 } else { 2 };
+        let room = if self.work < MOST_WORK { MOST_VERSIONS - 2 } else { 2 };
         self.work += versions.len() as u64;
         if let Some(version) = answers::best_fit(versions, need) {
             return version;

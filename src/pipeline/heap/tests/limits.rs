@@ -65,7 +65,9 @@ fn a_plan_that_would_be_exponential_meets_the_limit_and_stays_safe() {
         let (heap, findings) = analyze_with(&program, &options, Extras { other_planner: false, graphs: false });
         assert_eq!(findings.score.wrongly_cold_bytes, 0);
         assert!(findings.score.hinted_bytes > 0);
-        assert!(heap.plan.versions.rows().iter().all(|&count| count as usize <= MOST_VERSIONS), "{options:?}");
+        // The classic planner limits the clones of each call, and two calls enter each function here.
+        let most = if options == classic() { 2 * MOST_VERSIONS } else { MOST_VERSIONS };
+        assert!(heap.plan.versions.rows().iter().all(|&count| count as usize <= most), "{options:?}");
         assert!(findings.warnings.iter().any(|warning| warning.code == "plan_limited"), "{options:?}");
     }
 }
