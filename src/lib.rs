@@ -25,6 +25,8 @@ mod api;
 mod cli;
 #[cfg(feature = "service")]
 mod jobs;
+#[cfg(feature = "service")]
+mod ui;
 
 #[cfg(fuzzing)]
 pub mod fuzzing;

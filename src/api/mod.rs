@@ -71,7 +71,7 @@ pub fn router(service: Arc<Service>, settings: Settings, limits: Limits) -> Rout
     let (described, description) = guarded.merge(operations::routes(service.clone())).split_for_parts();
 
     // What is merged here needs no token.
-    let routes = described.merge(openapi::pages(description));
+    let routes = described.merge(openapi::pages(description)).merge(crate::ui::routes());
 
     let routes = with_problems(routes)
         // `body::meter` has the limit.
