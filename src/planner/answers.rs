@@ -80,6 +80,14 @@ impl Answers {
         })
     }
 
+    pub fn clashes(&self, need: &Need) -> u32 {
+        let clashes = |word: &Word| {
+            let (cold, notcold) = self.words[word.index as usize];
+            (word.cold & notcold | word.notcold & cold).count_ones()
+        };
+        need.iter().map(clashes).sum()
+    }
+
     /// Takes the need's answers to the questions that are still free, and says whether there were any.
     pub fn learn(&mut self, need: &Need) -> bool {
         let mut learnt = 0;

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use crate::arena::{Arena, Id, Lists};
 use crate::plan::{Plan, Version};
+use crate::program::cycles::Cycles;
 use crate::program::{AllocationId, CallId, FunctionId, Program};
 
 pub const UNDECIDED: u32 = u32::MAX;
@@ -56,18 +57,24 @@ impl Draft {
     }
 
     /// Marks the originals, and the clones that they lead to.
-    pub fn reachable(&self, program: &Program, slots: &Slots) -> Vec<bool> {
+    pub fn reachable(&self, program: &Program, cycles: &Cycles, slots: &Slots) -> Vec<bool> {
         let mut reached = vec![false; slots.count];
         program.functions.ids().for_each(|function| reached[slots.of(function, 0)] = true);
-        let mut pending: Vec<_> = program.functions.ids().map(|function| (function, 0)).collect();
-        while let Some((function, version)) = pending.pop() {
-            for call in program.functions[function].calls.ids() {
-                let target = entry(&self.targets[call], version);
-                if target != UNDECIDED
-                    && let Some(callee) = program.calls[call].callee
-                    && !std::mem::replace(&mut reached[slots.of(callee, target)], true)
-                {
-                    pending.push((callee, target));
+        // Taken callers first, only a function in a cycle comes up twice.
+        let mut pending: Vec<FunctionId> = cycles.callers_first.iter().rev().copied().collect();
+        let mut is_pending = Arena::filled(true, program.functions.len());
+        while let Some(function) = pending.pop() {
+            is_pending[function] = false;
+            for call in program.functions[function].calls.ids().filter(|&call| !self.targets[call].is_empty()) {
+                let Some(callee) = program.calls[call].callee else { continue };
+                let (from, to, mut grew) = (slots.of(function, 0), slots.of(callee, 0), false);
+                for (version, &target) in self.targets[call].iter().enumerate() {
+                    if target != UNDECIDED && reached[from + version] {
+                        grew |= !std::mem::replace(&mut reached[to + target as usize], true);
+                    }
+                }
+                if grew && !std::mem::replace(&mut is_pending[callee], true) {
+                    pending.push(callee);
                 }
             }
         }
@@ -75,9 +82,9 @@ impl Draft {
     }
 
     /// Drops the clones that nothing calls. An undecided entry keeps what the original has.
-    pub fn finish(&self, program: &Program) -> Plan {
+    pub fn finish(&self, program: &Program, cycles: &Cycles) -> Plan {
         let slots = Slots::new(&self.versions);
-        let reached = self.reachable(program, &slots);
+        let reached = self.reachable(program, cycles, &slots);
         let mut renumbered = vec![0; slots.count];
         let mut kept = Lists::<FunctionId, Version>::default();
         for (function, &count) in self.versions.iter() {

@@ -42,7 +42,7 @@ pub fn join_versions_in_cycles(program: &Program, cycles: &Cycles, draft: &mut D
         return;
     }
     let slots = Slots::new(&draft.versions);
-    let reached = draft.reachable(program, &slots);
+    let reached = draft.reachable(program, cycles, &slots);
     let decided = draft.targets.iter().filter(|(_, row)| !row.is_empty());
     let decided_calls =
         Lists::grouped(program.functions.len(), decided.map(|(call, _)| (program.calls[call].caller, call)));

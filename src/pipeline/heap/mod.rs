@@ -24,6 +24,7 @@ use crate::export::names::{FrameIndex, Names};
 use crate::formats::Upload;
 use crate::plan::Plan;
 use crate::planner::classic::{self, Pass, Trimmed};
+use crate::planner::partition::MOST_FOLDED_VERSIONS;
 use crate::planner::{MOST_VERSIONS, Planned, partition};
 use crate::profile::{Profile, SampleId, health};
 use crate::program::{Chains, ContextId, Derived, Program, from_objects, from_profile};
@@ -87,7 +88,7 @@ impl Heap {
             stages.stages.push(stopwatch.time("graphs", 80, || graph::trace_plan(&chains, &trimmed, &plan)));
         }
 
-        sharpen_reasons(&mut outcomes, &program, profile.as_ref(), options);
+        sharpen_reasons(&mut outcomes, &program, profile.as_ref(), options, limited);
         let unplanned =
             profile.as_ref().map(|profile| ledger::unplanned_outcomes(profile, &placements, options.thresholds()));
         warnings.extend(limited.then(limit_warning));
@@ -166,9 +167,12 @@ fn sharpen_reasons(
     program: &Program,
     profile: Option<&Profile>,
     options: &Options,
+    limited: bool,
 ) {
-    let only_folding_loses =
-        options.planner == Planner::Partition && options.recursion == Recursion::Fold && options.max_clones.is_none();
+    let only_folding_loses = !limited
+        && options.planner == Planner::Partition
+        && options.recursion == Recursion::Fold
+        && options.max_clones.is_none();
     for (id, context) in program.contexts.iter() {
         let is_cut_short = || profile.zip(context.sample).is_some_and(|(profile, sample)| profile.is_cut_short(sample));
         match outcomes[id] {
@@ -181,7 +185,8 @@ fn sharpen_reasons(
 
 fn limit_warning() -> Warning {
     let message = format!(
-        "an exact plan needs more than {MOST_VERSIONS} versions of a function, or too much work; this one is as safe, but hints less"
+        "an exact plan needs more than {MOST_VERSIONS} versions of a function, more than {MOST_FOLDED_VERSIONS} in a \
+         folded cycle, or too much work; this one is as safe, but gives up some cold bytes"
     );
-    Warning::new("plan_limited", message, "set max_clones, so that the clones go to the most bytes")
+    Warning::new("plan_limited", message, "set max_clones to choose how many clones those bytes are worth")
 }

@@ -63,7 +63,7 @@ pub fn build(program: &Program, chains: &Chains, trimmed: &[Trimmed]) -> Graph {
 }
 
 fn add_family(graph: &mut Graph, site: Site) -> FamilyId {
-    let family = graph.families.push(Family { site, nodes: Default::default(), ways: 0, rank: 0, in_cycle: false });
+    let family = graph.families.push(Family { site, nodes: Default::default(), ways: 0, rank: 0, cycle: None });
     graph.add_clone(family);
     family
 }

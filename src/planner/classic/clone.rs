@@ -5,7 +5,6 @@
 
 use super::graph::{Above, FamilyId, Graph, NodeId, StepId};
 use crate::arena::{Arena, Id};
-use crate::planner::MOST_VERSIONS;
 use crate::planner::answers::{self, Answers, Word};
 
 /// Each sweep carries what backedges have separated once more round the cycles.
@@ -109,8 +108,8 @@ impl Cloner {
     fn fitting_clone(&mut self, graph: &mut Graph, family: FamilyId) -> Option<NodeId> {
         let promised = &mut self.promised[family];
         let index = answers::best_fit(promised, &self.need).unwrap_or(promised.len());
-        if index + 1 >= MOST_VERSIONS {
-            graph.limited = true;
+        if index == promised.len() && !graph.has_room(family) {
+            graph.limited |= graph.families[family].cycle.is_none();
             return None;
         }
         if index == promised.len() {
@@ -123,7 +122,7 @@ impl Cloner {
 }
 
 fn inner_visit(graph: &Graph, mut step: StepId, family: FamilyId) -> Option<StepId> {
-    while graph.steps[step].has_callee && graph.families[graph.family(step)].in_cycle {
+    while graph.steps[step].has_callee && graph.families[graph.family(step)].cycle.is_some() {
         step = step.callee();
         if graph.family(step) == family {
             return Some(step);

@@ -5,8 +5,12 @@
 //! stored twice, and moving a context to a clone writes one number.
 
 use crate::arena::{Arena, Id, IdRange};
+use crate::planner::MOST_VERSIONS;
 use crate::planner::answers::{self, Word};
 use crate::program::{AllocationId, CallId, FunctionId, Program};
+
+/// More clones of a call in a cycle would only learn the recursion depths of one run.
+const MOST_NODES_IN_CYCLE: usize = 8;
 
 define_id!(NodeId);
 define_id!(StepId);
@@ -39,7 +43,8 @@ pub struct Family {
     pub ways: u32,
     /// Callers rank before callees, except across a backedge.
     pub rank: u32,
-    pub in_cycle: bool,
+    /// Equal for the families whose functions are in one cycle.
+    pub cycle: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,6 +71,7 @@ pub struct Step {
 #[derive(Default)]
 pub struct Graph {
     pub families: Arena<FamilyId, Family>,
+    pub by_rank: Vec<FamilyId>,
     pub family_of: Arena<NodeId, FamilyId>,
     /// An allocation's contexts are adjacent, but for the copies that merging adds at the end.
     pub steps: Arena<StepId, Step>,
@@ -101,6 +107,11 @@ impl Graph {
 
     pub fn is_backedge(&self, caller: FamilyId, callee: FamilyId) -> bool {
         self.families[callee].rank <= self.families[caller].rank
+    }
+
+    pub fn has_room(&self, family: FamilyId) -> bool {
+        let Family { nodes, cycle, .. } = &self.families[family];
+        nodes.len() < if cycle.is_some() { MOST_NODES_IN_CYCLE } else { MOST_VERSIONS }
     }
 
     pub fn add_clone(&mut self, family: FamilyId) -> NodeId {
@@ -143,7 +154,10 @@ impl Graph {
             ensure(callee == Some(family.site.function(program)), "an edge follows a direct call")?;
             ensure(self.steps[id.caller()].cold == step.cold, "a context has one type")?;
             let is_backedge = self.is_backedge(self.family_of[caller], self.family(id));
-            ensure(!is_backedge || family.in_cycle && calling.in_cycle, "only cycles have backedges")?;
+            ensure(
+                !is_backedge || family.cycle.is_some() && family.cycle == calling.cycle,
+                "only cycles have backedges",
+            )?;
             let reached = *callee_of.entry((caller, self.family(id))).or_insert(step.node);
             ensure(pass < super::Pass::Merge || reached == step.node, "a node reaches one clone of each callee")?;
         }

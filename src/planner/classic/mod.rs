@@ -32,5 +32,5 @@ pub fn plan(program: &Program, chains: &Chains, trimmed: &[Trimmed], mut observe
     observe(Pass::Merge, &graph);
     let mut draft = assign::assign_versions(&graph, program, &chains.cycles);
     unify::join_versions_in_cycles(program, &chains.cycles, &mut draft);
-    Planned { plan: draft.finish(program), limited: graph.limited }
+    Planned { plan: draft.finish(program, &chains.cycles), limited: graph.limited }
 }

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use super::questions::{PrizeId, QuestionId};
-use super::versions::Solver;
+use super::solver::{Bounds, Solver};
 use crate::arena::{Arena, Id, Lists};
 use crate::hash::Set;
 use crate::planner::Planned;
@@ -15,7 +15,7 @@ use crate::program::FunctionId;
 /// Only the largest prizes are ranked by what they cost.
 const MOST_RANKED: usize = 1500;
 /// Topping up stops once its trial plans add up to this size.
-const TOP_UP_WORK: usize = 20_000_000;
+const TOP_UP_WORK: usize = 1_000_000;
 const MOST_TOP_UPS: usize = 400;
 
 struct Choice {
@@ -24,14 +24,34 @@ struct Choice {
     planned: Planned,
 }
 
-pub fn spend(solver: &Solver, budget: u64) -> Planned {
+/// Wins every prize if the bounds allow, and otherwise all but the lightest few percent of the bytes.
+pub fn give_up_least(solver: &Solver, bounds: Bounds) -> Planned {
+    let prizes = solver.questions.prizes.rows();
+    solver.solve(&vec![true; prizes.len()], bounds).unwrap_or_else(|| {
+        let mut lightest: Vec<usize> = (0..prizes.len()).collect();
+        lightest.sort_by_key(|&prize| prizes[prize]);
+        let total: u128 = prizes.iter().copied().map(u128::from).sum();
+        let without = |percent: u128| {
+            let (mut chosen, mut given_up) = (vec![true; prizes.len()], 0);
+            for &prize in &lightest {
+                given_up += u128::from(prizes[prize]);
+                chosen[prize] = given_up * 100 > total * percent;
+            }
+            solver.solve(&chosen, bounds)
+        };
+        let planned = [1, 3, 10, 25, 50, 75, 90, 97, 99, 100].into_iter().find_map(without);
+        Planned { limited: true, ..planned.expect("winning nothing takes no clones") }
+    })
+}
+
+pub fn spend(solver: &Solver, bounds: Bounds) -> Planned {
     let prizes = &solver.questions.prizes;
     let mut by_bytes: Vec<PrizeId> = prizes.ids().collect();
     by_bytes.sort_by_key(|&prize| Reverse(prizes[prize]));
     let attempt = |chosen: Vec<bool>| {
-        let planned = solver.solve(&chosen);
+        let planned = solver.solve(&chosen, bounds)?;
         let bytes = prizes.iter().filter(|(id, _)| chosen[id.index()]).map(|(_, &bytes)| u128::from(bytes)).sum();
-        (planned.plan.function_clones() <= budget).then_some(Choice { chosen, bytes, planned })
+        Some(Choice { chosen, bytes, planned })
     };
     let follow = |ranking: &[PrizeId]| {
         let first = |count: usize| {
@@ -56,7 +76,7 @@ pub fn spend(solver: &Solver, budget: u64) -> Planned {
         }
         best
     };
-    let (a, b) = rayon::join(|| follow(&rank_by_value(solver, &by_bytes, budget)), || follow(&by_bytes));
+    let (a, b) = rayon::join(|| follow(&rank_by_value(solver, &by_bytes, bounds.clones)), || follow(&by_bytes));
     let merit = |choice: &Choice| {
         let plan = &choice.planned.plan;
         (choice.bytes, Reverse(plan.cloned_instructions(solver.program)), Reverse(plan.function_clones()))

@@ -7,68 +7,23 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::questions::{Answer, PrizeId, QuestionId, Questions, Transition};
-use crate::arena::{Arena, Id, Lists};
+use super::questions::{Answer, QuestionId};
+use super::solver::{Bounds, Solver};
+use crate::arena::{Arena, Id};
 use crate::plan::Version;
 use crate::planner::answers::{self, Answers, Need, Word};
 use crate::planner::draft::{self, Draft, Row};
 use crate::planner::{MOST_VERSIONS, Planned, unify};
-use crate::program::cycles::Cycles;
-use crate::program::{CallId, FunctionId, Program};
+use crate::program::{CallId, FunctionId};
 
 /// After this many steps, cycles get no hints and the remaining functions one clone at most.
 const MOST_WORK: u64 = 1 << 29;
 /// A sweep carries answers one call further round a cycle. After this many, they are chased the whole way.
 const PATIENT_SWEEPS: usize = 64;
 
-pub struct Solver<'a> {
-    pub program: &'a Program,
-    cycles: &'a Cycles,
-    pub questions: Questions,
-    /// The transitions that ask this question, and the questions that can be answered with this prize.
-    pub askers: Lists<QuestionId, Transition>,
-    pub prize_askers: Lists<PrizeId, QuestionId>,
-    standing_at: Lists<FunctionId, QuestionId>,
-    /// A question's place among those at its function.
-    number: Arena<QuestionId, u32>,
-    /// Sorted by call, then question.
-    entering: Lists<FunctionId, Transition>,
-}
-
-impl<'a> Solver<'a> {
-    pub fn new(program: &'a Program, cycles: &'a Cycles, mut questions: Questions) -> Self {
-        let transitions = std::mem::take(&mut questions.transitions);
-        let (functions, all) = (program.functions.len(), &questions.questions);
-        let standing_at = Lists::grouped(functions, all.iter().map(|(id, question)| (question.function, id)));
-        let mut number = Arena::filled(0, all.len());
-        for (_, own) in standing_at.iter() {
-            own.iter().enumerate().for_each(|(index, &id)| number[id] = index as u32);
-        }
-        let mut entering = Lists::grouped(functions, transitions.iter().map(|own| (all[own.question].function, *own)));
-        for function in program.functions.ids() {
-            entering[function].sort_unstable_by_key(|own| (own.call, own.question));
-        }
-        let asks = transitions.iter().filter_map(|own| match own.answer {
-            Answer::Ask(outer) => Some((outer, *own)),
-            _ => None,
-        });
-        let wins = transitions.iter().filter_map(|own| match own.answer {
-            Answer::Cold(prize) => Some((prize, own.question)),
-            _ => None,
-        });
-        let stops = all.iter().filter_map(|(id, question)| Some((question.cold_stop?, id)));
-        let (askers, prize_askers) =
-            (Lists::grouped(all.len(), asks), Lists::grouped(questions.prizes.len(), wins.chain(stops)));
-        Self { program, cycles, questions, askers, prize_askers, standing_at, number, entering }
-    }
-
-    /// The size of one [`Self::solve`].
-    pub fn size(&self) -> usize {
-        self.entering.items().len() + self.program.functions.len() + self.program.calls.len()
-    }
-
+impl Solver<'_> {
     /// Plans to win the chosen prizes. The others may be won too, by luck.
-    pub fn solve(&self, chosen: &[bool]) -> Planned {
+    pub fn solve(&self, chosen: &[bool], bounds: Bounds) -> Option<Planned> {
         let mut live = Arena::filled(false, self.questions.questions.len());
         let chosen_prizes = self.prize_askers.iter().filter(|(prize, _)| chosen[prize.index()]);
         let mut pending: Vec<QuestionId> = chosen_prizes.flat_map(|(_, askers)| askers).copied().collect();
@@ -78,12 +33,16 @@ impl<'a> Solver<'a> {
             }
         }
         let versions = self.standing_at.iter().map(|(_, own)| self.original(own, &live, chosen)).collect();
-        let (words, demands, work, limited) = Default::default();
+        let (words, demands, work, clones, limited) = Default::default();
         let draft = Draft::new(self.program);
-        let mut run = Run { solver: self, chosen, live, versions, draft, words, demands, work, limited };
+        let mut run =
+            Run { solver: self, chosen, bounds, live, versions, draft, words, demands, work, clones, limited };
         let component = |function: &FunctionId| self.cycles.component[*function];
-        self.cycles.callers_first.chunk_by(|a, b| component(a) == component(b)).for_each(|cycle| run.settle(cycle));
-        run.finish()
+        self.cycles
+            .callers_first
+            .chunk_by(|a, b| component(a) == component(b))
+            .try_for_each(|cycle| run.settle(cycle))?;
+        Some(run.finish()).filter(|planned| planned.plan.function_clones() <= bounds.clones)
     }
 
     /// Version 0 answers notcold unless only cold chains stop there, so that unprofiled callers stay safe.
@@ -112,6 +71,7 @@ struct Demand {
 struct Run<'a> {
     solver: &'a Solver<'a>,
     chosen: &'a [bool],
+    bounds: Bounds,
     /// A question that leads to no chosen prize is always answered notcold.
     live: Arena<QuestionId, bool>,
     /// Empty for a function without live questions.
@@ -120,18 +80,19 @@ struct Run<'a> {
     words: Vec<Word>,
     demands: Vec<Demand>,
     work: u64,
+    clones: u64,
     limited: bool,
 }
 
 impl Run<'_> {
-    /// Sweeps over the functions of one cycle until none learns anything.
-    fn settle(&mut self, cycle: &[FunctionId]) {
+    /// Sweeps over the functions of one cycle until none learns anything, or the bounds are out of reach.
+    fn settle(&mut self, cycle: &[FunctionId]) -> Option<()> {
         let Solver { program, cycles, .. } = self.solver;
         cycle.iter().for_each(|&function| _ = self.serve_callers(function, false));
         let recurses =
             |function: &FunctionId| program.functions[*function].calls.ids().any(|call| cycles.recursive[call]);
         if self.versions[cycle[0]].is_empty() && cycle.len() == 1 || !cycle.iter().any(recurses) {
-            return;
+            return self.has_hope().then_some(());
         }
         let mut places: Vec<(FunctionId, usize)> = cycle.iter().copied().zip(0..).collect();
         places.sort_unstable();
@@ -139,8 +100,12 @@ impl Run<'_> {
         let (mut stale, mut cursor): (BTreeSet<usize>, usize) = ((0..cycle.len()).collect(), 0);
         let mut sweeps = 0;
         while let Some(&next) = stale.range(cursor..).next().or(stale.first()) {
+            if !self.has_hope() || self.versions[cycle[next]].len() > self.bounds.versions_in_cycle {
+                return None;
+            }
             if self.work > MOST_WORK {
-                return self.give_up_on(cycle);
+                self.give_up_on(cycle);
+                break;
             }
             sweeps += usize::from(next < cursor);
             if next < cursor && sweeps > PATIENT_SWEEPS && self.chase(cycle) {
@@ -153,6 +118,12 @@ impl Run<'_> {
                 stale.extend(calls.filter_map(|call| program.calls[call].callee).map(place));
             }
         }
+        Some(())
+    }
+
+    /// Joining versions afterwards seldom saves half of them.
+    fn has_hope(&self) -> bool {
+        self.clones / 2 <= self.bounds.clones.saturating_add(4)
     }
 
     /// Passes answers down the recursive calls that have targets, until one is contradicted. Says whether any was new.
@@ -264,6 +235,7 @@ impl Run<'_> {
         }
         if versions.len() < room {
             versions.push(Answers::free(questions));
+            self.clones += 1;
             return versions.len() - 1;
         }
         // Notcold is always a safe answer, so only cold ones are given up.
@@ -290,6 +262,6 @@ impl Run<'_> {
             self.draft.hints[allocation] = hints.collect();
         }
         unify::join_versions_in_cycles(program, cycles, &mut self.draft);
-        Planned { plan: self.draft.finish(program), limited: self.limited }
+        Planned { plan: self.draft.finish(program, cycles), limited: self.limited }
     }
 }
