@@ -1,1 +1,120 @@
-//! Entry points for the fuzz targets.
+//! Entry points for the fuzz targets. Each feeds one reader, and passes what that accepts on to the next stages.
+
+use std::io;
+use std::sync::LazyLock;
+
+use crate::formats::raw::{self, RawProfiles};
+use crate::formats::symbols::Binary;
+use crate::formats::unpack::{self, Bytes};
+use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, thinlto, yaml};
+use crate::pipeline::{Extras, Job, Options, Stopwatch};
+use crate::profile::{Profile, ProfileBuilder, Thresholds, health};
+use crate::program::{from_objects, from_profile};
+
+const LIMITS: Limits = Limits { expanded_bytes: 4 << 20, files: 100 };
+const THRESHOLDS: Thresholds = Thresholds { lifetime: 1.0, density: 10.0 };
+const RUN: &[u8] = include_bytes!("../tests/fixtures/profiles/libraries/app.memprofraw");
+const LIBRARY: &[u8] = include_bytes!("../tests/fixtures/profiles/libraries/libstore.so");
+const SYMBOLIZED: &[u8] = include_bytes!("../tests/fixtures/profiles/profdata22-v3.memprofdata");
+
+pub fn indexed(bytes: &[u8]) {
+    let mut builder = ProfileBuilder::default();
+    if indexed::read(bytes, &mut builder).is_ok() {
+        use_profile(builder);
+    }
+}
+
+pub fn yaml(mut bytes: &[u8]) {
+    let mut builder = ProfileBuilder::default();
+    if yaml::read(&mut bytes, &mut builder).is_ok() {
+        use_profile(builder);
+    }
+}
+
+pub fn raw(bytes: &[u8]) {
+    symbolize(bytes, LIBRARY, ProfileBuilder::default(), false);
+}
+
+/// The symbolized profile has the binary examined even when its build id is no longer the raw profile's.
+pub fn binary(bytes: &[u8]) {
+    let mut builder = ProfileBuilder::default();
+    indexed::read(SYMBOLIZED, &mut builder).unwrap();
+    symbolize(RUN, bytes, builder, true);
+}
+
+pub fn program(bytes: &[u8]) {
+    if let Ok(program) = program_json::read(bytes) {
+        let mut text = Vec::new();
+        program_json::write(&program, &mut text).unwrap();
+        assert_eq!(program_json::read(&text).unwrap().contexts, program.contexts);
+        run(crate::formats::Upload { program: Some(program), ..Default::default() });
+    }
+}
+
+pub fn archive(bytes: &[u8]) {
+    static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
+    let file = InputFile { name: "upload".into(), path: FOLDER.path().join("upload") };
+    std::fs::write(&file.path, bytes).unwrap();
+    let outcome = unpack::for_each_member(&[file], LIMITS, &mut |member| Ok(member.bytes().map(drop)?));
+    assert!(!matches!(outcome, Err(crate::formats::ReadError::Io(_))), "bad input was blamed on the machine");
+}
+
+pub fn stored(bytes: &[u8]) {
+    if let Ok(profile) = Profile::decode(bytes) {
+        health::check(&profile, THRESHOLDS);
+        yaml::write(&profile, &mut io::sink()).unwrap();
+    }
+}
+
+pub fn thinlto(bytes: &[u8]) {
+    let mut objects = thinlto::Objects::default();
+    if objects.add("object", bytes).is_ok() {
+        drop(from_objects::derive(objects, None, THRESHOLDS));
+    }
+}
+
+/// A line of `=====` parts a profile from its decisions.
+pub fn ctxprof(bytes: &[u8]) {
+    const SEPARATOR: &[u8] = b"\n=====\n";
+    let files = match memchr::memmem::find(bytes, SEPARATOR) {
+        Some(at) => vec![&bytes[..at], &bytes[at + SEPARATOR.len()..]],
+        None => vec![bytes],
+    };
+    let mut contextual = ctxprof::Inputs::default();
+    if files.iter().all(|file| ctxprof::recognizes(file) && contextual.add("file", file).is_ok()) {
+        run(crate::formats::Upload { contextual, ..Default::default() });
+    }
+}
+
+fn run(upload: crate::formats::Upload) {
+    let extras = Extras { other_planner: true, graphs: false };
+    if let Ok(job) = Job::run(upload, &Options::default(), extras, &Stopwatch::new(&|_, _| {})) {
+        job.write_report(&mut io::sink()).unwrap();
+    }
+}
+
+fn symbolize(run: &[u8], binary: &[u8], mut builder: ProfileBuilder, has_others: bool) {
+    let mut raw = RawProfiles::default();
+    if raw.add("run", run).is_ok()
+        && let Ok(binary) = Binary::new("binary", Bytes::Owned(binary.into()))
+        && raw::symbolize(&raw, &[binary], has_others, LIMITS, &mut builder).is_ok()
+    {
+        use_profile(builder);
+    }
+}
+
+fn use_profile(builder: ProfileBuilder) {
+    let Ok(profile) = builder.finish() else { return };
+    health::check(&profile, THRESHOLDS);
+    from_profile::derive(&profile, THRESHOLDS);
+
+    let (mut stored, mut as_indexed, mut as_yaml) = (Vec::new(), Vec::new(), Vec::new());
+    profile.encode(&mut stored);
+    assert!(Profile::decode(&stored).unwrap() == profile);
+    indexed::write(&profile, &mut as_indexed).unwrap();
+    yaml::write(&profile, &mut as_yaml).unwrap();
+    let (mut first, mut second) = (ProfileBuilder::default(), ProfileBuilder::default());
+    indexed::read(&as_indexed, &mut first).unwrap();
+    yaml::read(&mut &as_yaml[..], &mut second).unwrap();
+    assert!(first.finish().unwrap() == second.finish().unwrap(), "the two exports disagree");
+}

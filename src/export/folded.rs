@@ -37,3 +37,20 @@ pub fn write(profile: &Profile, shares: &Arena<SampleId, Shares>, out: &mut dyn 
     }
     out.flush()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::tests::profile;
+
+    #[test]
+    fn lines_split_each_stack_by_outcome_and_names_stay_in_their_frame() {
+        let profile = profile(&[("_Z4leafi:1+a;b:2 main:3", true, 100)]);
+        let mut out = Vec::new();
+        write(&profile, &vec![Shares { cold: 100, hinted: 60 }].into(), &mut out).unwrap();
+        assert_eq!(
+            String::from_utf8(out).unwrap(),
+            "main;a_b;leaf;[cold, hinted] 60\nmain;a_b;leaf;[cold, missed] 40\n"
+        );
+    }
+}

@@ -7,11 +7,13 @@ mod cursor;
 pub mod indexed;
 mod kind;
 pub mod program_json;
-mod raw;
+pub mod raw;
 mod records;
-mod symbols;
+pub mod symbols;
+#[cfg(test)]
+pub mod tests;
 pub mod thinlto;
-mod unpack;
+pub mod unpack;
 mod upload;
 pub mod yaml;
 

@@ -22,20 +22,29 @@ fn nothing_cold(profile: &Profile, thresholds: Thresholds) -> Option<Warning> {
         "nothing from operator new is cold at cold_lifetime={} and cold_density={}; the longest mean lifetime is {longest:.3} s",
         thresholds.lifetime, thresholds.density
     );
-    let cold: Vec<_> = hintable.iter().copied().filter(|counters| better.is_cold(counters)).collect();
     let remedy = format!(
         "profile a longer run, or try cold_lifetime={} and cold_density={}, at which {} of {} contexts are cold",
         better.lifetime,
         better.density,
-        cold.len(),
+        hintable.iter().filter(|counters| better.is_cold(counters)).count(),
         hintable.len()
     );
     Some(Warning::new("nothing_cold", message, remedy))
 }
 
-/// Round thresholds, no stricter than the given ones, under which the long-lived and least used bytes are cold.
+/// Prefers thresholds that leave something notcold, and then the longest lifetime that makes a fair share cold.
 fn suggest(contexts: &[Counters], given: Thresholds) -> Option<Thresholds> {
-    let long = quantile(contexts.iter(), Counters::mean_lifetime_ms, 0.95)? / 1000.0;
+    let fair_share = contexts.iter().map(|counters| counters.bytes).sum::<u64>() / 20;
+    let candidates = [0.0, 0.75, 0.95, 1.0].into_iter().filter_map(|share| candidate(contexts, given, share));
+    candidates.max_by_key(|thresholds| {
+        let cold = contexts.iter().filter(|counters| thresholds.is_cold(counters));
+        (cold.clone().count() < contexts.len(), cold.map(|counters| counters.bytes).sum::<u64>().min(fair_share))
+    })
+}
+
+/// Round thresholds, no stricter than the given ones, for the least used of the bytes that outlive `share` of all.
+fn candidate(contexts: &[Counters], given: Thresholds, share: f64) -> Option<Thresholds> {
+    let long = quantile(contexts.iter(), Counters::mean_lifetime_ms, share)? / 1000.0;
     let lifetime = round_numbers().take_while(|&step| step <= long / 2.0).last().unwrap_or(0.0).min(given.lifetime);
     let long_lived = |counters: &&Counters| Thresholds { lifetime, density: f64::INFINITY }.is_cold(counters);
     let sparse = quantile(contexts.iter().filter(long_lived), Counters::density, 0.25)?;
@@ -51,13 +60,13 @@ fn round_numbers() -> impl Iterator<Item = f64> {
 /// The value that this share of the bytes does not exceed.
 fn quantile<'a>(contexts: impl Iterator<Item = &'a Counters>, value: fn(&Counters) -> f32, share: f64) -> Option<f64> {
     let mut values: Vec<_> = contexts.map(|counters| (value(counters), counters.bytes as f64)).collect();
-    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let mut left = share * values.iter().map(|(_, bytes)| bytes).sum::<f64>();
     let found = values.iter().find(|(_, bytes)| {
         left -= bytes;
         left <= 0.0
     });
-    found.map(|&(value, _)| value.into())
+    found.or(values.last()).map(|&(value, _)| value.into())
 }
 
 fn at_limit(profile: &Profile) -> Option<Warning> {

@@ -7,11 +7,13 @@ pub mod health;
 mod interner;
 mod order;
 mod stored;
+#[cfg(test)]
+pub mod tests;
 
 pub use builder::{Observation, ProfileBuilder, StackId};
 pub use classify::Thresholds;
 pub use endings::Ending;
-pub use interner::Interner;
+pub use interner::{Interner, shared_end, shared_start};
 
 use crate::arena::{Arena, Lists};
 use crate::error::InputError;
@@ -176,25 +178,6 @@ pub fn canonical_name(name: &str) -> &str {
     [".llvm", ".part"].iter().fold(name, |name, suffix| {
         name.rsplit_once('.').and_then(|(start, _)| start.strip_suffix(suffix)).unwrap_or(name)
     })
-}
-
-/// How many frames two stacks share at their inner ends.
-pub fn shared_start(a: &[LocationId], b: &[LocationId]) -> usize {
-    let chunks = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
-    let start = 8 * chunks.take_while(|(a, b)| same_frames(a, b)).count();
-    start + a[start..].iter().zip(&b[start..]).take_while(|(a, b)| a == b).count()
-}
-
-/// How many frames two stacks share at their outer ends.
-pub fn shared_end(a: &[LocationId], b: &[LocationId]) -> usize {
-    let chunks = a.as_rchunks::<8>().1.iter().rev().zip(b.as_rchunks::<8>().1.iter().rev());
-    let end = 8 * chunks.take_while(|(a, b)| same_frames(a, b)).count();
-    end + a.iter().rev().skip(end).zip(b.iter().rev().skip(end)).take_while(|(a, b)| a == b).count()
-}
-
-/// Plain numbers compare as one vector.
-fn same_frames(a: &[LocationId; 8], b: &[LocationId; 8]) -> bool {
-    a.map(|id| id.0) == b.map(|id| id.0)
 }
 
 /// Stacks share frames in files but not in memory, so a small file can stand for a huge profile.

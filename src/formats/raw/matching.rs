@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{RawProfiles, Runs};
-use crate::error::InputError;
+use crate::error::{InputError, Warning};
 use crate::formats::some_of;
 use crate::formats::symbols::{Binary, BuildId};
 
@@ -32,8 +32,36 @@ impl<'a> Modules<'a> {
         self.by_id.values().copied().chain(unnamed).collect()
     }
 
+    /// Runs that no binary fits are left out with a warning, unless that leaves no profile at all.
+    pub fn select<'r>(
+        &self,
+        raw: &'r RawProfiles,
+        has_others: bool,
+    ) -> Result<(Vec<&'r Runs>, Vec<Warning>), InputError> {
+        let (mut usable, mut refusals, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        for (executable, runs) in &raw.programs {
+            if let Err(refusal) = self.check(raw, executable, runs) {
+                refusals.push(refusal);
+                continue;
+            }
+            usable.push(runs);
+            if self.get(executable).is_none() {
+                let files = some_of(runs.files.iter().cloned());
+                let message = format!("{files} came with libraries alone, so stacks lack the executable's frames");
+                let remedy = "send the profiled executable too, linked with -Wl,--build-id";
+                warnings.push(Warning::new("missing_executable", message, remedy));
+            }
+        }
+        if usable.is_empty() && !has_others && !refusals.is_empty() {
+            // A stripped executable is the nearest to working.
+            return Err(refusals.swap_remove(refusals.iter().position(|own| own.code == "no_debug_info").unwrap_or(0)));
+        }
+        warnings.extend(refusals.into_iter().map(|refusal| as_warning(refusal, "left out")));
+        Ok((usable, warnings))
+    }
+
     /// Refuses the runs of a program that nothing here can symbolize.
-    pub fn check(&self, raw: &RawProfiles, executable: &BuildId, runs: &Runs) -> Result<(), InputError> {
+    fn check(&self, raw: &RawProfiles, executable: &BuildId, runs: &Runs) -> Result<(), InputError> {
         // Libraries alone will do, unless the upload is about another program, which may well share them.
         let is_foreign = self.get(executable).is_none() && raw.programs.keys().any(|other| self.get(other).is_some());
         let mut uploaded = runs.modules.iter().filter_map(|&module| self.get(&raw.modules[module]));
@@ -66,4 +94,12 @@ impl<'a> Modules<'a> {
 pub fn no_debug_info(binary: &Binary) -> InputError {
     let remedy = "send the unstripped file or its debug file, built with -gmlt -fdebug-info-for-profiling";
     InputError::new("no_debug_info", "it has no debug info", remedy).in_file(&binary.name)
+}
+
+pub fn as_warning(error: InputError, consequence: &str) -> Warning {
+    Warning::new(
+        &error.code,
+        format!("{consequence} {}: {}", error.file.unwrap_or_default(), error.cause),
+        error.remedy,
+    )
 }

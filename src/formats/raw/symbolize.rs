@@ -1,6 +1,6 @@
 //! Turns stacks of addresses into contexts, and gives symbolized profiles their names and callees.
 
-use super::matching::{Modules, no_debug_info};
+use super::matching::{Modules, as_warning, no_debug_info};
 use super::{AddressId, RawProfiles, Runs};
 use crate::arena::{Arena, Lists};
 use crate::error::{InputError, Warning};
@@ -33,8 +33,6 @@ struct Known<'a> {
 }
 
 /// Adds the raw profiles to `builder`, which holds the symbolized ones if `has_others`.
-///
-/// Runs that no binary fits are left out with a warning, unless that leaves no profile at all.
 pub fn symbolize(
     raw: &RawProfiles,
     binaries: &[Binary],
@@ -42,18 +40,8 @@ pub fn symbolize(
     limits: Limits,
     builder: &mut ProfileBuilder,
 ) -> Result<Vec<Warning>, InputError> {
-    let (modules, mut usable, mut refusals) = (Modules::new(binaries), Vec::new(), Vec::new());
-    for (executable, runs) in &raw.programs {
-        match modules.check(raw, executable, runs) {
-            Ok(()) => usable.push(runs),
-            Err(refusal) => refusals.push(refusal),
-        }
-    }
-    if usable.is_empty() && !has_others && !refusals.is_empty() {
-        // A stripped executable is the nearest to working.
-        return Err(refusals.swap_remove(refusals.iter().position(|own| own.code == "no_debug_info").unwrap_or(0)));
-    }
-    let mut warnings: Vec<_> = refusals.into_iter().map(|refusal| as_warning(refusal, "left out")).collect();
+    let modules = Modules::new(binaries);
+    let (usable, mut warnings) = modules.select(raw, has_others)?;
 
     let (mut symbolizer, functions) = (Symbolizer::default(), builder.functions());
     let mut answers: Vec<(&Binary, Vec<(u64, AddressId)>, Resolved)> = Vec::new();
@@ -112,14 +100,6 @@ pub fn symbolize(
     }
     warnings.extend(symbolizer.finish(builder));
     Ok(warnings)
-}
-
-fn as_warning(error: InputError, consequence: &str) -> Warning {
-    Warning::new(
-        &error.code,
-        format!("{consequence} {}: {}", error.file.unwrap_or_default(), error.cause),
-        error.remedy,
-    )
 }
 
 /// Says whether any context has frames.

@@ -3,6 +3,8 @@
 //! Each run of inlined frames is one machine call. Debug info says what it calls; without that, the stacks do.
 
 mod sites;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
