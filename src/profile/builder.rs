@@ -26,8 +26,9 @@ pub(super) struct Entry {
 /// A file lists a context under every function of its allocation's inline chain. One of them speaks for it.
 #[derive(Clone, Copy, Default)]
 struct Tally {
-    /// The speaker's depth in the chain, and its GUID. The least wins.
-    speaker: (usize, Guid),
+    innermost: Guid,
+    /// Whether the speaker is not the innermost function, and its GUID. The least wins.
+    speaker: (bool, Guid),
     listings: u64,
     sum: Counters,
     /// Where earlier files' counters are.
@@ -65,33 +66,35 @@ impl ProfileBuilder {
 
     pub fn stack(&mut self, frames: &[LocationId]) -> Result<StackId, InputError> {
         let stack = self.stacks.intern(frames)?;
-        self.tallies.rows_mut().resize(self.stacks.lists.len(), Tally::default());
+        let innermost = frames.first().map_or(0, |&frame| self.locations[frame].function);
+        self.tallies.rows_mut().resize(self.stacks.lists.len(), Tally { innermost, ..Tally::default() });
         Ok(stack)
     }
 
     /// Takes an allocation entry from the record of `function`. It counts once [`Self::end_file`] is called.
     pub fn list(&mut self, function: Guid, stack: StackId, counters: Counters) {
-        let Tally { speaker, listings, .. } = self.tallies[stack];
-        if listings == 0 {
+        let tally = &mut self.tallies[stack];
+        let speaker = (function != tally.innermost, function);
+        if tally.listings == 0 {
             self.listed.push(stack);
-        } else if speaker.1 == function {
-            self.tallies[stack].listings += 1;
-            return self.tallies[stack].sum.add(counters);
-        } else if speaker.0 == 0 {
-            return;
         }
-        let depth = self.inline_chain(stack).position(|own| own == function).unwrap_or(usize::MAX);
-        if listings == 0 || (depth, function) < speaker {
-            self.tallies[stack] =
-                Tally { speaker: (depth, function), listings: 1, sum: counters, ..self.tallies[stack] };
+        if tally.listings == 0 || speaker < tally.speaker {
+            (tally.speaker, tally.listings, tally.sum) = (speaker, 1, counters);
+        } else if speaker == tally.speaker {
+            tally.listings += 1;
+            tally.sum.add(counters);
         }
     }
 
     pub fn end_file(&mut self) {
         for stack in std::mem::take(&mut self.listed) {
-            let Tally { speaker, listings, sum, entry } = self.tallies[stack];
+            let Tally { speaker, listings, sum, entry, innermost } = self.tallies[stack];
             // LLVM repeats an entry for each time that a function was inlined into itself. People do not.
-            let repeats = self.inline_chain(stack).filter(|&own| own == speaker.1).count().max(1) as u64;
+            let repeats = if listings == 1 {
+                1
+            } else {
+                self.inline_chain(stack).filter(|&own| own == speaker.1).count().max(1) as u64
+            };
             let sums = [sum.allocations, sum.bytes, sum.lifetime_ms, sum.access_density];
             let repeated = listings % repeats == 0 && sums.iter().all(|sum| sum % repeats == 0);
             let [allocations, bytes, lifetime_ms, access_density] =
@@ -101,7 +104,7 @@ impl ProfileBuilder {
                 self.entries.len() as u32 - 1
             });
             self.entries[entry as usize].counters.add(Counters { allocations, bytes, lifetime_ms, access_density });
-            self.tallies[stack] = Tally { entry: Some(entry), ..Tally::default() };
+            self.tallies[stack] = Tally { innermost, entry: Some(entry), ..Tally::default() };
         }
     }
 

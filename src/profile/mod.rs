@@ -6,6 +6,7 @@ mod endings;
 pub mod health;
 mod interner;
 mod order;
+pub mod sort;
 mod stored;
 #[cfg(test)]
 pub mod tests;

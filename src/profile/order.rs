@@ -1,12 +1,9 @@
 //! Turns what a builder has gathered into a profile whose order depends on its content alone.
 
-use std::cmp::Ordering;
-
-use rayon::prelude::*;
-
 use super::builder::Entry;
-use super::{Callee, Location, LocationId, Obstacle, Profile, ProfileBuilder, Sample, SiteId, endings, shared_start};
-use crate::arena::{Arena, Id, Lists};
+use super::sort::{self, End};
+use super::{Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder, Sample, SiteId, endings};
+use crate::arena::{Arena, Lists};
 use crate::error::InputError;
 use crate::hash::{self, Set};
 
@@ -34,10 +31,11 @@ impl ProfileBuilder {
         for old in order {
             renamed[old] = profile.locations.push(self.locations[old]);
         }
-        rename(&mut self.stacks.lists, &renamed);
-        rename(&mut self.sites.lists, &renamed);
+        for site in self.site_roles.ids() {
+            self.sites.lists[site].iter_mut().for_each(|frame| *frame = renamed[*frame]);
+        }
         self.order_sites(&mut profile);
-        self.order_samples(&mut profile);
+        self.order_samples(&mut profile, &renamed);
         drop_unused_symbols(&mut profile);
 
         let bytes = profile.samples.rows().iter().map(|sample| u128::from(sample.counters.bytes)).sum::<u128>();
@@ -65,35 +63,42 @@ impl ProfileBuilder {
         profile.tail_calls = profile.tail_calls_from(callees.iter().filter_map(|(_, callee)| callee.direct()));
     }
 
-    fn order_samples(&mut self, profile: &mut Profile) {
-        let (stacks, locations) = (&self.stacks.lists, &profile.locations);
+    fn order_samples(&mut self, profile: &mut Profile, renamed: &Arena<LocationId, LocationId>) {
+        // Contexts are equal as LLVM's context ids are: without their inline flags.
+        let position = |location: &Location| Location { inlined: false, ..*location };
+        let first_at = |own| profile.locations.rows().partition_point(|other| position(other) < position(own)) as u32;
+        let positions: Arena<LocationId, _> = self.locations.rows().iter().map(first_at).collect();
         let identity = |entry: &Entry| entry.observation.map_or(0, |seen| seen.identity);
-        let mut order: Vec<_> = self.entries.iter().map(|entry| (&stacks[entry.stack], entry)).collect();
-        let compare = |a: &(&[LocationId], &Entry), b: &(&[LocationId], &Entry)| {
-            compare_positions(locations, a.0, b.0).then_with(|| identity(a.1).cmp(&identity(b.1)))
+        self.entries.sort_by_key(identity);
+        let stacks: Vec<_> = self.entries.iter().map(|entry| &self.stacks.lists[entry.stack]).collect();
+        let order = sort::sorted(&stacks, End::Innermost, positions.len(), |frame| positions[frame]);
+        let is_same = |&a: &usize, &b: &usize| {
+            // Neighbours in this order mostly differ near their outer ends.
+            stacks[a].len() == stacks[b].len()
+                && stacks[a].iter().zip(stacks[b]).rev().all(|(&a, &b)| positions[a] == positions[b])
+                && identity(&self.entries[a]) == identity(&self.entries[b])
         };
-        order.par_sort_unstable_by(compare);
 
         let c_allocations = c_allocations(profile);
         let (mut samples, mut frames, mut seen_endings) = (Arena::default(), Lists::default(), Vec::new());
-        for equals in order.chunk_by(|a, b| a.0.len() == b.0.len() && compare(a, b).is_eq()) {
+        let renamed = |index: usize| stacks[index].iter().map(|&frame| renamed[frame]);
+        for equals in order.chunk_by(is_same) {
             // Of stacks that differ only in inlining, the most inlined one is listed by the most functions.
-            let stack = equals.iter().map(|equal| equal.0).max().unwrap_or_default();
-            let mut counters = equals[0].1.counters;
-            equals[1..].iter().for_each(|equal| counters.add(equal.1.counters));
-            let observation = equals.iter().filter_map(|equal| equal.1.observation).min();
-            let obstacle = observation.map_or_else(
-                || {
-                    profile
-                        .runs(stack)
-                        .next()
-                        .filter(|own| c_allocations.contains(own))
-                        .map(|_| Obstacle::NotOperatorNew)
-                },
-                |seen| seen.obstacle,
-            );
+            let most_inlined = equals.iter().max_by(|&&a, &&b| renamed(a).cmp(renamed(b))).unwrap_or(&equals[0]);
+            let sample = frames.push(renamed(*most_inlined));
+            let (entries, mut counters) = (equals.iter().map(|&index| &self.entries[index]), Counters::default());
+            entries.clone().for_each(|entry| counters.add(entry.counters));
+            let observation = entries.filter_map(|entry| entry.observation).min();
+            let obstacle = match observation {
+                Some(seen) => seen.obstacle,
+                None if c_allocations.is_empty() => None,
+                None => profile
+                    .runs(&frames[sample])
+                    .next()
+                    .and_then(|own| c_allocations.get(own))
+                    .map(|_| Obstacle::NotOperatorNew),
+            };
             samples.push(Sample { counters, obstacle });
-            frames.push(stack.iter().copied());
             seen_endings.push(observation.map(|seen| seen.ending));
         }
         (profile.samples, profile.stacks) = (samples, frames);
@@ -107,26 +112,6 @@ fn drop_unused_symbols(profile: &mut Profile) {
     used.extend(profile.callees.items().iter().filter_map(|callee| callee.direct().or(callee.target())));
     used.extend(profile.tail_calls.iter().map(|&(_, callee)| callee));
     profile.symbols.retain(|function, _| used.contains(function));
-}
-
-fn rename<I: Id>(lists: &mut Lists<I, LocationId>, renamed: &Arena<LocationId, LocationId>) {
-    for list in (0..lists.len()).map(I::new) {
-        lists[list].iter_mut().for_each(|frame| *frame = renamed[*frame]);
-    }
-}
-
-/// Compares stacks as LLVM's context ids do: without their inline flags.
-fn compare_positions(locations: &Arena<LocationId, Location>, mut a: &[LocationId], mut b: &[LocationId]) -> Ordering {
-    loop {
-        let shared = shared_start(a, b);
-        let (Some(&left), Some(&right)) = (a.get(shared), b.get(shared)) else { return a.len().cmp(&b.len()) };
-        // Locations are sorted, so two at one position are neighbours.
-        let position = |id| Location { inlined: false, ..locations[id] };
-        if left.0.abs_diff(right.0) > 1 || position(left) != position(right) {
-            return left.cmp(&right);
-        }
-        (a, b) = (&a[shared + 1..], &b[shared + 1..]);
-    }
 }
 
 /// The sites at which debug info shows nothing but calls to C allocators.

@@ -2,13 +2,12 @@
 
 use std::io::{self, Write};
 
-use rayon::prelude::*;
-
 use super::{HAS_MEMPROF, MAGIC};
 use crate::arena::Arena;
 use crate::formats::block::COUNTER_TAGS;
 use crate::formats::records::{Record, narrowed, records, targets};
 use crate::hash::Guid;
+use crate::profile::sort::{self, End};
 use crate::profile::{LocationId, Profile, SampleId, SiteId, SiteRole, Thresholds, shared_end};
 
 /// The newest container that clang 19 reads.
@@ -21,7 +20,8 @@ const LLVM_THRESHOLDS: Thresholds = Thresholds { lifetime: 200.0, density: 0.05 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let version = if targets(profile.callees.items()).next().is_some() { 4 } else { 3 };
     let (stacks, records) = rayon::join(|| StackArray::new(profile), || Vec::from_iter(records(profile)));
-    let mut file = File(Vec::new());
+    let entries: usize = records.iter().map(|(_, record)| 3 + record.allocations.len() + record.sites.len()).sum();
+    let mut file = File(Vec::with_capacity(32 * (entries + profile.locations.len()) + 4 * stacks.reversed.len()));
     file.0.extend(MAGIC);
     file.words([CONTAINER | HAS_MEMPROF, 0, 0]);
     let [counters, memprof, binary_ids, _temporal_traces, vtable_names] = file.blanks();
@@ -44,7 +44,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         file.0.push(location.inlined.into());
     }
     file.point_here(stack_array);
-    file.0.extend(stacks.reversed.iter().rev().flat_map(|word| word.to_le_bytes()));
+    stacks.reversed.iter().rev().for_each(|word| file.0.extend_from_slice(&word.to_le_bytes()));
     file.point_here(record_payload);
     file.table(records, record_index, |file, record| file.record(profile, &stacks, record, version))?;
     for empty_section in [binary_ids, vtable_names] {
@@ -57,6 +57,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
 struct File(Vec<u8>);
 
 impl File {
+    #[inline]
     fn words(&mut self, words: impl IntoIterator<Item = u64>) {
         words.into_iter().for_each(|word| self.0.extend_from_slice(&word.to_le_bytes()));
     }
@@ -144,21 +145,18 @@ struct StackArray {
 
 impl StackArray {
     fn new(profile: &Profile) -> Self {
-        let mut samples = Arena::filled(0, profile.samples.len());
-        let mut sites = Arena::filled(0, profile.sites.len());
-        let contexts = profile.stacks.iter().map(|(_, stack)| stack).zip(samples.rows_mut());
         let listed = |(site, frames)| if profile.site_roles[site] == SiteRole::Unlisted { &[][..] } else { frames };
-        let calls = profile.sites.iter().map(listed).zip(sites.rows_mut());
-        let mut stacks: Vec<_> = contexts.chain(calls).filter(|(stack, _)| !stack.is_empty()).collect();
-        stacks.par_sort_by(|(a, _), (b, _)| {
-            let shared = shared_end(a, b);
-            a[..a.len() - shared].last().cmp(&b[..b.len() - shared].last())
-        });
+        let stacks: Vec<_> =
+            profile.stacks.iter().map(|(_, stack)| stack).chain(profile.sites.iter().map(listed)).collect();
+        let order = sort::sorted(&stacks, End::Outermost, profile.locations.len(), |frame| frame.0);
+        let mut starts = vec![0; stacks.len()];
 
         let (mut reversed, mut previous) = (Vec::new(), &[] as &[LocationId]);
         // Where the previous stack's frames stand, outermost first.
         let mut path: Vec<usize> = Vec::new();
-        for (stack, start) in stacks {
+        for (index, stack) in
+            order.into_iter().map(|index| (index, stacks[index])).filter(|(_, stack)| !stack.is_empty())
+        {
             path.truncate(shared_end(previous, stack));
             if let Some(&shared) = path.last() {
                 reversed.push(-((reversed.len() - shared) as i32));
@@ -167,11 +165,12 @@ impl StackArray {
                 path.push(reversed.len());
                 reversed.push(frame.0 as i32);
             }
-            *start = reversed.len() as u32;
+            starts[index] = reversed.len() as u32;
             reversed.push(stack.len() as i32);
             previous = stack;
         }
-        Self { reversed, samples, sites }
+        let sites = starts.split_off(profile.samples.len()).into();
+        Self { reversed, samples: starts.into(), sites }
     }
 
     fn id(&self, start: u32) -> u32 {

@@ -1,8 +1,5 @@
 //! Every reader, on files that are cut off or have a bit flipped.
 
-use proptest::prelude::Rng;
-use proptest::test_runner::{RngAlgorithm, TestRng};
-
 use super::archives::{compressed, tar};
 use super::*;
 use crate::profile::tests::DEFAULT;
@@ -26,8 +23,8 @@ fn uploads() -> Vec<Vec<File>> {
 }
 
 fn positions(range: std::ops::Range<usize>) -> impl Iterator<Item = usize> {
-    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
-    (0..TRIALS).map(move |_| range.start + random.next_u32() as usize % range.len())
+    let mut random = fastrand::Rng::with_seed(7);
+    (0..TRIALS).map(move |_| random.usize(range.clone()))
 }
 
 fn with_last(files: &[File], change: impl FnOnce(&mut Vec<u8>)) -> Vec<File> {

@@ -2,7 +2,7 @@
 
 use crate::arena::Arena;
 use crate::hash::{Guid, Map};
-use crate::profile::{Callee, LocationId, Profile, SampleId, shared_start};
+use crate::profile::{Callee, Location, LocationId, Profile, SampleId, shared_start};
 
 define_id!(RunId);
 
@@ -11,6 +11,16 @@ enum Seen {
     Nothing,
     One(Guid),
     Several,
+}
+
+impl Seen {
+    fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Nothing, only) | (only, Self::Nothing) => only,
+            _ if self == other => self,
+            _ => Self::Several,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -54,8 +64,7 @@ impl<'a> Sites<'a> {
             for frames in runs {
                 let run = self.run(frames);
                 let (seen, needed) = &mut self.below[run];
-                *seen =
-                    if [Seen::Nothing, Seen::One(callee)].contains(seen) { Seen::One(callee) } else { Seen::Several };
+                *seen = seen.and(Seen::One(callee));
                 *needed |= planned;
                 callee = owner(profile, frames);
             }
@@ -69,14 +78,20 @@ impl<'a> Sites<'a> {
                 known[run] = callees;
             }
         }
+        // All inlined copies of a virtual call are indirect, even one that happens to meet a single class.
+        let source = |run: RunId| Location { inlined: false, ..profile.locations[self.frames[run][0]] };
+        let mut by_source = Map::default();
+        for (run, &(seen, _)) in self.below.iter() {
+            by_source.entry(source(run)).and_modify(|all: &mut Seen| *all = all.and(seen)).or_insert(seen);
+        }
         let mut calls = Vec::new();
-        for (run, &(seen, _)) in self.below.iter().filter(|(_, (_, needed))| *needed) {
+        for (run, _) in self.below.iter().filter(|(_, (_, needed))| *needed) {
             let mut callees: Vec<_> = known[run].iter().map(|callee| callee.direct()).collect();
             callees.sort_unstable();
             callees.dedup();
             calls.extend(callees.iter().map(|&callee| NeededCall { run, callee, assumed: false }));
             if callees.is_empty() {
-                let callee = if let Seen::One(function) = seen { Some(function) } else { None };
+                let callee = if let Seen::One(function) = by_source[&source(run)] { Some(function) } else { None };
                 calls.push(NeededCall { run, callee, assumed: callee.is_some() });
             }
         }

@@ -39,6 +39,13 @@ fn a_settled_context_is_left_out_but_still_shows_an_indirect_call() {
 }
 
 #[test]
+fn every_inlined_copy_of_an_indirect_call_is_indirect() {
+    let profile =
+        profile(&[("a:1 run:1 main:1", true, 1), ("a:1 run:1 main:2", false, 2), ("b:1 run:1+main:3", true, 4)]);
+    assert_eq!(calls(&derive(&profile, DEFAULT).program), ["main>run/1", "run>?/1"]);
+}
+
+#[test]
 fn listed_targets_make_a_call_indirect() {
     let mut builder = builder(&[("a:1 run:1 main:1", true, 1), ("a:1 run:1 main:2", false, 2)]);
     let (site, run, target) = (frames(&mut builder, "run:1"), builder.named("run"), builder.named("a"));
