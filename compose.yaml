@@ -71,6 +71,7 @@ services:
     command:
       - >-
         until curl -s -o /dev/null -w '%{http_code}' -X PUT --aws-sigv4 aws:amz:us-east-1:s3
+        -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD'
         -u "$$AWS_ACCESS_KEY_ID:$$AWS_SECRET_ACCESS_KEY" "$$AWS_ENDPOINT/coldcall" | grep -qE '200|409';
         do sleep 1; done
 

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::body::Bytes;
 use axum::extract::{Request, State};
 use axum::http::header;
 use axum::response::IntoResponse;
@@ -15,9 +14,9 @@ use super::parameters::{JobIds, Query};
 use super::results::result_file;
 use super::upload::Upload;
 use super::{Api, Result, Shared, uninterrupted};
-use crate::apply::rewrite_index;
+use crate::apply::Rewriter;
 use crate::error::InputError;
-use crate::formats::{self, thinlto};
+use crate::formats::{self, thinlto::Objects};
 use crate::jobs::{JobId, Role, StoredFile, blocking};
 use crate::pipeline::PLAN_FILE;
 
@@ -30,10 +29,13 @@ pub fn routes() -> OpenApiRouter<Arc<Api>> {
     OpenApiRouter::new().routes(routes!(apply_plan))
 }
 
-/// What every index of one build is rewritten from.
-struct Build {
-    plan: Bytes,
-    objects: thinlto::Objects,
+self_cell::self_cell! {
+    /// A job's objects, with its plan checked against them once for all the indexes of the build.
+    struct Build {
+        owner: Objects,
+        #[covariant]
+        dependent: Rewriter,
+    }
 }
 
 /// Write the plan into a ThinLTO index
@@ -61,11 +63,11 @@ async fn apply_plan(
         return Err(InputError::new("too_large", cause, "send one *.thinlto.bc file").in_file(&index.name).into());
     }
     let rewritten = uninterrupted(async move {
-        let _permit = api.permit().await;
+        let _permit = api.permits.acquire().await;
         let build = api.cached(&id.to_string(), load_build(&api, id, &plan)).await?;
         let bytes = tokio::fs::read(&index.path).await?;
         drop(upload);
-        Ok(blocking(move || rewrite_index(&build.plan, &build.objects, &index.name, &bytes)).await??)
+        Ok(blocking(move || build.borrow_dependent().rewrite(&index.name, &bytes)).await??)
     });
     Ok(([(header::CONTENT_TYPE, "application/octet-stream")], rewritten.await?))
 }
@@ -79,7 +81,17 @@ async fn load_build(api: &Api, id: JobId, plan: &StoredFile) -> Result<(Build, u
         let cause = "this job was given no ThinLTO objects";
         return Err(InputError::new("wrong_job_kind", cause, "submit the objects with the profile").into());
     }
-    // Summaries are a small part of their objects, so this errs on the high side.
-    let weight = plan.size + inputs.iter().map(|file| file.size).sum::<u64>();
-    Ok((Build { plan: service.blobs.read(&plan.key).await?, objects }, weight as usize))
+    let plan = service.blobs.read(&plan.key).await?;
+    let weight = plan.len() + weight(&objects);
+    Ok((blocking(move || Build::try_new(objects, |objects| Rewriter::new(&plan, objects))).await??, weight))
+}
+
+/// Roughly the bytes of memory that they hold.
+fn weight(objects: &Objects) -> usize {
+    const ROW_BYTES: usize = 128;
+    let modules = objects.modules.rows().iter().map(|module| {
+        let rows = module.symbols.len() + module.site_callees.len() + module.contexts.len();
+        module.strings.len() + module.debug_names.len() + rows * ROW_BYTES
+    });
+    modules.sum()
 }

@@ -9,6 +9,7 @@ mod jobs;
 mod openapi;
 mod operations;
 mod parameters;
+mod permit;
 mod problem;
 mod results;
 mod settings;
@@ -27,7 +28,6 @@ use axum::response::{IntoResponse, Response};
 pub use parameters::{parse_label, to_query};
 use problem::Problem;
 pub use settings::Settings;
-use tokio::sync::Semaphore;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::predicate::{DefaultPredicate, NotForContentType, Predicate};
 use tower_http::compression::{CompressionLayer, CompressionLevel};
@@ -46,8 +46,7 @@ struct Api {
     settings: Settings,
     limits: Limits,
     cache: cache::Cache,
-    /// One permit for each request that is decoding or rendering.
-    heavy_work: Arc<Semaphore>,
+    permits: permit::Permits,
 }
 
 type Shared = State<Arc<Api>>;
@@ -56,7 +55,7 @@ type Shared = State<Arc<Api>>;
 pub fn router(service: Arc<Service>, settings: Settings, limits: Limits) -> Router {
     let api = Arc::new(Api {
         cache: cache::Cache::new(settings.cache_size.as_u64()),
-        heavy_work: Arc::new(Semaphore::new(settings.renders())),
+        permits: permit::Permits::new(settings.renders()),
         service: service.clone(),
         settings,
         limits,

@@ -7,7 +7,6 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use tokio::sync::OwnedSemaphorePermit;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -132,13 +131,9 @@ async fn get_diff(
     let (old, new) = (result_file(&api, id, RESULTS_FILE).await?, result_file(&api, other, RESULTS_FILE).await?);
     let tag = asked.tag(&[&old, &new]);
     let body = uninterrupted(async move {
-        let permit = api.permit().await;
+        let permit = api.permits.acquire().await;
         let (old, new) = (api.decoded(&old).await?, api.decoded(&new).await?);
-        stream::body(api.settings.stall_timeout, move |out| {
-            let _permit = permit;
-            old.diff(&new, &query, out)
-        })
-        .await
+        stream::body(api.settings.stall_timeout, permit, move |out| old.diff(&new, &query, out)).await
     });
     asked.answer(tag, JSON, body).await
 }
@@ -157,13 +152,9 @@ async fn render(api: Arc<Api>, id: JobId, view: View, content_type: &'static str
     let file = result_file(&api, id, RESULTS_FILE).await?;
     let tag = asked.tag(&[&file]);
     let body = uninterrupted(async move {
-        let permit = api.permit().await;
+        let permit = api.permits.acquire().await;
         let results = api.decoded(&file).await?;
-        stream::body(api.settings.stall_timeout, move |out| {
-            let _permit = permit;
-            results.render(&view, out)
-        })
-        .await
+        stream::body(api.settings.stall_timeout, permit, move |out| results.render(&view, out)).await
     });
     asked.answer(tag, content_type, body).await
 }
@@ -192,10 +183,6 @@ pub async fn result_file(api: &Api, id: JobId, name: &str) -> Result<StoredFile>
 }
 
 impl Api {
-    pub(super) async fn permit(&self) -> OwnedSemaphorePermit {
-        self.heavy_work.clone().acquire_owned().await.expect("nothing closes the semaphore")
-    }
-
     /// From the cache, or else by `load`.
     pub(super) async fn cached<T: Send + Sync + 'static>(
         &self,

@@ -8,6 +8,7 @@ use futures_util::{StreamExt, stream};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
+use super::permit::Permit;
 use super::{Problem, Result};
 use crate::pipeline;
 
@@ -24,6 +25,7 @@ struct Writer {
     buffer: Vec<u8>,
     pieces: mpsc::Sender<Piece>,
     patience: Duration,
+    permit: Permit,
 }
 
 /// Runs `render` off the async threads. An error in its first chunk becomes the response; a later one, or a panic,
@@ -31,11 +33,12 @@ struct Writer {
 /// is dropped.
 pub async fn body(
     patience: Duration,
+    permit: Permit,
     render: impl FnOnce(&mut dyn Write) -> Result<(), pipeline::Error> + Send + 'static,
 ) -> Result<Body> {
     let (pieces, mut receiver) = mpsc::channel(CHUNKS_AHEAD);
     tokio::task::spawn_blocking(move || {
-        let mut writer = Writer { buffer: Vec::new(), pieces, patience };
+        let mut writer = Writer { buffer: Vec::new(), pieces, patience, permit };
         let last = render(&mut writer).map_or_else(Piece::Failed, |()| Piece::Last(writer.take()));
         let _ = writer.send(last);
     });
@@ -62,8 +65,10 @@ impl Writer {
         std::mem::take(&mut self.buffer).into()
     }
 
-    fn send(&self, piece: Piece) -> io::Result<()> {
-        let sent = Handle::current().block_on(self.pieces.send_timeout(piece, self.patience));
+    fn send(&mut self, piece: Piece) -> io::Result<()> {
+        let Err(unsent) = self.pieces.try_send(piece) else { return Ok(()) };
+        let piece = unsent.into_inner();
+        let sent = Handle::current().block_on(self.permit.lend(self.pieces.send_timeout(piece, self.patience)));
         sent.map_err(|_| io::Error::new(io::ErrorKind::BrokenPipe, "the client stopped reading"))
     }
 }
@@ -87,12 +92,13 @@ impl Write for Writer {
 
 #[cfg(test)]
 mod tests {
+    use super::super::permit::Permits;
     use super::*;
 
     const LONG: usize = 3 * CHUNKS_AHEAD * CHUNK_BYTES + 7;
 
     async fn written(length: usize, fails: bool, patience: Duration) -> Result<Body> {
-        body(patience, move |out| {
+        body(patience, Permits::new(1).acquire().await, move |out| {
             out.write_all(&vec![b'x'; length])?;
             if fails { Err(io::Error::other("on purpose").into()) } else { Ok(()) }
         })
@@ -114,9 +120,17 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_slow_client_does_not_hold_up_the_next() {
+        let (permits, patience) = (Permits::new(1), Duration::from_mins(1));
+        let slow = body(patience, permits.acquire().await, |out| Ok(out.write_all(&vec![0; LONG])?)).await;
+        let next = body(patience, permits.acquire().await, |out| Ok(out.write_all(b"next")?)).await;
+        assert_eq!((length(next).await, length(slow).await), (Some(4), Some(LONG)));
+    }
+
+    #[tokio::test]
     async fn a_client_that_does_not_read_frees_the_renderer() {
         let (sender, outcome) = tokio::sync::oneshot::channel();
-        let unread = body(Duration::from_millis(10), move |out| {
+        let unread = body(Duration::from_millis(10), Permits::new(1).acquire().await, move |out| {
             let written = out.write_all(&vec![0; LONG]);
             sender.send(written.is_ok()).unwrap();
             Ok(written?)

@@ -87,10 +87,23 @@ impl Child {
             let cause = format!("the job ran for longer than {}", humantime::format_duration(self.timeout));
             return Some(InputError::new("time_limit", cause, "send fewer files, or raise the worker's --job-timeout"));
         }
-        (allocated_bytes(self.pid)? > self.memory.as_u64()).then(|| {
+        // Without mapped files, which the kernel can take back.
+        (self.memory_figure("RssAnon:")? > self.memory.as_u64()).then(|| {
             let cause = format!("the job needed more than {} of memory", self.memory);
             InputError::new("memory_limit", cause, "send fewer files, or raise the worker's --job-memory")
         })
+    }
+
+    /// The most that it has had resident, mapped files included.
+    pub fn peak_bytes(&self) -> Option<u64> {
+        self.memory_figure("VmHWM:")
+    }
+
+    /// In bytes. Only Linux tells.
+    fn memory_figure(&self, field: &str) -> Option<u64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid)).ok()?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix(field))?.trim().strip_suffix(" kB")?;
+        Some(kibibytes.parse::<u64>().ok()? << 10)
     }
 
     async fn cause_of_death(&mut self) -> io::Result<InputError> {
@@ -104,11 +117,4 @@ impl Child {
             format!("the job's process crashed ({status}) {}", String::from_utf8_lossy(&words[..length]).trim());
         Ok(InputError::new("crashed", cause.trim_end(), "report this as a fault of coldcall's, with the job's files"))
     }
-}
-
-/// Resident memory without mapped files, which the kernel can take back. Only Linux tells.
-fn allocated_bytes(pid: u32) -> Option<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?.trim().strip_suffix(" kB")?;
-    Some(kibibytes.parse::<u64>().ok()? << 10)
 }

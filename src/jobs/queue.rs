@@ -32,9 +32,9 @@ impl Submission {
         }
     }
 
-    fn fingerprint(&self) -> Result<String> {
-        let hashes: Vec<_> = self.files.iter().map(|file| &file.hash).collect();
-        Ok(blake3::hash(&serde_json::to_vec(&(&self.options, &self.labels, hashes))?).to_string())
+    /// Of the files alone, so that it still matches after a release has added an option.
+    fn fingerprint(&self) -> String {
+        blake3::hash(self.files.iter().map(|file| file.hash.as_str()).collect::<String>().as_bytes()).to_string()
     }
 }
 
@@ -59,7 +59,7 @@ impl Service {
 
     /// Commits a new job, or finds the one that an earlier try of the same request made.
     pub async fn submit(&self, submission: &Submission, max_queued: u32) -> Result<Job> {
-        let (key, fingerprint) = (submission.idempotency_key.as_deref(), submission.fingerprint()?);
+        let (key, fingerprint) = (submission.idempotency_key.as_deref(), submission.fingerprint());
         let insert = format!(
             "INSERT INTO jobs (id, request, idempotency_key, fingerprint, created_at) VALUES ($1, $2, $3, $4, {{now}})
             ON CONFLICT (idempotency_key) DO NOTHING RETURNING {}",
@@ -72,8 +72,10 @@ impl Service {
         let mut transaction = self.database.begin().await?;
         let Some(row) = insert.fetch_optional(&mut *transaction).await? else {
             let earlier = self.with_key(key).fetch_one(&mut *transaction).await?;
-            let same = earlier.try_get::<String, _>("fingerprint")? == fingerprint;
-            return if same { Job::from_row(&earlier) } else { Err(Error::KeyReused) };
+            let job = Job::from_row(&earlier)?;
+            let same = earlier.try_get::<String, _>("fingerprint")? == fingerprint
+                && (&job.request.options, &job.request.labels) == (&submission.options, &submission.labels);
+            return if same { Ok(job) } else { Err(Error::KeyReused) };
         };
         let job = Job::from_row(&row)?;
         for (key, value) in &submission.labels {

@@ -86,15 +86,21 @@ impl Service {
 
     /// Moves unnamed blobs to the trash, where no upload can find them. True if there may be more.
     async fn condemn_blobs(&self, grace: Duration) -> Result<bool> {
-        let delete = format!(
-            "DELETE FROM blobs WHERE key IN (SELECT key FROM blobs WHERE touched_at < {{now}} - $1 AND NOT {IS_NAMED}
-                LIMIT {BATCH} {{skip_locked}}) RETURNING key"
-        );
+        let (unwanted, grace) = (format!("touched_at < {{now}} - $1 AND NOT {IS_NAMED}"), milliseconds(grace));
+        // The search is slow, so it holds no lock. Rows are then locked in the same order as by an upload.
+        let search =
+            self.database.query(&format!("SELECT key FROM blobs WHERE {unwanted} ORDER BY hash LIMIT {BATCH}"));
+        let rows = search.bind(grace).fetch_all(&self.database.reader).await?;
+        if rows.is_empty() {
+            return Ok(false);
+        }
         let mut transaction = self.database.begin().await?;
-        let rows = self.database.query(&delete).bind(milliseconds(grace)).fetch_all(&mut *transaction).await?;
         for row in &rows {
-            let insert = self.database.query("INSERT INTO trash (key) VALUES ($1)");
-            insert.bind(row.try_get::<String, _>(0)?).execute(&mut *transaction).await?;
+            let key: String = row.try_get(0)?;
+            let delete = self.database.query(&format!("DELETE FROM blobs WHERE key = $2 AND {unwanted}"));
+            if delete.bind(grace).bind(&key).execute(&mut *transaction).await?.rows_affected() > 0 {
+                self.database.query("INSERT INTO trash (key) VALUES ($1)").bind(key).execute(&mut *transaction).await?;
+            }
         }
         transaction.commit().await?;
         Ok(rows.len() == BATCH)

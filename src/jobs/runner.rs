@@ -60,7 +60,9 @@ pub fn run() -> io::Result<()> {
         Ok(finished) => Message::Finished(finished),
         Err(pipeline::Error::Input(error)) => Message::Refused(error),
         Err(pipeline::Error::Io(error)) => Message::Broke(error.to_string(), error.raw_os_error()),
-    })
+    })?;
+    // Stays until the worker has read off its peak memory, and ends it.
+    next_line().map(drop)
 }
 
 pub(super) fn parse<T: DeserializeOwned>(line: &str) -> io::Result<T> {

@@ -172,13 +172,14 @@ impl Attempt {
                 Message::Broke(cause, None) => return Err(io::Error::other(cause).into()),
             }
         };
+        tracing::info!(peak_bytes = child.peak_bytes(), "job analyzed");
         drop(child);
         let results = self.store_results(&finished, &order.folder).await?;
         Ok(Verdict::Succeeded { outcome: Outcome { kind: finished.kind, score: finished.score }, results, binaries })
     }
 
     async fn store_results(&self, finished: &Finished, folder: &Path) -> Result<Vec<StoredFile>> {
-        self.enter("store".into(), 0.99);
+        self.enter("save".into(), 0.99);
         let mut files = Vec::new();
         for name in &finished.files {
             let (name, path) = (name.clone(), folder.join(name));

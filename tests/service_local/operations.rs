@@ -63,7 +63,7 @@ fn logs_and_metrics_follow_a_job() {
         ("coldcall_queue_wait_seconds_count", 2.0),
         ("coldcall_jobs_finished_total{state=\"succeeded\"}", 1.0),
         ("coldcall_jobs_finished_total{state=\"failed\"}", 1.0),
-        ("coldcall_stage_seconds_count{stage=\"store\"}", 1.0),
+        ("coldcall_stage_seconds_count{stage=\"save\"}", 1.0),
         ("coldcall_request_seconds_count{route=\"/v1/jobs\",status=\"202\"}", 2.0),
     ] {
         assert_eq!(server.metric(series), value, "{series}");

@@ -14,6 +14,8 @@ const JOBS: u64 = 200;
 const CLIENTS: usize = 16;
 const SERVERS: usize = 2;
 const WORKERS: usize = 2;
+/// On a slow machine endless kills would let no job finish.
+const MOST_KILLS: u32 = 60;
 
 fn input(seed: u64) -> Vec<u8> {
     program(seed, 1 + seed as usize % 20)
@@ -76,7 +78,7 @@ fn every_accepted_job_ends_in_one_right_result(site: &Site) {
 
     let seen: BTreeMap<u64, Value> = std::thread::scope(|scope| {
         let clients: Vec<_> = (0..CLIENTS as u64).map(|number| scope.spawn(move || farm.client(number))).collect();
-        while !clients.iter().all(|client| client.is_finished()) {
+        while kills < MOST_KILLS && !clients.iter().all(|client| client.is_finished()) {
             std::thread::sleep(Duration::from_millis(random.u64(50..400)));
             let place = random.usize(..processes.len());
             processes[place].kill();

@@ -114,7 +114,10 @@ fn a_rerun_keeps_what_it_is_not_given(site: &Site) {
 fn a_key_makes_retries_safe(site: &Site) {
     let server = site.serve("--workers 0 --max-queued 1");
     let post = |query: &str, seed| {
-        server.post(&format!("/v1/jobs?{query}")).header("idempotency-key", "build 7").body(program(seed, 1))
+        server
+            .post(&format!("/v1/jobs?cold_density=0.21291890726713458&{query}"))
+            .header("idempotency-key", "build 7")
+            .body(program(seed, 1))
     };
     let ids = std::thread::scope(|scope| {
         [(); 8].map(|()| scope.spawn(|| post("", 1).accepted())).map(|it| it.join().unwrap())

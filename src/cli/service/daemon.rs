@@ -9,6 +9,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::serve::ListenerExt;
 use clap::builder::BoolishValueParser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
@@ -109,6 +110,9 @@ impl Shared {
             LogFormat::Text => logs.with(lines.with_target(false).with_ansi(on_terminal)).init(),
             LogFormat::Json => logs.with(lines.json().flatten_event(true).with_span_list(false)).init(),
         }
+        // Each waiting client holds a descriptor, and the usual soft limit is 1024.
+        let descriptors = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
         Service::open(&self.stores).await
     }
 }
