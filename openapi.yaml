@@ -1304,7 +1304,7 @@ paths:
           content:
             application/yaml:
               schema:
-                $ref: '#/components/schemas/FileBytes'
+                $ref: '#/components/schemas/YamlObject'
         '304':
           description: The ETag in If-None-Match still holds
         '400':
@@ -1810,6 +1810,9 @@ components:
       - succeeded
       - failed
       - cancelled
+    YamlObject:
+      type: object
+      description: As LLVM's own tools read and write it
   responses:
     Problem400:
       description: A parameter, a header or the body is malformed

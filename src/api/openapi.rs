@@ -46,6 +46,7 @@ schemas! {
     Files = {"type": "object", "description": "Every part is a file, whatever its field is called",
         "properties": {"file": {"type": "array", "items": {"type": "string", "format": "binary"}}}};
     JsonObject = {"type": "object", "description": "docs/results.md has the keys"};
+    YamlObject = {"type": "object", "description": "As LLVM's own tools read and write it"};
 }
 
 /// What each status means, wherever a route lists it.

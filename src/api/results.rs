@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::openapi::{FileBytes, JsonObject};
+use super::openapi::{FileBytes, JsonObject, YamlObject};
 use super::parameters::{JobIds, NoParameters, Query};
 use super::{Api, Problem, Result, Shared, stream, uninterrupted};
 use crate::error::InputError;
@@ -66,7 +66,7 @@ views! {
     get_profile_indexed: "/v1/jobs/{id}/profile.memprofdata", "application/octet-stream", FileBytes,
         |_: NoParameters| View::Profile(ProfileFormat::Indexed);
     /// The merged heap profile, or the transformed contextual profile, in LLVM's YAML
-    get_profile_yaml: "/v1/jobs/{id}/profile.yaml", "application/yaml", FileBytes,
+    get_profile_yaml: "/v1/jobs/{id}/profile.yaml", "application/yaml", YamlObject,
         |_: NoParameters| View::Profile(ProfileFormat::Yaml);
     /// The heap profile for pprof, with cold, hinted and total bytes
     get_profile_pprof: "/v1/jobs/{id}/profile.pprof", "application/gzip", FileBytes,

@@ -61,7 +61,11 @@ impl Client {
         if !["http", "https"].contains(&settings.server.scheme()) {
             return Err(format!("--server is {}; start it with http:// or https://", settings.server));
         }
-        let builder = reqwest::Client::builder().user_agent(concat!("coldcall/", env!("CARGO_PKG_VERSION")));
+        let mut builder = reqwest::Client::builder().user_agent(concat!("coldcall/", env!("CARGO_PKG_VERSION")));
+        if settings.server.scheme() == "http" {
+            // A slim CI image may have no certificates, and loading none is an error.
+            builder = builder.tls_certs_only([]);
+        }
         let http = builder.connect_timeout(Duration::from_secs(10)).build().map_err(|error| root_cause(&error))?;
         Ok(Self { http, settings })
     }
