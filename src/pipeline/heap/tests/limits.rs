@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::planner::MOST_VERSIONS;
-use crate::program::testing::{Run, Site};
+use crate::planner::partition::MOST_FOLDED_VERSIONS;
 
 const EVERYTHING: Extras = Extras { other_planner: true, graphs: true };
 
@@ -34,40 +34,29 @@ fn a_stack_of_100_000_frames_overflows_nothing() {
     small_stack.spawn(analyze_all).unwrap().join().unwrap();
 }
 
-/// Level `i` picks one of two calls, which decides allocation `i`: an exact plan doubles at every level.
-fn exponential(levels: usize) -> Program {
-    let site = |index: usize| {
-        let (caller, callee) = (format!("f{}", index / 2), format!("f{}", index / 2 + 1));
-        Site { caller, callee, frames: vec![format!("site {index}")], indirect: false }
-    };
-    let mut source = Source { sites: (0..2 * levels).map(site).collect(), runs: Vec::new() };
-    for (allocation, cold, rest) in
-        (0..levels).flat_map(|level| (0..4).map(move |kind| (level, kind % 2 == 1, kind / 2)))
-    {
-        let calls =
-            (0..levels).map(|level| 2 * level + if level == allocation { usize::from(cold) } else { rest }).collect();
-        source.runs.push(Run {
-            calls,
-            function: format!("f{levels}"),
-            allocation,
-            cold,
-            bytes: 1,
-            cut: Some(levels - allocation),
-        });
-    }
-    source.compile().0
+fn assert_limited_and_safe(runs: Vec<String>, options: &Options, most_versions: usize) {
+    let (heap, findings) =
+        analyze_with(&spelt(&runs.join(";")), options, Extras { other_planner: false, graphs: false });
+    assert_eq!(findings.score.wrongly_cold_bytes, 0, "{options:?}");
+    assert!(findings.score.hinted_bytes > 0, "{options:?}");
+    assert!(heap.plan.versions.rows().iter().all(|&count| count as usize <= most_versions), "{options:?}");
+    assert!(findings.warnings.iter().any(|warning| warning.code == "plan_limited"), "{options:?}");
+}
+
+/// Allocation `i` is cold if the loop ever took call `i`, so an exact plan has a version for every set of calls.
+#[test]
+fn a_plan_that_would_be_exponential_meets_the_limit_and_stays_safe() {
+    let pairs = (0..20).flat_map(|own| (0..20).filter(move |&other| other != own).map(move |other| (own, other)));
+    let runs = pairs.map(|(own, other)| format!("main>f#{own}>f#{other}>f/{own} cold;main>f#{other}>f/{own} notcold"));
+    assert_limited_and_safe(runs.collect(), &fold(), MOST_FOLDED_VERSIONS);
 }
 
 #[test]
-fn a_plan_that_would_be_exponential_meets_the_limit_and_stays_safe() {
-    let program = exponential(24);
+fn callers_with_too_many_different_needs_meet_the_limit_and_stay_safe() {
+    let kind = |caller: usize, allocation: usize| if caller >> allocation & 1 == 1 { "cold" } else { "notcold" };
+    let runs = (0..1100)
+        .flat_map(|caller| (0..11).map(move |own| format!("main#{caller}>wrap>f/{own} {}", kind(caller, own))));
     for options in [classic(), unroll()] {
-        let (heap, findings) = analyze_with(&program, &options, Extras { other_planner: false, graphs: false });
-        assert_eq!(findings.score.wrongly_cold_bytes, 0);
-        assert!(findings.score.hinted_bytes > 0);
-        // The classic planner limits the clones of each call, and two calls enter each function here.
-        let most = if options == classic() { 2 * MOST_VERSIONS } else { MOST_VERSIONS };
-        assert!(heap.plan.versions.rows().iter().all(|&count| count as usize <= most), "{options:?}");
-        assert!(findings.warnings.iter().any(|warning| warning.code == "plan_limited"), "{options:?}");
+        assert_limited_and_safe(runs.clone().collect(), &options, MOST_VERSIONS);
     }
 }

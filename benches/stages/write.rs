@@ -1,0 +1,85 @@
+//! A generated program as coldcall's JSON, and as LLVM IR with the metadata that clang would give it.
+
+use std::io::{self, Write};
+
+use serde_json::json;
+
+use crate::generate::{Context, Program};
+
+fn name(function: usize) -> String {
+    if function == 0 { "main".into() } else { format!("f{function}") }
+}
+
+fn kind(context: &Context) -> &'static str {
+    if context.cold { "cold" } else { "notcold" }
+}
+
+pub fn json(program: &Program, out: &mut impl Write) -> io::Result<()> {
+    let ids = |frames: &[u64]| frames.iter().map(u64::to_string).collect::<Vec<_>>();
+    for (index, function) in program.functions.iter().enumerate() {
+        let calls =
+            function.calls.iter().map(|(callee, frames)| json!({"callee": callee.map(name), "frames": ids(frames)}));
+        let context = |own: &Context| json!({"type": kind(own), "bytes": own.bytes, "frames": ids(&own.frames)});
+        let allocations = (function.allocations.iter()).map(
+            |own| json!({"frames": ids(&[own.frame]), "contexts": Vec::from_iter(own.contexts.iter().map(context))}),
+        );
+        let row = json!({
+            "name": name(index),
+            "calls": Vec::from_iter(calls),
+            "tail_calls": Vec::from_iter(function.tail_calls.iter().copied().map(name)),
+            "allocations": Vec::from_iter(allocations),
+        });
+        writeln!(out, "{}{row}", if index == 0 { "{\"functions\": [" } else { "," })?;
+    }
+    writeln!(out, "]}}")
+}
+
+/// Each context is cut one frame past the longest start that it shares with the other type.
+fn trimmed(contexts: &[Context]) -> Vec<(&[u64], &'static str)> {
+    let mut sorted: Vec<&Context> = contexts.iter().collect();
+    sorted.sort_by_key(|context| &context.frames);
+    let cut = |index: usize| {
+        let own = sorted[index];
+        let differs = |other: &&&Context| other.cold != own.cold;
+        let neighbours = sorted[..index].iter().rfind(differs).into_iter().chain(sorted[index..].iter().find(differs));
+        let shared = neighbours.map(|other| own.frames.iter().zip(&other.frames).take_while(|(a, b)| a == b).count());
+        (&own.frames[..own.frames.len().min(shared.max().unwrap_or(0) + 1)], kind(own))
+    };
+    let mut paths: Vec<_> = (0..sorted.len()).map(cut).collect();
+    paths.dedup();
+    paths
+}
+
+/// Like clang with `-memprof-keep-all-not-cold-contexts`, it trims contexts and prunes none.
+pub fn ir(program: &Program, out: &mut impl Write) -> io::Result<()> {
+    let mut metadata = Vec::new();
+    let mut node = |body: String| {
+        metadata.push(body);
+        format!("!{}", metadata.len() - 1)
+    };
+    let stack =
+        |frames: &[u64]| frames.iter().map(|&frame| format!("i64 {}", frame as i64)).collect::<Vec<_>>().join(", ");
+    writeln!(out, "target triple = \"x86_64-unknown-linux-gnu\"\ndeclare ptr @_Znwm(i64) nobuiltin")?;
+    for (index, function) in program.functions.iter().enumerate() {
+        writeln!(out, "define void @{}(ptr %unknown) noinline {{", name(index))?;
+        for allocation in &function.allocations {
+            let context = |(frames, kind): (&[u64], &str)| {
+                let whole = node(stack(&[&[allocation.frame], frames].concat()));
+                node(format!("{whole}, !\"{kind}\""))
+            };
+            let contexts = trimmed(&allocation.contexts).into_iter().map(context).collect::<Vec<_>>().join(", ");
+            let (contexts, own) = (node(contexts), node(stack(&[allocation.frame])));
+            writeln!(out, "  call ptr @_Znwm(i64 64) builtin, !memprof {contexts}, !callsite {own}")?;
+        }
+        for (callee, frames) in &function.calls {
+            let target = callee.map_or("%unknown".into(), |callee| format!("@{}", name(callee)));
+            writeln!(out, "  call void {target}(ptr %unknown), !callsite {}", node(stack(frames)))?;
+        }
+        function
+            .tail_calls
+            .iter()
+            .try_for_each(|&callee| writeln!(out, "  tail call void @{}(ptr %unknown)", name(callee)))?;
+        writeln!(out, "  ret void\n}}")?;
+    }
+    metadata.iter().enumerate().try_for_each(|(number, body)| writeln!(out, "!{number} = !{{{body}}}"))
+}
