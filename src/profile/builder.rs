@@ -1,5 +1,7 @@
 //! Adds up the contexts of any number of files.
 
+use std::ops::Range;
+
 use super::{Callee, Counters, Ending, Interner, Location, LocationId, Obstacle, SiteId, SiteRole, Symbol};
 use crate::arena::Arena;
 use crate::error::InputError;
@@ -16,9 +18,13 @@ pub struct Observation {
     pub identity: u64,
 }
 
-#[derive(Clone, Copy)]
+enum Frames {
+    Listed(StackId),
+    Observed(Range<usize>),
+}
+
 pub(super) struct Entry {
-    pub stack: StackId,
+    frames: Frames,
     pub counters: Counters,
     pub observation: Option<Observation>,
 }
@@ -39,9 +45,11 @@ struct Tally {
 pub struct ProfileBuilder {
     pub(super) locations: Arena<LocationId, Location>,
     location_ids: Map<Location, LocationId>,
-    pub(super) stacks: Interner<StackId, LocationId>,
+    stacks: Interner<StackId, LocationId>,
     tallies: Arena<StackId, Tally>,
     listed: Vec<StackId>,
+    /// The frames of raw profiles' contexts, which have been added up already.
+    observed: Vec<LocationId>,
     pub(super) entries: Vec<Entry>,
     pub(super) sites: Interner<SiteId, LocationId>,
     pub(super) site_roles: Arena<SiteId, SiteRole>,
@@ -100,7 +108,11 @@ impl ProfileBuilder {
             let [allocations, bytes, lifetime_ms, access_density] =
                 if repeated { sums.map(|sum| sum / repeats) } else { sums };
             let entry = entry.unwrap_or_else(|| {
-                self.entries.push(Entry { stack, counters: Counters::default(), observation: None });
+                self.entries.push(Entry {
+                    frames: Frames::Listed(stack),
+                    counters: Counters::default(),
+                    observation: None,
+                });
                 self.entries.len() as u32 - 1
             });
             self.entries[entry as usize].counters.add(Counters { allocations, bytes, lifetime_ms, access_density });
@@ -113,9 +125,27 @@ impl ProfileBuilder {
         chain.unwrap_or_default().iter().map(|&frame| self.locations[frame].function)
     }
 
-    /// Takes a context from a raw profile.
-    pub fn observe(&mut self, stack: StackId, counters: Counters, observation: Observation) {
-        self.entries.push(Entry { stack, counters, observation: Some(observation) });
+    /// Makes room for so many contexts of raw profiles, with so many frames in all.
+    pub fn prepare_to_observe(&mut self, contexts: usize, frames: usize) -> Result<(), InputError> {
+        super::check_frame_count(self.stacks.lists.items().len() + self.observed.len() + frames)?;
+        self.entries.reserve(contexts);
+        self.observed.reserve(frames);
+        Ok(())
+    }
+
+    /// Takes a context of a raw profile, as the frames of each of its addresses.
+    pub fn observe<'a>(&mut self, runs: impl Iterator<Item = &'a [LocationId]>, counters: Counters, seen: Observation) {
+        let start = self.observed.len();
+        runs.for_each(|run| self.observed.extend_from_slice(run));
+        let frames = Frames::Observed(start..self.observed.len());
+        self.entries.push(Entry { frames, counters, observation: Some(seen) });
+    }
+
+    pub(super) fn frames(&self, entry: &Entry) -> &[LocationId] {
+        match &entry.frames {
+            Frames::Listed(stack) => &self.stacks.lists[*stack],
+            Frames::Observed(range) => &self.observed[range.clone()],
+        }
     }
 
     pub fn site(&mut self, frames: &[LocationId], role: SiteRole) -> Result<SiteId, InputError> {

@@ -1,8 +1,9 @@
 //! Turns what a builder has gathered into a profile whose order depends on its content alone.
 
-use super::builder::Entry;
-use super::sort::{self, End};
-use super::{Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder, Sample, SiteId, endings};
+use super::sort::{self, Sorted};
+use super::{
+    Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder, Sample, SiteId, endings, shared_start,
+};
 use crate::arena::{Arena, Lists};
 use crate::error::InputError;
 use crate::hash::{self, Set};
@@ -63,30 +64,39 @@ impl ProfileBuilder {
         profile.tail_calls = profile.tail_calls_from(callees.iter().filter_map(|(_, callee)| callee.direct()));
     }
 
-    fn order_samples(&mut self, profile: &mut Profile, renamed: &Arena<LocationId, LocationId>) {
+    fn order_samples(&self, profile: &mut Profile, renamed: &Arena<LocationId, LocationId>) {
         // Contexts are equal as LLVM's context ids are: without their inline flags.
         let position = |location: &Location| Location { inlined: false, ..*location };
         let first_at = |own| profile.locations.rows().partition_point(|other| position(other) < position(own)) as u32;
         let positions: Arena<LocationId, _> = self.locations.rows().iter().map(first_at).collect();
-        let identity = |entry: &Entry| entry.observation.map_or(0, |seen| seen.identity);
-        self.entries.sort_by_key(identity);
-        let stacks: Vec<_> = self.entries.iter().map(|entry| &self.stacks.lists[entry.stack]).collect();
-        let order = sort::sorted(&stacks, End::Innermost, positions.len(), |frame| positions[frame]);
-        let is_same = |&a: &usize, &b: &usize| {
-            // Neighbours in this order mostly differ near their outer ends.
-            stacks[a].len() == stacks[b].len()
-                && stacks[a].iter().zip(stacks[b]).rev().all(|(&a, &b)| positions[a] == positions[b])
-                && identity(&self.entries[a]) == identity(&self.entries[b])
-        };
+        let stacks: Vec<_> = self.entries.iter().map(|entry| self.frames(entry)).collect();
+        let mut order = sort::sorted(stacks.len(), &|a, b, mut shared| {
+            let (a, b) = (stacks[a], stacks[b]);
+            loop {
+                shared += shared_start(&a[shared..], &b[shared..]);
+                let key = |stack: &[LocationId]| stack.get(shared).map_or(0, |&frame| positions[frame] + 1);
+                if key(a) != key(b) || key(a) == 0 {
+                    return (shared, [key(a), key(b)]);
+                }
+                shared += 1;
+            }
+        });
+        let stack = |sorted: &Sorted| stacks[sorted.index as usize];
+        let identity =
+            |sorted: &Sorted| self.entries[sorted.index as usize].observation.map_or(0, |seen| seen.identity);
+        let frameless = order.partition_point(|sorted| stack(sorted).is_empty());
+        order[..frameless].sort_by_key(identity);
+        let is_same = |a: &Sorted, b: &Sorted| b.shared as usize == stack(b).len() && identity(a) == identity(b);
 
         let c_allocations = c_allocations(profile);
         let (mut samples, mut frames, mut seen_endings) = (Arena::default(), Lists::default(), Vec::new());
-        let renamed = |index: usize| stacks[index].iter().map(|&frame| renamed[frame]);
+        let renamed = |sorted: &Sorted| stack(sorted).iter().map(|&frame| renamed[frame]);
         for equals in order.chunk_by(is_same) {
             // Of stacks that differ only in inlining, the most inlined one is listed by the most functions.
-            let most_inlined = equals.iter().max_by(|&&a, &&b| renamed(a).cmp(renamed(b))).unwrap_or(&equals[0]);
-            let sample = frames.push(renamed(*most_inlined));
-            let (entries, mut counters) = (equals.iter().map(|&index| &self.entries[index]), Counters::default());
+            let most_inlined = equals.iter().max_by(|a, b| renamed(a).cmp(renamed(b))).unwrap_or(&equals[0]);
+            let sample = frames.push(renamed(most_inlined));
+            let (entries, mut counters) =
+                (equals.iter().map(|sorted| &self.entries[sorted.index as usize]), Counters::default());
             entries.clone().for_each(|entry| counters.add(entry.counters));
             let observation = entries.filter_map(|entry| entry.observation).min();
             let obstacle = match observation {

@@ -7,7 +7,7 @@ use crate::arena::Arena;
 use crate::formats::block::COUNTER_TAGS;
 use crate::formats::records::{Record, narrowed, records, targets};
 use crate::hash::Guid;
-use crate::profile::sort::{self, End};
+use crate::profile::sort;
 use crate::profile::{LocationId, Profile, SampleId, SiteId, SiteRole, Thresholds, shared_end};
 
 /// The newest container that clang 19 reads.
@@ -148,26 +148,28 @@ impl StackArray {
         let listed = |(site, frames)| if profile.site_roles[site] == SiteRole::Unlisted { &[][..] } else { frames };
         let stacks: Vec<_> =
             profile.stacks.iter().map(|(_, stack)| stack).chain(profile.sites.iter().map(listed)).collect();
-        let order = sort::sorted(&stacks, End::Outermost, profile.locations.len(), |frame| frame.0);
-        let mut starts = vec![0; stacks.len()];
+        let order = sort::sorted(stacks.len(), &|a, b, known| {
+            let (a, b) = (&stacks[a][..stacks[a].len() - known], &stacks[b][..stacks[b].len() - known]);
+            let more = shared_end(a, b);
+            let key = |stack: &[LocationId]| stack[..stack.len() - more].last().map_or(0, |frame| frame.0 + 1);
+            (known + more, [key(a), key(b)])
+        });
 
-        let (mut reversed, mut previous) = (Vec::new(), &[] as &[LocationId]);
+        let words = order.iter().map(|sorted| 2 + stacks[sorted.index as usize].len() - sorted.shared as usize).sum();
+        let (mut reversed, mut starts) = (Vec::with_capacity(words), vec![0; stacks.len()]);
         // Where the previous stack's frames stand, outermost first.
         let mut path: Vec<usize> = Vec::new();
-        for (index, stack) in
-            order.into_iter().map(|index| (index, stacks[index])).filter(|(_, stack)| !stack.is_empty())
-        {
-            path.truncate(shared_end(previous, stack));
+        for sorted in order.iter().filter(|sorted| !stacks[sorted.index as usize].is_empty()) {
+            let stack = stacks[sorted.index as usize];
+            path.truncate(sorted.shared as usize);
             if let Some(&shared) = path.last() {
                 reversed.push(-((reversed.len() - shared) as i32));
             }
-            for frame in stack.iter().rev().skip(path.len()) {
-                path.push(reversed.len());
-                reversed.push(frame.0 as i32);
-            }
-            starts[index] = reversed.len() as u32;
+            let own = &stack[..stack.len() - path.len()];
+            path.extend(reversed.len()..reversed.len() + own.len());
+            reversed.extend(own.iter().rev().map(|frame| frame.0 as i32));
+            starts[sorted.index as usize] = reversed.len() as u32;
             reversed.push(stack.len() as i32);
-            previous = stack;
         }
         let sites = starts.split_off(profile.samples.len()).into();
         Self { reversed, samples: starts.into(), sites }

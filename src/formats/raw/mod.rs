@@ -19,6 +19,8 @@ use crate::profile::{Counters, Interner, StackId};
 
 pub const MAGIC: [u8; 8] = *b"\x81rforpm\xff";
 
+const RECENT_ADDRESSES: usize = 2048;
+
 define_id!(ModuleId);
 define_id!(AddressId);
 
@@ -67,11 +69,18 @@ impl RawProfiles {
             };
             let (contexts, has_histograms) = dump.contexts()?;
             runs.with_histograms.extend((!contexts.is_empty()).then_some(has_histograms));
-            let (mut seen, mut stack) = (Map::default(), Vec::new());
+            // Stacks repeat a few thousand addresses, so a small cache answers nearly every look-up.
+            let (mut recent, mut stack) = (vec![(0, address_id(0)); RECENT_ADDRESSES], Vec::new());
             for context in contexts {
                 stack.clear();
-                let loaded = context.addresses.iter().map(|&address| u64::from_le_bytes(address));
-                stack.extend(loaded.map(|loaded| *seen.entry(loaded).or_insert_with(|| address_id(loaded))));
+                stack.extend(context.addresses.iter().map(|&loaded| {
+                    let loaded = u64::from_le_bytes(loaded);
+                    let slot = &mut recent[loaded as usize % RECENT_ADDRESSES];
+                    if slot.0 != loaded {
+                        *slot = (loaded, address_id(loaded));
+                    }
+                    slot.1
+                }));
                 let id = runs.stacks.intern(&stack)?;
                 runs.counters.rows_mut().resize(runs.stacks.lists.len(), Counters::default());
                 runs.counters[id].add(context.counters);

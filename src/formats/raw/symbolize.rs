@@ -7,7 +7,7 @@ use crate::error::{InputError, Warning};
 use crate::formats::symbols::{Binary, Point, Request, Resolved, Symbolizer};
 use crate::formats::{Limits, some_of};
 use crate::hash::{self, Guid, Set};
-use crate::profile::{Ending, LocationId, Observation, Obstacle, ProfileBuilder, SiteRole, check_frame_count};
+use crate::profile::{Ending, LocationId, Observation, Obstacle, ProfileBuilder, SiteRole};
 
 /// Where a whole stack ends, if the C library's debug info was sent or it is linked statically.
 const THREAD_STARTS: [&str; 9] = [
@@ -112,20 +112,20 @@ fn add_contexts(
 ) -> Result<bool, InputError> {
     let frames = add_sites(programs, known, symbolizer, builder)?;
     let (main, thread_starts) = (hash::guid("main"), THREAD_STARTS.map(hash::guid));
-    let mut context = Vec::new();
+
     for runs in programs {
         let longest = runs.stacks.lists.iter().map(|(_, stack)| stack.len()).max().unwrap_or(0);
+        let frame_count = runs.stacks.lists.items().iter().map(|&address| frames.span(address).len()).sum();
+        builder.prepare_to_observe(runs.counters.len(), frame_count)?;
         for (id, stack) in runs.stacks.lists.iter() {
-            check_frame_count(stack.iter().map(|&address| frames[address].len()).sum())?;
-            context.clear();
-            stack.iter().for_each(|&address| context.extend_from_slice(&frames[address]));
+            let context = stack.iter().map(|&address| &frames[address]);
             let obstacle = obstacle(stack, known, symbolizer);
-            let observation = if context.is_empty() {
+            let observation = if context.clone().all(<[_]>::is_empty) {
                 Observation { obstacle, ending: Ending::Whole, identity: identity(raw, stack) }
             } else {
                 Observation { obstacle, ending: ending(raw, stack, longest, known, main, &thread_starts), identity: 0 }
             };
-            let context = builder.stack(&context)?;
+
             builder.observe(context, runs.counters[id], observation);
         }
     }
