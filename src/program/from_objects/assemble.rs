@@ -12,8 +12,8 @@ pub struct Assembled {
     pub origins: Vec<Origin>,
     /// Local functions that were left out, because one of the same file and name is in another module.
     pub shadowed: Vec<String>,
-    /// Profiled targets of indirect calls that the back end may be unable to reach.
-    pub doubtful_targets: usize,
+    /// The first frames of indirect calls with profiled targets that the back end may be unable to reach.
+    pub doubtful_calls: Set<FrameId>,
 }
 
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub struct Origin {
 }
 
 pub fn assemble(objects: &mut Objects, linking: &Linking) -> Assembled {
-    let mut assembler = Assembler { linking, builder: ProgramBuilder::default(), doubtful_targets: 0 };
+    let mut assembler = Assembler { linking, builder: ProgramBuilder::default(), doubtful_calls: Set::default() };
     let (mut origins, mut shadowed) = (Vec::with_capacity(linking.len()), Vec::new());
     // A module's table has no stack id twice, so alone it is the program's.
     let shared_frames = match &mut objects.modules.rows_mut()[..] {
@@ -66,13 +66,13 @@ pub fn assemble(objects: &mut Objects, linking: &Linking) -> Assembled {
             }
         }
     }
-    Assembled { program: assembler.builder.finish(), origins, shadowed, doubtful_targets: assembler.doubtful_targets }
+    Assembled { program: assembler.builder.finish(), origins, shadowed, doubtful_calls: assembler.doubtful_calls }
 }
 
 struct Assembler<'a> {
     linking: &'a Linking,
     builder: ProgramBuilder,
-    doubtful_targets: usize,
+    doubtful_calls: Set<FrameId>,
 }
 
 /// Translates one module's ids into the program's, each on first use.
@@ -151,10 +151,11 @@ impl Assembler<'_> {
         for site in definition.sites.ids().filter(|&site| !module.site_frames[site].is_empty()) {
             let symbol = module.site_callees[site];
             let callee = self.function(scope, symbol);
-            if definition.has_indirect_calls && scope.imports.is_none() {
-                self.doubtful_targets += usize::from(module.symbols[symbol].kind == SymbolKind::Undeclared);
-            }
+            let may_be_doubtful = definition.has_indirect_calls && scope.imports.is_none();
             let frames = scope.frames(&module.site_frames[site], &mut self.builder);
+            if may_be_doubtful && module.symbols[symbol].kind == SymbolKind::Undeclared {
+                self.doubtful_calls.insert(frames[0]);
+            }
             self.builder.call(callee, frames);
         }
         for edge in module.edges[id].iter().filter(|edge| edge.tail) {

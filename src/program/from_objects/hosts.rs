@@ -107,7 +107,7 @@ impl<'a> Hosts<'a> {
                     || profile.locations[profile.stacks[sample][depth - 1]].inlined
                     || host(depth - 1).is_none()
                     || host(depth).is_none_or(|caller| !caller.calls_indirectly);
-                if !was_inlined || self.calls_at(&stack[depth..]).next().is_some() {
+                if !was_inlined || self.calls_at(&stack[depth..]).any(|call| self.may_lead_to(call, &stack[..depth])) {
                     return false;
                 }
             }
@@ -120,6 +120,13 @@ impl<'a> Hosts<'a> {
             }
         }
         false
+    }
+
+    /// Clang gives a call from inlined code only those frames that the profile has, so unrelated calls can share them.
+    fn may_lead_to(&self, call: CallId, inner: &[FrameId]) -> bool {
+        self.program.calls[call].callee.map(|callee| &self.program.functions[callee]).is_none_or(|callee| {
+            callee.defined || inner.iter().any(|&frame| self.stacks.functions[frame] == Some(callee.guid))
+        })
     }
 
     /// How many of a stack's frames the allocation and recorded calls account for, or at least `MOST_INLINED`.

@@ -13,9 +13,9 @@ mod tests;
 pub use linking::Linking;
 pub use objects::*;
 
-use super::Derived;
+use super::{Derived, FrameId, Program};
 use crate::error::{InputError, Warning};
-use crate::hash::Map;
+use crate::hash::{Map, Set};
 use crate::profile::{Profile, Thresholds};
 
 /// The prevailing functions, with every allocation of their summaries in order. With a profile the allocations have
@@ -44,6 +44,7 @@ pub fn derive(mut objects: Objects, profile: Option<&Profile>, thresholds: Thres
             derived.warnings.extend(warnings_without_profile(&objects));
         }
     }
+    derived.warnings.extend(indirect_target_warning(&derived.program, &assembled.doubtful_calls));
     Ok(derived)
 }
 
@@ -80,15 +81,17 @@ fn link_warnings(objects: &Objects, assembled: &assemble::Assembled) -> Vec<Warn
             "compile with -fmemory-profile-use=PROFILE, and with cold thresholds that some contexts meet",
         ));
     }
-    if assembled.doubtful_targets > 0 {
-        let message = format!(
-            "{} profiled targets of indirect calls are in other modules than their callers: the plan counts on them, \
-             but clang redirects such a call only if the thin link imports the target",
-            assembled.doubtful_targets
-        );
-        warnings.push(Warning::new("indirect_targets", message, "send the *.thinlto.bc indexes too"));
-    }
     warnings
+}
+
+fn indirect_target_warning(program: &Program, doubtful_calls: &Set<FrameId>) -> Option<Warning> {
+    let contexts = program.contexts.iter().filter(|(_, context)| !doubtful_calls.is_empty() && context.cold);
+    let count = contexts.filter(|&(id, _)| program.context_frames[id].iter().any(|frame| doubtful_calls.contains(frame))).count();
+    let message = format!(
+        "{count} cold contexts run through indirect calls whose profiled targets are in other modules: the plan counts \
+         on those calls, but clang redirects them only if the thin link imports the target"
+    );
+    (count > 0).then(|| Warning::new("indirect_targets", message, "send the *.thinlto.bc indexes too"))
 }
 
 fn warnings_without_profile(objects: &Objects) -> Vec<Warning> {

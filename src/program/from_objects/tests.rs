@@ -168,6 +168,13 @@ fn each_context_goes_to_the_inlined_copy_that_runs_it() {
 }
 
 #[test]
+fn an_unrelated_call_with_the_same_frames_does_not_hide_a_settled_allocation() {
+    let main = function("main", Strong).edge("_Znwm", false).calls("library_hook", "push:1 main:1");
+    let derived = matched(&[&object("a.o", [main])], &["cold make:1 push:1 main:1"]);
+    assert_eq!(derived.placements.rows(), [Placement::Settled]);
+}
+
+#[test]
 fn a_context_that_may_come_by_an_indirect_call_stays_in_the_program() {
     let functions = [
         function("make", Strong).allocates(&["cold main:1", "notcold dispatch:1"]),
