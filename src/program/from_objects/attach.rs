@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use smallvec::SmallVec;
+
 use super::assemble::Origin;
 use super::hosts::Hosts;
 use super::stacks::{Prefix, Stacks};
@@ -28,36 +30,36 @@ pub fn attach(derived: &mut Derived, objects: &Objects, origins: &[Origin], prof
     let program = &derived.program;
     let mut hosts = Hosts::new(program, objects, origins, &stacks);
     let own = own_frames::find(program, &full_ids(objects, origins), &hosts, &stacks);
-    own.rows().iter().flatten().for_each(|&prefix| hosts.note_inlined(stacks.frames_of(prefix)));
+    own.rows().iter().filter(|own| own.len() == 1).flatten().for_each(|&prefix| hosts.note_inlined(stacks.frames_of(prefix)));
 
-    // A stack runs the copy of its allocation that was inlined furthest along it. Prefixes sort shortest first.
     let mut owners = BTreeMap::<Prefix, Vec<AllocationId>>::new();
     for (allocation, prefixes) in own.iter() {
         prefixes.iter().for_each(|&prefix| owners.entry(prefix).or_default().push(allocation));
     }
-    let mut copies = vec![None; stacks.sorted.len()];
-    owners.iter().for_each(|(prefix, allocations)| copies[prefix.positions()].fill(Some((prefix.depth, allocations))));
 
     derived.placements = Arena::filled(Placement::Obstructed, profile.samples.len());
     let (mut shares, mut namesakes) = (Vec::new(), BTreeSet::new());
-    for (position, (&sample, copy)) in stacks.sorted.iter().zip(copies).enumerate() {
-        derived.placements[sample] = match copy {
-            _ if hosts.is_settled(position, copy.map(|(depth, _)| depth)) => Placement::Settled,
-            None => Placement::Unmatched,
-            Some((own_frames, allocations)) => {
-                let callees =
-                    hosts.calls_at(&stacks.at(position)[own_frames..]).filter_map(|call| program.calls[call].callee);
-                let runners = runners(program, allocations, callees);
-                let function = |&allocation: &AllocationId| program.allocations[allocation].function;
-                if runners.iter().any(|runner| function(runner) != function(&runners[0])) {
-                    namesakes.insert(function(&runners[0]));
-                }
-                let (bytes, count) = (profile.samples[sample].counters.bytes, runners.len() as u64);
-                shares.extend(runners.into_iter().zip(0..).map(|(allocation, nth)| {
-                    (allocation, Share { sample, own_frames, bytes: bytes / count + u64::from(nth < bytes % count) })
-                }));
-                Placement::Planned
+    for (position, (&sample, mut claims)) in stacks.sorted.iter().zip(claims(&owners, &own, &stacks)).enumerate() {
+        let settled = !claims.is_empty() || hosts.is_settled(position, None);
+        claims.retain(|(own_frames, _)| !hosts.is_settled(position, Some(*own_frames)));
+        let mut runs = Vec::new();
+        for &(own_frames, allocations) in &claims {
+            let calls = hosts.calls_at(&stacks.at(position)[own_frames..]);
+            let runners = runners(program, allocations, calls.filter_map(|call| program.calls[call].callee));
+            let function = |&allocation: &AllocationId| program.allocations[allocation].function;
+            if runners.iter().any(|runner| function(runner) != function(&runners[0])) {
+                namesakes.insert(function(&runners[0]));
             }
+            runs.extend(runners.into_iter().map(|allocation| (allocation, own_frames)));
+        }
+        let (bytes, count) = (profile.samples[sample].counters.bytes, runs.len() as u64);
+        shares.extend(runs.into_iter().zip(0..).map(|((allocation, own_frames), nth)| {
+            (allocation, Share { sample, own_frames, bytes: bytes / count + u64::from(nth < bytes % count) })
+        }));
+        derived.placements[sample] = match count {
+            0 if settled => Placement::Settled,
+            0 => Placement::Unmatched,
+            _ => Placement::Planned,
         };
     }
     let warnings =
@@ -77,6 +79,25 @@ fn full_ids(objects: &Objects, origins: &[Origin]) -> Lists<ContextId, StackHash
         }
     }
     ids
+}
+
+/// For each sorted stack, the allocations that may run it, grouped by how many of its frames are their own. That is
+/// the copy which was inlined furthest along it. But a match that is in doubt takes no stack away from another.
+fn claims<'a>(
+    owners: &'a BTreeMap<Prefix, Vec<AllocationId>>,
+    own: &Arena<AllocationId, Vec<Prefix>>,
+    stacks: &Stacks,
+) -> Vec<SmallVec<[(usize, &'a [AllocationId]); 1]>> {
+    let mut claims = vec![SmallVec::new(); stacks.sorted.len()];
+    // Prefixes sort shortest first.
+    for (prefix, allocations) in owners {
+        let sure = allocations.iter().any(|&allocation| own[allocation].len() == 1);
+        for claims in &mut claims[prefix.positions()] {
+            claims.retain(|_| !sure);
+            claims.push((prefix.depth, &allocations[..]));
+        }
+    }
+    claims
 }
 
 /// Of allocations with the same own frames, those that a stack's next call can reach.

@@ -92,6 +92,16 @@ impl<'a> Hosts<'a> {
             .filter(move |&call| self.program.call_frames[call].iter().zip(frames).all(|(a, b)| a == b))
     }
 
+    /// Whether these frames end in a call that is still there, so that what lies within it was not inlined.
+    pub fn end_in_a_call(&self, frames: &[FrameId]) -> bool {
+        (1..frames.len()).any(|depth| {
+            let (inner, outer) = (self.stacks.functions[frames[depth - 1]], &frames[depth..]);
+            let whole = self.calls_at(outer).filter(|&call| self.program.call_frames[call].len() == outer.len());
+            let mut callees = whole.filter_map(|call| self.program.calls[call].callee);
+            callees.any(|callee| inner.is_some_and(|inner| self.names[callee].contains(&inner)))
+        })
+    }
+
     /// Whether the stack at a position runs an allocation that clang gave a single type, and not the allocation of the
     /// summary that has its first `own` frames, if there is one. In doubt the answer is no: a notcold stack that is
     /// left out could be hinted cold.

@@ -86,7 +86,9 @@ fn link_warnings(objects: &Objects, assembled: &assemble::Assembled) -> Vec<Warn
 
 fn indirect_target_warning(program: &Program, doubtful_calls: &Set<FrameId>) -> Option<Warning> {
     let contexts = program.contexts.iter().filter(|(_, context)| !doubtful_calls.is_empty() && context.cold);
-    let count = contexts.filter(|&(id, _)| program.context_frames[id].iter().any(|frame| doubtful_calls.contains(frame))).count();
+    let count = contexts
+        .filter(|&(id, _)| program.context_frames[id].iter().any(|frame| doubtful_calls.contains(frame)))
+        .count();
     let message = format!(
         "{count} cold contexts run through indirect calls whose profiled targets are in other modules: the plan counts \
          on those calls, but clang redirects them only if the thin link imports the target"

@@ -26,7 +26,14 @@ pub fn find(
     for (position, depth) in stacks.prefixes() {
         let function = stacks.functions[stacks.at(position)[depth - 1]];
         if let Some(&root) = function.and_then(|function| trie.roots.get(&function)) {
-            scorer.score(&trie, root, stacks.prefix(position, depth), |allocation, fit| fits[allocation].push(fit));
+            let prefix = stacks.prefix(position, depth);
+            let inlinable = !hosts.end_in_a_call(stacks.frames_of(prefix));
+            for (allocation, tally) in scorer.score(&trie, root, prefix) {
+                let all = program.allocations[allocation].contexts.len() as u32;
+                // Clang's types differ a little from the stacks': it does not add up equal stacks, and prunes before it inlines.
+                let agrees = (all - tally.typed) + tally.uncovered + tally.contradicting <= all / 8;
+                fits[allocation].push(Fit { prefix, inlinable, full_ids: tally.full_ids, contexts: tally.contexts, agrees });
+            }
         }
     }
 
@@ -53,32 +60,27 @@ struct Fit {
     prefix: Prefix,
     full_ids: u32,
     contexts: u32,
-    /// Trimming these stacks could have given exactly these contexts.
-    exact: bool,
+    /// Nothing shows that the function calls the prefix's inner frames, as it does in recursion.
+    inlinable: bool,
+    /// Trimming these stacks could have given these contexts, with their types.
+    agrees: bool,
 }
 
 impl Fit {
     fn is_proof(&self) -> bool {
-        self.exact || self.full_ids > 0
+        self.agrees && self.inlinable || self.full_ids > 0
     }
 }
 
 fn best(fits: &[Fit], stacks: &Stacks) -> Vec<Prefix> {
-    if let Some(fit) = fits.iter().rev().filter(|fit| fit.full_ids > 0).max_by_key(|fit| (fit.full_ids, fit.exact)) {
+    if let Some(fit) = fits.iter().rev().filter(|fit| fit.full_ids > 0).max_by_key(|fit| (fit.full_ids, fit.inlinable, fit.agrees)) {
         return vec![fit.prefix];
     }
-    // With another run's profile or other thresholds nothing fits exactly, and the best is not always the right one.
-    let most = fits.iter().map(|fit| fit.contexts).max().unwrap_or(0);
-    let grade = |fit: &Fit| (fit.exact, fit.contexts >= most - most / 4, stacks.has_both_types(fit.prefix));
+    // With another run's profile or other thresholds nothing agrees, and the best is not always the right one.
+    let most = fits.iter().filter(|fit| fit.inlinable).map(|fit| fit.contexts).max().unwrap_or(0);
+    let grade = |fit: &Fit| (fit.inlinable, fit.agrees, fit.contexts >= most - most / 4, stacks.has_both_types(fit.prefix));
     let top = fits.iter().map(grade).max();
-    let mut prefixes: Vec<Prefix> = Vec::new();
-    for fit in fits.iter().filter(|fit| Some(grade(fit)) == top) {
-        // Recursion repeats a fit further out.
-        if prefixes.last().is_none_or(|shorter| !shorter.is_extended_by(fit.prefix)) {
-            prefixes.push(fit.prefix);
-        }
-    }
-    prefixes
+    fits.iter().filter(|fit| Some(grade(fit)) == top).map(|fit| fit.prefix).collect()
 }
 
 define_id!(NodeId);
@@ -115,10 +117,11 @@ struct Tally {
     contexts: u32,
     /// Contexts with a stack of their own type.
     typed: u32,
-    /// Cold stacks that some context accounts for.
-    cold_stacks: u32,
-    /// A notcold stack runs through a cold context.
-    contradicted: bool,
+    /// Cold stacks that some context accounts for, and those that none does.
+    covered: u32,
+    uncovered: u32,
+    /// Notcold stacks that run through a cold context.
+    contradicting: u32,
     latest: Option<SampleId>,
 }
 
@@ -142,7 +145,7 @@ impl<'a> Scorer<'a> {
         Self { program, stacks, listed_ids, sample_ids, tallies: Map::default(), reached }
     }
 
-    fn score(&mut self, trie: &ContextTrie, root: NodeId, prefix: Prefix, mut found: impl FnMut(AllocationId, Fit)) {
+    fn score(&mut self, trie: &ContextTrie, root: NodeId, prefix: Prefix) -> impl Iterator<Item = (AllocationId, Tally)> {
         let (mut cold_stacks, mut passed) = (0, Vec::new());
         for &sample in &self.stacks.sorted[prefix.positions()] {
             let rest = &self.stacks.frames[sample][prefix.depth..];
@@ -165,11 +168,7 @@ impl<'a> Scorer<'a> {
                 }
             }
         }
-        for (allocation, tally) in self.tallies.drain() {
-            let all = self.program.allocations[allocation].contexts.len() as u32;
-            let exact = tally.typed == all && tally.cold_stacks == cold_stacks && !tally.contradicted;
-            found(allocation, Fit { prefix, full_ids: tally.full_ids, contexts: tally.contexts, exact });
-        }
+        self.tallies.drain().map(move |(allocation, tally)| (allocation, Tally { uncovered: cold_stacks - tally.covered, ..tally }))
     }
 
     /// Records that a stack runs through a context.
@@ -187,7 +186,7 @@ impl<'a> Scorer<'a> {
         tally.full_ids += u32::from(listed);
         tally.contexts += u32::from(any.replace(prefix) != Some(prefix));
         tally.typed += u32::from(cold == listed_cold && typed.replace(prefix) != Some(prefix));
-        tally.cold_stacks += u32::from(counts && tally.latest.replace(sample) != Some(sample));
-        tally.contradicted |= listed_cold && !cold && !collapsed;
+        tally.covered += u32::from(counts && tally.latest.replace(sample) != Some(sample));
+        tally.contradicting += u32::from(listed_cold && !cold && !collapsed);
     }
 }

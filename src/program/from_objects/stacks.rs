@@ -38,10 +38,6 @@ impl Prefix {
     pub fn positions(self) -> Range<usize> {
         self.start..self.end
     }
-
-    pub fn is_extended_by(self, other: Self) -> bool {
-        self.depth < other.depth && self.positions().contains(&other.start)
-    }
 }
 
 impl<'a> Stacks<'a> {
