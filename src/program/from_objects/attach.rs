@@ -30,7 +30,11 @@ pub fn attach(derived: &mut Derived, objects: &Objects, origins: &[Origin], prof
     let program = &derived.program;
     let mut hosts = Hosts::new(program, objects, origins, &stacks);
     let own = own_frames::find(program, &full_ids(objects, origins), &hosts, &stacks);
-    own.rows().iter().filter(|own| own.len() == 1).flatten().for_each(|&prefix| hosts.note_inlined(stacks.frames_of(prefix)));
+    own.rows()
+        .iter()
+        .filter(|own| own.len() == 1)
+        .flatten()
+        .for_each(|&prefix| hosts.note_inlined(stacks.frames_of(prefix)));
 
     let mut owners = BTreeMap::<Prefix, Vec<AllocationId>>::new();
     for (allocation, prefixes) in own.iter() {

@@ -27,60 +27,75 @@ pub fn find(
         let function = stacks.functions[stacks.at(position)[depth - 1]];
         if let Some(&root) = function.and_then(|function| trie.roots.get(&function)) {
             let prefix = stacks.prefix(position, depth);
+            let has_both_types = stacks.has_both_types(prefix);
             let inlinable = !hosts.end_in_a_call(stacks.frames_of(prefix));
             for (allocation, tally) in scorer.score(&trie, root, prefix) {
                 let all = program.allocations[allocation].contexts.len() as u32;
-                // Clang's types differ a little from the stacks': it does not add up equal stacks, and prunes before it inlines.
+                // Clang's types differ a little: it does not add up equal stacks, and prunes before it inlines.
                 let agrees = (all - tally.typed) + tally.uncovered + tally.contradicting <= all / 8;
-                fits[allocation].push(Fit { prefix, inlinable, full_ids: tally.full_ids, contexts: tally.contexts, agrees });
+                fits[allocation].push(Fit {
+                    prefix,
+                    inlinable,
+                    full_ids: tally.full_ids,
+                    contexts: tally.contexts, agrees, has_both_types,
+                });
             }
         }
     }
-
-    let mut chosen: Arena<AllocationId, _> = fits.rows().iter().map(|fits| best(fits, stacks)).collect();
-    // What is surely one allocation's is unlikely to be another's too.
-    let is_sure = |id: AllocationId, prefixes: &[Prefix]| prefixes.len() == 1 && fits[id].iter().any(Fit::is_proof);
-    let taken: Set<Prefix> = chosen.iter().filter(|(id, own)| is_sure(*id, own)).map(|(_, own)| own[0]).collect();
-    for (id, all) in fits.iter() {
-        if !is_sure(id, &chosen[id]) {
-            let proven = all.iter().any(Fit::is_proof);
-            let free = all.iter().filter(|fit| !taken.contains(&fit.prefix) && fit.is_proof() == proven);
-            let free = best(&Vec::from_iter(free.copied()), stacks);
-            if !free.is_empty() {
-                chosen[id] = free;
-            }
-        }
-    }
-    chosen
+    choose(fits)
 }
 
 /// How well the stacks under a prefix bear out an allocation's contexts.
 #[derive(Clone, Copy)]
 struct Fit {
     prefix: Prefix,
-    full_ids: u32,
-    contexts: u32,
     /// Nothing shows that the function calls the prefix's inner frames, as it does in recursion.
     inlinable: bool,
+    full_ids: u32,
+    contexts: u32,
     /// Trimming these stacks could have given these contexts, with their types.
     agrees: bool,
+    has_both_types: bool,
 }
 
-impl Fit {
-    fn is_proof(&self) -> bool {
-        self.agrees && self.inlinable || self.full_ids > 0
+fn choose(mut fits: Arena<AllocationId, Vec<Fit>>) -> Arena<AllocationId, Vec<Prefix>> {
+    fits.rows_mut().iter_mut().for_each(keep_best_by_frames);
+    let has_ids = |fits: &[Fit]| fits.iter().any(|fit| fit.full_ids > 0);
+    // With another run's profile, or other thresholds than clang's, types would pick the wrong prefixes.
+    let unsettled = || fits.rows().iter().filter(|fits| !fits.is_empty() && !has_ids(fits));
+    let disagreeing = unsettled().filter(|fits| !fits.iter().any(|fit| fit.agrees)).count();
+    let trust_types = disagreeing * 10 <= unsettled().count();
+
+    let narrow = |fits: &mut Vec<Fit>, keep: &dyn Fn(&Fit) -> bool| {
+        if fits.iter().any(keep) {
+            fits.retain(keep);
+        }
+    };
+    let mut chosen = fits.clone();
+    for fits in chosen.rows_mut().iter_mut().filter(|_| trust_types) {
+        narrow(fits, &|fit| fit.agrees);
+        narrow(fits, &|fit| fit.has_both_types);
     }
+    // What is one allocation's only place is unlikely to be another's too.
+    let taken: Set<Prefix> = chosen.rows().iter().filter(|fits| fits.len() == 1).map(|fits| fits[0].prefix).collect();
+    chosen.rows_mut().iter_mut().for_each(|fits| narrow(fits, &|fit| !taken.contains(&fit.prefix)));
+
+    // A place with both types is some allocation's, so if none has chosen it, their types have misled.
+    let claimed: Set<Prefix> = chosen.rows().iter().flatten().map(|fit| fit.prefix).collect();
+    let is_orphan = |fit: &&Fit| fit.has_both_types && !claimed.contains(&fit.prefix);
+    let with_orphans = |(id, own): (_, &Vec<Fit>)| own.iter().chain(fits[id].iter().filter(is_orphan)).map(|fit| fit.prefix).collect();
+    chosen.iter().map(with_orphans).collect()
 }
 
-fn best(fits: &[Fit], stacks: &Stacks) -> Vec<Prefix> {
-    if let Some(fit) = fits.iter().rev().filter(|fit| fit.full_ids > 0).max_by_key(|fit| (fit.full_ids, fit.inlinable, fit.agrees)) {
-        return vec![fit.prefix];
+fn keep_best_by_frames(fits: &mut Vec<Fit>) {
+    // Of equals this takes the first, which is the shortest.
+    let by_ids = fits.iter().rev().filter(|fit| fit.full_ids > 0).max_by_key(|fit| (fit.full_ids, fit.inlinable, fit.agrees));
+    if let Some(&fit) = by_ids {
+        *fits = vec![fit];
+    } else if let Some((inlinable, most)) = fits.iter().map(|fit| (fit.inlinable, fit.contexts)).max() {
+        // Another run lacks some contexts, so the prefix with the most is not always the right one.
+        fits.retain(|fit| fit.inlinable == inlinable && fit.contexts >= most - most / 4);
     }
-    // With another run's profile or other thresholds nothing agrees, and the best is not always the right one.
-    let most = fits.iter().filter(|fit| fit.inlinable).map(|fit| fit.contexts).max().unwrap_or(0);
-    let grade = |fit: &Fit| (fit.inlinable, fit.agrees, fit.contexts >= most - most / 4, stacks.has_both_types(fit.prefix));
-    let top = fits.iter().map(grade).max();
-    fits.iter().filter(|fit| Some(grade(fit)) == top).map(|fit| fit.prefix).collect()
 }
 
 define_id!(NodeId);
@@ -145,7 +160,12 @@ impl<'a> Scorer<'a> {
         Self { program, stacks, listed_ids, sample_ids, tallies: Map::default(), reached }
     }
 
-    fn score(&mut self, trie: &ContextTrie, root: NodeId, prefix: Prefix) -> impl Iterator<Item = (AllocationId, Tally)> {
+    fn score(
+        &mut self,
+        trie: &ContextTrie,
+        root: NodeId,
+        prefix: Prefix,
+    ) -> impl Iterator<Item = (AllocationId, Tally)> {
         let (mut cold_stacks, mut passed) = (0, Vec::new());
         for &sample in &self.stacks.sorted[prefix.positions()] {
             let rest = &self.stacks.frames[sample][prefix.depth..];
@@ -168,7 +188,9 @@ impl<'a> Scorer<'a> {
                 }
             }
         }
-        self.tallies.drain().map(move |(allocation, tally)| (allocation, Tally { uncovered: cold_stacks - tally.covered, ..tally }))
+        self.tallies
+            .drain()
+            .map(move |(allocation, tally)| (allocation, Tally { uncovered: cold_stacks - tally.covered, ..tally }))
     }
 
     /// Records that a stack runs through a context.
