@@ -37,7 +37,9 @@ pub fn find(
                     prefix,
                     inlinable,
                     full_ids: tally.full_ids,
-                    contexts: tally.contexts, agrees, has_both_types,
+                    contexts: tally.contexts,
+                    agrees,
+                    has_both_types,
                 });
             }
         }
@@ -83,13 +85,15 @@ fn choose(mut fits: Arena<AllocationId, Vec<Fit>>) -> Arena<AllocationId, Vec<Pr
     // A place with both types is some allocation's, so if none has chosen it, their types have misled.
     let claimed: Set<Prefix> = chosen.rows().iter().flatten().map(|fit| fit.prefix).collect();
     let is_orphan = |fit: &&Fit| fit.has_both_types && !claimed.contains(&fit.prefix);
-    let with_orphans = |(id, own): (_, &Vec<Fit>)| own.iter().chain(fits[id].iter().filter(is_orphan)).map(|fit| fit.prefix).collect();
+    let with_orphans =
+        |(id, own): (_, &Vec<Fit>)| own.iter().chain(fits[id].iter().filter(is_orphan)).map(|fit| fit.prefix).collect();
     chosen.iter().map(with_orphans).collect()
 }
 
 fn keep_best_by_frames(fits: &mut Vec<Fit>) {
     // Of equals this takes the first, which is the shortest.
-    let by_ids = fits.iter().rev().filter(|fit| fit.full_ids > 0).max_by_key(|fit| (fit.full_ids, fit.inlinable, fit.agrees));
+    let by_ids =
+        fits.iter().rev().filter(|fit| fit.full_ids > 0).max_by_key(|fit| (fit.full_ids, fit.inlinable, fit.agrees));
     if let Some(&fit) = by_ids {
         *fits = vec![fit];
     } else if let Some((inlinable, most)) = fits.iter().map(|fit| (fit.inlinable, fit.contexts)).max() {
