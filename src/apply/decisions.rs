@@ -104,7 +104,10 @@ impl<'a> Listed<'a> {
     }
 
     fn lay_over(&self, function: &Function, id: Guid, objects: &Objects, linking: &Linking) -> Result<Planned, Misfit> {
-        let copy = linking.function(id).filter(|(module, _)| self.modules.get(&id).is_none_or(|named| named == module));
+        let copy = linking
+            .find(id)
+            .and_then(|name| linking.function(name))
+            .filter(|(module, _)| self.modules.get(&id).is_none_or(|named| named == module));
         let (module, definition) = copy.ok_or_else(|| Misfit::Foreign("the objects do not define it".into()))?;
         let (versions, summary) = (function.versions, &objects.modules[module].definitions[definition]);
         let mut rows = Rows::default();
@@ -139,7 +142,8 @@ impl<'a> Listed<'a> {
             let beside = named.iter().find(|id| self.modules.get(id).is_none_or(|&module| module == caller_module));
             beside.copied().unwrap_or_else(|| guid(&call.callee))
         });
-        let callee = linking.aliasee(callee).unwrap_or(callee);
+        let callee =
+            linking.find(callee).and_then(|name| linking.aliasee(name)).map_or(callee, |name| linking.guids()[name]);
         let versions = self.versions.get(&callee).map_or(1, |&count| count as u64);
         if let Some(target) = call.targets.iter().find(|&&target| target >= versions) {
             return Err(Misfit::Malformed(format!(
@@ -169,16 +173,17 @@ fn lay_calls(
     copy: DefinitionId,
 ) -> Decisions {
     let module = &objects.modules[id];
+    let callee = |symbol| linking.callee(id, module, symbol).map(|name| linking.guids()[name]);
     let sites = module.definitions[copy].sites.ids().map(|site| {
         let frames = Vec::from_iter(module.site_frames[site].iter().map(|&frame| module.frames[frame]));
-        let callee = linking.callee(id, module, module.site_callees[site]);
+        let callee = callee(module.site_callees[site]);
         callee.and_then(|callee| rows.get_mut(&(callee, frames))?.pop_front()).unwrap_or_else(|| vec![0; versions])
     });
     let sites = sites.collect();
 
     let mut tail_calls: Vec<(Guid, Vec<u64>)> = Vec::new();
     for edge in module.edges[copy].iter().filter(|edge| edge.tail) {
-        let Some(callee) = linking.callee(id, module, edge.callee) else { continue };
+        let Some(callee) = callee(edge.callee) else { continue };
         let Some(targets) = rows.get_mut(&(callee, Vec::new())).and_then(VecDeque::pop_front) else { continue };
         // The back end looks an alias up by its aliasee only where the module defines both.
         for name in [callee, module.symbols[edge.callee].guid] {

@@ -55,8 +55,8 @@ impl ProgramBuilder {
     pub fn call(&mut self, callee: Option<FunctionId>, frames: &[FrameId]) {
         let program = &mut self.program;
         let (own, next) = (program.functions[self.current].calls, program.calls.next_id());
-        let twin = (own.ids().take(MOST_SEARCHED_CALLS))
-            .find(|&call| program.calls[call].callee == callee && program.call_frames[call] == *frames);
+        let twin = (program.calls.rows()[own.indexes()].iter().take(MOST_SEARCHED_CALLS).zip(own.ids()))
+            .find_map(|(call, id)| (call.callee == callee && program.call_frames[id] == *frames).then_some(id));
         let call = match twin {
             Some(twin) => twin,
             None if own.len() < MOST_SEARCHED_CALLS => next,

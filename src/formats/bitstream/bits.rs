@@ -34,24 +34,31 @@ impl<'a> Bits<'a> {
     /// A number in chunks of 2 to 32 bits. One that outgrows 64 bits moves the position past the end.
     #[inline(always)]
     pub fn vbr(&mut self, width: u32) -> u64 {
-        let more = 1 << (width - 1);
-        let (mut value, mut shift) = (0, 0);
-        loop {
-            let mut word = self.peek();
-            for _ in 0..56 / width {
-                value |= (word & (more - 1)) << shift;
-                self.position += width as usize;
-                if word & more == 0 {
-                    return value;
-                }
-                shift += width - 1;
-                if shift >= u64::BITS {
-                    self.position = self.position.max(self.bytes.len() * 8) + 1;
-                    return 0;
-                }
-                word >>= width;
+        // Most numbers have a few chunks, but how many is unpredictable, so these are decoded without a branch.
+        let (chunks, more, word) = ((56 / width).min(4), 1u64 << (width - 1), self.peek());
+        let last_chunks = !word & (0..chunks).fold(0, |mask, chunk| mask | more << (chunk * width));
+        if last_chunks == 0 {
+            let value;
+            (value, self.position) = self.long_vbr(width);
+            return value;
+        }
+        self.position += last_chunks.trailing_zeros() as usize + 1;
+        let word = word & (last_chunks ^ (last_chunks - 1));
+        (0..chunks).fold(0, |value, chunk| value | (word & (more - 1) << (chunk * width)) >> chunk)
+    }
+
+    /// The number, and the position after it.
+    #[inline(never)]
+    fn long_vbr(mut self, width: u32) -> (u64, usize) {
+        let (more, mut value) = (1 << (width - 1), 0);
+        for shift in (0..u64::BITS).step_by(width as usize - 1) {
+            let chunk = self.fixed(width);
+            value |= (chunk & (more - 1)) << shift;
+            if chunk & more == 0 {
+                return (value, self.position);
             }
         }
+        (0, self.position.max(self.bytes.len() * 8) + 1)
     }
 
     pub(super) fn align(&mut self) {

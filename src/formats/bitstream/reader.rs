@@ -250,7 +250,9 @@ impl<'a> Reader<'a> {
         };
         let code = abbreviation.code.read(&mut self.bits);
         self.operands.clear();
-        self.operands.extend(abbreviation.scalars.iter().map(|scalar| scalar.read(&mut self.bits)));
+        for scalar in &abbreviation.scalars {
+            self.operands.push(scalar.read(&mut self.bits));
+        }
         match abbreviation.rest {
             Rest::Nothing => self.spend(0)?,
             Rest::Array(element) => self.array(element)?,
@@ -281,12 +283,14 @@ impl<'a> Reader<'a> {
         }
         self.spend(count as usize)?;
         // A local cursor stays in registers, and each common width gets a loop of its own.
-        let (mut bits, all) = (self.bits, 0..count as usize);
+        let (mut bits, start) = (self.bits, self.operands.len());
+        self.operands.resize(start + count as usize, 0);
+        let slots = self.operands[start..].iter_mut();
         match element {
-            Scalar::Vbr(6) => self.operands.extend(all.map(|_| bits.vbr(6))),
-            Scalar::Vbr(8) => self.operands.extend(all.map(|_| bits.vbr(8))),
-            Scalar::Fixed(width) => self.operands.extend(all.map(|_| bits.fixed(width))),
-            _ => self.operands.extend(all.map(|_| element.read(&mut bits))),
+            Scalar::Vbr(6) => slots.for_each(|slot| *slot = bits.vbr(6)),
+            Scalar::Vbr(8) => slots.for_each(|slot| *slot = bits.vbr(8)),
+            Scalar::Fixed(width) => slots.for_each(|slot| *slot = bits.fixed(width)),
+            _ => slots.for_each(|slot| *slot = element.read(&mut bits)),
         }
         self.bits = bits;
         Ok(())
@@ -313,6 +317,8 @@ impl Scalar {
         match self {
             Self::Literal(value) => value,
             Self::Fixed(width) => bits.fixed(width),
+            Self::Vbr(4) => bits.vbr(4),
+            Self::Vbr(6) => bits.vbr(6),
             Self::Vbr(8) => bits.vbr(8),
             Self::Vbr(16) => bits.vbr(16),
             Self::Vbr(width) => bits.vbr(width),

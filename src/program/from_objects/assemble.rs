@@ -1,10 +1,10 @@
 //! Joins the prevailing copies of all modules into one program, with the summaries' own contexts.
 
-use super::linking::Linking;
+use super::linking::{Linking, NameId};
 use super::{DefinitionId, Linkage, Module, Objects, SymbolId, SymbolKind};
-use crate::arena::{Arena, Id};
+use crate::arena::Arena;
 use crate::hash::{Guid, Map, Set};
-use crate::program::{Context, FrameId, FunctionId, ModuleId, Program, ProgramBuilder};
+use crate::program::{Context, FrameId, Function, FunctionId, ModuleId, Program, ProgramBuilder};
 
 pub struct Assembled {
     pub program: Program,
@@ -24,47 +24,36 @@ pub struct Origin {
 }
 
 pub fn assemble(objects: &mut Objects, linking: &Linking) -> Assembled {
-    let mut assembler = Assembler { linking, builder: ProgramBuilder::default(), doubtful_calls: Set::default() };
-    let (mut origins, mut shadowed) = (Vec::with_capacity(linking.len()), Vec::new());
+    let functions = Arena::filled(None, linking.guids().len());
+    let mut assembler =
+        Assembler { linking, builder: ProgramBuilder::default(), functions, doubtful_calls: Set::default() };
     // A module's table has no stack id twice, so alone it is the program's.
-    let shared_frames = match &mut objects.modules.rows_mut()[..] {
-        [only] => {
-            assembler.builder.program.frames = std::mem::take(&mut only.frames);
-            true
-        }
-        _ => false,
-    };
+    let shared_frames = objects.modules.len() == 1;
+    if shared_frames {
+        assembler.builder.program.frames = std::mem::take(&mut objects.modules.rows_mut()[0].frames);
+    }
     assembler.reserve(objects);
-    assembler.declare_aliases(objects);
+    let (origins, shadowed) = assembler.declare_prevailing(objects);
     let imports: Map<ModuleId, Set<Guid>> = (objects.links.iter())
         .filter_map(|link| Some((objects.module_with(link.own?)?, link.copies.iter().map(|copy| copy.guid).collect())))
         .collect();
 
-    for (id, module) in objects.modules.iter() {
-        assembler.builder.program.modules.push(module.hash);
+    for of_module in origins.chunk_by(|a, b| a.module == b.module) {
+        let id = of_module[0].module;
+        let module = &objects.modules[id];
+        let known = |symbol| {
+            let declared = module.symbols[symbol].kind != SymbolKind::Undeclared;
+            assembler.functions[linking.callee(id, module, symbol).filter(|_| declared)?]
+        };
         let mut scope = Scope {
             id,
             module,
             imports: imports.get(&id),
-            callees: Arena::filled(None, module.symbols.len()),
+            callees: module.symbols.ids().map(known).collect(),
             frames: (!shared_frames).then(|| Arena::filled(None, module.frames.len())),
             buffer: Vec::new(),
         };
-        for (definition, body) in module.definitions.iter() {
-            match linking.function(module.symbols[body.symbol].guid) {
-                Some(copy) if copy == (id, definition) => {
-                    origins.extend(assembler.define(&mut scope, definition).map(|function| Origin {
-                        function,
-                        module: id,
-                        definition,
-                    }));
-                }
-                _ if body.linkage == Linkage::Local && body.has_records() => {
-                    shadowed.push(format!("{} in {}", module.name_of(body.symbol), module.name));
-                }
-                _ => {}
-            }
-        }
+        of_module.iter().for_each(|origin| assembler.define(&mut scope, origin));
     }
     Assembled { program: assembler.builder.finish(), origins, shadowed, doubtful_calls: assembler.doubtful_calls }
 }
@@ -72,16 +61,18 @@ pub fn assemble(objects: &mut Objects, linking: &Linking) -> Assembled {
 struct Assembler<'a> {
     linking: &'a Linking,
     builder: ProgramBuilder,
+    functions: Arena<NameId, Option<FunctionId>>,
     doubtful_calls: Set<FrameId>,
 }
 
-/// Translates one module's ids into the program's, each on first use.
+/// Translates one module's ids into the program's.
 struct Scope<'a> {
     id: ModuleId,
     module: &'a Module,
     /// The functions that the module's back end will see, if its index was sent.
     imports: Option<&'a Set<Guid>>,
-    callees: Arena<SymbolId, Option<Option<FunctionId>>>,
+    /// Declared symbols whose functions the program had when the module was begun.
+    callees: Arena<SymbolId, Option<FunctionId>>,
     /// `None` where the module's frame ids are the program's.
     frames: Option<Arena<FrameId, Option<FrameId>>>,
     buffer: Vec<FrameId>,
@@ -101,56 +92,59 @@ impl Scope<'_> {
 impl Assembler<'_> {
     fn reserve(&mut self, objects: &Objects) {
         let most = |count: fn(&Module) -> usize| objects.modules.rows().iter().map(count).max().unwrap_or(0);
-        self.builder
-            .reserve(most(|module| module.symbols.len()).max(self.linking.len()), most(|module| module.frames.len()));
+        self.builder.reserve(0, most(|module| module.frames.len()));
         let program = &mut self.builder.program;
+        program.functions.rows_mut().reserve(self.functions.len());
         program.calls.rows_mut().reserve(most(|module| module.site_callees.len() + module.edges.items().len()));
         program.contexts.rows_mut().reserve(most(|module| module.contexts.len()));
     }
 
-    fn declare_aliases(&mut self, objects: &Objects) {
-        let mut declared = Set::default();
-        for module in objects.modules.rows() {
-            for alias in module.aliases.iter().map(|alias| module.symbols[alias.symbol].guid) {
-                if let Some(aliasee) = self.linking.aliasee(alias).filter(|_| declared.insert(alias)) {
-                    let function = self.builder.function(aliasee);
-                    self.builder.alias(alias, function);
+    /// Numbers the defined functions in the order of their bodies, which later passes then read front to back.
+    fn declare_prevailing(&mut self, objects: &Objects) -> (Vec<Origin>, Vec<String>) {
+        let (linking, mut origins, mut shadowed) = (self.linking, Vec::with_capacity(self.functions.len()), Vec::new());
+        for (id, module) in objects.modules.iter() {
+            self.builder.program.modules.push(module.hash);
+            for (definition, body) in module.definitions.iter() {
+                let name = linking.name(id, body.symbol);
+                if linking.function(name) == Some((id, definition)) {
+                    origins.push(Origin { function: self.declare(name, module, body.symbol), module: id, definition });
+                } else if body.linkage == Linkage::Local && body.has_records() {
+                    shadowed.push(format!("{} in {}", module.name_of(body.symbol), module.name));
                 }
             }
         }
+        let aliases =
+            linking.guids().iter().filter_map(|(name, &guid)| Some((guid, self.functions[linking.aliasee(name)?]?)));
+        self.builder.program.aliases = aliases.collect();
+        (origins, shadowed)
     }
 
-    #[inline]
-    fn function(&mut self, scope: &mut Scope, symbol: SymbolId) -> Option<FunctionId> {
-        let function = scope.callees[symbol].unwrap_or_else(|| self.declare(scope, symbol));
-        *scope.callees[symbol].insert(function)
+    fn declare(&mut self, name: NameId, module: &Module, symbol: SymbolId) -> FunctionId {
+        *self.functions[name].get_or_insert_with(|| {
+            let (guid, name) = (module.symbols[symbol].guid, module.name_of(symbol).into());
+            self.builder.program.functions.push(Function { guid, name, ..Function::default() })
+        })
     }
 
-    fn declare(&mut self, scope: &Scope, symbol: SymbolId) -> Option<FunctionId> {
-        let (module, own) = (scope.module, &scope.module.symbols[symbol]);
+    /// Finds, or declares, a callee that the scope does not know yet.
+    fn resolve(&mut self, scope: &Scope, symbol: SymbolId) -> Option<FunctionId> {
+        let own = &scope.module.symbols[symbol];
         // The back end promotes an indirect call only to a target that it can name.
         if own.kind == SymbolKind::Undeclared && scope.imports.is_some_and(|imports| !imports.contains(&own.guid)) {
             return None;
         }
-        let guid = self.linking.callee(scope.id, module, symbol)?;
-        let id = self.builder.function(guid);
-        let function = &mut self.builder.program.functions[id];
-        if function.name.is_empty() && guid == own.guid {
-            function.name = module.name_of(symbol).into();
-        }
-        Some(id)
+        Some(self.declare(self.linking.callee(scope.id, scope.module, symbol)?, scope.module, symbol))
     }
 
-    fn define(&mut self, scope: &mut Scope, id: DefinitionId) -> Option<FunctionId> {
+    fn define(&mut self, scope: &mut Scope, origin: &Origin) {
         let module = scope.module;
-        let definition = &module.definitions[id];
-        let defined = self.function(scope, definition.symbol)?;
-        let function = self.builder.define(defined);
+        let definition = &module.definitions[origin.definition];
+        let function = self.builder.define(origin.function);
         (function.module, function.instructions) = (Some(scope.id), definition.instructions);
 
         for site in definition.sites.ids().filter(|&site| !module.site_frames[site].is_empty()) {
             let symbol = module.site_callees[site];
-            let callee = self.function(scope, symbol);
+            let callee = scope.callees[symbol].or_else(|| self.resolve(scope, symbol));
             let may_be_doubtful = definition.has_indirect_calls && scope.imports.is_none();
             let frames = scope.frames(&module.site_frames[site], &mut self.builder);
             if may_be_doubtful && module.symbols[symbol].kind == SymbolKind::Undeclared {
@@ -158,10 +152,11 @@ impl Assembler<'_> {
             }
             self.builder.call(callee, frames);
         }
-        for edge in module.edges[id].iter().filter(|edge| edge.tail) {
+        for edge in module.edges[origin.definition].iter().filter(|edge| edge.tail) {
             // An edge to an undeclared target is an indirect call, which a tail-call record cannot redirect.
-            if module.symbols[edge.callee].kind != SymbolKind::Undeclared
-                && let Some(callee) = self.function(scope, edge.callee)
+            let is_declared = || module.symbols[edge.callee].kind != SymbolKind::Undeclared;
+            if let Some(callee) =
+                scope.callees[edge.callee].or_else(|| self.resolve(scope, is_declared().then_some(edge.callee)?))
             {
                 self.builder.call(Some(callee), &[]);
             }
@@ -174,6 +169,5 @@ impl Assembler<'_> {
                 self.builder.context(Context { bytes: context.bytes.max(1), ..context }, frames.iter().copied());
             }
         }
-        Some(defined)
     }
 }

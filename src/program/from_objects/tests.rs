@@ -208,6 +208,35 @@ fn two_allocations_of_one_function_are_told_apart_by_types_or_ids_or_else_share(
 }
 
 #[test]
+fn a_doubtful_match_takes_no_context_from_another_allocation() {
+    let contexts = ["cold main:1", "notcold main:2"];
+    let recursive =
+        function("rec", Strong).calls_indirectly().allocates(&["cold rec:3", "notcold rec:2"]).allocates(&contexts);
+    let rows = [
+        "cold rec:1 rec:3",
+        "notcold rec:1 rec:2 main:2",
+        "cold rec:1 rec:2 main:1",
+        "cold rec:9 main:1",
+        "notcold rec:9 main:2",
+    ];
+    assert_eq!(samples(&matched(&[&object("a.o", [recursive])], &rows)), [vec![0, 1, 2], vec![1, 2, 3, 4]]);
+}
+
+#[test]
+fn a_place_that_types_alone_would_leave_out_is_planned_for() {
+    // Clang pruned the context of row 2 before it inlined, and so calls all of `main:1` cold.
+    let one = object("a.o", [function("make", Strong).allocates(&["cold main:1", "notcold main:2"])]);
+    let rows = [
+        "cold make:1 main:1 start:1",
+        "notcold make:1 main:2",
+        "notcold make:1 main:1 start:2",
+        "cold make:2 main:1",
+        "notcold make:2 main:2",
+    ];
+    assert_eq!(samples(&matched(&[&one], &rows)), [[0, 1, 2, 3, 4]]);
+}
+
+#[test]
 fn a_call_that_is_inlined_twice_shares_its_bytes_out_exactly() {
     let contexts = ["cold main:1", "notcold main:2"];
     let twice = object("a.o", [function("loop", Strong).allocates(&contexts).allocates(&contexts)]);
