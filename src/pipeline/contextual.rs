@@ -193,7 +193,8 @@ impl Contextual {
 }
 
 fn decision_warnings(effects: &[Effect]) -> impl Iterator<Item = Warning> {
-    let kinds: [(_, fn(&Effect) -> bool, _, _); 3] = [
+    type Applies = fn(&Effect) -> bool;
+    let kinds: [(_, Applies, _, _); 3] = [
         (
             "counts_lost",
             |effect| effect.lost_contexts > 0,

@@ -110,7 +110,8 @@ fn reads_every_kind_of_field_and_widths_of_zero() {
 
 #[test]
 fn refuses_what_the_bytes_cannot_hold() {
-    let cases: [(fn(&mut Writer), &str); 5] = [
+    type Write = fn(&mut Writer);
+    let cases: [(Write, &str); 5] = [
         (
             |writer| {
                 writer.fixed(PLAIN_RECORD, WIDTH);

@@ -85,13 +85,16 @@ fn full_ids(objects: &Objects, origins: &[Origin]) -> Lists<ContextId, StackHash
     ids
 }
 
-/// For each sorted stack, the allocations that may run it, grouped by how many of its frames are their own. That is
-/// the copy which was inlined furthest along it. But a match that is in doubt takes no stack away from another.
+/// A number of a stack's frames, and the allocations whose own they are.
+type Claim<'a> = (usize, &'a [AllocationId]);
+
+/// For each sorted stack, the allocations that may run it: the copy that was inlined furthest along it.
+/// But a match that is in doubt takes no stack away from another.
 fn claims<'a>(
     owners: &'a BTreeMap<Prefix, Vec<AllocationId>>,
     own: &Arena<AllocationId, Vec<Prefix>>,
     stacks: &Stacks,
-) -> Vec<SmallVec<[(usize, &'a [AllocationId]); 1]>> {
+) -> Vec<SmallVec<[Claim<'a>; 1]>> {
     let mut claims = vec![SmallVec::new(); stacks.sorted.len()];
     // Prefixes sort shortest first.
     for (prefix, allocations) in owners {
