@@ -117,7 +117,11 @@ impl<'a> Hosts<'a> {
                     || profile.locations[profile.stacks[sample][depth - 1]].inlined
                     || host(depth - 1).is_none()
                     || host(depth).is_none_or(|caller| !caller.calls_indirectly);
-                if !was_inlined || self.calls_at(&stack[depth..]).any(|call| self.may_lead_to(call, &stack[..depth])) {
+                if !was_inlined
+                    || self
+                        .calls_at(&stack[depth..])
+                        .any(|call| own.is_some() || self.may_lead_to(call, &stack[..depth]))
+                {
                     return false;
                 }
             }

@@ -172,6 +172,12 @@ fn an_unrelated_call_with_the_same_frames_does_not_hide_a_settled_allocation() {
     let main = function("main", Strong).edge("_Znwm", false).calls("library_hook", "push:1 main:1");
     let derived = matched(&[&object("a.o", [main])], &["cold make:1 push:1 main:1"]);
     assert_eq!(derived.placements.rows(), [Placement::Settled]);
+
+    // But it is too weak a sign to take a context away from an allocation that the summary lists.
+    let make = function("make", Strong).allocates(&["cold other:1", "notcold push:1"]);
+    let main = function("main", Strong).edge("_Znwm", false).calls("library_hook", "main:1");
+    let derived = matched(&[&object("a.o", [make, main])], &["cold make:1 other:1", "notcold make:1 push:1 main:1"]);
+    assert_eq!(samples(&derived), [[0, 1]]);
 }
 
 #[test]
