@@ -10,14 +10,24 @@ use crate::planner::answers::{self, Answers, Word};
 /// Each sweep carries what backedges have separated once more round the cycles.
 const MOST_SWEEPS: usize = 8;
 
+/// A step with its caller's node and its way down, in the order that groups steps into edges.
+type Entry = (NodeId, u32, StepId);
+
+/// What stands on the original node, for one way down.
+#[derive(Clone, Copy, Default)]
+struct Way {
+    notcold: u32,
+    /// Whether the contexts that cannot leave it are all cold, if there are any.
+    stays_cold: Option<bool>,
+}
+
 #[derive(Default)]
 struct Cloner {
     /// For each family's clones, in order.
     promised: Arena<FamilyId, Vec<Answers>>,
-    /// The notcold steps on the original, for each way.
-    notcold: Vec<u32>,
-    /// Caller, way and step.
-    called: Vec<(NodeId, u32, StepId)>,
+    ways: Vec<Way>,
+    first_way: u32,
+    called: Vec<Entry>,
     need: Vec<Word>,
 }
 
@@ -55,53 +65,73 @@ impl Cloner {
     /// Looks at one allocation's steps in one family, and says whether any moved.
     fn split(&mut self, graph: &mut Graph, members: &[(u32, StepId)], with_backedges: bool) -> bool {
         let family = graph.family(members[0].1);
-        let on_original =
-            || members.iter().map(|&(_, step)| step).filter(|&step| graph.steps[step].node == family.original());
-        // One allocation's ways are numbered in a row.
-        let Some(first_way) = on_original().map(|step| graph.steps[step].way).min() else { return false };
-        self.notcold.clear();
-        self.called.clear();
-        for step in on_original() {
-            let way = (graph.steps[step].way - first_way) as usize;
-            self.notcold.resize(self.notcold.len().max(way + 1), 0);
-            self.notcold[way] += u32::from(!graph.steps[step].cold);
-            let caller = graph.caller_node(step);
-            let caller = caller.filter(|&caller| with_backedges || !graph.is_backedge(graph.family_of[caller], family));
-            self.called.extend(caller.map(|caller| (caller, graph.steps[step].way, step)));
-        }
-        self.called.sort_unstable();
-        let called = std::mem::take(&mut self.called);
-        let cold_steps = |edge: &[(NodeId, u32, StepId)]| edge.iter().filter(|entry| graph.steps[entry.2].cold).count();
-        let mut edges: Vec<_> = called.chunk_by(|a, b| a.0 == b.0).filter(|edge| cold_steps(edge) > 0).collect();
-        edges.sort_by_cached_key(|edge| cold_steps(edge) < edge.len());
-
+        let mut called = std::mem::take(&mut self.called);
+        self.survey(graph, members, with_backedges, &mut called);
         let mut moved = false;
-        for edge in edges {
-            let remains = |entry: &&(NodeId, u32, StepId)| graph.steps[entry.2].node == family.original();
-            let separates = edge.chunk_by(|a, b| a.1 == b.1).any(|way| {
-                let mut own = way.iter().filter(remains).peekable();
-                own.peek().is_some()
-                    && own.all(|entry| graph.steps[entry.2].cold)
-                    && self.notcold[(way[0].1 - first_way) as usize] > 0
-            });
-            if !separates {
-                continue;
-            }
-            graph.need_of(edge.iter().filter(remains).map(|entry| entry.2), &mut self.need);
-            let Some(clone) = self.fitting_clone(graph, family) else { continue };
-            moved = true;
-            for &(_, _, step) in edge {
-                // A recursive context takes its inner visits along, so the clone covers the whole cycle.
-                let mut step = Some(step);
-                while let Some(own) = step.filter(|&own| graph.steps[own].node == family.original()) {
-                    graph.steps[own].node = clone;
-                    self.notcold[(graph.steps[own].way - first_way) as usize] -= u32::from(!graph.steps[own].cold);
-                    step = inner_visit(graph, own, family);
+        // Edges that are all cold, then the others.
+        for cold_only in [true, false] {
+            for edge in called.chunk_by(|a, b| a.0 == b.0) {
+                if edge.iter().all(|entry| graph.steps[entry.2].cold) == cold_only
+                    && self.separates(graph, edge, family)
+                {
+                    moved |= self.move_edge(graph, edge, family);
                 }
             }
         }
         self.called = called;
         moved
+    }
+
+    /// Counts what stands on the original, and lists the steps that come by an edge, sorted into edges.
+    fn survey(&mut self, graph: &Graph, members: &[(u32, StepId)], with_backedges: bool, called: &mut Vec<Entry>) {
+        let family = graph.family(members[0].1);
+        // One allocation's ways are numbered in a row.
+        self.first_way = members.iter().map(|&(_, step)| graph.steps[step].way).min().unwrap_or(0);
+        self.ways.clear();
+        called.clear();
+        for &(_, id) in members.iter().filter(|&&(_, step)| graph.steps[step].node == family.original()) {
+            let (step, index) = (graph.steps[id], (graph.steps[id].way - self.first_way) as usize);
+            self.ways.resize(self.ways.len().max(index + 1), Way::default());
+            let way = &mut self.ways[index];
+            way.notcold += u32::from(!step.cold);
+            if step.above == Above::Original {
+                way.stays_cold = Some(step.cold && way.stays_cold != Some(false));
+            }
+            let is_due = |&caller: &NodeId| with_backedges || !graph.is_backedge(graph.family_of[caller], family);
+            called.extend(graph.caller_node(id).filter(is_due).map(|caller| (caller, step.way, id)));
+        }
+        called.sort_unstable();
+    }
+
+    /// Whether moving the edge would part its cold contexts from notcold ones, or its notcold contexts from cold
+    /// ones that cannot move.
+    fn separates(&self, graph: &Graph, edge: &[Entry], family: FamilyId) -> bool {
+        edge.chunk_by(|a, b| a.1 == b.1).any(|run| {
+            let remaining = run.iter().map(|entry| graph.steps[entry.2]).filter(|step| step.node == family.original());
+            let way = self.ways[(run[0].1 - self.first_way) as usize];
+            match remaining.map(|step| step.cold).min() {
+                Some(true) => way.notcold > 0 && way.stays_cold != Some(true),
+                Some(false) => way.stays_cold == Some(true),
+                None => false,
+            }
+        })
+    }
+
+    fn move_edge(&mut self, graph: &mut Graph, edge: &[Entry], family: FamilyId) -> bool {
+        let remaining = edge.iter().map(|entry| entry.2).filter(|&step| graph.steps[step].node == family.original());
+        graph.need_of(remaining, &mut self.need);
+        let Some(clone) = self.fitting_clone(graph, family) else { return false };
+        for &(_, _, step) in edge {
+            // A recursive context takes its inner visits along, so the clone covers the whole cycle.
+            let mut step = Some(step);
+            while let Some(own) = step.filter(|&own| graph.steps[own].node == family.original()) {
+                graph.steps[own].node = clone;
+                self.ways[(graph.steps[own].way - self.first_way) as usize].notcold -=
+                    u32::from(!graph.steps[own].cold);
+                step = inner_visit(graph, own, family);
+            }
+        }
+        true
     }
 
     /// An existing clone if its types fit, else a new one.

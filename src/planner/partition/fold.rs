@@ -8,7 +8,7 @@ use super::questions::{Rest, tally};
 use crate::arena::{Arena, Id, Lists};
 use crate::hash::Set;
 use crate::program::ceiling::{self, Route};
-use crate::program::{CallId, ChainId};
+use crate::program::{CallId, ChainId, FunctionId, Program};
 
 /// The most calls of one cycle that are told apart. It also bounds the recursion here.
 const MOST_TRUSTED: usize = 64;
@@ -20,7 +20,7 @@ const FEW_CHAINS: usize = 32;
 const LEAST_GAIN: u64 = 20;
 
 /// Sets `trusted` and `telltale` for chains that have just climbed into a cycle together.
-pub fn choose_trusted_calls(chains: &mut [Rest], recursive: &Arena<CallId, bool>) {
+pub fn choose_trusted_calls(program: &Program, chains: &mut [Rest], recursive: &Arena<CallId, bool>) {
     let (mut inside, mut beyond, mut kept) = (Lists::default(), Lists::default(), Vec::new());
     for rest in chains.iter() {
         drop_repeats(rest.calls, recursive, &mut kept);
@@ -32,7 +32,7 @@ pub fn choose_trusted_calls(chains: &mut [Rest], recursive: &Arena<CallId, bool>
     group.sort_by_key(|&id| (&beyond[id], !chains[id.index()].open, chains[id.index()].cold));
     let is_wary = chains.len() > FEW_CHAINS;
     let price = if is_wary { tally(chains.iter()).cold.unwrap_or(0) / LEAST_GAIN } else { 0 };
-    Chooser { chains, inside, beyond, is_wary, price }.choose(&group, 0);
+    Chooser { program, chains, inside, beyond, is_wary, price }.choose(&group, 0);
 }
 
 /// The most that folding can tell of a chain.
@@ -54,6 +54,7 @@ fn drop_repeats(calls: &[CallId], recursive: &Arena<CallId, bool>, kept: &mut Ve
 }
 
 struct Chooser<'a, 'b> {
+    program: &'a Program,
     chains: &'a mut [Rest<'b>],
     /// Each chain's calls in this cycle and beyond it, without repeats.
     inside: Lists<ChainId, CallId>,
@@ -105,18 +106,29 @@ impl Chooser<'_, '_> {
         };
         let mut is_won = vec![false; group.len()];
         ceiling::find_separable(group.len(), route, |index| is_won[index] = true);
-        let (mut bytes, mut telltales, mut notcold_calls) = (0u64, Vec::new(), None);
-        for (&id, is_won) in group.iter().zip(is_won).filter(|&(&id, _)| rest(id).cold) {
-            if !is_won {
-                let notcold = group.iter().filter(|&&id| !rest(id).cold).flat_map(|&id| &self.inside[id]);
-                let notcold: &Set<&CallId> = notcold_calls.get_or_insert_with(|| notcold.collect());
-                let Some(&call) = self.inside[id][depth..].iter().find(|call| !notcold.contains(call)) else {
-                    continue;
-                };
-                telltales.push((id, call));
-            }
-            bytes = bytes.saturating_add(rest(id).bytes);
+        let (won, lost): (Vec<_>, Vec<_>) =
+            group.iter().zip(is_won).filter(|&(&id, _)| rest(id).cold).partition(|own| own.1);
+        let telltales = self.find_telltales(group, lost.into_iter().map(|(&id, _)| id).collect(), depth);
+        let winners = won.into_iter().map(|(&id, _)| id).chain(telltales.iter().map(|&(id, _)| id));
+        (tally(winners.map(rest)).cold.unwrap_or(0), telltales)
+    }
+
+    fn find_telltales(&self, group: &[ChainId], lost: Vec<ChainId>, depth: usize) -> Vec<(ChainId, CallId)> {
+        if lost.is_empty() {
+            return Vec::new();
         }
-        (bytes, telltales)
+        let notcold = || group.iter().copied().filter(|id| !self.chains[id.index()].cold);
+        let notcold_calls: Set<CallId> = notcold().flat_map(|id| &self.inside[id][depth..]).copied().collect();
+        // Nothing can be told beyond a function in which a notcold stack ends.
+        let ends_inside = |&id: &ChainId| self.chains[id.index()].open && self.beyond[id].is_empty();
+        let last_calls = notcold().filter(ends_inside).filter_map(|id| self.chains[id.index()].calls.last());
+        let blocked: Set<FunctionId> = last_calls.map(|&call| self.program.calls[call].caller).collect();
+        let telltale = |id: ChainId| {
+            let stops =
+                |call: &&CallId| !notcold_calls.contains(call) || blocked.contains(&self.program.calls[**call].caller);
+            let call = *self.inside[id][depth..].iter().find(stops)?;
+            (!notcold_calls.contains(&call)).then_some((id, call))
+        };
+        lost.into_iter().filter_map(telltale).collect()
     }
 }

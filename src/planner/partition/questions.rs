@@ -147,7 +147,11 @@ impl<'a> Builder<'a> {
         while let Some(Pending { question, rests, taken }) = self.pending.pop() {
             if self.settings.fold_recursion && self.rests[rests.clone()].iter().any(|rest| self.recurses(rest)) {
                 if taken.is_empty() {
-                    fold::choose_trusted_calls(&mut self.rests[rests.clone()], &self.chains.cycles.recursive);
+                    fold::choose_trusted_calls(
+                        self.program,
+                        &mut self.rests[rests.clone()],
+                        &self.chains.cycles.recursive,
+                    );
                 }
                 self.split_in_cycle(question, rests, &taken);
             } else {

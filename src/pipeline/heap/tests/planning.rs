@@ -11,6 +11,7 @@ fn clones_only_where_contexts_disagree() {
         ("two wrappers", "main>a>f>g cold; main>b>f>g notcold", 2),
         ("two allocations share a clone", "main>f cold; main>f/1 cold; main#2>f notcold; main#2>f/1 notcold", 1),
         ("tail calls", "main>a~>b~>make cold; main#2>a~>b~>make notcold", 3),
+        ("only cold comes by an indirect call", "main?>f>make cold; main>f>make notcold", 2),
         ("recursion", "main>a>f>f>f>f cold; main>b>f notcold", 1),
         ("mutual recursion", "main>a>f>g>f>g>leaf cold; main>b>f>g>f>g>leaf notcold", 3),
         (

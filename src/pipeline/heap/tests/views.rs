@@ -2,8 +2,10 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::export::graph::STAGES;
-use crate::pipeline::{DiffQuery, Error, GraphFormat, GraphQuery, ListQuery, Results, View};
+use crate::formats::{self, InputFile, Limits};
+use crate::pipeline::{DiffQuery, Error, GraphFormat, GraphQuery, ListQuery, Results, SweepQuery, View};
 use crate::program::testing::Shape;
+use crate::replay::Outcome;
 
 const RUNS: &str = "main>a>wrap>make cold 1000; main>b>wrap>make notcold 10; main>c?>wrap>make cold 300; main#2>c?>wrap>make notcold 2; \
                     main>r>r>r>other cold 50; main#2>r>r>r>other notcold 5";
@@ -156,4 +158,38 @@ fn stored_results_come_back_whole_and_damage_is_noticed() {
     assert!(Results::decode(&bytes[..middle]).is_err());
     bytes[middle] ^= 4;
     assert!(Results::decode(&bytes).is_err());
+}
+
+fn example(options: &Options) -> (Heap, Score) {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/mail.yaml").into();
+    let upload = formats::read(&[InputFile { name: "mail.yaml".into(), path }], Limits::default()).unwrap();
+    let (heap, findings) =
+        Heap::run(upload, options, Extras { other_planner: false, graphs: true }, &Stopwatch::new(&|_, _| {})).unwrap();
+    (heap, findings.score)
+}
+
+#[test]
+fn every_point_of_a_sweep_is_what_a_rerun_gives() {
+    let query = SweepQuery { lifetimes: Some("1, 5000".into()), densities: Some("0.05,1e9".into()), budgets: None };
+    let sweep = json(&example(&fold()).0, View::Sweep(query));
+    assert_eq!(column(&sweep["thresholds"], "hinted_bytes"), json!([4_096_000, 0, 0, 0]));
+    for point in sweep["thresholds"].as_array().unwrap() {
+        let [cold_lifetime, cold_density] = ["cold_lifetime", "cold_density"].map(|key| point[key].as_f64().unwrap());
+        let (heap, score) = example(&Options { cold_lifetime, cold_density, ..fold() });
+        let settled = heap.ledger().bytes(|outcome| outcome == Outcome::ColdWithoutCloning);
+        let expected = [heap.ledger().bytes(Outcome::is_cold), settled, score.hinted_bytes, score.function_clones];
+        let keys = ["cold_bytes", "cold_without_cloning_bytes", "hinted_bytes", "function_clones"];
+        assert_eq!(keys.map(|key| point[key].as_u64().unwrap()), expected, "{point}");
+    }
+    assert_eq!(column(&sweep["budgets"], "hinted_bytes"), json!([0, 0, 0, 4_096_000]));
+}
+
+#[test]
+fn a_flip_at_the_threshold_is_noise() {
+    let before = example(&fold()).0;
+    for (cold_lifetime, noise) in [(220.0, true), (2000.0, false)] {
+        let after = example(&Options { cold_lifetime, ..fold() }).0;
+        let diff = json!(before.diff(&after, &DiffQuery::default()).unwrap());
+        assert_eq!(column(&diff["changed_type"]["items"], "noise"), json!([noise, noise]));
+    }
 }
