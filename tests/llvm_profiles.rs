@@ -113,8 +113,8 @@ fn pprof_opens_the_export_and_finds_the_reports_totals() {
     work.run("coldcall analyze clang22-v5.* --cold-lifetime 1 --profile heap.pprof --report report.json");
     let report: serde_json::Value = serde_json::from_str(&work.run("cat report.json")).unwrap();
     let hinted = report["score"]["hinted_bytes"].as_u64().unwrap();
-    // One cold context needs no clone. 72704 bytes are libstdc++'s reserve for exceptions, which has no frames.
-    for (sample_type, bytes) in [("total", 12_544 + 72_704), ("cold", 12_296 + 72_704), ("hinted", hinted + 1024)] {
+    // 72704 bytes are libstdc++'s reserve for exceptions, which has no frames.
+    for (sample_type, bytes) in [("total", 12_544 + 72_704), ("cold", 12_296 + 72_704), ("hinted", hinted)] {
         let top = work.run(&format!("go tool pprof -top -lines -unit=B -sample_index={sample_type} heap.pprof"));
         assert!(top.contains(&format!(" of {bytes}B total")), "{top}");
         assert!(top.contains("leaf(int) lib.cpp:2"), "{top}");
