@@ -45,6 +45,7 @@ pub fn targets(callees: &[Callee]) -> impl Iterator<Item = Guid> + Clone {
 }
 
 /// LLVM counts allocations in 32 bits. Past that, the sums shrink together, so the bytes and the means stay.
+#[inline]
 pub fn narrowed(counters: Counters) -> Counters {
     let most = u64::from(u32::MAX);
     if counters.allocations <= most {

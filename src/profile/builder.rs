@@ -136,7 +136,10 @@ impl ProfileBuilder {
     /// Takes a context of a raw profile, as the frames of each of its addresses.
     pub fn observe<'a>(&mut self, runs: impl Iterator<Item = &'a [LocationId]>, counters: Counters, seen: Observation) {
         let start = self.observed.len();
-        runs.for_each(|run| self.observed.extend_from_slice(run));
+        for run in runs {
+            // Most runs are one frame, for which a call to copy memory costs more than the copy.
+            if let [only] = run { self.observed.push(*only) } else { self.observed.extend_from_slice(run) }
+        }
         let frames = Frames::Observed(start..self.observed.len());
         self.entries.push(Entry { frames, counters, observation: Some(seen) });
     }

@@ -32,8 +32,18 @@ pub fn read(bytes: &[u8], builder: &mut ProfileBuilder) -> Result<(), InputError
         (Stacks::arrays(section, offsets[0], offsets[1])?, offsets[1], offsets[2])
     };
     let locations = vec![None; stacks.frames.len()];
-    let mut reader =
-        Records { version, layout, stacks, locations, builder, known: Map::default(), frames: Vec::new(), walked: 0 };
+    let mut reader = Records {
+        version,
+        layout,
+        stacks,
+        locations,
+        builder,
+        used: Vec::new(),
+        known: Map::default(),
+        latest: 0,
+        frames: Vec::new(),
+        walked: 0,
+    };
     for_each_item(section.part_at(payload, "the record table")?, index, true, |function, record| {
         reader.record(function, record)
     })?;
@@ -169,7 +179,10 @@ struct Records<'a> {
     /// The builder's ids for the frames that have been used.
     locations: Vec<Option<LocationId>>,
     builder: &'a mut ProfileBuilder,
-    known: Map<u64, StackId>,
+    /// Stack keys in the order of their first use, where each is in that list, and which was used last.
+    used: Vec<(u64, StackId)>,
+    known: Map<u64, u32>,
+    latest: usize,
     /// The stack that was expanded last.
     frames: Vec<LocationId>,
     walked: usize,
@@ -179,14 +192,7 @@ impl Records<'_> {
     fn record(&mut self, function: Guid, mut record: Cursor) -> Result<(), InputError> {
         for _ in 0..record.count("allocations", 4 + self.layout.size)? {
             let (entry, key) = (record, self.stack_key(&mut record)?);
-            let stack = match self.known.get(&key) {
-                Some(&stack) => stack,
-                None => {
-                    self.expand(key, &entry)?;
-                    let stack = self.builder.stack(&self.frames)?;
-                    *self.known.entry(key).or_insert(stack)
-                }
-            };
+            let stack = self.stack(key, &entry)?;
             self.builder.list(function, stack, self.layout.read(record.take(self.layout.size)?));
         }
         for _ in 0..record.count("call sites", 4)? {
@@ -199,6 +205,20 @@ impl Records<'_> {
         if record.rest().is_empty() { Ok(()) } else { Err(record.error("a record is longer than its entries")) }
     }
 
+    fn stack(&mut self, key: u64, entry: &Cursor) -> Result<StackId, InputError> {
+        // The records of an inline chain list its contexts in one order, which saves most look-ups.
+        self.latest = match self.used.get(self.latest + 1) {
+            Some(&(next, _)) if next == key => self.latest + 1,
+            _ => *self.known.entry(key).or_insert(self.used.len() as u32) as usize,
+        };
+        if self.latest == self.used.len() {
+            self.expand(key, entry)?;
+            self.used.push((key, self.builder.stack(&self.frames)?));
+        }
+        Ok(self.used[self.latest].1)
+    }
+
+    #[inline]
     fn stack_key(&self, record: &mut Cursor) -> Result<u64, InputError> {
         if self.version == 2 { record.u64() } else { record.u32().map(u64::from) }
     }

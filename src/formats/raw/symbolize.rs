@@ -4,7 +4,7 @@ use super::matching::{Modules, as_warning, no_debug_info};
 use super::{AddressId, RawProfiles, Runs};
 use crate::arena::{Arena, Lists};
 use crate::error::{InputError, Warning};
-use crate::formats::symbols::{Binary, Point, Request, Resolved, Symbolizer};
+use crate::formats::symbols::{Binary, Point, Request, Symbolizer};
 use crate::formats::{Limits, some_of};
 use crate::hash::{self, Guid, Set};
 use crate::profile::{Ending, LocationId, Observation, Obstacle, ProfileBuilder, SiteRole};
@@ -44,7 +44,7 @@ pub fn symbolize(
     let (usable, mut warnings) = modules.select(raw, has_others)?;
 
     let (mut symbolizer, functions) = (Symbolizer::default(), builder.functions());
-    let mut answers: Vec<(&Binary, Vec<(u64, AddressId)>, Resolved)> = Vec::new();
+    let mut answers = Vec::new();
     for binary in modules.distinct() {
         let module = raw.module_ids.get(&binary.build_id).filter(|_| !binary.build_id.is_empty());
         let module = module.filter(|module| usable.iter().any(|runs| runs.modules.contains(module)));
