@@ -1,0 +1,59 @@
+// Shows the view that the URL names. The view before it stays until the new one is ready.
+
+import { ApiError, token } from "./lib/api.js";
+import { fill, h, keepingFocus } from "./lib/dom.js";
+import { currentRoute, reload } from "./lib/route.js";
+import { startShell } from "./parts/shell.js";
+import { tokenPage } from "./parts/token.js";
+import { acceptDrops } from "./parts/upload.js";
+import { button, empty, errorNotice } from "./parts/widgets.js";
+import { jobView } from "./views/job.js";
+import { jobsView } from "./views/jobs.js";
+
+const { main, tokenButton } = startShell();
+let [leaving, shownPage] = [new AbortController(), ""];
+
+/**
+ * @param {string} path
+ * @param {Visit} visit
+ */
+async function view(path, visit) {
+  if (path === "") return jobsView(visit);
+  const [, id, tab = ""] = /^jobs\/([\w-]+)(?:\/(\w*))?$/.exec(path) ?? [];
+  return id ? jobView(id, tab, visit) : empty("There is no such page. ", h("a", { href: "#/" }, "See all jobs"));
+}
+
+/** @param {unknown} error */
+function failure(error) {
+  if (error instanceof ApiError && error.fault.code === "unauthorized") return tokenPage();
+  return h(
+    "div",
+    "narrow",
+    errorNotice(error),
+    h("div", "row", button("Try again", reload), h("a", { href: "#/" }, "See all jobs")),
+  );
+}
+
+async function show() {
+  leaving.abort();
+  leaving = new AbortController();
+  const [{ path, query }, { signal }] = [currentRoute(), leaving];
+  main.ariaBusy = "true";
+  const content = await view(path, { query, signal }).catch(failure);
+  if (signal.aborted) return;
+  keepingFocus(() => fill(main, content));
+  main.ariaBusy = null;
+  main.querySelector("#token")?.closest("label")?.focus();
+  tokenButton.hidden = token() === null;
+  const heading = [main.querySelector("[aria-current=page]"), main.querySelector("h1")].map(
+    (part) => part?.textContent,
+  );
+  document.title = [...heading, "coldcall"].filter(Boolean).join(" · ");
+  const page = `${path} ${query.get("cursor")}`;
+  if (page !== shownPage) scrollTo(0, 0);
+  shownPage = page;
+}
+
+acceptDrops();
+addEventListener("hashchange", show);
+await show();

@@ -1,0 +1,28 @@
+// Asks a worker where nodes and edges go.
+
+/** @typedef {{ nodes: { id: string, width: number, height: number }[], edges: Api.GraphEdge[] }} Sketch */
+/** @typedef {{ width: number, height: number, centres: Point[], routes: Point[][] }} Layout In the sketch's order. A loop has no route. */
+
+// The content security policy lets scripts be named through this one policy, which names one script.
+const rules = { createScriptURL: () => new URL("layout-worker.js", import.meta.url).href };
+const policy = typeof trustedTypes === "undefined" ? rules : trustedTypes.createPolicy("layout", rules);
+
+/**
+ * The worker starts at once, so that it loads while the graph does, and ends with the visit.
+ * @param {AbortSignal} signal
+ * @returns {(sketch: Sketch) => Promise<Layout>} To be called once.
+ */
+export function startLayout(signal) {
+  signal.throwIfAborted();
+  const worker = new Worker(policy.createScriptURL(""), { type: "module" });
+  signal.addEventListener("abort", () => worker.terminate());
+  /** @type {Promise<Layout>} */
+  const answer = new Promise((resolve, reject) => {
+    worker.onmessage = (event) => resolve(event.data);
+    worker.onerror = (event) => reject(new Error(event.message ?? "the layout worker did not load"));
+  });
+  return (sketch) => {
+    worker.postMessage(sketch);
+    return answer;
+  };
+}

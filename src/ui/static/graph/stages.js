@@ -1,0 +1,82 @@
+// The stages of the graph, and what each changed.
+
+import { result } from "../lib/api.js";
+import { count, plural } from "../lib/format.js";
+
+/** @type {[name: string, title: string, meaning: string][]} */
+export const STAGES = [
+  ["postbuild", "Built", "The calls and allocations that contexts run through, before any cloning."],
+  ["cloned", "Cloned", "The classic planner copied nodes to part cold contexts from the others."],
+  ["aftermerge", "Merged", "A call can reach only one clone of its callee, so the classic planner merged them."],
+  [
+    "clonefuncassign",
+    "Assigned",
+    "The classic planner put its nodes into versions of their functions, numbered #1 and up.",
+  ],
+  ["final", "Final plan", "The plan that is served. #1 and up are the clones of a function."],
+];
+
+/** Enough of the stage before to tell which of the heaviest nodes are new. */
+const EARLIER_NODES = 3000;
+
+/**
+ * The graph that merging started from. The other stages tell their changes by their clones.
+ * @param {JobVisit} visit
+ * @param {Query} scope
+ * @returns {Promise<Api.Graph | null>}
+ */
+export const earlierGraph = async (visit, scope) =>
+  scope.stage === "aftermerge"
+    ? result(visit, "graph.json", { ...scope, stage: "cloned", max_nodes: EARLIER_NODES })
+    : null;
+
+/** @param {Api.Graph} graph */
+const allNodes = (graph) => graph.nodes.length + graph.omitted.nodes;
+
+/**
+ * @param {Api.Graph} graph
+ * @param {Api.Graph} earlier
+ */
+function mergeChanges(graph, earlier) {
+  const before = new Map(earlier.nodes.map((node) => [node.id, node]));
+  // A node's bytes are those of the contexts that are drawn, so only whole graphs can be compared by them.
+  const whole = graph.omitted.nodes + earlier.omitted.nodes === 0;
+  /** @type {Map<string, string>} */
+  const marks = new Map();
+  for (const node of graph.nodes) {
+    const old = before.get(node.id);
+    if (!old && node.original) marks.set(node.id, "merged");
+    else if (old && whole && old.contexts !== node.contexts)
+      marks.set(node.id, old.contexts < node.contexts ? "merged into" : "drained");
+  }
+  const same = marks.size === 0 && allNodes(graph) === allNodes(earlier);
+  return {
+    marks,
+    summary: same
+      ? "Nothing here had to be merged."
+      : `${count(allNodes(earlier))} nodes became ${count(allNodes(graph))}.`,
+  };
+}
+
+/**
+ * A word for each node that the stage changed, and a sentence on them all.
+ * @param {string} stage
+ * @param {Api.Graph} graph
+ * @param {Api.Graph | null} earlier
+ */
+export function stageChanges(stage, graph, earlier) {
+  if (earlier) return mergeChanges(graph, earlier);
+  const clones = graph.nodes.filter((node) => node.original);
+  const mixed = graph.nodes.filter((node) => node.kind === "allocation" && node.type === "both").length;
+  /** @type {Map<string, string>} */
+  const marks = new Map();
+  for (const node of stage === "cloned" ? clones : []) marks.set(node.id, "new").set(node.original ?? "", "split");
+  const unparted = `${plural(mixed, "allocation")} with both types`;
+  return {
+    marks,
+    summary:
+      stage === "postbuild"
+        ? `Drawn: ${unparted}.`
+        : `Drawn: ${plural(clones.length, "cloned node")}, and ${unparted}.`,
+  };
+}

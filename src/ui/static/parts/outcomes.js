@@ -1,0 +1,46 @@
+// What the outcomes of the ledger are called, and their colours: blue is won, and the others are lost.
+
+import { h } from "../lib/dom.js";
+import { swatch } from "./widgets.js";
+
+/** @type {Record<string, [title: string, colour: string]>} */
+const OUTCOMES = {
+  hinted: ["Hinted by the plan", "var(--cold)"],
+  cold_without_cloning: ["Cold without cloning", "var(--settled)"],
+  planner: ["Left by the planner", "#d9577d"],
+  recursion: ["Recursion", "#b06fd0"],
+  shared_chain: ["Shared chain", "#e5793e"],
+  stack_cut_short: ["Stack cut short", "#c9a27a"],
+  indirect_call: ["Indirect call", "#edb230"],
+  unknown_call: ["Unknown call", "#b08a3a"],
+  ambiguous_tail_calls: ["Ambiguous tail calls", "#e89aa8"],
+  tail_calls_too_deep: ["Tail calls too deep", "#b5566a"],
+  not_operator_new: ["Not operator new", "#8b93a1"],
+  module_not_uploaded: ["Module not uploaded", "#b3b9c4"],
+  no_debug_info: ["No debug info", "#69717f"],
+  no_matching_allocation: ["No matching allocation", "#a3a66b"],
+  wrongly_cold: ["Wrongly cold", "var(--bad)"],
+  notcold: ["Not cold", "var(--warm-soft)"],
+};
+
+export const OUTCOME_NAMES = Object.keys(OUTCOMES);
+
+/** @param {string} outcome */
+export const outcomeTitle = (outcome) => OUTCOMES[outcome]?.[0] ?? outcome;
+
+/** @param {string} outcome */
+export const outcomeColour = (outcome) => OUTCOMES[outcome]?.[1] ?? "var(--muted)";
+
+/** @param {string} outcome */
+export const outcomeTag = (outcome) => h("span", "outcome", swatch(outcomeColour(outcome)), outcomeTitle(outcome));
+
+/**
+ * The choices of the lists' `outcome` parameter.
+ * @type {[string, string][]}
+ */
+export const OUTCOME_FILTERS = [
+  ["", "Every outcome"],
+  ["missed", "All missed"],
+  ["cold", "All cold"],
+  ...OUTCOME_NAMES.map((name) => /** @type {[string, string]} */ ([name, outcomeTitle(name)])),
+];

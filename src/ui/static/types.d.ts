@@ -1,0 +1,260 @@
+// The JSON of the routes, as far as the dashboard reads it.
+
+declare namespace Api {
+  interface Fault {
+    code: string;
+    cause: string;
+    remedy: string;
+    file?: string | null;
+    position?: string | null;
+  }
+
+  interface Options {
+    planner: string;
+    cold_lifetime: number;
+    cold_density: number;
+    min_cold_percent: number;
+    tail_call_depth: number;
+    recursion: string;
+    max_clones: number | null;
+  }
+
+  interface Gain {
+    ceiling_bytes: number;
+    hinted_bytes: number;
+    wrongly_cold_bytes: number;
+    function_clones: number;
+  }
+
+  interface Score extends Gain {
+    cold_bytes: number;
+  }
+
+  interface Job {
+    id: string;
+    state: "queued" | "running" | "succeeded" | "failed" | "cancelled";
+    stage: string | null;
+    progress: number;
+    kind: "heap" | "contextual" | null;
+    labels: Record<string, string>;
+    options: Options;
+    files: { name: string; size: number }[];
+    file_count: number;
+    file_bytes: number;
+    score: Score | null;
+    error: Fault | null;
+    created_at: string;
+    started_at: string | null;
+    finished_at: string | null;
+  }
+
+  interface JobPage {
+    jobs: Job[];
+    next_cursor: string | null;
+  }
+
+  interface Warning {
+    message: string;
+    remedy: string;
+  }
+
+  interface LedgerLine {
+    outcome: string;
+    bytes: number;
+    contexts: number;
+    reason: string;
+    remedy: string | null;
+  }
+
+  interface Report {
+    score: Score;
+    planners: Record<"classic" | "partition", Score | null>;
+    ledger: { cold_bytes: number; missed_bytes: number; outcomes: LedgerLine[] };
+    warnings: Warning[];
+    code_growth: { cloned_instructions: number; instructions: number } | null;
+    upload: { contexts: number; bytes: number; has_profile: boolean };
+    stages: { name: string; milliseconds: number }[];
+  }
+
+  interface Page<Row> {
+    items: Row[];
+    total: number;
+    next_cursor: string | null;
+  }
+
+  interface Named {
+    function: string;
+    short_name: string;
+  }
+
+  interface Frame extends Named {
+    file?: string;
+    position: string;
+    inlined: boolean;
+  }
+
+  interface Context {
+    id: number;
+    allocation: number;
+    bytes: number;
+    outcome: string;
+    reason: string;
+    remedy: string | null;
+    planned: boolean;
+    allocations: number | null;
+    lifetime: number | null;
+    density: number | null;
+    frames: number;
+    stack: Frame[];
+  }
+
+  interface Allocation extends Named {
+    id: number;
+    planned: boolean;
+    contexts: number;
+    bytes: number;
+    cold_bytes: number;
+    hinted_bytes: number;
+    missed_bytes: number;
+    outcomes: Record<string, number>;
+    stack: Frame[];
+  }
+
+  interface Load {
+    type: "cold" | "notcold" | "both";
+    cold_bytes: number;
+    notcold_bytes: number;
+    contexts: number;
+    heaviest_context: number | null;
+  }
+
+  interface GraphNode extends Load {
+    id: string;
+    kind: "allocation" | "call" | "tail_call" | "break";
+    label: string;
+    function: string;
+    guid: string;
+    position: string;
+    original: string | null;
+    version: number | null;
+    allocation: number | null;
+    hint: string | null;
+  }
+
+  interface GraphEdge extends Load {
+    caller: string;
+    callee: string;
+    backedge: boolean;
+  }
+
+  interface Graph {
+    nodes: GraphNode[];
+    edges: GraphEdge[];
+    shown: Load;
+    omitted: { nodes: number; cold_bytes: number; notcold_bytes: number };
+  }
+
+  interface IcicleNode extends Named {
+    parent: number | null;
+    bytes: number;
+    cold_bytes: number;
+    hinted_bytes: number;
+  }
+
+  interface SweepCell extends Gain {
+    cold_lifetime: number;
+    cold_density: number;
+    cold_bytes: number;
+    cold_without_cloning_bytes: number;
+  }
+
+  interface Sweep {
+    lifetimes: number[];
+    densities: number[];
+    thresholds: SweepCell[];
+    budgets: (Gain & { max_clones: number })[];
+  }
+
+  interface Changes<Row> {
+    total: number;
+    amount: number;
+    items: Row[];
+  }
+
+  interface Change {
+    before: { bytes: number; type: string } | null;
+    after: { bytes: number; type: string } | null;
+    noise: boolean;
+    context: Context;
+  }
+
+  interface CloneChange extends Named {
+    before: number;
+    after: number;
+  }
+
+  type Totals = Record<"bytes" | "cold_bytes" | "hinted_bytes" | "function_clones", number>;
+  type ContextChanges = "appeared" | "vanished" | "grew" | "shrank" | "changed_type";
+  type CloneChanges = "clones_gained" | "clones_lost";
+  type Diff = { before: Totals; after: Totals; replayed: Score } & Record<ContextChanges, Changes<Change>> &
+    Record<CloneChanges, Changes<CloneChange>>;
+
+  interface Decision {
+    op: string;
+    caller: string;
+    callsite: number;
+    callee: string;
+    contexts: number;
+    contexts_with_callee: number;
+    lost_contexts: number;
+  }
+
+  interface ContextualReport {
+    roots: number;
+    contexts_before: number;
+    contexts_after: number;
+    functions: number;
+    decisions: Decision[];
+    warnings: Warning[];
+  }
+
+  interface TreeNode {
+    id: number;
+    label: string;
+    guid: string;
+    counters: string[];
+  }
+
+  interface Tree {
+    nodes: TreeNode[];
+    edges: { caller: number; callee: number; callsite: number }[];
+    omitted: { nodes: number };
+  }
+}
+
+/** Values for a query string. Those that are null, undefined or empty are left out. */
+type Query = Record<string, string | number | string[] | null | undefined>;
+
+/** One showing of a URL. `signal` is aborted when the user moves on. */
+interface Visit {
+  query: URLSearchParams;
+  signal: AbortSignal;
+}
+
+interface JobVisit extends Visit {
+  job: Api.Job;
+}
+
+interface Point {
+  x: number;
+  y: number;
+}
+
+declare const trustedTypes:
+  | {
+      createPolicy(
+        name: string,
+        rules: { createScriptURL(url: string): string },
+      ): { createScriptURL(url: string): string };
+    }
+  | undefined;

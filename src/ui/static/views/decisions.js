@@ -1,0 +1,63 @@
+// The overview of a job on a contextual profile: what its decisions did.
+
+import { result } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, plural } from "../lib/format.js";
+import { jobLink } from "../lib/route.js";
+import { card, empty, pager, stat, table, warnings } from "../parts/widgets.js";
+
+const PAGE = 200;
+
+/** @param {JobVisit} visit */
+export async function decisionsView(visit) {
+  /** @type {Api.ContextualReport} */
+  const report = await result(visit, "report");
+  const { decisions } = report;
+  const start = Math.max(0, Math.trunc(Number(visit.query.get("cursor"))) || 0);
+  const name = (/** @type {string} */ text) =>
+    h(
+      "a",
+      { href: jobLink(visit.job, "tree", { stage: "before", function: text }), title: text },
+      h("code", "trail", text),
+    );
+  const row = (/** @type {Api.Decision} */ own, /** @type {number} */ index) => [
+    start + index + 1,
+    own.op,
+    name(own.caller),
+    own.callsite,
+    name(own.callee),
+    count(own.contexts),
+    count(own.contexts_with_callee),
+    h("span", { class: own.lost_contexts > 0 && "bad" }, count(own.lost_contexts)),
+  ];
+  const headings = [
+    ">#",
+    "Decision",
+    "Caller",
+    ">Call site",
+    "Callee",
+    ">Caller’s contexts",
+    ">With the callee",
+    ">Contexts lost",
+  ];
+  const answer =
+    decisions.length > 0
+      ? `After ${plural(decisions.length, "decision")}, ${count(report.contexts_after)} of ${plural(report.contexts_before, "context")} remain`
+      : `A contextual profile of ${plural(report.contexts_after, "context")}`;
+  const stats = [
+    stat("Roots", count(report.roots)),
+    stat("Contexts", count(report.contexts_after)),
+    stat("Functions", count(report.functions)),
+  ];
+  const list =
+    decisions.length > 0
+      ? table(headings, decisions.slice(start, start + PAGE).map(row))
+      : empty("The job has no decisions. Upload them with the profile, to inline and promote calls.");
+  return [
+    h("section", "card", h("div", "answer", h("h2", {}, answer), h("div", "stats", stats))),
+    report.warnings.length > 0 &&
+      card("Warnings", report.warnings.length, h("div", "notices", warnings(report.warnings))),
+    card("Decisions", "In the order of applying", list),
+    pager(visit.query, start + PAGE < decisions.length ? String(start + PAGE) : null),
+  ];
+}

@@ -1,0 +1,197 @@
+// What changed from another job, the base, to this one.
+
+import { get } from "../lib/api.js";
+import { fill, h, keepingFocus } from "../lib/dom.js";
+import { count, jobName, moment, percent, plural, shortId, signed, size } from "../lib/format.js";
+import { jobLink, remember } from "../lib/route.js";
+import { contextRow } from "../parts/context.js";
+import { OPTIONS, labelsOf } from "../parts/options.js";
+import { labelChips } from "../parts/status.js";
+import { button, card, empty, later, meter, stat, table } from "../parts/widgets.js";
+
+/** @import { Child } from "../lib/dom.js" */
+
+const CANDIDATES = 200;
+/** The least share of the new plan's hinted bytes that the old must get, to be said to hold. */
+const HOLDS = 0.95;
+
+/** @type {[Api.ContextChanges | Api.CloneChanges, string][]} */
+const LISTS = [
+  ["changed_type", "Changed type"],
+  ["appeared", "Appeared"],
+  ["vanished", "Vanished"],
+  ["grew", "Grew"],
+  ["shrank", "Shrank"],
+  ["clones_gained", "Clones gained"],
+  ["clones_lost", "Clones lost"],
+];
+
+/**
+ * Jobs that share the most labels come first.
+ * @param {JobVisit} visit
+ */
+async function picker({ job, signal }) {
+  /** @type {Api.JobPage} */
+  const { jobs } = await get("jobs", { state: "succeeded", limit: CANDIDATES }, signal);
+  const shared = (/** @type {Api.Job} */ other) =>
+    labelsOf(other).filter((label) => labelsOf(job).includes(label)).length;
+  const others = jobs
+    .filter((other) => other.kind === "heap" && other.id !== job.id)
+    .sort((a, b) => shared(b) - shared(a));
+  const row = (/** @type {Api.Job} */ other) => [
+    h(
+      "a",
+      { class: "job", href: jobLink(job, "diff", { base: other.id }) },
+      h("b", "clipped", jobName(other)),
+      h("small", {}, h("code", {}, shortId(other))),
+    ),
+    labelChips(other),
+    size(other.score?.hinted_bytes ?? 0),
+    moment(other.created_at),
+  ];
+  const list =
+    others.length > 0
+      ? table(["Base", "Labels", ">Hinted by the plan", ">Submitted"], others.map(row))
+      : empty("There is no other job on a heap profile yet.");
+  return card("Choose a job to compare with", "Those with the same labels come first", list);
+}
+
+/**
+ * @param {Api.Job} job
+ * @param {Api.Diff} diff
+ */
+function verdict(job, { before, after, replayed }) {
+  const { hinted_bytes: kept, wrongly_cold_bytes: wrong, ceiling_bytes: ceiling } = replayed;
+  const [fresh, freshWrong] = [after.hinted_bytes, job.score?.wrongly_cold_bytes ?? 0];
+  const answer =
+    wrong > freshWrong
+      ? "hints hot memory cold here"
+      : kept >= HOLDS * fresh
+        ? "still holds"
+        : "misses cold memory here";
+  const change = (
+    /** @type {string} */ label,
+    /** @type {keyof Api.Totals} */ key,
+    /** @type {(value: number) => string} */ format,
+  ) =>
+    stat(
+      label,
+      format(after[key]),
+      before[key] === after[key]
+        ? "no change"
+        : `${signed(after[key] - before[key], format)} from ${format(before[key])}`,
+    );
+  const stats = [
+    change("All bytes", "bytes", size),
+    change("Cold", "cold_bytes", size),
+    change("By the plan", "hinted_bytes", size),
+    change("Clones", "function_clones", count),
+  ];
+  const row = (/** @type {string} */ title, /** @type {number} */ hinted, /** @type {number} */ wronglyCold) => [
+    title,
+    h("span", "gain long", meter(ceiling, [[hinted, "var(--cold)"]]), h("b", {}, percent(hinted, ceiling))),
+    size(hinted),
+    h("span", { class: wronglyCold > 0 && "bad" }, size(wronglyCold)),
+  ];
+  return h(
+    "section",
+    "card",
+    h("div", "answer", h("h2", {}, `The base’s plan ${answer}`), h("div", "stats", stats)),
+    table(
+      ["Replayed on this job’s profile", "Of the ceiling", ">Hinted", ">Wrongly cold"],
+      [row("The base’s plan", kept, wrong), row("This job’s plan", fresh, freshWrong)],
+    ),
+  );
+}
+
+/**
+ * @param {Api.Job} base
+ * @param {Api.Job} job
+ * @param {Api.Change} change
+ */
+function changeRow(base, job, { before, after, noise, context }) {
+  const growth = (after?.bytes ?? 0) - (before?.bytes ?? 0);
+  if (!before || !after || before.type === after.type)
+    return contextRow(after ? job : base, context, signed(growth, size));
+  const mark = noise && h("span", { class: "chip", title: "In both jobs it sits within 25% of a threshold" }, "noise");
+  return contextRow(job, context, growth === 0 ? size(after.bytes) : signed(growth, size), [
+    `${before.type} → ${after.type} `,
+    mark,
+  ]);
+}
+
+/**
+ * @param {Api.Job} base
+ * @param {JobVisit} visit
+ * @param {Api.Diff} diff
+ */
+function changes(base, { job, query }, diff) {
+  const section = h("section", "card");
+  const show = (/** @type {(typeof LISTS)[number][0]} */ shown) => {
+    const tabs = LISTS.map(([name, title]) => {
+      const { total, amount } = diff[name];
+      const note = name.startsWith("clones") ? `in ${plural(total, "function")}` : size(amount);
+      const open = () => {
+        remember({ list: name, open: null });
+        keepingFocus(() => show(name));
+      };
+      return button(stat(title, count(name.startsWith("clones") ? amount : total), note), open, {
+        id: name,
+        "aria-pressed": String(name === shown),
+      });
+    });
+    const { total, items } = diff[shown];
+    const clone = (/** @type {Api.CloneChange} */ own) => [
+      h("code", { class: "trail", title: own.function }, own.short_name),
+      count(own.before),
+      count(own.after),
+    ];
+    /** @type {Child} */
+    const rows =
+      shown === "clones_gained" || shown === "clones_lost"
+        ? table(["Function", ">Clones in the base", ">Clones here"], diff[shown].items.map(clone))
+        : diff[shown].items.map((change) => changeRow(base, job, change));
+    const rest = total > items.length && empty(`These are the heaviest ${items.length} of ${count(total)}.`);
+    fill(section, h("div", "lists", tabs), total > 0 ? rows : empty("None."), rest);
+  };
+  const names = LISTS.map(([name]) => name);
+  show(
+    names.find((name) => name === query.get("list")) ?? names.find((name) => diff[name].total > 0) ?? "changed_type",
+  );
+  return section;
+}
+
+/** @param {JobVisit} visit */
+export async function diffView(visit) {
+  const { job, query, signal } = visit;
+  if (!query.get("base")) return picker(visit);
+  /** @type {Api.Job} */
+  const base = await get(`jobs/${encodeURIComponent(query.get("base") ?? "")}`, {}, signal);
+  /** @type {Promise<Api.Diff>} */
+  const diff = get(`jobs/${base.id}/diff/${job.id}`, {}, signal);
+  const differing = OPTIONS.filter(({ name }) => base.options[name] !== job.options[name]);
+  const toolbar = h(
+    "div",
+    "toolbar",
+    h("span", "muted", "Base"),
+    h("a", { href: jobLink(base) }, h("b", {}, jobName(base)), ` ${shortId(base)}`),
+    labelChips(base),
+    h(
+      "span",
+      "muted",
+      differing
+        .map(({ name }) => `${name} ${base.options[name] ?? "none"} → ${job.options[name] ?? "none"}`)
+        .join(" · "),
+    ),
+    h("span", "spacer"),
+    h("a", { class: "button", href: jobLink(base, "diff", { base: job.id }) }, "Swap"),
+    h("a", { class: "button", href: jobLink(job, "diff") }, "Another base"),
+  );
+  return [
+    toolbar,
+    later(
+      "Comparing…",
+      diff.then((found) => [verdict(job, found), changes(base, visit, found)]),
+    ),
+  ];
+}

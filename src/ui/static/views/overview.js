@@ -1,0 +1,167 @@
+// The answer: what became of the cold bytes, and what to change.
+
+import { result } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { count, duration, percent, plural, sentence, size } from "../lib/format.js";
+import { jobLink } from "../lib/route.js";
+import { contextRow } from "../parts/context.js";
+import { OPTIONS, openRerun } from "../parts/options.js";
+import { outcomeColour, outcomeTag, outcomeTitle } from "../parts/outcomes.js";
+import { button, card, empty, later, meter, stat, table, warnings } from "../parts/widgets.js";
+
+/** @import { Child } from "../lib/dom.js" */
+
+const MISSES = 8;
+
+/**
+ * @param {Api.Job} job
+ * @param {Api.Report} report
+ */
+function ledgerCard(job, { ledger, score, upload, code_growth: growth }) {
+  const { cold_bytes: cold, missed_bytes: missed } = ledger;
+  if (cold === 0) {
+    const sweep = h("a", { href: jobLink(job, "sweep") }, "See what other thresholds would find");
+    return h(
+      "section",
+      "card welcome",
+      h("h2", {}, `None of the ${size(upload.bytes)} is cold at these thresholds`),
+      sweep,
+    );
+  }
+  // Only what is lost has a remedy. What is won comes first, and then the largest loss.
+  const lines = [
+    ...ledger.outcomes.filter((line) => !line.remedy),
+    ...ledger.outcomes.filter((line) => line.remedy).sort((a, b) => b.bytes - a.bytes),
+  ];
+  const contexts = (/** @type {Api.LedgerLine} */ { outcome }) => jobLink(job, "contexts", { outcome });
+  const segment = (/** @type {Api.LedgerLine} */ line) => {
+    const title = `${outcomeTitle(line.outcome)}: ${size(line.bytes)}, ${percent(line.bytes, cold)}`;
+    const style = { "flex-grow": String((1000 * line.bytes) / cold), background: outcomeColour(line.outcome) };
+    return h("a", { href: contexts(line), title, "aria-label": title, tabindex: -1, style });
+  };
+  const row = (/** @type {Api.LedgerLine} */ line) => [
+    h("a", { href: contexts(line), class: "plain" }, outcomeTag(line.outcome)),
+    h("b", {}, size(line.bytes)),
+    percent(line.bytes, cold),
+    count(line.contexts),
+    [h("span", "muted", sentence(line.reason), " "), line.remedy && h("span", "remedy", sentence(line.remedy))],
+  ];
+  const answer = h("h2", {}, h("b", {}, percent(cold - missed, cold)), " of the cold memory gets a cold hint");
+  const stats = [
+    stat("Cold", size(cold), `${percent(cold, upload.bytes)} of ${size(upload.bytes)}`),
+    stat("Hinted", size(cold - missed), `${size(score.hinted_bytes)} by the plan`),
+    stat("Missed", size(missed), percent(missed, cold)),
+    stat(
+      "Clones",
+      count(score.function_clones),
+      growth && `${percent(growth.cloned_instructions, growth.instructions)} more code`,
+    ),
+    stat("Wrongly cold", wronglyCold(job, score), "hot, but hinted"),
+  ];
+  return h(
+    "section",
+    "card ledger",
+    h("div", "answer", answer, h("div", "stats", stats)),
+    h("div", "bar", lines.map(segment)),
+    table(["Outcome", ">Bytes", ">Share", ">Contexts", "Why, and what to change"], lines.map(row)),
+  );
+}
+
+/**
+ * @param {Api.Job} job
+ * @param {Api.Score} score
+ */
+const wronglyCold = (job, { wrongly_cold_bytes: bytes }) =>
+  bytes > 0
+    ? h("a", { class: "bad", href: jobLink(job, "contexts", { outcome: "wrongly_cold" }) }, size(bytes))
+    : size(0);
+
+/**
+ * @param {Api.Job} job
+ * @param {Api.Report} report
+ */
+function plannersCard(job, { planners, score }) {
+  const names = /** @type {const} */ (["partition", "classic"]);
+  const row = (/** @type {string} */ title, /** @type {(own: Api.Score) => Child} */ cell) => [
+    title,
+    ...names.map((name) => (planners[name] ? cell(planners[name]) : "not run")),
+  ];
+  const reach = (/** @type {Api.Score} */ own) =>
+    h(
+      "span",
+      "gain",
+      meter(own.ceiling_bytes, [[own.hinted_bytes, "var(--cold)"]]),
+      h("b", {}, percent(own.hinted_bytes, own.ceiling_bytes)),
+    );
+  const served = names.map((planner) =>
+    planner === job.options.planner
+      ? h("span", "state succeeded", "served")
+      : button("Rerun with it", () => openRerun(job, { planner, max_clones: null }), { class: "link" }),
+  );
+  const rows = [
+    row("Hinted", (own) => size(own.hinted_bytes)),
+    row("Of the ceiling", reach),
+    row("Wrongly cold", (own) =>
+      h("span", { class: own.wrongly_cold_bytes > 0 && "bad" }, size(own.wrongly_cold_bytes)),
+    ),
+    row("Clones", (own) => count(own.function_clones)),
+    ["Plan", ...served],
+  ];
+  const ceiling = `No plan can hint more than the ceiling, ${size(score.ceiling_bytes)}`;
+  return card("Planners", ceiling, table(["", ">Partition", ">Classic (LLVM’s algorithm)"], rows));
+}
+
+/** @param {JobVisit} visit */
+async function misses(visit) {
+  /** @type {Api.Page<Api.Context>} */
+  const page = await result(visit, "contexts", { outcome: "missed", limit: MISSES });
+  return page.total > 0
+    ? page.items.map((context) => contextRow(visit.job, context))
+    : empty("No cold memory is missed.");
+}
+
+/**
+ * @param {Api.Job} job
+ * @param {Api.Report} report
+ */
+function particulars(job, { stages, upload }) {
+  const facts = (/** @type {Child[][]} */ pairs) =>
+    h(
+      "dl",
+      "facts",
+      pairs.map(([name, value]) => [h("dt", "clipped", name), h("dd", {}, value)]),
+    );
+  const took = Date.parse(job.finished_at ?? "") - Date.parse(job.started_at ?? "");
+  return h(
+    "div",
+    "columns",
+    card("Options", null, facts(OPTIONS.map(({ name }) => [name, job.options[name] ?? "none"]))),
+    card(
+      "Stages",
+      `${duration(took)} in all`,
+      facts(stages.map((stage) => [stage.name, duration(stage.milliseconds)])),
+    ),
+    card(
+      "Files",
+      `${plural(job.file_count, "file")}, ${plural(upload.contexts, "context")}`,
+      facts(job.files.map((file) => [file.name, size(file.size)])),
+    ),
+  );
+}
+
+/** @param {JobVisit} visit */
+export async function overviewView(visit) {
+  const [{ job }, missed] = [visit, later("Finding the largest misses…", misses(visit))];
+  /** @type {Api.Report} */
+  const report = await result(visit, "report");
+  const notices =
+    report.warnings.length > 0
+      ? h("div", "notices", warnings(report.warnings))
+      : empty("The upload gave no cause for a warning.");
+  return [
+    ledgerCard(job, report),
+    h("div", "columns", plannersCard(job, report), card("Warnings", report.warnings.length || null, notices)),
+    card("Largest misses", h("a", { href: jobLink(job, "contexts", { outcome: "missed" }) }, "All misses"), missed),
+    particulars(job, report),
+  ];
+}
