@@ -1,7 +1,7 @@
 // A graph as SVG.
 
 import { svg } from "../lib/dom.js";
-import { plural, share, shorten, size } from "../lib/format.js";
+import { plural, share, shorten, size, unqualified } from "../lib/format.js";
 
 /** @import { Layout, Sketch } from "./layout.js" */
 
@@ -9,7 +9,7 @@ const NODE_HEIGHT = 54;
 const [LONGEST_NAME, LONGEST_NOTE] = [32, 36];
 /** Of the monospaced letters of the first line and of the others. */
 const [NAME_LETTER, NOTE_LETTER] = [7.25, 6.35];
-const ARROW = 7;
+const ARROW = 6;
 
 /** @param {Api.Load} load */
 export const weight = (load) => load.cold_bytes + load.notcold_bytes;
@@ -36,7 +36,7 @@ function caption(node) {
   }[node.kind];
   const place = shorten(node.position, LONGEST_NOTE - action.length);
   const [name, note, amounts] = [
-    shorten(node.label, LONGEST_NAME) + (node.version ? ` #${node.version}` : ""),
+    shorten(unqualified(node.label, LONGEST_NAME), LONGEST_NAME) + (node.version ? ` #${node.version}` : ""),
     [action, place].filter(Boolean).join(" · "),
     sizes(node),
   ];
@@ -57,24 +57,43 @@ export const sketch = ({ nodes, edges }) => ({
   edges,
 });
 
+/** @typedef {Point & { width: number }} Box A node's centre and width. */
+
 /**
- * A curve through the middles of a route's legs, and an arrowhead at its end.
- * @param {Point[]} route
- * @param {number} thickness
+ * Leaves and enters nodes upright, and passes straight through the layers between, so that it crosses no node.
+ * @param {Box} from
+ * @param {Point[]} passes
+ * @param {Box} to
+ * @param {number} arrow The arrowhead's length.
  */
-function curve(route, thickness) {
-  const [start = { x: 0, y: 0 }, tip = start, before = start] = [route[0], route.at(-1), route.at(-2)];
-  const [angle, length] = [Math.atan2(tip.y - before.y, tip.x - before.x), ARROW + thickness];
-  const behind = (/** @type {number} */ turn, /** @type {number} */ distance) =>
-    `${tip.x - distance * Math.cos(angle + turn)},${tip.y - distance * Math.sin(angle + turn)}`;
-  const bends = route.slice(1, -1).map((point, index, inner) => {
-    const next = inner[index + 1];
-    return `Q${point.x},${point.y} ${next ? `${(point.x + next.x) / 2},${(point.y + next.y) / 2}` : behind(0, 0.8 * length)}`;
-  });
-  return {
-    line: `M${start.x},${start.y} ${bends.join(" ") || `L${behind(0, 0.8 * length)}`}`,
-    head: `${tip.x},${tip.y} ${behind(0.45, length)} ${behind(-0.45, length)}`,
+function curve(from, passes, to, arrow) {
+  const down = Math.sign(to.y - from.y);
+  const half = (down * NODE_HEIGHT) / 2;
+  // Edges spread along a node's side towards where they lead. Those that climb keep clear of those that descend.
+  const port = (/** @type {Box} */ box, /** @type {Point} */ other) =>
+    box.x + 0.3 * box.width * Math.tanh((other.x - box.x) / 400) + (down < 0 ? 16 : 0);
+  const tip = { x: port(to, passes.at(-1) ?? from), y: to.y - half };
+  const base = tip.y - down * arrow;
+  let at = { x: port(from, passes[0] ?? to), y: from.y + half };
+  let line = `M${at.x},${at.y}`;
+  const bend = (/** @type {number} */ x, /** @type {number} */ y, /** @type {number} */ onTo) => {
+    line += ` C${at.x},${(at.y + y) / 2} ${x},${(at.y + y) / 2} ${x},${y} V${onTo}`;
+    at = { x, y: onTo };
   };
+  passes.forEach(({ x, y }) => bend(x, y - half, y + half));
+  bend(tip.x, base, base + down);
+  return { line, head: `${tip.x},${tip.y} ${tip.x - arrow / 2},${base} ${tip.x + arrow / 2},${base}` };
+}
+
+/**
+ * A call of a node to itself.
+ * @param {Box} box
+ * @param {number} arrow
+ */
+function loop({ x, y, width }, arrow) {
+  const [side, base] = [x + width / 2, x + width / 2 + arrow];
+  const head = `${side},${y + 12} ${base},${y + 12 - arrow / 2} ${base},${y + 12 + arrow / 2}`;
+  return { line: `M${side},${y - 12} H${base} a12,12 0 0 1 0,24`, head };
 }
 
 /**
@@ -122,24 +141,19 @@ export function draw(graph, layout, changes) {
       return [node.id, { node, centre, element: drawNode(node, centre, changes.get(node.id)) }];
     }),
   );
-  const loop = (/** @type {string} */ id) => {
+  /** @type {(id: string) => Box} */
+  const box = (id) => {
     const own = nodes.get(id);
-    const [x, y] = own ? [own.centre.x + caption(own.node).width / 2, own.centre.y] : [0, 0];
-    return [
-      { x, y: y - 14 },
-      { x: x + 22, y: y - 14 },
-      { x: x + 22, y: y + 14 },
-      { x, y: y + 14 },
-    ];
+    if (!own) throw new Error(`an edge names ${id}, which is no node`);
+    return { ...own.centre, width: caption(own.node).width };
   };
   const heaviest = Math.max(...graph.edges.map(weight));
   const edges = new Map(
     graph.edges.map((edge, index) => {
       const thickness = 1 + 4 * Math.sqrt(share(weight(edge), heaviest));
-      const { line, head } = curve(
-        edge.caller === edge.callee ? loop(edge.caller) : (layout.routes[index] ?? []),
-        thickness,
-      );
+      const [from, to, arrow] = [box(edge.caller), box(edge.callee), ARROW + thickness];
+      const { line, head } =
+        edge.caller === edge.callee ? loop(from, arrow) : curve(from, layout.passes[index] ?? [], to, arrow);
       const title = svg("title", {}, `${plural(edge.contexts, "context")}: ${sizes(edge)}`);
       const parts = [title, svg("path", { d: line, "stroke-width": thickness }), svg("polygon", { points: head })];
       return [edgeId(edge), { edge, element: svg("g", `edge ${edge.type}${edge.backedge ? " backedge" : ""}`, parts) }];

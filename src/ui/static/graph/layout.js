@@ -1,7 +1,7 @@
-// Asks a worker where nodes and edges go.
+// Asks a worker where each node goes, and where each edge passes through the layers between its ends.
 
 /** @typedef {{ nodes: { id: string, width: number, height: number }[], edges: Api.GraphEdge[] }} Sketch */
-/** @typedef {{ width: number, height: number, centres: Point[], routes: Point[][] }} Layout In the sketch's order. A loop has no route. */
+/** @typedef {{ width: number, height: number, centres: Point[], passes: Point[][] }} Layout */
 
 // The content security policy lets scripts be named through this one policy, which names one script.
 const rules = { createScriptURL: () => new URL("layout-worker.js", import.meta.url).href };

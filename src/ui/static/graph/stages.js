@@ -70,7 +70,7 @@ export function stageChanges(stage, graph, earlier) {
   const mixed = graph.nodes.filter((node) => node.kind === "allocation" && node.type === "both").length;
   /** @type {Map<string, string>} */
   const marks = new Map();
-  for (const node of stage === "cloned" ? clones : []) marks.set(node.id, "new").set(node.original ?? "", "split");
+  for (const node of stage === "cloned" ? clones : []) marks.set(node.id, "copy").set(node.original ?? "", "split");
   const unparted = `${plural(mixed, "allocation")} with both types`;
   return {
     marks,

@@ -28,7 +28,7 @@ export function percent(part, whole) {
   const value = (100 * part) / whole;
   if (value > 0 && value < 0.1) return "<0.1%";
   if (value > 99.9 && value < 100) return ">99.9%";
-  return `${Number(value.toFixed(1))}%`;
+  return `${value.toFixed(value === 0 || value === 100 ? 0 : 1)}%`;
 }
 
 const WHOLE = new Intl.NumberFormat("en-US");
@@ -71,16 +71,28 @@ export const moment = (time) => MOMENT.format(new Date(time));
  * Makes a clause of the API's into a sentence. One that begins with an option's name keeps its spelling.
  * @param {string} clause
  */
-export const sentence = (clause) => clause.replace(/^[a-z](?=[a-z]*[ ,])/, (first) => first.toUpperCase()) + ".";
+export const sentence = (clause) =>
+  clause.replace(/^[a-z](?=[a-z]*[ ,])/, (first) => first.toUpperCase()).replace(/\.?$/, ".");
 
 /**
- * Keeps the end, which in a qualified name says most.
+ * Drops a qualified name's outer scopes until it fits, since its end says most.
  * @param {string} name
  * @param {number} length
  */
-export function shorten(name, length) {
-  const letters = [...name];
-  return letters.length > length ? `…${letters.slice(1 - length).join("")}` : name;
+export function unqualified(name, length) {
+  const scopes = name.split("::");
+  while (scopes.length > 1 && scopes.join("::").length > length) scopes.shift();
+  return scopes.join("::");
+}
+
+/**
+ * Keeps the end of a text.
+ * @param {string} text
+ * @param {number} length
+ */
+export function shorten(text, length) {
+  const letters = [...text];
+  return letters.length > length ? `…${letters.slice(1 - length).join("")}` : text;
 }
 
 /**

@@ -1,24 +1,25 @@
 // A context as a row, which opens to its reason, its remedy and its stack.
 
 import { h } from "../lib/dom.js";
-import { count, plural, rough, sentence, size } from "../lib/format.js";
+import { count, plural, rough, sentence, size, unqualified } from "../lib/format.js";
 import { currentRoute, jobLink, remember } from "../lib/route.js";
 import { outcomeTag } from "./outcomes.js";
 
 /** @import { Child } from "../lib/dom.js" */
 
-const MOST_CALLERS = 6;
+const MOST_CALLERS = 10;
+const LONGEST_NAME = 32;
 
 /** @param {Api.Frame} frame */
-const frameName = (frame) => frame.short_name || frame.position;
+const frameName = (frame) => unqualified(frame.short_name, LONGEST_NAME) || frame.position;
 
 /**
- * The innermost frames, less those of the standard library, which seldom tell two contexts apart.
+ * The innermost frames, less repeats and the standard library's, which seldom tell two contexts apart.
  * @param {Api.Frame[]} stack
  */
 export function trail(stack) {
   const own = stack.filter((frame) => !/^(std|__gnu_cxx)::/.test(frame.short_name));
-  const [first, ...callers] = (own.length > 0 ? own : stack).slice(0, MOST_CALLERS).map(frameName);
+  const [first, ...callers] = [...new Set((own.length > 0 ? own : stack).map(frameName))].slice(0, MOST_CALLERS);
   return h("code", "trail", h("b", {}, first ?? "unknown"), callers.map((name) => ` ← ${name}`).join(""));
 }
 

@@ -12,8 +12,9 @@ import { button, card, empty, later, meter, stat, table } from "../parts/widgets
 /** @import { Child } from "../lib/dom.js" */
 
 const CANDIDATES = 200;
-/** The least share of the new plan's hinted bytes that the old must get, to be said to hold. */
-const HOLDS = 0.95;
+/** The base's plan holds if it loses, and wrongly hints, no more than this share of what a new plan hints. */
+const TOLERANCE = 0.05;
+const ROWS = 25;
 
 /** @type {[Api.ContextChanges | Api.CloneChanges, string][]} */
 const LISTS = [
@@ -63,12 +64,10 @@ async function picker({ job, signal }) {
 function verdict(job, { before, after, replayed }) {
   const { hinted_bytes: kept, wrongly_cold_bytes: wrong, ceiling_bytes: ceiling } = replayed;
   const [fresh, freshWrong] = [after.hinted_bytes, job.score?.wrongly_cold_bytes ?? 0];
-  const answer =
-    wrong > freshWrong
-      ? "hints hot memory cold here"
-      : kept >= HOLDS * fresh
-        ? "still holds"
-        : "misses cold memory here";
+  let answer =
+    wrong > freshWrong ? `still holds, but for ${size(wrong - freshWrong)} that it hints wrongly` : "still holds";
+  if (fresh - kept > TOLERANCE * fresh) answer = `misses ${size(fresh - kept)} that a new plan hints`;
+  if (wrong - freshWrong > TOLERANCE * fresh) answer = `hints ${size(wrong)} of hot memory cold`;
   const change = (
     /** @type {string} */ label,
     /** @type {keyof Api.Totals} */ key,
@@ -107,17 +106,20 @@ function verdict(job, { before, after, replayed }) {
 /**
  * @param {Api.Job} base
  * @param {Api.Job} job
+ * @param {Api.ContextChanges} list
  * @param {Api.Change} change
  */
-function changeRow(base, job, { before, after, noise, context }) {
+function changeRow(base, job, list, { before, after, noise, context }) {
   const growth = (after?.bytes ?? 0) - (before?.bytes ?? 0);
   if (!before || !after || before.type === after.type)
     return contextRow(after ? job : base, context, signed(growth, size));
   const mark = noise && h("span", { class: "chip", title: "In both jobs it sits within 25% of a threshold" }, "noise");
-  return contextRow(job, context, growth === 0 ? size(after.bytes) : signed(growth, size), [
-    `${before.type} → ${after.type} `,
-    mark,
-  ]);
+  return contextRow(
+    job,
+    context,
+    list === "changed_type" ? size(Math.max(before.bytes, after.bytes)) : signed(growth, size),
+    [`${before.type} → ${after.type} `, mark],
+  );
 }
 
 /**
@@ -150,7 +152,7 @@ function changes(base, { job, query }, diff) {
     const rows =
       shown === "clones_gained" || shown === "clones_lost"
         ? table(["Function", ">Clones in the base", ">Clones here"], diff[shown].items.map(clone))
-        : diff[shown].items.map((change) => changeRow(base, job, change));
+        : diff[shown].items.map((change) => changeRow(base, job, shown, change));
     const rest = total > items.length && empty(`These are the heaviest ${items.length} of ${count(total)}.`);
     fill(section, h("div", "lists", tabs), total > 0 ? rows : empty("None."), rest);
   };
@@ -168,7 +170,7 @@ export async function diffView(visit) {
   /** @type {Api.Job} */
   const base = await get(`jobs/${encodeURIComponent(query.get("base") ?? "")}`, {}, signal);
   /** @type {Promise<Api.Diff>} */
-  const diff = get(`jobs/${base.id}/diff/${job.id}`, {}, signal);
+  const diff = get(`jobs/${base.id}/diff/${job.id}`, { limit: ROWS }, signal);
   const differing = OPTIONS.filter(({ name }) => base.options[name] !== job.options[name]);
   const toolbar = h(
     "div",

@@ -142,8 +142,9 @@ async function explorer(visit, scope, search) {
   for (const { element, centre } of drawing.nodes.values()) {
     element.onkeyup = (event) => void (event.key === "Tab" && viewport.centre(centre));
   }
+  const changed = graph.nodes.filter((node) => marks.has(node.id));
   const start =
-    path?.nodes[0] ?? graph.nodes.find((node) => marks.has(node.id)) ?? graph.nodes.find((node) => node.cold_bytes > 0);
+    path?.nodes[0] ?? (changed.length > 0 ? changed : graph.nodes).toSorted((a, b) => b.cold_bytes - a.cold_bytes)[0];
   viewport.startAt((selected ?? drawing.nodes.get(start?.id ?? ""))?.centre ?? { x: 0, y: 0 });
 
   const { nodes, shown, omitted } = heaviest;

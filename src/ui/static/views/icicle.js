@@ -2,12 +2,12 @@
 
 import { result } from "../lib/api.js";
 import { fill, h, keepingFocus } from "../lib/dom.js";
-import { percent, plural, share, size } from "../lib/format.js";
+import { percent, plural, share, size, unqualified } from "../lib/format.js";
 import { remember } from "../lib/route.js";
 import { button, choice, empty, later, searchBox, swatch } from "../parts/widgets.js";
 
-const MOST_NODES = 4000;
-const ROW_HEIGHT = 22;
+const MOST_NODES = 3000;
+const [ROW_HEIGHT, LETTER_WIDTH] = [22, 7.5];
 /** As shares of the whole width. */
 const [NARROWEST, NARROWEST_NAMED] = [0.002, 0.02];
 
@@ -100,7 +100,11 @@ function chart(blocks, root, query, search) {
       "aria-label": block.short_name,
       style,
     };
-    const own = button(width >= NARROWEST_NAMED && block.short_name, () => zoom(block), attributes);
+    const own = button(
+      width >= NARROWEST_NAMED && unqualified(block.short_name, (width * innerWidth) / LETTER_WIDTH),
+      () => zoom(block),
+      attributes,
+    );
     own.onpointerenter = own.onfocus = () => describe(block);
     own.onkeydown = (event) => {
       if (event.key.startsWith("Arrow")) event.preventDefault();

@@ -39,12 +39,16 @@ function ledgerCard(job, { ledger, score, upload, code_growth: growth }) {
     const style = { "flex-grow": String((1000 * line.bytes) / cold), background: outcomeColour(line.outcome) };
     return h("a", { href: contexts(line), title, "aria-label": title, tabindex: -1, style });
   };
+  const planned = `${percent(score.hinted_bytes, score.cold_bytes)} of the ${size(score.cold_bytes)} that needs a plan.`;
   const row = (/** @type {Api.LedgerLine} */ line) => [
     h("a", { href: contexts(line), class: "plain" }, outcomeTag(line.outcome)),
     h("b", {}, size(line.bytes)),
     percent(line.bytes, cold),
     count(line.contexts),
-    [h("span", "muted", sentence(line.reason), " "), line.remedy && h("span", "remedy", sentence(line.remedy))],
+    [
+      h("span", "muted", line.outcome === "hinted" ? planned : sentence(line.reason), " "),
+      line.remedy && h("span", "remedy", sentence(line.remedy)),
+    ],
   ];
   const answer = h("h2", {}, h("b", {}, percent(cold - missed, cold)), " of the cold memory gets a cold hint");
   const stats = [

@@ -85,7 +85,7 @@ function valuesForm(query) {
     h(
       "label",
       "row",
-      h("span", "muted", name),
+      h("span", "capitalized", name),
       h("input", { name, id: name, value: query.get(name), placeholder: "automatic, or 1, 10, 100" }),
     );
   const form = h("form", "toolbar", names.map(box), h("button", {}, "Sweep"));

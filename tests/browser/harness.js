@@ -1,0 +1,137 @@
+// A real server and a real Chromium for each test file, and pages that fail their test on any error.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { after } from "node:test";
+
+import { chromium } from "playwright-core";
+
+/** @import { Locator, Page } from "playwright-core" */
+/** @typedef {{ name: string, mimeType: string, buffer: Buffer }} Upload */
+
+const BINARY = process.env.COLDCALL_TEST_BINARY ?? join(import.meta.dirname, "../../target/debug/coldcall");
+const PATIENCE = 60_000;
+
+const browser = await chromium.launch({ executablePath: process.env.COLDCALL_TEST_CHROMIUM ?? "/usr/bin/chromium" });
+/** @type {(() => Promise<unknown>)[]} */
+const cleanups = [() => browser.close()];
+after(() => Promise.all(cleanups.map((cleanup) => cleanup())));
+
+/**
+ * Starts a server on a free port of loopback, and gives its URL.
+ * @param {...string} flags
+ * @returns {Promise<string>}
+ */
+export async function serve(...flags) {
+  const data = await mkdtemp(join(tmpdir(), "coldcall-browser-"));
+  const words = ["serve", "--listen", "127.0.0.1:0", "--log-format", "json", "--data-dir", data, ...flags];
+  const server = spawn(BINARY, words, { stdio: ["ignore", "ignore", "pipe"] });
+  await once(server, "spawn");
+  const ended = once(server, "close");
+  cleanups.push(async () => {
+    server.kill("SIGKILL");
+    await ended;
+    await rm(data, { recursive: true });
+  });
+  return new Promise((resolve, reject) => {
+    let log = "";
+    createInterface(server.stderr).on("line", (line) => {
+      log += line;
+      if (line.includes('"message":"ready"')) resolve(JSON.parse(line).url);
+    });
+    ended.then(() => reject(new Error(`the server ended: ${log}`)));
+  });
+}
+
+/**
+ * Submits a job behind the dashboard's back, and gives the URL of its page.
+ * @param {string} server
+ * @param {Upload[]} files
+ * @param {{ query?: string, token?: string, wait?: number }} options
+ */
+export async function submit(server, files, { query = "", token = "", wait = PATIENCE / 1000 } = {}) {
+  const [body, headers] = [new FormData(), { authorization: `Bearer ${token}` }];
+  files.forEach((file) => body.append("file", new Blob([file.buffer]), file.name));
+  const answer = await fetch(`${server}/v1/jobs?${query}`, { method: "POST", body, headers });
+  assert.equal(answer.status, 202);
+  const { id } = await answer.json();
+  await (await fetch(`${server}/v1/jobs/${id}?wait=${wait}`, { headers })).json();
+  return `${server}/#/jobs/${id}`;
+}
+
+/**
+ * Runs `steps` on a new page. Whatever it logs, throws, alerts or asks of another server fails the test.
+ * @param {string} url
+ * @param {(page: Page) => Promise<void>} steps
+ * @param {RegExp} [expected] What the console may say, since Chromium logs each refused request.
+ */
+export async function visit(url, steps, expected) {
+  const context = await browser.newContext({ viewport: { width: 1360, height: 860 } });
+  const page = await context.newPage();
+  page.setDefaultTimeout(PATIENCE);
+  /** @type {string[]} */
+  const faults = [];
+  const isOurs = (/** @type {string} */ other) => new URL(other).origin === new URL(url).origin;
+  page.on("console", (message) => expected?.test(message.text()) || faults.push(message.text()));
+  page.on("pageerror", (error) => faults.push(String(error.stack)));
+  page.on("request", (request) => isOurs(request.url()) || faults.push(`asked for ${request.url()}`));
+  page.on("dialog", (dialog) => (faults.push(`alerted ${dialog.message()}`), dialog.dismiss()));
+  try {
+    await page.goto(url);
+    await settled(page);
+    await steps(page);
+  } finally {
+    await context.close();
+    assert.deepEqual(faults, []);
+  }
+}
+
+/**
+ * Waits until the view is shown whole.
+ * @param {Page} page
+ */
+export async function settled(page) {
+  // A change of URL is handled in a later task.
+  await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
+  await page.locator("body:not(:has([aria-busy])) main > *").first().waitFor();
+  assert.equal(await page.locator("main img").count(), 0, "users' text became markup");
+}
+
+/**
+ * Clicks the link or button with this name, and waits for what it leads to.
+ * @param {Page} page
+ * @param {string} name
+ */
+export async function click(page, name) {
+  const named = { name, exact: true };
+  await page.getByRole("link", named).or(page.getByRole("button", named)).last().click();
+  await settled(page);
+}
+
+/**
+ * @param {Page} page
+ * @param {string} key
+ */
+export async function press(page, key) {
+  await page.keyboard.press(key);
+  await settled(page);
+}
+
+/**
+ * What the user reads in each match, with single spaces.
+ * @param {Locator} locator
+ */
+export const texts = async (locator) => (await locator.allInnerTexts()).map((text) => text.replace(/\s+/g, " ").trim());
+
+/**
+ * The names on the graph's nodes that match `selector`, sorted.
+ * @param {Page} page
+ * @param {string} selector
+ */
+export const nodeNames = async (page, selector = "") =>
+  (await page.locator(`.node${selector} .name`).allTextContents()).sort();
