@@ -32,6 +32,7 @@ const FILES: &[(&str, &str)] = embed![
     "parts/context.js",
     "parts/dialog.js",
     "parts/downloads.js",
+    "parts/list.js",
     "parts/options.js",
     "parts/outcomes.js",
     "parts/shell.js",

@@ -40,7 +40,7 @@ export const crossed = file(
           ["left", "right"],
           ["right", "left"],
         ].map(([cold, notcold]) => ({
-          frames: [`new for ${cold}`],
+          frames: [`cold for ${cold}`],
           contexts: [
             { type: "cold", frames: ["shared", cold], bytes: 100 },
             { type: "notcold", frames: ["shared", notcold], bytes: 10 },

@@ -1,6 +1,9 @@
 // The list of jobs, and a job's life from its upload to its deletion.
 
 import assert from "node:assert/strict";
+import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { test } from "node:test";
 
 import { click, press, serve, settled, submit, texts, visit } from "./harness.js";
@@ -8,19 +11,25 @@ import { HOSTILE, file, laterMail, mail } from "./inputs.js";
 
 const server = await serve();
 
-test("a file that is dropped on the page becomes a job", () =>
+test("files and folders that are dropped on the page become a job", (context) =>
   visit(`${server}/`, async (page) => {
+    const folder = await mkdtemp(join(tmpdir(), "coldcall-drop-"));
+    context.after(() => rm(folder, { recursive: true }));
+    await mkdir(join(folder, "runs/monday"), { recursive: true });
+    await writeFile(join(folder, "runs/monday/nested.yaml"), mail.buffer);
+    await writeFile(join(folder, "loose.yaml"), laterMail.buffer);
+
     await page.getByText("Drop a heap profile anywhere").waitFor();
-    const dataTransfer = await page.evaluateHandle((text) => {
-      const transfer = new DataTransfer();
-      transfer.items.add(new File([text], "dropped.yaml"));
-      return transfer;
-    }, mail.buffer.toString());
-    await page.locator("main").dispatchEvent("drop", { dataTransfer });
-    await page.getByRole("dialog").getByText("dropped.yaml").waitFor();
+    const input = await page.context().newCDPSession(page);
+    const data = { items: [], files: [join(folder, "loose.yaml"), join(folder, "runs")], dragOperationsMask: 1 };
+    for (const type of ["dragEnter", "dragOver", "drop"]) {
+      await input.send("Input.dispatchDragEvent", { type, x: 600, y: 600, data });
+    }
+    await page.getByRole("dialog").getByText("2 files").waitFor();
+    assert.deepEqual(await texts(page.locator(".files code")), ["loose.yaml", "nested.yaml"]);
     await page.getByLabel("Cold lifetime").fill("1000");
     await click(page, "Analyze");
-    await page.getByText("None of the 10.0 MB is cold").waitFor();
+    await page.getByText(/None of the .* is cold/).waitFor();
     await click(page, "Graph");
     await page.getByText("There is nothing to draw").waitFor();
   }));

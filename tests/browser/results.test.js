@@ -125,7 +125,7 @@ test("the stages mark what cloning and merging changed", async () =>
     assert.deepEqual(
       [await marked("copy"), await marked("split")],
       [
-        ["both", "both", "outer", "outer"],
+        ["both", "both", "outer"],
         ["both", "both", "outer"],
       ],
     );

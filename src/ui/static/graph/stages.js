@@ -38,23 +38,24 @@ const allNodes = (graph) => graph.nodes.length + graph.omitted.nodes;
  * @param {Api.Graph} earlier
  */
 function mergeChanges(graph, earlier) {
-  const before = new Map(earlier.nodes.map((node) => [node.id, node]));
-  // A node's bytes are those of the contexts that are drawn, so only whole graphs can be compared by them.
-  const whole = graph.omitted.nodes + earlier.omitted.nodes === 0;
-  /** @type {Map<string, string>} */
-  const marks = new Map();
-  for (const node of graph.nodes) {
-    const old = before.get(node.id);
-    if (!old && node.original) marks.set(node.id, "merged");
-    else if (old && whole && old.contexts !== node.contexts)
-      marks.set(node.id, old.contexts < node.contexts ? "merged into" : "drained");
-  }
-  const same = marks.size === 0 && allNodes(graph) === allNodes(earlier);
+  // A call, and the original of the node that it reaches.
+  const callOf = (/** @type {Api.Graph} */ { nodes }) => {
+    const originals = new Map(nodes.map((node) => [node.id, node.original ?? node.id]));
+    return (/** @type {Api.GraphEdge} */ edge) => `${edge.caller} ${originals.get(edge.callee)}`;
+  };
+  const [reached, call] = [Map.groupBy(earlier.edges, callOf(earlier)), callOf(graph)];
+  const known = new Set(earlier.nodes.map((node) => node.id));
+  const merged = new Set([
+    ...graph.edges.filter((edge) => (reached.get(call(edge))?.length ?? 0) > 1).map((edge) => edge.callee),
+    ...graph.nodes.filter((node) => node.original && !known.has(node.id)).map((node) => node.id),
+  ]);
+  const total =
+    allNodes(graph) === allNodes(earlier)
+      ? ""
+      : ` In all, ${count(allNodes(earlier))} nodes became ${count(allNodes(graph))}.`;
   return {
-    marks,
-    summary: same
-      ? "Nothing here had to be merged."
-      : `${count(allNodes(earlier))} nodes became ${count(allNodes(graph))}.`,
+    marks: new Map([...merged].map((id) => [id, "merged"])),
+    summary: `Drawn: ${plural(merged.size, "merged node")}.${total}`,
   };
 }
 

@@ -9,10 +9,10 @@ const OUTCOMES = {
   cold_without_cloning: ["Cold without cloning", "var(--settled)"],
   planner: ["Left by the planner", "#d9577d"],
   recursion: ["Recursion", "#b06fd0"],
-  shared_chain: ["Shared chain", "#e5793e"],
+  shared_chain: ["Shared chain", "#c4573d"],
   stack_cut_short: ["Stack cut short", "#c9a27a"],
   indirect_call: ["Indirect call", "#edb230"],
-  unknown_call: ["Unknown call", "#b08a3a"],
+  unknown_call: ["Unknown call", "#ec8f55"],
   ambiguous_tail_calls: ["Ambiguous tail calls", "#e89aa8"],
   tail_calls_too_deep: ["Tail calls too deep", "#b5566a"],
   not_operator_new: ["Not operator new", "#8b93a1"],
@@ -33,14 +33,3 @@ export const outcomeColour = (outcome) => OUTCOMES[outcome]?.[1] ?? "var(--muted
 
 /** @param {string} outcome */
 export const outcomeTag = (outcome) => h("span", "outcome", swatch(outcomeColour(outcome)), outcomeTitle(outcome));
-
-/**
- * The choices of the lists' `outcome` parameter.
- * @type {[string, string][]}
- */
-export const OUTCOME_FILTERS = [
-  ["", "Every outcome"],
-  ["missed", "All missed"],
-  ["cold", "All cold"],
-  ...OUTCOME_NAMES.map((name) => /** @type {[string, string]} */ ([name, outcomeTitle(name)])),
-];

@@ -47,8 +47,7 @@ export function openUpload() {
   picker.onchange = () => addFiles?.([...(picker.files ?? [])]);
   show([]);
 
-  const kinds =
-    "A heap profile, with its executable if it is raw; ThinLTO objects; or a contextual profile and its decisions.";
+  const kinds = "Heap profiles, executables and ThinLTO objects, or a contextual profile and its decisions";
   const zone = h(
     "label",
     "dropzone",

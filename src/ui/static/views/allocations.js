@@ -1,18 +1,20 @@
 // Allocations, by their cold bytes.
 
-import { result } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, plural, size } from "../lib/format.js";
+import { count, size } from "../lib/format.js";
 import { jobLink } from "../lib/route.js";
 import { trail } from "../parts/context.js";
-import { OUTCOME_FILTERS, OUTCOME_NAMES, outcomeColour, outcomeTitle } from "../parts/outcomes.js";
-import { empty, meter, pager, select, table } from "../parts/widgets.js";
+import { filteredList } from "../parts/list.js";
+import { OUTCOME_NAMES, outcomeColour, outcomeTitle } from "../parts/outcomes.js";
+import { meter, table } from "../parts/widgets.js";
 
 /** @param {Api.Allocation} allocation */
-function outcomeMeter({ bytes, outcomes }) {
-  const parts = OUTCOME_NAMES.filter((name) => name in outcomes).map((name) => ({ name, amount: outcomes[name] ?? 0 }));
+function outcomeMeter({ cold_bytes: cold, outcomes }) {
+  const parts = OUTCOME_NAMES.filter((name) => name in outcomes && !["notcold", "wrongly_cold"].includes(name)).map(
+    (name) => ({ name, amount: outcomes[name] ?? 0 }),
+  );
   const bar = meter(
-    bytes,
+    cold,
     parts.map(({ name, amount }) => [amount, outcomeColour(name)]),
   );
   bar.title = parts.map(({ name, amount }) => `${outcomeTitle(name)}: ${size(amount)}`).join("\n");
@@ -23,8 +25,6 @@ function outcomeMeter({ bytes, outcomes }) {
 export async function allocationsView(visit) {
   const { job, query } = visit;
   const outcome = query.get("outcome") ?? "";
-  /** @type {Api.Page<Api.Allocation>} */
-  const page = await result(visit, "allocations", { outcome, cursor: query.get("cursor") });
   const amount = (/** @type {number} */ bytes) => (bytes > 0 ? size(bytes) : h("span", "muted", "–"));
   const row = (/** @type {Api.Allocation} */ own) => [
     h(
@@ -41,19 +41,7 @@ export async function allocationsView(visit) {
     count(own.contexts),
     own.planned && h("a", { href: jobLink(job, "graph", { allocation: own.id }) }, "Graph"),
   ];
-  const headings = ["Allocation", "Outcomes", ">Cold", ">By the plan", ">Missed", ">All bytes", ">Contexts", ">"];
-  return [
-    h(
-      "div",
-      "toolbar",
-      select("outcome", "Outcome", outcome, OUTCOME_FILTERS),
-      h("span", "muted", `${plural(page.total, "allocation")}, most cold bytes first`),
-    ),
-    h(
-      "section",
-      "card",
-      page.total > 0 ? table(headings, page.items.map(row)) : empty("No allocation has this outcome."),
-    ),
-    pager(query, page.next_cursor),
-  ];
+  const headings = ["Allocation", "Its cold bytes", ">Cold", ">By the plan", ">Missed", ">All bytes", ">Contexts", ">"];
+  const draw = (/** @type {Api.Allocation[]} */ allocations) => table(headings, allocations.map(row));
+  return filteredList(visit, "allocation", "most cold bytes first", draw);
 }

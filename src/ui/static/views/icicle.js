@@ -134,7 +134,7 @@ function chart(blocks, root, query, search) {
     button("Zoom out", () => zoom(root), { "data-key": "Escape" }),
   );
   draw();
-  return h("section", "card overflowing", readout, area);
+  return h("section", "card", readout, area);
 }
 
 /** @param {JobVisit} visit */

@@ -66,7 +66,7 @@ function trend(jobs) {
     title: "Each point is a job. Click one to open it.",
     height: 170,
     x: { least: first.x, most: last.x, ticks: [first.x, (first.x + last.x) / 2, last.x], format: moment },
-    y: { least: 0, most: 1, ticks: [0, 0.5, 1], format: (value) => percent(value, 1) },
+    y: { least: 0, most: 1, ticks: [0, 0.5, 1], format: (value) => `${100 * value}%` },
     points,
   });
   return card(

@@ -60,7 +60,7 @@ function ledgerCard(job, { ledger, score, upload, code_growth: growth }) {
       count(score.function_clones),
       growth && `${percent(growth.cloned_instructions, growth.instructions)} more code`,
     ),
-    stat("Wrongly cold", wronglyCold(job, score), "hot, but hinted"),
+    stat("Wrongly cold", wronglyCold(job, score), "hot bytes hinted"),
   ];
   return h(
     "section",
