@@ -86,7 +86,7 @@ fn views(input: &Input) {
         "graph.dot?allocation=0&max_nodes=200",
         "graph.json?max_nodes=200",
         "graph.dot?stage=postbuild&max_nodes=200",
-        "graph.dot?stage=clonefuncassign&function=main&max_nodes=200",
+        "graph.dot?stage=clonefuncassign&context=0",
     ] {
         let fetch = || timed(|| server.result(&id, route)).1;
         let (first, mut warm) = (fetch(), [(); 21].map(|()| fetch()));

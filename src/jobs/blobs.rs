@@ -1,5 +1,6 @@
 //! The blob store: a folder or a bucket. A key's bytes never change, and appear whole or not at all.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
-use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
@@ -19,6 +20,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::{Error, Result, StoreSettings, blocking};
 
+pub const TRANSFERS_AT_ONCE: usize = 8;
 const PART_BYTES: usize = 16 << 20;
 const PARTS_AT_ONCE: usize = 2;
 
@@ -70,8 +72,20 @@ impl Blobs {
         Ok(())
     }
 
-    /// Returns once the bytes of `source` will survive a power cut.
-    pub async fn put(&self, key: &str, source: &Path) -> Result<()> {
+    /// Stores each file under its key, and returns once all will survive a power cut.
+    pub async fn put_all(&self, files: &[(&str, &Path)]) -> Result<()> {
+        let puts: Vec<_> = files.iter().map(|(key, source)| self.put(key, source)).collect();
+        stream::iter(puts).buffer_unordered(TRANSFERS_AT_ONCE).try_collect::<()>().await?;
+        if let Some(root) = &self.root {
+            // Also for names that were there: whoever made them may not have got this far.
+            let mut folders: BTreeSet<_> = files.iter().map(|(key, _)| shelf(root, key)).collect();
+            folders.insert(root.clone());
+            blocking(move || folders.iter().try_for_each(|folder| File::open(folder)?.sync_all())).await??;
+        }
+        Ok(())
+    }
+
+    async fn put(&self, key: &str, source: &Path) -> Result<()> {
         if let Some(root) = self.root.clone() {
             let (source, key) = (source.to_owned(), key.to_owned());
             match blocking(move || link(&source, &root, &key)).await? {
@@ -123,18 +137,18 @@ impl Blobs {
     }
 }
 
+fn shelf(root: &Path, key: &str) -> PathBuf {
+    root.join(key).with_file_name("")
+}
+
 /// Stores a file without copying it.
 fn link(source: &Path, root: &Path, key: &str) -> io::Result<()> {
-    let target = root.join(key);
-    let shelf = target.parent().expect("a key is not empty");
-    if !target.exists() {
+    if !root.join(key).exists() {
         File::open(source)?.sync_all()?;
-        fs::create_dir_all(shelf)?;
-        fs::hard_link(source, &target)?;
+        fs::create_dir_all(shelf(root, key))?;
+        fs::hard_link(source, root.join(key))?;
     }
-    // Even if the name was there: whoever made it may not have got this far.
-    File::open(shelf)?.sync_all()?;
-    File::open(root)?.sync_all()
+    Ok(())
 }
 
 async fn copy(source: &Path, writer: &mut BufWriter) -> Result<()> {

@@ -25,6 +25,7 @@ pub type Transaction = sqlx::Transaction<'static, Any>;
 
 /// Work that only one transaction at a time may do.
 #[derive(Clone, Copy)]
+#[repr(i64)]
 pub enum Turn {
     Admission = 0x636f_6c64_0001,
     Retention = 0x636f_6c64_0002,

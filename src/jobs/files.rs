@@ -11,11 +11,10 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
+use super::blobs::TRANSFERS_AT_ONCE;
 use super::database::Transaction;
 use super::{JobId, Result, Service};
 use crate::formats::InputFile;
-
-const TRANSFERS_AT_ONCE: usize = 8;
 
 /// A file in the scratch folder.
 #[derive(Clone)]
@@ -88,8 +87,8 @@ impl Service {
         }
         transaction.commit().await?;
 
-        let puts: Vec<_> = distinct.iter().map(|(hash, file)| self.blobs.put(&keys[hash], &file.path)).collect();
-        stream::iter(puts).buffer_unordered(TRANSFERS_AT_ONCE).try_collect::<()>().await?;
+        let sources: Vec<_> = distinct.iter().map(|(hash, file)| (&*keys[hash], &*file.path)).collect();
+        self.blobs.put_all(&sources).await?;
         let stored = |file: &LocalFile| {
             let hash = file.hash.to_string();
             StoredFile { name: file.name.clone(), key: keys[&hash].clone(), size: file.size, hash }

@@ -9,6 +9,8 @@ use crate::support::*;
 fn submit(site: &Site, url: &str, arguments: &str, exit_code: i32) -> (String, String) {
     let mut command = coldcall();
     command.arg("submit").args(arguments.split(' ')).env("COLDCALL_SERVER", url).current_dir(site.path(""));
+    // As in a slim image, which has no certificates.
+    command.envs([("SSL_CERT_FILE", site.path("none")), ("SSL_CERT_DIR", site.path("none"))]);
     let output = command.output().unwrap();
     let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert_eq!(output.status.code(), Some(exit_code), "{arguments}: {errors}");
