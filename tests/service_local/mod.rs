@@ -4,3 +4,4 @@ mod access;
 mod operations;
 mod requests;
 mod submit;
+mod upgrade;

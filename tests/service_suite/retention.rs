@@ -56,13 +56,14 @@ fn a_job_keeps_the_executable_that_it_used(site: &Site) {
     assert_eq!(server.succeeded(&server.post(&format!("/v1/jobs/{first}/rerun")).accepted())["score"], score);
 }
 
-/// With next to no grace, the collector is forever removing the very file that is being uploaded again.
+/// Each upload comes about when the collector may remove the copy that the one before left.
 /// An upload may then be turned away, but one that is accepted has its file.
 fn collection_does_not_race_uploads(site: &Site) {
-    let _collector = site.serve("--workers 0 --retention-interval 1ms --blob-grace 1ms");
+    let _collector = site.serve("--workers 0 --retention-interval 2ms --blob-grace 60ms");
     let server = site.serve("--workers 0");
     let input = program(1, 1);
-    for _ in 0..30 {
+    for round in 0..20 {
+        std::thread::sleep(std::time::Duration::from_millis(3 * round));
         let id =
             eventually("an upload is accepted", || match server.post("/v1/jobs").body(input.clone()).send().unwrap() {
                 refusal if refusal.status() == 503 => None,
