@@ -97,7 +97,7 @@ fn symbolize(run: &[u8], binary: &[u8], mut builder: ProfileBuilder, has_others:
     let mut raw = RawProfiles::default();
     if raw.add("run", run).is_ok()
         && let Ok(binary) = Binary::new("binary", Bytes::Owned(binary.into()))
-        && raw::symbolize(&raw, &[binary], has_others, LIMITS, &mut builder).is_ok()
+        && raw::symbolize(raw, &[binary], has_others, LIMITS, &mut builder).is_ok()
     {
         use_profile(builder);
     }

@@ -130,7 +130,8 @@ fn walk(program: &Program, mut function: usize, random: &mut Rng) -> Context {
         function = *caller;
     }
     // The innermost call that keeps the memory decides its type, with a few exceptions.
-    let owner: u64 = frames.iter().copied().find(|frame: &u64| (frame >> 40).is_multiple_of(8)).unwrap_or(frames[frames.len() - 1]);
+    let owner: u64 =
+        frames.iter().copied().find(|frame: &u64| (frame >> 40).is_multiple_of(8)).unwrap_or(frames[frames.len() - 1]);
     let cold = ((owner >> 48) % 10 < 3) != (random.u8(..100) == 0);
     Context { cold, bytes: 64 * heavy_tailed(random, 10_000) as u64, frames }
 }

@@ -15,8 +15,8 @@ pub struct Record {
 /// Contexts without frames go nowhere.
 pub fn records(profile: &Profile) -> BTreeMap<Guid, Record> {
     let mut records = BTreeMap::<Guid, Record>::new();
-    let owned: Vec<_> =
-        profile.stacks.iter().filter_map(|(id, stack)| Some((profile.runs(stack).next()?, id))).collect();
+    let mut owned = Vec::with_capacity(profile.samples.len());
+    owned.extend(profile.stacks.iter().filter_map(|(id, stack)| Some((profile.runs(stack).next()?, id))));
     for samples in owned.chunk_by(|a, b| a.0 == b.0) {
         for &frame in samples[0].0 {
             let record = records.entry(profile.locations[frame].function).or_default();

@@ -120,7 +120,7 @@ impl Reader {
     fn finish(self, limits: Limits) -> Result<Upload, InputError> {
         let Self { mut upload, mut builder, has_symbolized, raw, binaries, skipped } = self;
         if has_symbolized || !raw.is_empty() {
-            upload.warnings = raw::symbolize(&raw, &binaries, has_symbolized, limits, &mut builder)?;
+            upload.warnings = raw::symbolize(raw, &binaries, has_symbolized, limits, &mut builder)?;
             upload.profile = Some(builder.finish()?);
         } else if !binaries.is_empty() {
             let files = super::some_of(binaries.iter().map(|binary| binary.name.clone()));

@@ -34,29 +34,30 @@ impl<I, T> Default for Interner<I, T> {
     }
 }
 
-/// So many ids compare as one vector.
-const LANES: usize = 8;
+/// So many ids compare as one number, which also shows where they differ without a branch for each.
+const LANES: usize = 4;
 
+/// The first id is in the lowest bits.
 #[inline(always)]
-fn same<T: Id>(a: &[T], b: &[T]) -> bool {
-    let mut difference = 0;
-    for lane in 0..LANES {
-        difference |= a[lane].index() as u32 ^ b[lane].index() as u32;
-    }
-    difference == 0
+fn difference<T: Id>(a: &[T], b: &[T], start: usize) -> u128 {
+    let packed = |ids: &[T]| {
+        let lane = |lane: usize| (ids[lane].index() as u128) << (u32::BITS as usize * lane);
+        lane(0) | lane(1) | lane(2) | lane(3)
+    };
+    packed(&a[start..start + LANES]) ^ packed(&b[start..start + LANES])
 }
 
 /// How many frames two stacks share at their inner ends.
 #[inline]
 pub fn shared_start<T: Id>(a: &[T], b: &[T]) -> usize {
     let (most, mut shared) = (a.len().min(b.len()), 0);
-    while shared + LANES <= most && same(&a[shared..shared + LANES], &b[shared..shared + LANES]) {
-        shared += LANES;
+    while shared + LANES <= most {
+        match difference(a, b, shared) {
+            0 => shared += LANES,
+            bits => return shared + (bits.trailing_zeros() / u32::BITS) as usize,
+        }
     }
-    while shared < most && a[shared].index() == b[shared].index() {
-        shared += 1;
-    }
-    shared
+    (shared..most).find(|&at| a[at].index() != b[at].index()).unwrap_or(most)
 }
 
 /// How many frames two stacks share at their outer ends.
@@ -64,11 +65,11 @@ pub fn shared_start<T: Id>(a: &[T], b: &[T]) -> usize {
 pub fn shared_end<T: Id>(a: &[T], b: &[T]) -> usize {
     let most = a.len().min(b.len());
     let (a, b, mut left) = (&a[a.len() - most..], &b[b.len() - most..], most);
-    while left >= LANES && same(&a[left - LANES..left], &b[left - LANES..left]) {
-        left -= LANES;
+    while left >= LANES {
+        match difference(a, b, left - LANES) {
+            0 => left -= LANES,
+            bits => return most - left + (bits.leading_zeros() / u32::BITS) as usize,
+        }
     }
-    while left > 0 && a[left - 1].index() == b[left - 1].index() {
-        left -= 1;
-    }
-    most - left
+    most - (0..left).rfind(|&at| a[at].index() != b[at].index()).map_or(0, |at| at + 1)
 }

@@ -89,7 +89,8 @@ impl ProfileBuilder {
         let is_same = |a: &Sorted, b: &Sorted| b.shared as usize == stack(b).len() && identity(a) == identity(b);
 
         let c_allocations = c_allocations(profile);
-        let (mut samples, mut frames, mut seen_endings) = (Arena::default(), Lists::default(), Vec::new());
+        let (mut samples, mut seen_endings) = (Vec::with_capacity(order.len()), Vec::with_capacity(order.len()));
+        let mut frames = Lists::default();
         let renamed = |sorted: &Sorted| stack(sorted).iter().map(|&frame| renamed[frame]);
         for equals in order.chunk_by(is_same) {
             // Of stacks that differ only in inlining, the most inlined one is listed by the most functions.
@@ -111,7 +112,7 @@ impl ProfileBuilder {
             samples.push(Sample { counters, obstacle });
             seen_endings.push(observation.map(|seen| seen.ending));
         }
-        (profile.samples, profile.stacks) = (samples, frames);
+        (profile.samples, profile.stacks) = (samples.into(), frames);
         profile.endings = endings::complete(profile, &seen_endings);
     }
 }

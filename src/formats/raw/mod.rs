@@ -71,6 +71,7 @@ impl RawProfiles {
             runs.with_histograms.extend((!contexts.is_empty()).then_some(has_histograms));
             // Stacks repeat a few thousand addresses, so a small cache answers nearly every look-up.
             let (mut recent, mut stack) = (vec![(0, address_id(0)); RECENT_ADDRESSES], Vec::new());
+            runs.counters.rows_mut().reserve(contexts.len());
             for context in contexts {
                 stack.clear();
                 stack.extend(context.addresses.iter().map(|&loaded| {

@@ -34,14 +34,14 @@ struct Known<'a> {
 
 /// Adds the raw profiles to `builder`, which holds the symbolized ones if `has_others`.
 pub fn symbolize(
-    raw: &RawProfiles,
+    raw: RawProfiles,
     binaries: &[Binary],
     has_others: bool,
     limits: Limits,
     builder: &mut ProfileBuilder,
 ) -> Result<Vec<Warning>, InputError> {
     let modules = Modules::new(binaries);
-    let (usable, mut warnings) = modules.select(raw, has_others)?;
+    let (usable, mut warnings) = modules.select(&raw, has_others)?;
 
     let (mut symbolizer, functions) = (Symbolizer::default(), builder.functions());
     let mut answers = Vec::new();
@@ -81,7 +81,7 @@ pub fn symbolize(
             symbolizer.note_known_sites(resolved, builder)?;
         }
     }
-    let has_frames = add_contexts(raw, &usable, &known, &mut symbolizer, builder)?;
+    let has_frames = add_contexts(&raw, &usable, &known, &mut symbolizer, builder)?;
     if !underdescribed.is_empty() {
         let cause =
             "its debug info leaves out functions or their first lines, so frames are lost or will match no call";
