@@ -39,8 +39,9 @@ impl<'a> Modules<'a> {
         has_others: bool,
     ) -> Result<(Vec<&'r Runs>, Vec<Warning>), InputError> {
         let (mut usable, mut refusals, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        let has_executable = raw.programs.keys().any(|executable| self.get(executable).is_some());
         for (executable, runs) in &raw.programs {
-            if let Err(refusal) = self.check(raw, executable, runs) {
+            if let Err(refusal) = self.check(raw, executable, runs, has_executable) {
                 refusals.push(refusal);
                 continue;
             }
@@ -61,9 +62,15 @@ impl<'a> Modules<'a> {
     }
 
     /// Refuses the runs of a program that nothing here can symbolize.
-    fn check(&self, raw: &RawProfiles, executable: &BuildId, runs: &Runs) -> Result<(), InputError> {
+    fn check(
+        &self,
+        raw: &RawProfiles,
+        executable: &BuildId,
+        runs: &Runs,
+        has_executable: bool,
+    ) -> Result<(), InputError> {
         // Libraries alone will do, unless the upload is about another program, which may well share them.
-        let is_foreign = self.get(executable).is_none() && raw.programs.keys().any(|other| self.get(other).is_some());
+        let is_foreign = self.get(executable).is_none() && has_executable;
         let mut uploaded = runs.modules.iter().filter_map(|&module| self.get(&raw.modules[module]));
         if !is_foreign && uploaded.any(|binary| binary.has_debug_info) {
             return Ok(());

@@ -86,6 +86,8 @@ fn yaml_as_people_save_it_reads_as_llvms_own() {
     let clean = text("profdata22-v4.yaml");
     let mut variants = vec![
         ("CRLF", clean.replace('\n', "\r\n")),
+        ("CR", clean.replace('\n', "\r")),
+        ("quoted numbers", clean.replace(" 1024", " '1024'")),
         ("BOM", format!("\u{feff}{clean}")),
         ("comments", format!("# about\n{}# end", clean.replace("\n          ", "\n\n  # note\n          "))),
         ("no markers", clean[clean.find("Heap").unwrap()..].replace("...\n", "")),
@@ -118,7 +120,7 @@ fn mistakes_in_yaml_are_named_with_their_line() {
     let clean = text("profdata22-v4.yaml");
     for (right, wrong, cause) in [
         ("TotalLifetime: ", "TotalLifetme: ", "no field TotalLifetme"),
-        ("Column: ", "Column: -", "u32"),
+        ("Column: ", "Column: -", "32 bits"),
         (", IsInlineFrame: false", "", "IsInlineFrame"),
         ("Function: 0x", "Function: 0xfffff", "64-bit"),
         ("CallSites:", "Callsites:", "Callsites"),

@@ -6,7 +6,7 @@ use std::io::Read;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Field, spelt_guid};
+use super::{Field, spelt_number};
 use crate::error::InputError;
 use crate::hash::Guid;
 use crate::profile::{Counters, Location, LocationId, ProfileBuilder};
@@ -32,7 +32,7 @@ struct Record {
 #[serde(rename_all = "PascalCase", deny_unknown_fields)]
 struct Allocation {
     callstack: Frames,
-    mem_info_block: BTreeMap<Field, u64>,
+    mem_info_block: BTreeMap<Field, Number<u64>>,
 }
 
 #[derive(Deserialize)]
@@ -50,8 +50,8 @@ struct Frames(Box<[Frame]>);
 #[serde(rename_all = "PascalCase", deny_unknown_fields)]
 struct Frame {
     function: Function,
-    line_offset: u32,
-    column: u32,
+    line_offset: Number<u32>,
+    column: Number<u32>,
     is_inline_frame: bool,
 }
 
@@ -60,6 +60,20 @@ struct Frame {
 enum Function {
     Guid(Guid),
     Name(Box<str>),
+}
+
+/// LLVM reads every scalar as text, so a number may be in quotes.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String", bound = "T: TryFrom<u64>")]
+struct Number<T>(T);
+
+impl<T: TryFrom<u64>> TryFrom<String> for Number<T> {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let number = spelt_number(&text).and_then(Result::ok).and_then(|number| number.try_into().ok());
+        number.map(Self).ok_or_else(|| format!("`{text:.40}` is not a whole number of {} bits", 8 * size_of::<T>()))
+    }
 }
 
 impl TryFrom<Vec<Frame>> for Frames {
@@ -74,7 +88,7 @@ impl TryFrom<String> for Function {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        match spelt_guid(&text) {
+        match spelt_number(&text) {
             Some(guid) => guid.map(Self::Guid).map_err(|_| format!("`{text:.40}` is not a 64-bit GUID")),
             None => Ok(Self::Name(text.into())),
         }
@@ -116,7 +130,7 @@ fn add(record: Record, builder: &mut ProfileBuilder) -> Result<(), InputError> {
     let function = guid(&record.function, builder);
     for allocation in record.alloc_sites.into_iter().flatten() {
         let (frames, mut counters) = (locations(&allocation.callstack, builder), Counters::default());
-        allocation.mem_info_block.into_iter().for_each(|(field, value)| field.set(&mut counters, value));
+        allocation.mem_info_block.into_iter().for_each(|(field, value)| field.set(&mut counters, value.0));
         let stack = builder.stack(&frames)?;
         builder.list(function, stack, counters);
     }
@@ -138,7 +152,7 @@ fn guid(function: &Function, builder: &mut ProfileBuilder) -> Guid {
 fn locations(frames: &Frames, builder: &mut ProfileBuilder) -> Vec<LocationId> {
     let location = |&Frame { ref function, line_offset, column, is_inline_frame }| {
         let function = guid(function, builder);
-        builder.location(Location { function, line_offset, column, inlined: is_inline_frame })
+        builder.location(Location { function, line_offset: line_offset.0, column: column.0, inlined: is_inline_frame })
     };
     frames.0.iter().map(location).collect()
 }

@@ -4,7 +4,7 @@
 
 use std::io::Read;
 
-use super::{Field, spelt_guid};
+use super::{Field, spelt_number};
 use crate::error::InputError;
 use crate::formats::ReadError;
 use crate::hash::{Guid, Map};
@@ -205,7 +205,7 @@ impl Reader<'_> {
         let is_plain =
             |word: &&str| word.bytes().all(|letter| letter.is_ascii_alphanumeric() || b"_.$".contains(&letter));
         let word = str::from_utf8(word.trim_ascii()).ok().filter(is_plain)?;
-        spelt_guid(word).map_or_else(|| Some(self.builder.named(word)), Result::ok)
+        spelt_number(word).map_or_else(|| Some(self.builder.named(word)), Result::ok)
     }
 }
 

@@ -14,7 +14,7 @@ pub use write::write;
 use super::ReadError;
 use super::block::{COUNTER_TAGS, FIELDS};
 use crate::error::InputError;
-use crate::hash::Guid;
+
 use crate::profile::{Counters, ProfileBuilder};
 
 /// Starts every file that a tool wrote, and such a file ends in `...`.
@@ -47,7 +47,7 @@ struct Ends<'a> {
 
 impl Ends<'_> {
     fn is_cut_off(&self) -> bool {
-        let mut lines = self.last.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+        let mut lines = self.last.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii);
         let last_line = lines.rfind(|line| !line.is_empty() && !line.starts_with(b"#"));
         let from_tool = memchr::memmem::find(&self.first, SUMMARY.as_bytes()).is_some();
         self.ended && from_tool && !last_line.is_some_and(|line| line.starts_with(b"..."))
@@ -66,10 +66,10 @@ impl Read for Ends<'_> {
     }
 }
 
-/// The GUID, if a function is given by number and not by name.
-fn spelt_guid(text: &str) -> Option<Result<Guid, std::num::ParseIntError>> {
+/// `None` for text that is not a number, such as a function's name.
+fn spelt_number(text: &str) -> Option<Result<u64, std::num::ParseIntError>> {
     match text.strip_prefix("0x") {
-        Some(digits) => Some(Guid::from_str_radix(digits, 16)),
+        Some(digits) => Some(u64::from_str_radix(digits, 16)),
         None => text.bytes().all(|letter| letter.is_ascii_digit()).then(|| text.parse()),
     }
 }
