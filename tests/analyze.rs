@@ -61,7 +61,7 @@ fn a_refusal_names_its_cause_and_leaves_the_output_alone() {
     fs::write(folder.path().join("empty"), "").unwrap();
     fs::write(folder.path().join("notes"), "Dear diary").unwrap();
     for (input, flags, cause) in [
-        ("empty", "--plan kept", "empty: "),
+        ("empty", "--plan kept", "the file is empty"),
         ("notes", "--plan kept", "notes"),
         ("absent", "--plan kept", "absent"),
         (EXAMPLE, "--cold-density=-1 --plan kept", "cold_density is -1"),

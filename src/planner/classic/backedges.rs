@@ -20,7 +20,7 @@ pub fn mark(graph: &mut Graph, program: &Program, cycles: &Cycles) {
         is_cycle[cycles.component[program.calls[call].caller] as usize] = true;
     }
     // Each cycle then settles before anything that it calls is looked at.
-    let component = |family: &Family| cycles.component[family.site.function(program)];
+    let component = |family: &Family| cycles.component[family.function];
     let components: Arena<FamilyId, u32> = graph.families.rows().iter().map(component).collect();
     let by_component = order.iter().map(|&family| (FunctionId(components[family]), family));
     graph.by_rank = Lists::grouped(program.functions.len(), by_component).items().to_vec();

@@ -26,10 +26,11 @@ struct Climbed {
 
 pub fn build(program: &Program, chains: &Chains, trimmed: &[Trimmed]) -> Graph {
     let mut graph = Graph::default();
+    graph.steps.rows_mut().reserve(trimmed.iter().map(|context| 1 + context.depth as usize).sum());
     let mut family_of_call: Arena<CallId, Option<FamilyId>> = Arena::filled(None, program.calls.len());
     let mut ways: Map<(FamilyId, Way), (u32, u32)> = Map::default();
     for contexts in trimmed.chunk_by(|a, b| a.allocation == b.allocation) {
-        let root = add_family(&mut graph, Site::Allocation(contexts[0].allocation));
+        let root = add_family(&mut graph, program, Site::Allocation(contexts[0].allocation));
         graph.families[root].ways = 1;
         let step = Step { node: root.original(), way: 0, cold: false, above: Above::Caller, has_callee: false };
         let mut path = vec![Climbed { step, way: Way { callee: root, below: 0 } }];
@@ -43,7 +44,8 @@ pub fn build(program: &Program, chains: &Chains, trimmed: &[Trimmed]) -> Graph {
                 previous = calls;
                 path.truncate(shared + 1);
                 for &call in &calls[shared..] {
-                    let family = *family_of_call[call].get_or_insert_with(|| add_family(&mut graph, Site::Call(call)));
+                    let family =
+                        *family_of_call[call].get_or_insert_with(|| add_family(&mut graph, program, Site::Call(call)));
                     let (down, fresh) = (path[path.len() - 1].way, ways.len() as u32 + 1);
                     let count = &mut graph.families[family].ways;
                     let (way, own) =
@@ -62,8 +64,15 @@ pub fn build(program: &Program, chains: &Chains, trimmed: &[Trimmed]) -> Graph {
     graph
 }
 
-fn add_family(graph: &mut Graph, site: Site) -> FamilyId {
-    let family = graph.families.push(Family { site, nodes: Default::default(), ways: 0, rank: 0, cycle: None });
+fn add_family(graph: &mut Graph, program: &Program, site: Site) -> FamilyId {
+    let family = graph.families.push(Family {
+        site,
+        function: site.function(program),
+        nodes: Default::default(),
+        ways: 0,
+        rank: 0,
+        cycle: None,
+    });
     graph.add_clone(family);
     family
 }

@@ -37,6 +37,7 @@ impl Site {
 
 pub struct Family {
     pub site: Site,
+    pub function: FunctionId,
     /// The original first.
     pub nodes: smallvec::SmallVec<[NodeId; 4]>,
     /// How many ways lead down from here to an allocation.
@@ -151,7 +152,7 @@ impl Graph {
                 Site::Call(call) => program.calls[call].callee,
                 Site::Allocation(_) => None,
             };
-            ensure(callee == Some(family.site.function(program)), "an edge follows a direct call")?;
+            ensure(callee == Some(family.function), "an edge follows a direct call")?;
             ensure(self.steps[id.caller()].cold == step.cold, "a context has one type")?;
             let is_backedge = self.is_backedge(self.family_of[caller], self.family(id));
             ensure(
