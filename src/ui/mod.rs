@@ -42,6 +42,7 @@ const FILES: &[(&str, &str)] = embed![
     "parts/widgets.js",
     "style/base.css",
     "style/charts.css",
+    "style/controls.css",
     "style/views.css",
     "vendor/dagre.esm.js",
     "vendor/dagre.esm.js.LEGAL.txt",
