@@ -154,6 +154,11 @@ impl Profile {
         self.endings.rows().get(sample.0 as usize).is_some_and(|&ending| ending != Ending::Whole)
     }
 
+    /// Later stages add sizes up without checking, and pprof's are signed.
+    fn sizes_can_be_summed(&self) -> bool {
+        self.samples.rows().iter().map(|sample| u128::from(sample.counters.bytes)).sum::<u128>() <= i64::MAX as u128
+    }
+
     /// Every tail call that can follow a call to one of these functions, sorted.
     pub fn tail_calls_from(&self, functions: impl Iterator<Item = Guid>) -> Vec<(Guid, Guid)> {
         let (mut pending, mut visited, mut found) = (Vec::from_iter(functions), Set::default(), Vec::new());

@@ -39,8 +39,7 @@ impl ProfileBuilder {
         self.order_samples(&mut profile, &renamed);
         drop_unused_symbols(&mut profile);
 
-        let bytes = profile.samples.rows().iter().map(|sample| u128::from(sample.counters.bytes)).sum::<u128>();
-        if bytes > i64::MAX as u128 {
+        if !profile.sizes_can_be_summed() {
             let cause = "the contexts' sizes add up to more than 2^63 bytes";
             return Err(InputError::new("invalid_profile", cause, "a size is damaged: make the profile again"));
         }

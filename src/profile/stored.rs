@@ -62,7 +62,7 @@ impl Profile {
             let cause = format!("the stored profile has version {version}, and this coldcall reads up to {VERSION}");
             return Err(InputError::new("unsupported_version", cause, "upgrade coldcall"));
         }
-        reader.profile().filter(|_| reader.0.is_empty()).ok_or_else(|| {
+        reader.profile().filter(|profile| reader.0.is_empty() && profile.sizes_can_be_summed()).ok_or_else(|| {
             InputError::new("damaged_results", "the stored profile is damaged", "run the job again")
                 .at_byte((bytes.len() - reader.0.len()) as u64)
         })

@@ -94,6 +94,11 @@ fn stacks_that_differ_only_in_inlining_are_one_context() {
 fn sizes_that_would_overflow_a_total_are_refused() {
     let error = builder(&[("a:1", true, u64::MAX), ("a:2", true, 2)]).finish().unwrap_err();
     assert!(error.cause.contains("2^63"), "{error}");
+
+    let (mut damaged, mut stored) = (profile(&[("a:1", true, 1)]), Vec::new());
+    damaged.samples.rows_mut()[0].counters.bytes = u64::MAX;
+    damaged.encode(&mut stored);
+    assert_eq!(Profile::decode(&stored).unwrap_err().code, "damaged_results");
 }
 
 #[test]
