@@ -156,7 +156,7 @@ pub fn long_cycle() -> Program {
     let trip = [program.call(LENGTH, Some(1), 0), down.clone()].concat();
     let context = |number: usize| {
         let frames = [down.clone(), trip.repeat(number % 4), program.call(0, Some(1), 0)].concat();
-        Context { cold: number % 3 == 0, bytes: 64, frames }
+        Context { cold: number.is_multiple_of(3), bytes: 64, frames }
     };
     let contexts = (0..24).map(context).collect();
     program.allocate(LENGTH, contexts);

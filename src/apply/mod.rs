@@ -21,11 +21,6 @@ use crate::program::from_objects::{DefinitionId, Linkage, Linking};
 const SAME_LINK: &str =
     "plan again with the *.thinlto.bc files among the inputs, so that the plan uses the linked copies";
 
-/// Writes the plan into one index, whose file has this name.
-pub fn rewrite_index(plan_json: &[u8], objects: &Objects, name: &str, index: &[u8]) -> Result<Vec<u8>, InputError> {
-    Rewriter::new(plan_json, objects).map_err(|error| error.in_file("plan.json"))?.rewrite(name, index)
-}
-
 /// A plan that has been checked against its objects.
 pub struct Rewriter<'a> {
     objects: &'a Objects,

@@ -14,6 +14,10 @@ fn call(callee: &str, stack: &str, targets: &[u64]) -> Value {
     json!({"callee": callee, "frames": frames(stack), "targets": targets})
 }
 
+fn rewrite_index(plan_json: &[u8], objects: &Objects, name: &str, index: &[u8]) -> Result<Vec<u8>, InputError> {
+    Rewriter::new(plan_json, objects).map_err(|error| error.in_file("plan.json"))?.rewrite(name, index)
+}
+
 fn rewrite(plan: &Value, objects: &Objects, index: &[u8]) -> Result<Vec<u8>, InputError> {
     rewrite_index(json!({"functions": plan}).to_string().as_bytes(), objects, "x.thinlto.bc", index)
 }

@@ -13,6 +13,7 @@ use clap::Parser;
 type Outcome = Result<ExitCode, Box<dyn std::error::Error + Send + Sync>>;
 
 #[derive(Parser)]
+#[allow(clippy::large_enum_variant, reason = "there is one for each process")]
 #[command(name = "coldcall", version, about)]
 enum Command {
     /// Run one job here, without a server

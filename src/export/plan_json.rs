@@ -4,24 +4,26 @@ use std::io::{self, Write};
 
 use rayon::prelude::*;
 
-use crate::arena::Id;
+use crate::arena::Arena;
 use crate::hash;
 use crate::plan::Plan;
-use crate::program::{FrameId, Function, FunctionId, Program};
+use crate::program::{FrameId, Function, FunctionId, ModuleId, Program};
 
 /// Functions are written on several threads, this many at a time on each.
 const BATCH: usize = 1024;
 
 pub fn write(program: &Program, plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
     let functions: Vec<FunctionId> = program.functions.ids().collect();
+    let modules = &program.modules.rows().iter().map(|hash| hash.map(|word| format!("{word:08x}")).concat()).collect();
     out.write_all(b"{\"functions\": [")?;
     let mut is_first = true;
     for round in functions.chunks(8 * BATCH) {
         let write_batch = |batch: &[FunctionId]| {
-            let mut writer = Writer { program, plan, text: Vec::new() };
-            batch.iter().try_for_each(|&function| writer.function(function)).map(|()| writer.text)
+            let mut writer = Writer { program, plan, modules, text: Vec::new() };
+            batch.iter().for_each(|&function| writer.function(function));
+            writer.text
         };
-        for text in round.par_chunks(BATCH).map(write_batch).collect::<io::Result<Vec<_>>>()? {
+        for text in round.par_chunks(BATCH).map(write_batch).collect::<Vec<_>>() {
             // Every function starts with a comma.
             out.write_all(text.get(usize::from(is_first)..).unwrap_or_default())?;
             is_first &= text.is_empty();
@@ -33,6 +35,8 @@ pub fn write(program: &Program, plan: &Plan, out: &mut dyn Write) -> io::Result<
 struct Writer<'a> {
     program: &'a Program,
     plan: &'a Plan,
+    /// Their hashes, in hex.
+    modules: &'a Arena<ModuleId, String>,
     text: Vec<u8>,
 }
 
@@ -41,84 +45,90 @@ impl Writer<'_> {
         self.text.extend_from_slice(text.as_bytes());
     }
 
+    fn number(&mut self, number: impl itoa::Integer) {
+        self.push(itoa::Buffer::new().format(number));
+    }
+
     fn quoted_number(&mut self, number: u64) {
         self.push("\"");
-        self.push(itoa::Buffer::new().format(number));
+        self.number(number);
         self.push("\"");
     }
 
-    fn list<T>(
-        &mut self,
-        items: impl Iterator<Item = T>,
-        mut write: impl FnMut(&mut Self, T) -> io::Result<()>,
-    ) -> io::Result<()> {
-        self.push("[");
-        for (index, item) in items.enumerate() {
-            self.push(if index == 0 { "" } else { "," });
-            write(self, item)?;
-        }
-        self.push("]");
-        Ok(())
+    fn string(&mut self, text: &str) {
+        serde_json::to_writer(&mut self.text, text).expect("a string can be written to memory");
     }
 
-    fn function(&mut self, id: FunctionId) -> io::Result<()> {
+    fn list<T>(&mut self, items: impl Iterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
+        self.push("[");
+        for (index, item) in items.enumerate() {
+            if index > 0 {
+                self.push(",");
+            }
+            write(self, item);
+        }
+        self.push("]");
+    }
+
+    fn function(&mut self, id: FunctionId) {
         let (program, plan) = (self.program, self.plan);
         let (function, versions) = (&program.functions[id], plan.versions[id]);
         let mut redirected = function.calls.ids().filter(|&call| !plan.targets[call].is_empty()).peekable();
         let has_hints = function.allocations.ids().any(|allocation| !plan.cold[allocation].is_empty());
         if versions == 1 && !has_hints && redirected.peek().is_none() {
-            return Ok(());
+            return;
         }
         self.push(",\n{");
         if !function.name.is_empty() {
             self.push("\"name\": ");
-            serde_json::to_writer(&mut self.text, &function.name)?;
+            self.string(&function.name);
             self.push(", ");
         }
         self.push("\"guid\": ");
         self.quoted_number(function.guid);
         if let Some(module) = function.module {
             self.push(", \"module\": \"");
-            program.modules[module].iter().try_for_each(|word| write!(self.text, "{word:08x}"))?;
+            self.push(&self.modules[module]);
             self.push("\"");
         }
-        write!(self.text, ", \"versions\": {versions}, \"calls\": ")?;
+        self.push(", \"versions\": ");
+        self.number(versions);
+        self.push(", \"calls\": ");
         let twins = redirected.flat_map(|call| std::iter::repeat_n(call, program.calls[call].copies as usize));
         self.list(twins, |this, call| {
             this.push("{\"callee\": ");
-            this.reference(&program.functions[program.calls[call].callee.unwrap_or(FunctionId::new(0))])?;
+            this.reference(&program.functions[program.calls[call].callee.expect("only direct calls are redirected")]);
             this.push(", \"frames\": ");
-            this.list(program.call_frames[call].iter().copied(), Self::frame)?;
+            this.list(program.call_frames[call].iter().copied(), Self::frame);
             this.push(", \"targets\": ");
-            this.list(plan.targets[call].iter(), |this, &target| Ok(this.push(itoa::Buffer::new().format(target))))?;
-            Ok(this.push("}"))
-        })?;
+            this.list(plan.targets[call].iter().copied(), Self::number);
+            this.push("}");
+        });
         self.push(", \"allocations\": ");
         self.list(function.allocations.ids(), |this, allocation| {
             this.push("{\"hints\": ");
             let hint = |version| if plan.is_cold(allocation, version) { "\"cold\"" } else { "\"notcold\"" };
-            this.list(0..versions, |this, version| Ok(this.push(hint(version))))?;
-            Ok(this.push("}"))
-        })?;
-        Ok(self.push("}"))
+            this.list((0..versions).map(hint), Self::push);
+            this.push("}");
+        });
+        self.push("}");
     }
 
-    /// By name where a reader would hash that to the right GUID. Objects' callers expect GUIDs.
-    fn reference(&mut self, function: &Function) -> io::Result<()> {
+    /// By name where a reader would hash that to the right GUID. Calls in objects always go by GUID.
+    fn reference(&mut self, function: &Function) {
         let name = &*function.name;
-        if function.module.is_some()
-            || name.starts_with(|letter: char| letter.is_ascii_digit())
-            || hash::guid(name) != function.guid
-        {
-            return Ok(self.quoted_number(function.guid));
+        let is_number = name.starts_with(|letter: char| letter.is_ascii_digit());
+        if function.module.is_some() || is_number || hash::guid(name) != function.guid {
+            self.quoted_number(function.guid);
+        } else {
+            self.string(name);
         }
-        Ok(serde_json::to_writer(&mut self.text, name)?)
     }
 
-    fn frame(&mut self, frame: FrameId) -> io::Result<()> {
+    fn frame(&mut self, frame: FrameId) {
         match self.program.frame_labels.get(&frame) {
-            Some(label) => Ok(serde_json::to_writer(&mut self.text, label)?),
-            None => Ok(self.quoted_number(self.program.frames[frame])),
+            Some(label) => self.string(label),
+            None => self.quoted_number(self.program.frames[frame]),
         }
     }
 }

@@ -6,7 +6,7 @@ mod select;
 
 pub use capture::{capture_graph, find_backedges, trace_plan};
 pub use describe::GraphView;
-pub use select::{Selection, select};
+pub use select::select;
 
 use crate::arena::{Arena, Lists};
 use crate::planner::classic::Site;

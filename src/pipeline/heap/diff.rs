@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Heap;
 use super::lists::{ContextRow, page_size};
-use crate::arena::{Arena, Id};
+use crate::arena::Arena;
 use crate::error::InputError;
 use crate::export::names::StackFrame;
 use crate::hash::{Guid, Map, StackHash};

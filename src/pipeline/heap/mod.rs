@@ -69,9 +69,10 @@ impl Heap {
 
         let mut stages = Stages::default();
         let judge = |planned: Planned| {
-            // A plan that no compiler can build must never be served.
-            assert_eq!(planned.plan.check(&program), Ok(()));
-            (replay(&program, &chains, &planned.plan), planned)
+            let (faults, replay) =
+                rayon::join(|| planned.plan.check(&program), || replay(&program, &chains, &planned.plan));
+            assert_eq!(faults, Ok(()), "a plan that no compiler can build must never be served");
+            (replay, planned)
         };
         let run_classic = || judge(plan_classic(&program, &chains, &trimmed, extras.graphs.then_some(&mut stages)));
         let run_partition = || judge(partition::plan(&program, &chains, options.partition())(options.max_clones));

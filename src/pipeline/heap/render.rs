@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::Heap;
-use crate::arena::{Arena, Id};
+use crate::arena::Arena;
 use crate::error::InputError;
 use crate::export::graph::{self, GraphView, Node, STAGES};
 use crate::export::picture::MOST_SVG_NODES;
@@ -118,7 +118,7 @@ impl Heap {
 pub fn write_profile(profile: &Profile, format: ProfileFormat, out: &mut dyn Write) -> Result<(), Error> {
     match format {
         ProfileFormat::Indexed => Ok(indexed::write(profile, out)?),
-        ProfileFormat::Yaml => Err(std::io::Error::other("not built yet").into()), // Ok(yaml::write(profile, out)?),
+        ProfileFormat::Yaml => Ok(yaml::write(profile, out)?),
         _ => Err(needs_contextual_profile().into()),
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::Heap;
-use crate::arena::{Arena, Id, IdRange, Lists};
+use crate::arena::{Id, IdRange};
 use crate::export::graph::{Node, Stage, Stages};
 use crate::pipeline::columns::{Reader, Writer, damaged};
 use crate::plan::Plan;
