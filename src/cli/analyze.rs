@@ -62,6 +62,8 @@ pub fn run(arguments: Arguments) -> super::Outcome {
     let Arguments { files, options, plan, report, program, profile, flat, dot, svg, graph } = arguments;
     let profile = profile.map(|path| profile_format(&path).map(|format| (path, format))).transpose()?;
     let files: Vec<_> = files.into_iter().map(|path| InputFile { name: path.display().to_string(), path }).collect();
+    // Handing work to other threads and waking up again would be a good part of a short run.
+    rayon::ThreadPoolBuilder::new().use_current_thread().build_global()?;
     let stopwatch = Stopwatch::new(&|_, _| {});
     let upload = pipeline::read(&files, &options, Limits::default(), &stopwatch)?;
 

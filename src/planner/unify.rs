@@ -42,10 +42,10 @@ pub fn join_versions_in_cycles(program: &Program, cycles: &Cycles, draft: &mut D
         return;
     }
     let slots = Slots::new(&draft.versions);
-    let reached = draft.reachable(program, cycles, &slots);
     let decided = draft.targets.iter().filter(|(_, row)| !row.is_empty());
-    let decided_calls =
-        Lists::grouped(program.functions.len(), decided.map(|(call, _)| (program.calls[call].caller, call)));
+    let decided = decided.map(|(call, _)| (program.calls[call].caller, call));
+    let (reached, decided_calls) =
+        rayon::join(|| draft.reachable(program, cycles, &slots), || Lists::grouped(program.functions.len(), decided));
     let joined_to = draft.versions.rows().iter().flat_map(|&count| 0..count).collect();
     let work_left = SPARE_WORK + 4 * slots.count;
     let (joins, filled, pending) = Default::default();
