@@ -79,7 +79,7 @@ fn parse<T: FromStr + PartialOrd + Default>(
 }
 
 /// The job's own value, and round ones that cut the profile's bytes at these shares.
-fn spread(profile: &Profile, own: f64, measure: fn(&Counters) -> f32, shares: [f64; 3]) -> Vec<f64> {
+fn spread(profile: &Profile, own: f64, measure: fn(&Counters) -> f32, shares: [f64; 2]) -> Vec<f64> {
     let samples = profile
         .samples
         .rows()
@@ -115,8 +115,8 @@ impl Heap {
         };
         let own = self.options.thresholds();
         let lifetimes = lifetimes
-            .unwrap_or_else(|| spread(profile, own.lifetime, |own| own.mean_lifetime_ms() / 1000.0, [0.5, 0.75, 0.9]));
-        let densities = densities.unwrap_or_else(|| spread(profile, own.density, Counters::density, [0.1, 0.25, 0.5]));
+            .unwrap_or_else(|| spread(profile, own.lifetime, |own| own.mean_lifetime_ms() / 1000.0, [0.5, 0.9]));
+        let densities = densities.unwrap_or_else(|| spread(profile, own.density, Counters::density, [0.1, 0.5]));
         let grid: Vec<_> = lifetimes
             .iter()
             .flat_map(|&lifetime| densities.iter().map(move |&density| Thresholds { lifetime, density }))
@@ -131,7 +131,7 @@ impl Heap {
         let plan = partition::plan(&self.program, &chains, self.options.partition());
         let mut budgets = budgets.unwrap_or_else(|| {
             let all = plan(None).plan.function_clones();
-            [0, 3, 6, 12, 25, 50, 75, 100].map(|percent| (all * percent).div_ceil(100) as u32).into()
+            [0, 3, 10, 25, 50, 100].map(|percent| (all * percent).div_ceil(100) as u32).into()
         });
         budgets.dedup();
         let spend = |max_clones| Budget {
