@@ -8,12 +8,13 @@ import { axisTo, lineChart } from "../parts/chart.js";
 import { openRerun } from "../parts/options.js";
 import { button, card, empty, later, meter, swatch, table } from "../parts/widgets.js";
 
-/** @param {JobVisit} visit */
-async function budgetCurve(visit) {
-  const { job, query } = visit;
-  const own = { lifetimes: job.options.cold_lifetime, densities: job.options.cold_density };
-  /** @type {Api.Sweep} */
-  const { budgets } = await result(visit, "sweep", { ...own, budgets: query.get("budgets") });
+/**
+ * @param {JobVisit} visit
+ * @param {Promise<Api.Sweep>} pending
+ */
+async function budgetCurve(visit, pending) {
+  const { job } = visit;
+  const { budgets } = await pending;
   const ceiling = budgets[0]?.ceiling_bytes ?? 0;
   if (ceiling === 0) return empty("At this job’s thresholds there is nothing for clones to gain.");
   const points = budgets
@@ -37,15 +38,13 @@ async function budgetCurve(visit) {
   return h("div", "budget", chart, table([">Clones", ">Hinted", ">Of the ceiling"], rows));
 }
 
-/** @param {JobVisit} visit */
-async function thresholdGrid(visit) {
-  const { job, query } = visit;
-  /** @type {Api.Sweep} */
-  const sweep = await result(visit, "sweep", {
-    lifetimes: query.get("lifetimes"),
-    densities: query.get("densities"),
-    budgets: 0,
-  });
+/**
+ * @param {JobVisit} visit
+ * @param {Promise<Api.Sweep>} pending
+ */
+async function thresholdGrid(visit, pending) {
+  const { job } = visit;
+  const sweep = await pending;
   if (sweep.thresholds.length === 0) return empty("Other thresholds need a profile’s counters, and this job has none.");
   const most = Math.max(...sweep.thresholds.map((cell) => cell.cold_bytes));
   const tile = (/** @type {Api.SweepCell} */ cell) => {
@@ -98,6 +97,13 @@ function valuesForm(query) {
 
 /** @param {JobVisit} visit */
 export async function sweepView(visit) {
+  const { query } = visit;
+  /** @type {Promise<Api.Sweep>} */
+  const pending = result(visit, "sweep", {
+    lifetimes: query.get("lifetimes"),
+    densities: query.get("densities"),
+    budgets: query.get("budgets"),
+  });
   const key = (/** @type {string} */ colour, /** @type {string} */ text) =>
     h("span", "outcome", swatch(`var(--${colour})`), text);
   const legend = [
@@ -111,12 +117,12 @@ export async function sweepView(visit) {
     card(
       "What each clone buys",
       "Partition planner, at this job’s thresholds",
-      later("Planning with each budget…", budgetCurve(visit)),
+      later("Planning with each budget…", budgetCurve(visit, pending)),
     ),
     card(
       "Hinted bytes at other thresholds",
       legend,
-      later("Planning at each pair of thresholds…", thresholdGrid(visit)),
+      later("Planning at each pair of thresholds…", thresholdGrid(visit, pending)),
     ),
   ];
 }
