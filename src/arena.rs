@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 
-pub trait Id: Copy + 'static {
+pub trait Id: Copy + Send + Sync + 'static {
     fn new(index: usize) -> Self;
     fn index(self) -> usize;
 }
@@ -44,6 +44,7 @@ impl<I: Id, T> Arena<I, T> {
         vec![value; len].into()
     }
 
+    #[inline]
     pub fn push(&mut self, row: T) -> I {
         let id = self.next_id();
         self.rows.push(row);
@@ -148,10 +149,16 @@ pub struct Lists<I, T> {
 }
 
 impl<I: Id, T> Lists<I, T> {
+    #[inline]
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) -> I {
         self.items.extend(list);
         self.bounds.push(u32::try_from(self.items.len()).expect("input limits keep lists within 32 bits"));
         I::new(self.len() - 1)
+    }
+
+    pub fn reserve(&mut self, lists: usize, items: usize) {
+        self.bounds.reserve(lists);
+        self.items.reserve(items);
     }
 
     pub fn append(&mut self, other: &Self)
@@ -193,6 +200,14 @@ impl<I: Id, T> Lists<I, T> {
     /// The items of every list, back to back.
     pub fn items(&self) -> &[T] {
         &self.items
+    }
+
+    pub fn into_items(self) -> Vec<T> {
+        self.items
+    }
+
+    pub fn map<U>(self, change: impl FnMut(T) -> U) -> Lists<I, U> {
+        Lists { bounds: self.bounds, items: self.items.into_iter().map(change).collect(), id: PhantomData }
     }
 
     /// Where a list lies among [`Self::items`].

@@ -10,24 +10,29 @@ use crate::plan::Plan;
 use crate::program::{FrameId, Function, FunctionId, ModuleId, Program};
 
 /// Functions are written on several threads, this many at a time on each.
-const BATCH: usize = 1024;
+const BATCH: usize = 512;
+const ROUND: usize = 8;
 
 pub fn write(program: &Program, plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
     let functions: Vec<FunctionId> = program.functions.ids().collect();
     let modules = &program.modules.rows().iter().map(|hash| hash.map(|word| format!("{word:08x}")).concat()).collect();
     out.write_all(b"{\"functions\": [")?;
     let mut is_first = true;
-    for round in functions.chunks(8 * BATCH) {
-        let write_batch = |batch: &[FunctionId]| {
-            let mut writer = Writer { program, plan, modules, text: Vec::new() };
-            batch.iter().for_each(|&function| writer.function(function));
-            writer.text
-        };
-        for text in round.par_chunks(BATCH).map(write_batch).collect::<Vec<_>>() {
+    let write_batch = |batch: &[FunctionId]| {
+        let mut writer = Writer { program, plan, modules, text: Vec::with_capacity(1 << 17) };
+        batch.iter().for_each(|&function| writer.function(function));
+        writer.text
+    };
+    let mut ready: Vec<Vec<u8>> = Vec::new();
+    for round in functions.chunks(ROUND * BATCH).chain([&[][..]]) {
+        // One round goes out while the next is being made.
+        let done = std::mem::take(&mut ready);
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| ready = round.par_chunks(BATCH).map(write_batch).collect());
             // Every function starts with a comma.
-            out.write_all(text.get(usize::from(is_first)..).unwrap_or_default())?;
-            is_first &= text.is_empty();
-        }
+            let mut texts = done.iter().filter(|text| !text.is_empty());
+            texts.try_for_each(|text| out.write_all(&text[usize::from(std::mem::take(&mut is_first))..]))
+        })?;
     }
     out.write_all(b"\n]}\n")
 }
@@ -41,6 +46,7 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    #[inline(always)]
     fn push(&mut self, text: &str) {
         self.text.extend_from_slice(text.as_bytes());
     }
@@ -117,8 +123,8 @@ impl Writer<'_> {
     /// By name where a reader would hash that to the right GUID. Calls in objects always go by GUID.
     fn reference(&mut self, function: &Function) {
         let name = &*function.name;
-        let is_number = name.starts_with(|letter: char| letter.is_ascii_digit());
-        if function.module.is_some() || is_number || hash::guid(name) != function.guid {
+        let is_number = || name.starts_with(|letter: char| letter.is_ascii_digit());
+        if function.module.is_some() || is_number() || hash::guid(name) != function.guid {
             self.quoted_number(function.guid);
         } else {
             self.string(name);

@@ -52,6 +52,7 @@ impl ProgramBuilder {
     }
 
     /// Adds a call, or with no frames a tail call, to the current function.
+    #[inline]
     pub fn call(&mut self, callee: Option<FunctionId>, frames: &[FrameId]) {
         let program = &mut self.program;
         let (own, next) = (program.functions[self.current].calls, program.calls.next_id());

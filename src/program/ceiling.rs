@@ -1,10 +1,10 @@
 //! Which cold chains some plan could hint without hinting a notcold one.
 
-use super::CallId;
+use super::HopId;
 
 #[derive(Clone, Copy)]
 pub struct Route<'a> {
-    pub calls: &'a [CallId],
+    pub hops: &'a [HopId],
     pub open: bool,
     pub cold: bool,
 }
@@ -13,21 +13,21 @@ pub struct Route<'a> {
 ///
 /// The `count` routes lead to one allocation and are in the order of [`super::Chains`].
 pub fn find_separable<'a>(count: usize, route: impl Fn(usize) -> Route<'a>, mut separable: impl FnMut(usize)) {
-    let mut open_notcold: Option<&[CallId]> = None;
-    let mut latest_notcold: Option<&[CallId]> = None;
+    let mut open_notcold: Option<&[HopId]> = None;
+    let mut latest_notcold: Option<&[HopId]> = None;
     let mut next_notcold = 0;
     for index in 0..count {
-        let Route { calls, open, cold } = route(index);
-        open_notcold = open_notcold.filter(|prefix| calls.starts_with(prefix));
+        let Route { hops, open, cold } = route(index);
+        open_notcold = open_notcold.filter(|prefix| hops.starts_with(prefix));
         if !cold {
-            open_notcold = open_notcold.or(open.then_some(calls));
-            latest_notcold = Some(calls);
+            open_notcold = open_notcold.or(open.then_some(hops));
+            latest_notcold = Some(hops);
         } else if open_notcold.is_none() {
             let shared = if open {
                 next_notcold = (next_notcold.max(index)..count).find(|&later| !route(later).cold).unwrap_or(count);
-                next_notcold < count && route(next_notcold).calls.starts_with(calls)
+                next_notcold < count && route(next_notcold).hops.starts_with(hops)
             } else {
-                latest_notcold == Some(calls)
+                latest_notcold == Some(hops)
             };
             if !shared {
                 separable(index);

@@ -1,10 +1,11 @@
 //! The direct calls by which each context runs.
 
+use std::ops::Range;
+
 use rayon::prelude::*;
 
-use super::cycles::Cycles;
 use super::tail_calls::{TailCalls, TailPath};
-use super::{AllocationId, CallId, ContextId, FrameId, FunctionId, Program};
+use super::{AllocationId, Call, CallGraph, CallId, ContextId, FrameId, FunctionId, HopId, Program};
 use crate::arena::{Arena, Id, IdRange, Lists};
 use crate::hash::Map;
 
@@ -12,8 +13,8 @@ define_id!(ChainId);
 
 /// Inlined copies of a call can give a context several ways to run; no more than these are tried.
 const MOST_WAYS: usize = 64;
-/// Allocations are traced in batches of about this many contexts.
-const BATCH: usize = 4096;
+/// Allocations go to threads in batches of about this many contexts.
+const BATCH: usize = 1024;
 
 /// Why a chain goes no further. After any end but `Open`, its top function runs as version 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,52 +38,94 @@ pub struct Chain {
     pub end: End,
 }
 
-/// An allocation's chains are sorted by calls, then open ones first, then notcold ones first.
+/// An allocation's chains are sorted by hops, then open ones first, then notcold ones first.
 /// The chains that share a way down to the allocation are therefore a range.
-#[derive(Default)]
 pub struct Chains {
     pub chains: Arena<ChainId, Chain>,
     /// Innermost first.
-    pub calls: Lists<ChainId, CallId>,
+    pub hops: Lists<ChainId, HopId>,
     pub of_allocation: Arena<AllocationId, IdRange<ChainId>>,
-    pub cycles: Cycles,
+    pub graph: CallGraph,
+}
+
+/// The chains of some allocations, numbered from 0.
+#[derive(Default)]
+struct Batch {
+    chains: Arena<ChainId, Chain>,
+    calls: Lists<ChainId, CallId>,
+    of_allocation: Vec<IdRange<ChainId>>,
 }
 
 impl Chains {
     pub fn trace(program: &Program, tail_call_depth: u32) -> Self {
         let index = CallIndex::new(program, tail_call_depth);
-        let allocations: Vec<AllocationId> = program.allocations.ids().collect();
-        let batch_of = |allocation: &AllocationId| program.allocations[*allocation].contexts.start.index() / BATCH;
-        let batches: Vec<Chains> = allocations
-            .par_chunk_by(|a, b| batch_of(a) == batch_of(b))
+        let batches: Vec<Batch> = batches(&program.allocations, |allocation| allocation.contexts.start.index())
             .map_init(|| Tracer::new(&index), |tracer, batch| tracer.trace_batch(batch))
             .collect();
-        let mut all = Self::default();
+        drop(index);
+        let total = |count: fn(&Batch) -> usize| batches.iter().map(count).sum();
+        let mut all = Batch::default();
+        all.chains.rows_mut().reserve(total(|batch| batch.chains.len()));
+        all.calls.reserve(total(|batch| batch.chains.len()), total(|batch| batch.calls.items().len()));
         for batch in batches {
             let shift = |chain: ChainId| ChainId::new(chain.index() + all.chains.len());
-            let ranges = batch.of_allocation.rows().iter();
-            (all.of_allocation.rows_mut())
-                .extend(ranges.map(|own| IdRange { start: shift(own.start), end: shift(own.end) }));
+            let ranges = batch.of_allocation.iter();
+            all.of_allocation.extend(ranges.map(|own| IdRange { start: shift(own.start), end: shift(own.end) }));
             all.chains.rows_mut().extend_from_slice(batch.chains.rows());
             all.calls.append(&batch.calls);
         }
-        all.cycles = Cycles::among(program, all.calls.items());
-        all
+        // Calls that share a callee keep their order as hops, so the chains stay sorted.
+        let (graph, hops) = CallGraph::of(program, all.calls);
+        Self { chains: all.chains, hops, of_allocation: all.of_allocation.into(), graph }
     }
+
+    /// Runs of allocations that are each worth a thread's while.
+    pub fn batches(&self) -> impl IndexedParallelIterator<Item = IdRange<AllocationId>> {
+        batches(&self.of_allocation, |chains| chains.start.index())
+    }
+
+    /// The program's calls that a chain takes, innermost first.
+    pub fn calls(&self, chain: ChainId) -> impl DoubleEndedIterator<Item = CallId> + ExactSizeIterator {
+        self.hops[chain].iter().map(|&hop| self.graph.hops[hop].call)
+    }
+}
+
+fn batches<T>(
+    rows: &Arena<AllocationId, T>,
+    contexts_before: fn(&T) -> usize,
+) -> impl IndexedParallelIterator<Item = IdRange<AllocationId>> + use<T> {
+    let mut end = AllocationId(0);
+    let runs = rows.rows().chunk_by(|a, b| contexts_before(a) / BATCH == contexts_before(b) / BATCH).map(|run| {
+        let start = end;
+        end = AllocationId::new(start.index() + run.len());
+        IdRange { start, end }
+    });
+    Vec::from_iter(runs).into_par_iter().with_max_len(1)
+}
+
+/// A call with all that tracing asks of it, so that a step waits for memory once.
+#[derive(Clone, Copy, Default)]
+struct Candidate {
+    call: CallId,
+    caller: FunctionId,
+    callee: Option<FunctionId>,
+    frames: u32,
+    /// Where its frames start among those of all calls.
+    first_frame: u32,
 }
 
 struct CallIndex<'a> {
     program: &'a Program,
-    by_first_frame: Lists<FrameId, CallId>,
+    /// Without the calls whose first frame is in no context.
+    by_first_frame: Lists<FrameId, Candidate>,
     is_called: Arena<FunctionId, bool>,
     tail_calls: TailCalls<'a>,
 }
 
 impl<'a> CallIndex<'a> {
     fn new(program: &'a Program, tail_call_depth: u32) -> Self {
-        let first_frames = program.call_frames.iter().filter_map(|(call, frames)| Some((*frames.first()?, call)));
         let (by_first_frame, (is_called, tail_calls)) = rayon::join(
-            || Lists::grouped(program.frames.len(), first_frames),
+            || Self::candidates(program),
             || {
                 let mut is_called = Arena::filled(false, program.functions.len());
                 program.calls.rows().iter().filter_map(|call| call.callee).for_each(|callee| is_called[callee] = true);
@@ -91,12 +134,27 @@ impl<'a> CallIndex<'a> {
         );
         Self { program, by_first_frame, is_called, tail_calls }
     }
+
+    fn candidates(program: &Program) -> Lists<FrameId, Candidate> {
+        let mut is_profiled = Arena::filled(false, program.frames.len());
+        program.context_frames.items().iter().for_each(|&frame| is_profiled[frame] = true);
+        let first_frame = |call: CallId| program.call_frames[call].first().copied();
+        let calls: Vec<_> =
+            program.calls.ids().filter(|&call| first_frame(call).is_some_and(|own| is_profiled[own])).collect();
+        let candidate = |&call: &CallId| {
+            let (Call { caller, callee, .. }, span) = (program.calls[call], program.call_frames.span(call));
+            let candidate =
+                Candidate { call, caller, callee, frames: span.len() as u32, first_frame: span.start as u32 };
+            (program.call_frames.items()[span.start], candidate)
+        };
+        Lists::grouped(program.frames.len(), calls.iter().map(candidate))
+    }
 }
 
 /// A call that could come next, after `depth` calls that lead up to `callee`.
 #[derive(Clone, Copy)]
 struct Step {
-    call: CallId,
+    candidate: Candidate,
     callee: FunctionId,
     depth: usize,
     /// The frames that are explained once it is taken.
@@ -107,24 +165,27 @@ struct Tracer<'a> {
     index: &'a CallIndex<'a>,
     tail_paths: Map<(FunctionId, FunctionId), TailPath>,
     /// The current allocation's chains, unsorted, with their places in `calls`.
-    found: Vec<(Chain, std::ops::Range<usize>)>,
+    found: Vec<(Chain, Range<usize>)>,
     calls: Vec<CallId>,
     path: Vec<CallId>,
     pending: Vec<Step>,
+    /// For each frame of the current context, where its candidates lie.
+    spans: Vec<Range<usize>>,
 }
 
 impl<'a> Tracer<'a> {
     fn new(index: &'a CallIndex<'a>) -> Self {
-        Self { index, tail_paths: Map::default(), found: vec![], calls: vec![], path: vec![], pending: vec![] }
+        let (tail_paths, found, calls, path, pending, spans) = Default::default();
+        Self { index, tail_paths, found, calls, path, pending, spans }
     }
 
-    fn trace_batch(&mut self, allocations: &[AllocationId]) -> Chains {
-        let mut batch = Chains::default();
-        for &id in allocations {
+    fn trace_batch(&mut self, allocations: IdRange<AllocationId>) -> Batch {
+        let mut batch = Batch::default();
+        for id in allocations.ids() {
             let allocation = self.index.program.allocations[id];
             allocation.contexts.ids().for_each(|context| self.trace_context(allocation.function, context));
             let calls = &self.calls;
-            let order = |(chain, span): &(Chain, std::ops::Range<usize>)| {
+            let order = |(chain, span): &(Chain, Range<usize>)| {
                 (&calls[span.clone()], chain.end != End::Open, chain.cold, chain.context)
             };
             self.found.sort_unstable_by(|a, b| order(a).cmp(&order(b)));
@@ -147,6 +208,9 @@ impl<'a> Tracer<'a> {
         let (mut at, mut explained) = (function, 0);
         self.path.clear();
         self.pending.clear();
+        self.spans.clear();
+        // Fetched in one go, these arrive side by side.
+        self.spans.extend(frames.iter().map(|&frame| self.index.by_first_frame.span(frame)));
         loop {
             if let Some(end) = self.offer_steps(at, frames, &mut explained) {
                 if explained > most_explained {
@@ -161,14 +225,14 @@ impl<'a> Tracer<'a> {
                 ways += 1;
             }
             let Some(step) = self.pending.pop().filter(|_| ways < MOST_WAYS) else { return };
-            let call = program.calls[step.call];
+            let call = step.candidate;
             self.path.truncate(step.depth);
             if let Some(callee) = call.callee.filter(|&callee| callee != step.callee)
                 && let TailPath::Unique(tail_calls) = &self.tail_paths[&(callee, step.callee)]
             {
                 self.path.extend_from_slice(tail_calls);
             }
-            self.path.push(step.call);
+            self.path.push(call.call);
             (at, explained) = (call.caller, step.explained);
         }
     }
@@ -180,12 +244,12 @@ impl<'a> Tracer<'a> {
             let rest = &frames[*explained..];
             let Some(&next) = rest.first() else { return Some(if is_called[at] { End::Open } else { End::Root }) };
             let (queued, mut end) = (self.pending.len(), End::UnknownCall);
-            for &call in &by_first_frame[next] {
-                let own = &program.call_frames[call];
-                if own.iter().zip(rest).any(|(a, b)| a != b) {
+            for &candidate in &by_first_frame.items()[self.spans[*explained].clone()] {
+                let own = &program.call_frames.items()[candidate.first_frame as usize..][..candidate.frames as usize];
+                if own[1..].iter().zip(&rest[1..]).any(|(a, b)| a != b) {
                     continue;
                 }
-                let obstacle = match program.calls[call].callee {
+                let obstacle = match candidate.callee {
                     Some(callee) if callee == at => None,
                     Some(callee) => {
                         match self.tail_paths.entry((callee, at)).or_insert_with(|| tail_calls.search(callee, at)) {
@@ -201,7 +265,7 @@ impl<'a> Tracer<'a> {
                     Some(obstacle) => end = end.max(obstacle),
                     None => {
                         let explained = frames.len().min(*explained + own.len());
-                        self.pending.push(Step { call, callee: at, depth: self.path.len(), explained });
+                        self.pending.push(Step { candidate, callee: at, depth: self.path.len(), explained });
                     }
                 }
             }

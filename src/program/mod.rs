@@ -1,16 +1,18 @@
 //! Functions with their calls and allocations: all that a planner needs.
 
 mod builder;
+mod call_graph;
 pub mod ceiling;
 mod chains;
-pub mod cycles;
 pub mod from_objects;
 pub mod from_profile;
+pub mod order;
 mod tail_calls;
 #[cfg(test)]
 pub mod testing;
 
 pub use builder::ProgramBuilder;
+pub use call_graph::{CallGraph, Hop, HopId, VertexId};
 pub use chains::{ChainId, Chains, End};
 
 use crate::arena::{Arena, IdRange, Lists};

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::arena::{Arena, Id, Lists};
 use crate::plan::{Plan, Version};
 use crate::program::ceiling::{self, Route};
-use crate::program::{AllocationId, ChainId, Chains, ContextId, End, FunctionId, Program};
+use crate::program::{AllocationId, CallGraph, ChainId, Chains, ContextId, End, FunctionId, HopId, Program, VertexId};
 
 /// A cold context counts as hinted only if every way to run it is; a notcold one as wrongly cold if any is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +40,9 @@ struct Findings {
 }
 
 pub fn replay(program: &Program, chains: &Chains, plan: &Plan) -> Replay {
-    let runner = Runner { program, chains, plan, entered: entered_versions(program, plan) };
+    let (entered, targets) =
+        rayon::join(|| entered_versions(program, &chains.graph, plan), || hop_targets(&chains.graph, plan));
+    let runner = Runner { program, chains, plan, entered, targets };
     let allocations = (0..program.allocations.len()).into_par_iter().map(AllocationId::new);
     let findings: Vec<Findings> = allocations.flat_map_iter(|allocation| runner.run_allocation(allocation)).collect();
     let mut score = Score { function_clones: plan.function_clones(), ..Score::default() };
@@ -77,7 +79,7 @@ impl Findings {
 }
 
 /// The clones of each function that some call goes to.
-fn entered_versions(program: &Program, plan: &Plan) -> Lists<FunctionId, Version> {
+fn entered_versions(program: &Program, graph: &CallGraph, plan: &Plan) -> Lists<VertexId, Version> {
     let mut first_slot = Arena::<FunctionId, usize>::default();
     let mut slots = 0;
     for &count in plan.versions.rows() {
@@ -85,33 +87,42 @@ fn entered_versions(program: &Program, plan: &Plan) -> Lists<FunctionId, Version
         slots += count as usize;
     }
     let mut is_entered = vec![false; slots];
-    for (call, targets) in plan.targets.iter() {
+    for (call, targets) in plan.targets.iter().filter(|(_, targets)| !targets.is_empty()) {
         if let Some(callee) = program.calls[call].callee {
             targets.iter().for_each(|&target| is_entered[first_slot[callee] + target as usize] = true);
         }
     }
     let mut entered = Lists::default();
-    for (function, &count) in plan.versions.iter() {
-        entered.push((1..count).filter(|&version| is_entered[first_slot[function] + version as usize]));
+    for function in graph.vertices.rows().iter().map(|vertex| vertex.function) {
+        entered
+            .push((1..plan.versions[function]).filter(|&version| is_entered[first_slot[function] + version as usize]));
     }
     entered
+}
+
+/// The plan's rows for the calls that contexts take, which lie far apart among the others.
+fn hop_targets(graph: &CallGraph, plan: &Plan) -> Lists<HopId, Version> {
+    let mut targets = Lists::default();
+    graph.hops.rows().iter().for_each(|hop| _ = targets.push(plan.targets[hop.call].iter().copied()));
+    targets
 }
 
 struct Runner<'a> {
     program: &'a Program,
     chains: &'a Chains,
     plan: &'a Plan,
-    entered: Lists<FunctionId, Version>,
+    entered: Lists<VertexId, Version>,
+    targets: Lists<HopId, Version>,
 }
 
 impl Runner<'_> {
     fn run_allocation(&self, allocation: AllocationId) -> Vec<Findings> {
-        let Chains { chains, calls, of_allocation, cycles } = self.chains;
+        let Chains { chains, hops, of_allocation, graph } = self.chains;
         let (own, contexts) = (of_allocation[allocation], self.program.allocations[allocation].contexts);
         let mut separable = vec![false; own.len()];
         let route = |index: usize| {
             let id = ChainId::new(own.start.index() + index);
-            Route { calls: &calls[id], open: chains[id].end == End::Open, cold: chains[id].cold }
+            Route { hops: &hops[id], open: chains[id].end == End::Open, cold: chains[id].cold }
         };
         ceiling::find_separable(own.len(), route, |index| separable[index] = true);
 
@@ -124,7 +135,7 @@ impl Runner<'_> {
             found.gets_cold |= cold > 0;
             if cold < running.len() {
                 found.gets_notcold = true;
-                found.recursive |= separable && calls[id].iter().any(|&call| cycles.recursive[call]);
+                found.recursive |= separable && hops[id].iter().any(|&hop| graph.hops[hop].recursive);
             }
             if !separable {
                 found.shared = found.shared.max(Some(chains[id].end));
@@ -135,15 +146,17 @@ impl Runner<'_> {
 
     /// Leaves in `running` the versions of the allocating function that the chain can arrive in.
     fn run_chain(&self, allocation: AllocationId, chain: ChainId, running: &mut Vec<Version>) {
-        let calls = &self.chains.calls[chain];
+        let hops = &self.chains.hops[chain];
         running.clear();
         running.push(0);
         if self.chains.chains[chain].end == End::Open {
-            let top = calls.last().map(|&call| self.program.calls[call].caller);
-            running.extend(&self.entered[top.unwrap_or(self.program.allocations[allocation].function)]);
+            let graph = &self.chains.graph;
+            let top = hops.last().map_or(graph.allocating[allocation], |&hop| graph.hops[hop].caller);
+            running.extend(&self.entered[top]);
         }
-        for &call in calls.iter().rev() {
-            running.iter_mut().for_each(|version| *version = self.plan.target(call, *version));
+        for &hop in hops.iter().rev() {
+            let targets = &self.targets[hop];
+            running.iter_mut().for_each(|version| *version = targets.get(*version as usize).copied().unwrap_or(0));
             if running.len() > 1 {
                 running.sort_unstable();
                 running.dedup();

@@ -5,12 +5,12 @@ use crate::plan::Plan;
 use crate::planner::classic::{Graph, Site, Trimmed};
 use crate::program::{CallId, ChainId, Chains};
 
-fn calls<'a>(chains: &'a Chains, trimmed: &Trimmed) -> &'a [CallId] {
-    &chains.calls[trimmed.chains.start][..trimmed.depth as usize]
+fn calls(chains: &Chains, trimmed: &Trimmed) -> impl DoubleEndedIterator<Item = CallId> {
+    chains.calls(trimmed.chains.start).take(trimmed.depth as usize)
 }
 
 fn sites(chains: &Chains, trimmed: &Trimmed) -> impl Iterator<Item = Site> {
-    [Site::Allocation(trimmed.allocation)].into_iter().chain(calls(chains, trimmed).iter().copied().map(Site::Call))
+    [Site::Allocation(trimmed.allocation)].into_iter().chain(calls(chains, trimmed).map(Site::Call))
 }
 
 impl Stage {
@@ -31,20 +31,16 @@ pub fn capture_graph(chains: &Chains, trimmed: &[Trimmed], graph: &Graph) -> Sta
     let mut stage = Stage::default();
     for (index, own) in trimmed.iter().enumerate() {
         // A context that asks for no hint has no steps, and is shown on the originals.
-        let copies = graph.path(index).map(|node| graph.describe(node).1 as u32).chain(std::iter::repeat(0));
+        let copies = graph.path(index).map(|node| u32::from(node.copy)).chain(std::iter::repeat(0));
         stage.add(chains, own, copies, own.chains.ids());
     }
     stage
 }
 
-pub fn find_backedges(graph: &Graph) -> Vec<(Site, Site)> {
-    let edges =
-        graph.steps.ids().filter_map(|step| Some((graph.family_of[graph.caller_node(step)?], graph.family(step))));
-    let site = |family| graph.families[family].site;
-    let mut backedges: Vec<_> = edges
-        .filter(|&(caller, callee)| graph.is_backedge(caller, callee))
-        .map(|(caller, callee)| (site(caller), site(callee)))
-        .collect();
+pub fn find_backedges(chains: &Chains, graph: &Graph) -> Vec<(Site, Site)> {
+    let site = |step| graph.families[graph.steps[step].family].site(&chains.graph);
+    let steps = graph.steps.ids().filter(|&step| graph.comes_by_backedge(step));
+    let mut backedges: Vec<_> = steps.map(|step| (site(step.caller()), site(step))).collect();
     backedges.sort_unstable();
     backedges.dedup();
     backedges
@@ -57,15 +53,15 @@ pub fn trace_plan(chains: &Chains, trimmed: &[Trimmed], plan: &Plan) -> Stage {
     for own in trimmed {
         // The version in which the last site of the path runs settles the rest of it.
         let arrive = |chain: ChainId| {
-            let above = chains.calls[chain][own.depth as usize..].iter().rev();
-            (above.fold(0, |version, &call| plan.target(call, version)), chain)
+            let above = chains.calls(chain).skip(own.depth as usize).rev();
+            (above.fold(0, |version, call| plan.target(call, version)), chain)
         };
         arrivals.clear();
         arrivals.extend(own.chains.ids().map(arrive));
         arrivals.sort_unstable();
         for run in arrivals.chunk_by(|a, b| a.0 == b.0) {
             let mut versions = vec![run[0].0];
-            for &call in calls(chains, own).iter().rev() {
+            for call in calls(chains, own).rev() {
                 versions.push(plan.target(call, versions[versions.len() - 1]));
             }
             stage.cold.push(plan.is_cold(own.allocation, versions[versions.len() - 1]));

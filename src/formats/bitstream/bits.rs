@@ -61,6 +61,24 @@ impl<'a> Bits<'a> {
         (0, self.position.max(self.bytes.len() * 8) + 1)
     }
 
+    /// Moves past `count` numbers by counting their last chunks, a word at a time.
+    #[inline(always)]
+    pub(super) fn skip_vbrs(&mut self, width: u32, mut count: u64) {
+        let chunks = 56 / width;
+        let more = (0..chunks).fold(0, |mask, chunk| mask | 1u64 << (chunk * width + width - 1));
+        while count > 0 {
+            let last_chunks = !self.peek() & more;
+            let whole = u64::from(last_chunks.count_ones());
+            if whole >= count {
+                let from_last = (1..count).fold(last_chunks, |rest, _| rest & (rest - 1));
+                self.position += from_last.trailing_zeros() as usize + 1;
+                return;
+            }
+            count -= whole;
+            self.position += (chunks * width) as usize;
+        }
+    }
+
     pub(super) fn align(&mut self) {
         self.position = self.position.next_multiple_of(32);
     }

@@ -4,6 +4,7 @@
 
 mod bits;
 mod reader;
+mod scalar;
 #[cfg(test)]
 pub mod tests;
 mod writer;

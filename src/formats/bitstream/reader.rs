@@ -1,11 +1,11 @@
 //! Reads a bitstream entry by entry, into one reused buffer.
 
+use super::scalar::{Array, Scalar};
 use super::*;
 use crate::error::InputError;
 
 /// Literals and zero-width fields take no room, so a record's size alone does not bound the work of reading it.
 const MOST_OPERANDS_PER_BIT: usize = 4;
-const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
 
 pub enum Entry {
     /// A record with this code. The reader holds its operands until the next call.
@@ -24,14 +24,6 @@ pub struct Block {
     /// In bits.
     start: usize,
     end: usize,
-}
-
-#[derive(Clone, Copy)]
-enum Scalar {
-    Literal(u64),
-    Fixed(u32),
-    Vbr(u32),
-    Char6,
 }
 
 struct Abbreviation {
@@ -62,6 +54,8 @@ pub struct Reader<'a> {
     outer: Vec<Scope>,
     abbreviations: Vec<Abbreviation>,
     operands: Vec<u64>,
+    /// What follows the operands in the latest record that was passed over.
+    unread: Array<'a>,
     blob: &'a [u8],
     entry_start: usize,
     operands_left: usize,
@@ -78,6 +72,7 @@ impl<'a> Reader<'a> {
             outer: Vec::new(),
             abbreviations: Vec::new(),
             operands: Vec::new(),
+            unread: Array { bits: Bits::new(&[]), element: Scalar::Char6, count: 0 },
             blob: &[],
             entry_start: 0,
             operands_left: bytes.len() * 8 * MOST_OPERANDS_PER_BIT,
@@ -88,6 +83,11 @@ impl<'a> Reader<'a> {
 
     pub fn operands(&self) -> &[u64] {
         &self.operands
+    }
+
+    /// The operands of a record that [`Self::next_wanting`] has just passed over, decoded as they are taken.
+    pub fn stream_operands(&self) -> impl Iterator<Item = u64> {
+        self.operands.iter().copied().chain(self.unread.numbers())
     }
 
     /// The blob of the latest record that had one.
@@ -121,6 +121,12 @@ impl<'a> Reader<'a> {
 
     #[inline]
     pub fn next(&mut self) -> Result<Entry, InputError> {
+        self.next_wanting(|_| true)
+    }
+
+    /// Passes over the arrays of the records whose code is not wanted, which is much quicker than reading them.
+    #[inline]
+    pub fn next_wanting(&mut self, wants: impl Fn(u64) -> bool + Copy) -> Result<Entry, InputError> {
         loop {
             self.entry_start = self.bits.position;
             if self.outer.is_empty() && self.only_padding_is_left() {
@@ -136,8 +142,8 @@ impl<'a> Reader<'a> {
                     self.define_abbreviation()?;
                     continue;
                 }
-                PLAIN_RECORD => self.plain_record()?,
-                id => self.abbreviated_record(id)?,
+                PLAIN_RECORD => self.plain_record(wants)?,
+                id => self.abbreviated_record(id, wants)?,
             };
             self.check_bounds()?;
             return Ok(Entry::Record(code));
@@ -236,26 +242,27 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn plain_record(&mut self) -> Result<u64, InputError> {
+    fn plain_record(&mut self, wants: impl Fn(u64) -> bool) -> Result<u64, InputError> {
         let code = self.bits.vbr(6);
         self.operands.clear();
-        self.array(Scalar::Vbr(6)).map(|()| code)
+        self.array(Scalar::Vbr(6), wants(code)).map(|()| code)
     }
 
     #[inline]
-    fn abbreviated_record(&mut self, id: u64) -> Result<u64, InputError> {
+    fn abbreviated_record(&mut self, id: u64, wants: impl Fn(u64) -> bool) -> Result<u64, InputError> {
         let Some(abbreviation) = self.abbreviations.get(self.scope.abbreviations + (id - FIRST_ABBREVIATION) as usize)
         else {
             return Err(self.fault(format!("abbreviation {id} is not defined")));
         };
         let code = abbreviation.code.read(&mut self.bits);
         self.operands.clear();
+        self.unread.count = 0;
         for scalar in &abbreviation.scalars {
             self.operands.push(scalar.read(&mut self.bits));
         }
         match abbreviation.rest {
             Rest::Nothing => self.spend(0)?,
-            Rest::Array(element) => self.array(element)?,
+            Rest::Array(element) => self.array(element, wants(code))?,
             Rest::Blob => self.read_blob()?,
         }
         Ok(code)
@@ -271,28 +278,18 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn array(&mut self, element: Scalar) -> Result<(), InputError> {
+    fn array(&mut self, element: Scalar, is_wanted: bool) -> Result<(), InputError> {
         let count = self.bits.vbr(6);
-        let least_width = match element {
-            Scalar::Literal(_) => 1,
-            Scalar::Fixed(width) | Scalar::Vbr(width) => width,
-            Scalar::Char6 => 6,
-        };
-        if count.saturating_mul(least_width.into()) > self.bits_left() {
+        if count.saturating_mul(element.least_width().into()) > self.bits_left() {
             return Err(self.fault(format!("a record lists {count} numbers, more than the rest of its block holds")));
         }
         self.spend(count as usize)?;
-        // A local cursor stays in registers, and each common width gets a loop of its own.
-        let (mut bits, start) = (self.bits, self.operands.len());
-        self.operands.resize(start + count as usize, 0);
-        let slots = self.operands[start..].iter_mut();
-        match element {
-            Scalar::Vbr(6) => slots.for_each(|slot| *slot = bits.vbr(6)),
-            Scalar::Vbr(8) => slots.for_each(|slot| *slot = bits.vbr(8)),
-            Scalar::Fixed(width) => slots.for_each(|slot| *slot = bits.fixed(width)),
-            _ => slots.for_each(|slot| *slot = element.read(&mut bits)),
+        let array = Array { bits: self.bits, element, count };
+        if is_wanted {
+            self.bits = array.read(&mut self.operands);
+        } else {
+            (self.unread, self.bits) = (array, array.skip());
         }
-        self.bits = bits;
         Ok(())
     }
 
@@ -308,21 +305,5 @@ impl<'a> Reader<'a> {
         self.bits.position += length as usize * 8;
         self.bits.align();
         Ok(())
-    }
-}
-
-impl Scalar {
-    #[inline(always)]
-    fn read(self, bits: &mut Bits) -> u64 {
-        match self {
-            Self::Literal(value) => value,
-            Self::Fixed(width) => bits.fixed(width),
-            Self::Vbr(4) => bits.vbr(4),
-            Self::Vbr(6) => bits.vbr(6),
-            Self::Vbr(8) => bits.vbr(8),
-            Self::Vbr(16) => bits.vbr(16),
-            Self::Vbr(width) => bits.vbr(width),
-            Self::Char6 => CHAR6[bits.fixed(6) as usize].into(),
-        }
     }
 }

@@ -20,13 +20,48 @@ pub enum Found {
 }
 
 pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Found, InputError> {
+    let (found, names) = rayon::join(|| find_summary(bytes, block), || read_names(bytes, block, strings));
+    let (mut symbols, debug) = names?;
+    let mut found = found?;
+    if let Found::Summary(module) = &mut found {
+        symbols.append(module.symbols.rows_mut());
+        (module.name, module.symbols) = (name.into(), symbols.into());
+        (module.strings, module.debug_names) = (strings.into(), debug.names);
+    }
+    Ok(found)
+}
+
+fn declares_symbol(code: u64) -> bool {
+    matches!(code, code::VARIABLE | code::FUNCTION | code::ALIAS | code::IFUNC)
+}
+
+/// All that the module has, but for what [`read_names`] finds.
+fn find_summary(bytes: &[u8], block: Block) -> Result<Found, InputError> {
     let mut reader = reader(bytes);
-    let (mut symbols, mut source_file, mut hash, mut summary) = (Vec::new(), Vec::new(), [0; 5], None);
+    let (mut declared, mut hash, mut summary) = (0, [0; 5], None);
+    reader.enter(block);
+    loop {
+        match reader.next_wanting(|code| code == code::HASH)? {
+            Entry::Record(code::HASH) => hash = module_hash(&reader)?,
+            Entry::Record(code) => declared += usize::from(declares_symbol(code)),
+            Entry::Block(block) if block.id == block::MODULE_PATHS => return Ok(Found::Index),
+            Entry::Block(block) if block.id == block::SUMMARY => summary = Some(block),
+            Entry::Block(_) => {}
+            Entry::End => break,
+        }
+    }
+    let Some(summary) = summary else { return Ok(Found::Nothing) };
+    Ok(Found::Summary(Box::new(Module { hash, ..summary::read(bytes, summary, declared)? })))
+}
+
+fn read_names(bytes: &[u8], block: Block, strings: &[u8]) -> Result<(Vec<Symbol>, DebugNames), InputError> {
+    let mut reader = reader(bytes);
+    let (mut symbols, mut source_file) = (Vec::new(), Vec::new());
     let (mut name_bytes, mut debug) = (0, DebugNames::default());
     reader.enter(block);
     loop {
         match reader.next()? {
-            Entry::Record(code::VARIABLE | code::FUNCTION | code::ALIAS | code::IFUNC) => {
+            Entry::Record(code) if declares_symbol(code) => {
                 let symbol = symbol(reader.operands(), strings);
                 name_bytes += symbol.as_ref().map_or(0, |symbol| symbol.name.len());
                 let symbol = symbol.filter(|_| name_bytes <= strings.len());
@@ -38,10 +73,8 @@ pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Fo
             Entry::Record(code::SOURCE_FILE) => {
                 source_file = reader.operands().iter().map(|&byte| byte as u8).collect()
             }
-            Entry::Record(code::HASH) => hash = module_hash(&reader)?,
             Entry::Block(block) => match block.id {
-                block::MODULE_PATHS => return Ok(Found::Index),
-                block::SUMMARY => summary = Some(block),
+                block::MODULE_PATHS => break,
                 block::METADATA => debug.read_metadata(&mut reader, block)?,
                 block::FUNCTION => debug.read_function(&mut reader, block)?,
                 _ => {}
@@ -50,14 +83,8 @@ pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Fo
             Entry::End => break,
         }
     }
-    let Some(summary) = summary else { return Ok(Found::Nothing) };
-    let declared = symbols.len();
-    let (module, ()) =
-        rayon::join(|| summary::read(bytes, summary, declared), || assign_guids(&mut symbols, strings, source_file));
-    let mut module = module?;
-    symbols.append(module.symbols.rows_mut());
-    let (name, symbols, strings) = (name.into(), symbols.into(), strings.into());
-    Ok(Found::Summary(Box::new(Module { name, hash, symbols, strings, debug_names: debug.names, ..module })))
+    assign_guids(&mut symbols, strings, source_file);
+    Ok((symbols, debug))
 }
 
 fn symbol(operands: &[u64], strings: &[u8]) -> Option<Symbol> {

@@ -19,7 +19,12 @@ pub fn read(bytes: &[u8], block: Block, declared: usize) -> Result<Module, Input
     let version = open_summary(&mut reader, block)?;
     let mut summary = Summary { version, declared, ..Summary::default() };
     loop {
-        match reader.next()? {
+        // These two tables are most of a summary, and are decoded straight into their places.
+        match reader.next_wanting(|code| code != code::STACK_IDS && code != code::CONTEXT_ARRAY)? {
+            Entry::Record(code::STACK_IDS) => summary.stack_ids(reader.stream_operands()),
+            Entry::Record(code::CONTEXT_ARRAY) => {
+                summary.context_array = reader.stream_operands().map(|word| word as u32).collect();
+            }
             Entry::Record(code) => {
                 if summary.record(code, reader.operands()).is_none() {
                     return Err(if summary.context_frames > MOST_FRAMES {
@@ -72,13 +77,28 @@ impl Summary {
                 let added = self.module.symbols.push(Symbol { guid, name: 0..0, kind: SymbolKind::Undeclared });
                 self.undeclared.insert(value, SymbolId::new(self.declared + added.index()));
             }
-            code::STACK_IDS if self.version < 12 => self.module.frames.rows_mut().extend_from_slice(operands),
-            code::STACK_IDS => self.module.frames.rows_mut().extend(joined(operands)),
-            code::CONTEXT_IDS => self.full_ids = joined(operands).collect(),
-            code::CONTEXT_ARRAY => self.context_array = operands.iter().map(|&word| word as u32).collect(),
+            code::CONTEXT_IDS => {
+                self.full_ids.clear();
+                self.full_ids.extend(operands.as_chunks().0.iter().map(|&[high, low]| join_halves(high, low)));
+            }
             _ => {}
         }
         Some(())
+    }
+
+    fn stack_ids(&mut self, mut numbers: impl Iterator<Item = u64>) {
+        let Module { frames, site_callees, site_frames, definitions, edges, .. } = &mut self.module;
+        if self.version < 12 {
+            frames.rows_mut().extend(numbers);
+        } else {
+            frames.rows_mut().reserve(numbers.size_hint().0 / 2);
+            frames.rows_mut().extend(std::iter::from_fn(|| Some(join_halves(numbers.next()?, numbers.next()?))));
+        }
+        // Most frames belong to one call, and most calls to one callee.
+        site_callees.rows_mut().reserve(frames.len());
+        site_frames.reserve(frames.len(), frames.len() * 9 / 8);
+        definitions.rows_mut().reserve(self.declared.min(frames.len()));
+        edges.reserve(self.declared.min(frames.len()), frames.len());
     }
 
     #[inline]
@@ -158,8 +178,7 @@ impl Summary {
         let contexts = IdRange { start, end: self.module.contexts.next_id() };
         self.module.allocations.push(contexts);
 
-        let full_ids = std::mem::take(&mut self.full_ids);
-        let (mut full_ids, has_sizes) = (Operands(&full_ids), !operands.0.is_empty());
+        let (mut full_ids, has_sizes) = (Operands(&self.full_ids), !operands.0.is_empty());
         for context in contexts.ids() {
             let (sizes, ids) = match (has_sizes, self.version) {
                 (false, _) => (&[][..], &[][..]),
@@ -169,6 +188,7 @@ impl Summary {
             self.module.contexts[context].bytes = sizes.iter().fold(0, |sum, &size| size.saturating_add(sum));
             self.module.full_ids.push(ids.iter().copied().filter(|&id| id != 0));
         }
+        self.full_ids.clear();
         Some(())
     }
 
@@ -189,10 +209,6 @@ impl Summary {
         }
         Some(())
     }
-}
-
-fn joined(halves: &[u64]) -> impl Iterator<Item = u64> {
-    halves.as_chunks().0.iter().map(|&[high, low]| join_halves(high, low))
 }
 
 pub fn linkage(flags: u64) -> Linkage {

@@ -154,7 +154,7 @@ fn plan_classic(program: &Program, chains: &Chains, trimmed: &[Trimmed], mut sta
         if let Some(stages) = &mut stages {
             stages.stages.push(graph::capture_graph(chains, trimmed, graph));
             if pass == Pass::Build {
-                stages.backedges = graph::find_backedges(graph);
+                stages.backedges = graph::find_backedges(chains, graph);
             }
         }
     });

@@ -3,142 +3,169 @@
 //! Callees go first, so that two clones of a call which end up with one target count as the same.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
-use super::graph::{Above, FamilyId, Graph, NodeId, Site};
+use super::graph::{Above, CopyNumber, FamilyId, Graph};
 use crate::arena::{Arena, Lists};
 use crate::plan::Version;
-use crate::planner::draft::{Draft, Row, UNDECIDED};
-use crate::program::cycles::Cycles;
-use crate::program::{FunctionId, Program};
+use crate::planner::draft::{Draft, UNDECIDED};
+use crate::program::{CallGraph, VertexId};
 
-/// What a node comes to in a plan.
-#[derive(Clone, Copy, PartialEq)]
-enum Effect {
-    /// A target, or a hint.
-    Known(u32),
-    /// In a cycle, its callee has no versions yet.
-    Pending(NodeId),
-}
+define_id!(
+    /// A node, numbered among all of them.
+    Slot
+);
 
 /// A family within its function.
 #[derive(Clone, Copy, Default)]
 struct Column {
+    vertex: VertexId,
     place: u32,
+    original: Slot,
+}
+
+/// What the contexts that end in a family ask of every version.
+#[derive(Clone, Copy, Default)]
+struct Ends {
     /// Version 0 must have the original.
     is_pinned: bool,
-    /// A node with the contexts that end in the family, which every version must serve.
-    fallback: Option<NodeId>,
+    /// A node with the contexts that may be running in any version.
+    fallback: Option<CopyNumber>,
 }
 
 /// A node that a caller reaches.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Wanted {
-    node: NodeId,
+struct Edge {
+    caller: Slot,
     place: u32,
+    copy: CopyNumber,
 }
 
 /// A caller, in the order of packing: those of originals first, so that version 0 stays the notcold one.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Caller {
     wants_clones: bool,
-    wanted: Reverse<u32>,
-    node: NodeId,
+    wanted: Reverse<usize>,
+    first_edge: usize,
 }
 
 struct Assigner {
-    wanted: Lists<NodeId, Wanted>,
     columns: Arena<FamilyId, Column>,
-    values: Arena<NodeId, u32>,
+    ends: Arena<FamilyId, Ends>,
+    /// What each node comes to in a plan: a target or a hint. In a cycle, its callee may have no versions yet.
+    values: Arena<Slot, u32>,
     /// For one function after another, and each of its versions, the node of each of its families.
-    table: Vec<Option<NodeId>>,
-    targets: Vec<Version>,
+    table: Vec<Option<CopyNumber>>,
+    edges: Vec<Edge>,
+    callers: Vec<Caller>,
+    targets: Vec<(Slot, Version)>,
 }
 
-pub fn assign_versions(graph: &Graph, program: &Program, cycles: &Cycles) -> Draft {
-    let functions = program.functions.len();
-    let families =
-        Lists::<FunctionId, FamilyId>::grouped(functions, graph.families.iter().map(|(id, own)| (own.function, id)));
-    let mut assigner = Assigner::new(graph, &families);
-    let callers = assigner.wanted.iter().filter_map(|(node, wanted)| {
-        let function = graph.families[graph.family_of[wanted.first()?.node]].function;
-        // Originals are numbered before all clones.
-        let wants_clones = wanted.last()?.node.0 as usize >= graph.families.len();
-        Some((function, Caller { wants_clones, wanted: Reverse(wanted.len() as u32), node }))
-    });
-    let mut callers = Lists::grouped(functions, callers.collect::<Vec<_>>().into_iter());
-
-    let mut tables = Arena::<FunctionId, _>::filled(0..0, functions);
-    for &function in cycles.callers_first.iter().rev().filter(|&&function| !families[function].is_empty()) {
-        let start = assigner.table.len();
-        callers[function].sort_unstable();
-        assigner.pack(&families[function], &callers[function]);
-        tables[function] = start..assigner.table.len();
+pub fn assign_versions(graph: &Graph, calls: &CallGraph) -> Draft {
+    let families = Lists::grouped(calls.vertices.len(), graph.families.iter().map(|(id, own)| (own.vertex, id)));
+    let (mut columns, mut nodes) = (Arena::filled(Column::default(), graph.families.len()), 0);
+    for (vertex, own) in families.iter() {
+        for (&family, place) in own.iter().zip(0..) {
+            columns[family] = Column { vertex, place, original: Slot(nodes) };
+            nodes += u32::from(graph.families[family].nodes);
+        }
     }
-    let mut draft = Draft::new(program);
-    for (function, own) in families.iter().filter(|(_, own)| !own.is_empty()) {
-        let versions = assigner.table[tables[function].clone()].chunks(own.len());
-        draft.versions[function] = versions.len() as u32;
+    let (entering, (mut assigner, mut draft)) = rayon::join(
+        || Lists::grouped(calls.vertices.len(), list_edges(graph, &columns, nodes as usize).iter().copied()),
+        || (Assigner::new(graph, columns.clone(), nodes as usize), Draft::new(calls)),
+    );
+    let mut tables = Arena::<VertexId, Range<usize>>::filled(0..0, calls.vertices.len());
+    for (vertex, own) in families.iter().rev() {
+        let start = assigner.table.len();
+        assigner.pack(own, &entering[vertex]);
+        tables[vertex] = start..assigner.table.len();
+    }
+    for (vertex, own) in families.iter().filter(|(_, own)| !own.is_empty()) {
+        let versions = assigner.table[tables[vertex].clone()].chunks(own.len());
+        draft.versions[vertex] = versions.len() as u32;
         for (place, &family) in own.iter().enumerate() {
-            let row: Row =
-                versions.clone().map(|nodes| nodes[place].map_or(UNDECIDED, |node| assigner.values[node])).collect();
-            match graph.families[family].site {
-                Site::Allocation(allocation) => draft.hints[allocation] = row,
-                Site::Call(call) => draft.targets[call] = row,
-            }
+            let value =
+                |nodes: &[Option<CopyNumber>]| nodes[place].map_or(UNDECIDED, |copy| assigner.value(family, copy));
+            draft[graph.families[family].decision] = versions.clone().map(value).collect();
         }
     }
     draft
 }
 
+impl Column {
+    fn slot(self, copy: CopyNumber) -> Slot {
+        Slot(self.original.0 + u32::from(copy))
+    }
+}
+
+/// With the function that each one enters. Some come more than once.
+fn list_edges(graph: &Graph, columns: &Arena<FamilyId, Column>, nodes: usize) -> Vec<(VertexId, Edge)> {
+    // Contexts that follow each other mostly take the same edges.
+    let mut latest_callee = Arena::filled(Slot(u32::MAX), nodes);
+    let mut edges = Vec::with_capacity(2 * nodes);
+    for pair in graph.steps.rows().windows(2).filter(|pair| pair[0].above == Above::Caller) {
+        let (column, copy, caller) =
+            (columns[pair[0].family], pair[0].copy, columns[pair[1].family].slot(pair[1].copy));
+        if std::mem::replace(&mut latest_callee[caller], column.slot(copy)) != column.slot(copy) {
+            edges.push((column.vertex, Edge { caller, place: column.place, copy }));
+        }
+    }
+    edges
+}
+
 impl Assigner {
-    fn new(graph: &Graph, families: &Lists<FunctionId, FamilyId>) -> Self {
-        let mut columns = Arena::<FamilyId, _>::filled(Column::default(), graph.families.len());
-        for (_, own) in families.iter() {
-            own.iter().zip(0..).for_each(|(&family, place)| columns[family].place = place);
-        }
-        let mut values = Arena::filled(UNDECIDED, graph.family_of.len());
-        // Contexts that follow each other mostly take the same edges.
-        let mut latest_callee = Arena::<NodeId, _>::filled(None, graph.family_of.len());
-        let mut edges = Vec::new();
+    fn new(graph: &Graph, columns: Arena<FamilyId, Column>, nodes: usize) -> Self {
+        let (mut ends, mut values) = (Arena::filled(Ends::default(), columns.len()), Arena::filled(UNDECIDED, nodes));
         for (id, step) in graph.steps.iter() {
-            match graph.caller_node(id) {
-                Some(caller) if latest_callee[caller].replace(step.node) == Some(step.node) => {}
-                Some(caller) => {
-                    edges.push((caller, Wanted { node: step.node, place: columns[graph.family(id)].place }))
-                }
-                None if step.above == Above::Original => columns[graph.family(id)].is_pinned = true,
-                None => _ = columns[graph.family(id)].fallback.get_or_insert(step.node),
+            match step.above {
+                Above::Caller => {}
+                Above::Original => ends[step.family].is_pinned = true,
+                Above::AnyVersion => _ = ends[step.family].fallback.get_or_insert(step.copy),
             }
-            if !step.has_callee {
+            if graph.callee_step(id).is_none() {
                 // An allocation that is still mixed is notcold.
-                values[step.node] = values[step.node].min(step.cold.into());
+                let hint = &mut values[columns[step.family].slot(step.copy)];
+                *hint = u32::min(*hint, step.cold.into());
             }
         }
-        let (mut repeated, mut wanted) =
-            (Lists::grouped(graph.family_of.len(), edges.iter().copied()), Lists::default());
-        for node in graph.family_of.ids() {
-            repeated[node].sort_unstable();
-            wanted.push(repeated[node].chunk_by(|a, b| a == b).map(|run| run[0]));
-        }
-        Self { wanted, columns, values, table: Vec::new(), targets: Vec::new() }
+        let (table, edges, callers, targets) = Default::default();
+        Self { columns, ends, values, table, edges, callers, targets }
     }
 
-    fn effect(&self, node: NodeId) -> Effect {
-        if self.values[node] == UNDECIDED { Effect::Pending(node) } else { Effect::Known(self.values[node]) }
+    fn value(&self, family: FamilyId, copy: CopyNumber) -> u32 {
+        self.values[self.columns[family].slot(copy)]
+    }
+
+    fn are_alike(&self, family: FamilyId, a: CopyNumber, b: CopyNumber) -> bool {
+        a == b || self.value(family, a) != UNDECIDED && self.value(family, a) == self.value(family, b)
+    }
+
+    fn list_callers(&mut self, entering: &[Edge]) {
+        self.edges.clear();
+        self.edges.extend_from_slice(entering);
+        self.edges.sort_unstable();
+        self.edges.dedup();
+        self.callers.clear();
+        let mut first_edge = 0;
+        for wanted in self.edges.chunk_by(|a, b| a.caller == b.caller) {
+            let wants_clones = wanted.iter().any(|edge| edge.copy > 0);
+            self.callers.push(Caller { wants_clones, wanted: Reverse(wanted.len()), first_edge });
+            first_edge += wanted.len();
+        }
+        self.callers.sort_unstable();
     }
 
     /// Adds one function's versions to the table, and gives each caller its target.
-    fn pack(&mut self, families: &[FamilyId], callers: &[Caller]) {
+    fn pack(&mut self, families: &[FamilyId], entering: &[Edge]) {
         let (start, width) = (self.table.len(), families.len());
-        self.table.extend(families.iter().map(|&family| self.columns[family].is_pinned.then(|| family.original())));
-        for caller in callers {
-            let wanted = &self.wanted[caller.node];
-            let to_add = |version: &[Option<NodeId>]| {
+        self.table.extend(families.iter().map(|&family| self.ends[family].is_pinned.then_some(0)));
+        self.list_callers(entering);
+        for caller in &self.callers {
+            let wanted = &self.edges[caller.first_edge..][..caller.wanted.0];
+            let to_add = |version: &[Option<CopyNumber>]| {
                 wanted.iter().try_fold(0, |count, own| match version[own.place as usize] {
                     None => Some(count + 1),
-                    Some(present) => {
-                        (present == own.node || self.effect(present) == self.effect(own.node)).then_some(count)
-                    }
+                    Some(present) => self.are_alike(families[own.place as usize], present, own.copy).then_some(count),
                 })
             };
             let versions = self.table[start..].chunks(width);
@@ -146,12 +173,12 @@ impl Assigner {
             let target = fitting.min().map_or(versions.len(), |(_, index)| index);
             let first = start + target * width;
             self.table.resize(self.table.len().max(first + width), None);
-            wanted.iter().for_each(|own| _ = self.table[first + own.place as usize].get_or_insert(own.node));
-            self.targets.push(target as Version);
+            wanted.iter().for_each(|own| _ = self.table[first + own.place as usize].get_or_insert(own.copy));
+            self.targets.push((wanted[0].caller, target as Version));
         }
-        callers.iter().zip(self.targets.drain(..)).for_each(|(caller, target)| self.values[caller.node] = target);
+        self.targets.drain(..).for_each(|(caller, target)| self.values[caller] = target);
         for (node, &family) in self.table[start..].iter_mut().zip(families) {
-            *node = node.or(self.columns[family].fallback);
+            *node = node.or(self.ends[family].fallback);
         }
     }
 }

@@ -1,31 +1,31 @@
-//! Ranks the nodes by depth-first search, so that the edges which close a cycle are those that point backwards.
+//! Numbers the families by depth-first search, so that the edges which close a cycle are those that point backwards.
+//!
+//! Families that no context takes are dropped.
 
 use super::graph::{Above, Family, FamilyId, Graph};
-use crate::arena::{Arena, Lists};
-use crate::program::cycles::{Cycles, reverse_postorder};
-use crate::program::{FunctionId, Program};
+use crate::arena::{Arena, Id, Lists};
+use crate::program::CallGraph;
+use crate::program::order::reverse_postorder;
 
-pub fn mark(graph: &mut Graph, program: &Program, cycles: &Cycles) {
-    let called = graph.steps.iter().filter(|(_, step)| step.above == Above::Caller);
-    let edges = called.map(|(step, _)| (graph.family(step.caller()), graph.family(step)));
-    let callees = Lists::grouped(graph.families.len(), edges);
-    let mut has_caller = Arena::<FamilyId, bool>::filled(false, graph.families.len());
+pub fn mark(graph: &mut Graph, calls: &CallGraph) {
+    let Graph { families, steps, .. } = graph;
+    let edges = steps.rows().windows(2).filter(|pair| pair[0].above == Above::Caller);
+    let callees = Lists::grouped(families.len(), edges.map(|pair| (pair[1].family, pair[0].family)));
+    let mut has_caller = Arena::<FamilyId, bool>::filled(false, families.len());
     callees.items().iter().for_each(|&callee| has_caller[callee] = true);
     // After the roots come the cycles that no root reaches.
-    let roots = graph.families.ids().filter(|&family| !has_caller[family]).chain(graph.families.ids());
-    let order = reverse_postorder(&callees, roots);
+    let taken = steps.rows().iter().map(|step| step.family);
+    let order = reverse_postorder(&callees, taken.clone().filter(|&family| !has_caller[family]).chain(taken));
 
-    let mut is_cycle = vec![false; program.functions.len()];
-    for (call, _) in cycles.recursive.iter().filter(|&(_, &recursive)| recursive) {
-        is_cycle[cycles.component[program.calls[call].caller] as usize] = true;
-    }
     // Each cycle then settles before anything that it calls is looked at.
-    let component = |family: &Family| cycles.component[family.function];
-    let components: Arena<FamilyId, u32> = graph.families.rows().iter().map(component).collect();
-    let by_component = order.iter().map(|&family| (FunctionId(components[family]), family));
-    graph.by_rank = Lists::grouped(program.functions.len(), by_component).items().to_vec();
-    for (rank, &id) in graph.by_rank.iter().enumerate() {
-        let family = &mut graph.families[id];
-        (family.rank, family.cycle) = (rank as u32, Some(components[id]).filter(|&own| is_cycle[own as usize]));
-    }
+    let components: Arena<FamilyId, _> =
+        families.rows().iter().map(|own| calls.vertices[own.vertex].component).collect();
+    let order = Lists::grouped(calls.vertices.len(), order.iter().map(|&family| (components[family], family)));
+    let mut renumbered = Arena::filled(FamilyId(0), families.len());
+    order.items().iter().enumerate().for_each(|(rank, &family)| renumbered[family] = FamilyId::new(rank));
+    let ranked = order.items().iter().map(|&family| families[family]);
+    (*families, ()) = rayon::join(
+        || ranked.map(|own| Family { in_cycle: calls.vertices[own.vertex].in_cycle, ..own }).collect(),
+        || steps.rows_mut().iter_mut().for_each(|step| step.family = renumbered[step.family]),
+    );
 }

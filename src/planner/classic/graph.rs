@@ -4,20 +4,29 @@
 //! context set is the steps that stand on its callee and are followed by a step on its caller. So no set is
 //! stored twice, and moving a context to a clone writes one number.
 
-use crate::arena::{Arena, Id, IdRange};
+use crate::arena::{Arena, IdRange};
 use crate::planner::MOST_VERSIONS;
 use crate::planner::answers::{self, Word};
-use crate::program::{AllocationId, CallId, FunctionId, Program};
+use crate::planner::draft::Decision;
+use crate::program::{AllocationId, CallGraph, CallId, FunctionId, Program, VertexId};
 
 /// More clones of a call in a cycle would only learn the recursion depths of one run.
 const MOST_NODES_IN_CYCLE: usize = 8;
 
-define_id!(NodeId);
 define_id!(StepId);
 define_id!(
-    /// An original node with its clones. It has the same number as the original.
+    /// An original node with its clones. Callers come before callees, except across a backedge.
     FamilyId
 );
+
+/// Which of its family's nodes one is; 0 is the original.
+pub type CopyNumber = u16;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Node {
+    pub copy: CopyNumber,
+    pub family: FamilyId,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Site {
@@ -35,17 +44,24 @@ impl Site {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Family {
-    pub site: Site,
-    pub function: FunctionId,
-    /// The original first.
-    pub nodes: smallvec::SmallVec<[NodeId; 4]>,
+    pub decision: Decision,
+    pub vertex: VertexId,
     /// How many ways lead down from here to an allocation.
     pub ways: u32,
-    /// Callers rank before callees, except across a backedge.
-    pub rank: u32,
-    /// Equal for the families whose functions are in one cycle.
-    pub cycle: Option<u32>,
+    /// The original included.
+    pub nodes: CopyNumber,
+    pub in_cycle: bool,
+}
+
+impl Family {
+    pub fn site(&self, calls: &CallGraph) -> Site {
+        match self.decision {
+            Decision::Target(hop) => Site::Call(calls.hops[hop].call),
+            Decision::Hint(allocation) => Site::Allocation(allocation),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,31 +76,29 @@ pub enum Above {
 
 #[derive(Clone, Copy)]
 pub struct Step {
-    pub node: NodeId,
+    pub family: FamilyId,
+    pub copy: CopyNumber,
     /// Which of its family's ways down the context takes.
     pub way: u32,
     pub cold: bool,
     pub above: Above,
-    /// False at an allocation.
-    pub has_callee: bool,
+}
+
+impl Step {
+    pub fn node(self) -> Node {
+        Node { copy: self.copy, family: self.family }
+    }
 }
 
 #[derive(Default)]
 pub struct Graph {
     pub families: Arena<FamilyId, Family>,
-    pub by_rank: Vec<FamilyId>,
-    pub family_of: Arena<NodeId, FamilyId>,
-    /// An allocation's contexts are adjacent, but for the copies that merging adds at the end.
     pub steps: Arena<StepId, Step>,
+    /// The steps of each allocation that has contexts, without the copies that merging adds.
+    pub of_allocation: Vec<IdRange<StepId>>,
     /// For each trimmed context; empty for one that asks for no hint.
     pub paths: Vec<IdRange<StepId>>,
     pub limited: bool,
-}
-
-impl FamilyId {
-    pub fn original(self) -> NodeId {
-        NodeId(self.0)
-    }
 }
 
 impl StepId {
@@ -98,27 +112,27 @@ impl StepId {
 }
 
 impl Graph {
-    pub fn family(&self, step: StepId) -> FamilyId {
-        self.family_of[self.steps[step].node]
+    pub fn caller_node(&self, step: StepId) -> Option<Node> {
+        (self.steps[step].above == Above::Caller).then(|| self.steps[step.caller()].node())
     }
 
-    pub fn caller_node(&self, step: StepId) -> Option<NodeId> {
-        (self.steps[step].above == Above::Caller).then(|| self.steps[step.caller()].node)
+    /// `None` at an allocation.
+    pub fn callee_step(&self, step: StepId) -> Option<StepId> {
+        (step.0 > 0 && self.steps[step.callee()].above == Above::Caller).then(|| step.callee())
     }
 
-    pub fn is_backedge(&self, caller: FamilyId, callee: FamilyId) -> bool {
-        self.families[callee].rank <= self.families[caller].rank
+    pub fn comes_by_backedge(&self, step: StepId) -> bool {
+        self.caller_node(step).is_some_and(|caller| self.steps[step].family <= caller.family)
     }
 
     pub fn has_room(&self, family: FamilyId) -> bool {
-        let Family { nodes, cycle, .. } = &self.families[family];
-        nodes.len() < if cycle.is_some() { MOST_NODES_IN_CYCLE } else { MOST_VERSIONS }
+        let Family { nodes, in_cycle, .. } = self.families[family];
+        usize::from(nodes) < if in_cycle { MOST_NODES_IN_CYCLE } else { MOST_VERSIONS }
     }
 
-    pub fn add_clone(&mut self, family: FamilyId) -> NodeId {
-        let node = self.family_of.push(family);
-        self.families[family].nodes.push(node);
-        node
+    /// The nodes that a trimmed context stands on, from its allocation outwards.
+    pub fn path(&self, context: usize) -> impl Iterator<Item = Node> {
+        self.paths[context].ids().map(|step| self.steps[step].node())
     }
 
     /// The hints that steps of one family need along each way down. They must be sorted by way.
@@ -131,49 +145,32 @@ impl Graph {
 #[cfg(test)]
 impl Graph {
     /// Says which invariant is broken, if any.
-    pub fn check(&self, program: &Program, pass: super::Pass) -> Result<(), String> {
+    pub fn check(&self, program: &Program, calls: &CallGraph, pass: super::Pass) -> Result<(), String> {
         let ensure = |holds: bool, what: &str| if holds { Ok(()) } else { Err(format!("after {pass:?}: {what}")) };
-        let listed: usize = self.families.rows().iter().map(|family| family.nodes.len()).sum();
-        ensure(listed == self.family_of.len(), "every node is in one family")?;
-        for (id, family) in self.families.iter() {
-            ensure(family.nodes[0] == id.original(), "the original comes first")?;
-            ensure(family.nodes.iter().all(|&node| self.family_of[node] == id), "clones know their family")?;
-            ensure(pass > super::Pass::Build || family.nodes.len() == 1, "building makes no clones")?;
-        }
+        let has_clones = self.families.rows().iter().any(|family| family.nodes > 1);
+        ensure(pass > super::Pass::Build || !has_clones, "building makes no clones")?;
         let mut callee_of = crate::hash::Map::default();
         for (id, step) in self.steps.iter() {
-            let family = &self.families[self.family(id)];
+            let family = &self.families[step.family];
+            let (site, vertex) = (family.site(calls), calls.vertices[family.vertex]);
+            ensure(site.function(program) == vertex.function, "a family knows its function")?;
+            ensure(step.copy < family.nodes, "a step stands on a node of its family")?;
             ensure(step.way < family.ways, "ways are numbered within their family")?;
-            ensure(step.has_callee == matches!(family.site, Site::Call(_)), "contexts start at allocations")?;
-            ensure(step.above != Above::Original || step.node == family.nodes[0], "unredirected contexts stay")?;
+            ensure(self.callee_step(id).is_some() == matches!(site, Site::Call(_)), "contexts start at allocations")?;
+            ensure(step.above != Above::Original || step.copy == 0, "unredirected contexts stay")?;
             let Some(caller) = self.caller_node(id) else { continue };
-            let calling = &self.families[self.family_of[caller]];
-            let callee = match calling.site {
+            let calling = &self.families[caller.family];
+            let callee = match calling.site(calls) {
                 Site::Call(call) => program.calls[call].callee,
                 Site::Allocation(_) => None,
             };
-            ensure(callee == Some(family.function), "an edge follows a direct call")?;
+            ensure(callee == Some(vertex.function), "an edge follows a direct call")?;
             ensure(self.steps[id.caller()].cold == step.cold, "a context has one type")?;
-            let is_backedge = self.is_backedge(self.family_of[caller], self.family(id));
-            ensure(
-                !is_backedge || family.cycle.is_some() && family.cycle == calling.cycle,
-                "only cycles have backedges",
-            )?;
-            let reached = *callee_of.entry((caller, self.family(id))).or_insert(step.node);
-            ensure(pass < super::Pass::Merge || reached == step.node, "a node reaches one clone of each callee")?;
+            let shares_cycle = family.in_cycle && vertex.component == calls.vertices[calling.vertex].component;
+            ensure(!self.comes_by_backedge(id) || shares_cycle, "only cycles have backedges")?;
+            let reached = *callee_of.entry((caller, step.family)).or_insert(step.copy);
+            ensure(pass < super::Pass::Merge || reached == step.copy, "a node reaches one clone of each callee")?;
         }
         Ok(())
-    }
-}
-
-impl Graph {
-    pub fn path(&self, context: usize) -> impl Iterator<Item = NodeId> {
-        self.paths[context].ids().map(|step| self.steps[step].node)
-    }
-
-    /// A node's site, and its number among the clones of that site.
-    pub fn describe(&self, node: NodeId) -> (Site, usize) {
-        let family = &self.families[self.family_of[node]];
-        (family.site, family.nodes.partition_point(|earlier| earlier.index() < node.index()))
     }
 }

@@ -23,14 +23,14 @@ pub enum Pass {
 
 /// Shows the graph to `observe` after each pass that changes it.
 pub fn plan(program: &Program, chains: &Chains, trimmed: &[Trimmed], mut observe: impl FnMut(Pass, &Graph)) -> Planned {
-    let mut graph = build::build(program, chains, trimmed);
-    backedges::mark(&mut graph, program, &chains.cycles);
+    let mut graph = build::build(chains, trimmed);
+    backedges::mark(&mut graph, &chains.graph);
     observe(Pass::Build, &graph);
     clone::separate_types(&mut graph);
     observe(Pass::Clone, &graph);
-    merge::merge_callee_clones(&mut graph);
+    merge::merge_callee_clones(&mut graph, &chains.graph);
     observe(Pass::Merge, &graph);
-    let mut draft = assign::assign_versions(&graph, program, &chains.cycles);
-    unify::join_versions_in_cycles(program, &chains.cycles, &mut draft);
-    Planned { plan: draft.finish(program, &chains.cycles), limited: graph.limited }
+    let mut draft = assign::assign_versions(&graph, &chains.graph);
+    unify::join_versions_in_cycles(&chains.graph, &mut draft);
+    Planned { plan: draft.finish(program, &chains.graph), limited: graph.limited }
 }

@@ -126,7 +126,7 @@ fn functions_to_clone(solver: &Solver, prize: PrizeId) -> Vec<FunctionId> {
     let mut seen: Set<QuestionId> = pending.iter().copied().collect();
     let mut functions = Vec::new();
     while let Some(question) = pending.pop() {
-        functions.push(solver.questions.questions[question].function);
+        functions.push(solver.graph.vertices[solver.questions.questions[question].function].function);
         pending.extend(solver.askers[question].iter().map(|asker| asker.question).filter(|&asker| seen.insert(asker)));
     }
     functions.sort_unstable();

@@ -8,19 +8,16 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{Settings, fold};
-use crate::arena::{Arena, Id};
+use crate::arena::Arena;
 use crate::hash::Set;
 use crate::planner::tally::Tally;
-use crate::program::{AllocationId, Call, CallId, Chains, End, FunctionId, Program};
+use crate::program::{AllocationId, CallGraph, Chains, End, Hop, HopId, Program, VertexId};
 
 define_id!(QuestionId);
 define_id!(
     /// Cold bytes that are won or lost together.
     PrizeId
 );
-
-/// Allocations are handled in batches of about this many chains.
-const BATCH: usize = 4096;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Answer {
@@ -33,7 +30,7 @@ pub enum Answer {
 
 #[derive(Clone, Copy)]
 pub struct Question {
-    pub function: FunctionId,
+    pub function: VertexId,
     /// Cold chains alone stop here, so version 0 may answer cold.
     pub cold_stop: Option<PrizeId>,
 }
@@ -42,7 +39,7 @@ pub struct Question {
 #[derive(Clone, Copy, Default)]
 pub struct Transition {
     pub question: QuestionId,
-    pub call: CallId,
+    pub hop: HopId,
     pub answer: Answer,
 }
 
@@ -57,14 +54,14 @@ pub struct Questions {
 /// The part of a chain that has not been read yet.
 #[derive(Clone, Copy)]
 pub struct Rest<'a> {
-    pub calls: &'a [CallId],
+    pub hops: &'a [HopId],
     pub bytes: u64,
     pub cold: bool,
     pub open: bool,
     /// How many more different calls of the current cycle are told apart.
     pub trusted: u8,
     /// A call of the current cycle, beyond those, that only cold chains take.
-    pub telltale: Option<CallId>,
+    pub telltale: Option<HopId>,
 }
 
 pub fn tally<'a, 'b: 'a>(chains: impl IntoIterator<Item = &'a Rest<'b>>) -> Tally {
@@ -73,17 +70,15 @@ pub fn tally<'a, 'b: 'a>(chains: impl IntoIterator<Item = &'a Rest<'b>>) -> Tall
 
 /// The open chains that end here, which sort first.
 fn open_ends<'a, 'b>(chains: &'a [Rest<'b>]) -> impl Iterator<Item = &'a Rest<'b>> {
-    chains.iter().take_while(|rest| rest.open && rest.calls.is_empty())
+    chains.iter().take_while(|rest| rest.open && rest.hops.is_empty())
 }
 
 impl Questions {
     pub fn ask(program: &Program, chains: &Chains, settings: Settings) -> Self {
-        let allocations: Vec<AllocationId> = program.allocations.ids().collect();
-        let batch_of = |allocation: &AllocationId| chains.of_allocation[*allocation].start.index() / BATCH;
-        let batches = allocations.par_chunk_by(|a, b| batch_of(a) == batch_of(b)).map(|batch| {
+        let batches = chains.batches().map(|batch| {
             let (out, rests, pending) = Default::default();
-            let mut builder = Builder { program, chains, settings, out, rests, pending };
-            batch.iter().for_each(|&allocation| builder.add(allocation));
+            let mut builder = Builder { program, chains, graph: &chains.graph, settings, out, rests, pending };
+            batch.ids().for_each(|allocation| builder.add(allocation));
             builder.out
         });
         let mut all = Self::default();
@@ -115,12 +110,13 @@ struct Pending {
     question: QuestionId,
     rests: Range<usize>,
     /// The trusted calls by which it was reached, in the cycle that it stands in.
-    taken: Vec<CallId>,
+    taken: Vec<HopId>,
 }
 
 struct Builder<'a> {
     program: &'a Program,
     chains: &'a Chains,
+    graph: &'a CallGraph,
     settings: Settings,
     out: Questions,
     rests: Vec<Rest<'a>>,
@@ -134,7 +130,7 @@ impl<'a> Builder<'a> {
             let chain = self.chains.chains[id];
             let bytes = self.program.contexts[chain.context].bytes;
             Rest {
-                calls: &self.chains.calls[id],
+                hops: &self.chains.hops[id],
                 bytes,
                 cold: chain.cold,
                 open: chain.end == End::Open,
@@ -142,16 +138,12 @@ impl<'a> Builder<'a> {
                 telltale: None,
             }
         }));
-        let hint = self.answer(0..self.rests.len(), self.program.allocations[allocation].function, Vec::new());
+        let hint = self.answer(0..self.rests.len(), self.graph.allocating[allocation], Vec::new());
         self.out.hints.push(hint);
         while let Some(Pending { question, rests, taken }) = self.pending.pop() {
             if self.settings.fold_recursion && self.rests[rests.clone()].iter().any(|rest| self.recurses(rest)) {
                 if taken.is_empty() {
-                    fold::choose_trusted_calls(
-                        self.program,
-                        &mut self.rests[rests.clone()],
-                        &self.chains.cycles.recursive,
-                    );
+                    fold::choose_trusted_calls(self.graph, &mut self.rests[rests.clone()]);
                 }
                 self.split_in_cycle(question, rests, &taken);
             } else {
@@ -161,10 +153,10 @@ impl<'a> Builder<'a> {
     }
 
     fn recurses(&self, rest: &Rest) -> bool {
-        rest.calls.first().is_some_and(|&call| self.chains.cycles.recursive[call])
+        rest.hops.first().is_some_and(|&hop| self.graph.hops[hop].recursive)
     }
 
-    fn answer(&mut self, rests: Range<usize>, function: FunctionId, taken: Vec<CallId>) -> Answer {
+    fn answer(&mut self, rests: Range<usize>, function: VertexId, taken: Vec<HopId>) -> Answer {
         let chains = &self.rests[rests.clone()];
         let all = tally(chains);
         match all.verdict(tally(open_ends(chains)), self.settings.min_cold_percent) {
@@ -179,15 +171,15 @@ impl<'a> Builder<'a> {
     }
 
     /// Gives the question one transition for each call that the chains take next.
-    fn split(&mut self, question: QuestionId, rests: Range<usize>, taken: &[CallId]) {
+    fn split(&mut self, question: QuestionId, rests: Range<usize>, taken: &[HopId]) {
         let mut start = rests.start;
         while start < rests.end {
-            let next = self.rests[start].calls.first().copied();
+            let next = self.rests[start].hops.first().copied();
             let length =
-                self.rests[start..rests.end].iter().take_while(|rest| rest.calls.first() == next.as_ref()).count();
+                self.rests[start..rests.end].iter().take_while(|rest| rest.hops.first() == next.as_ref()).count();
             let run = start..start + length;
             start = run.end;
-            let Some(call) = next else {
+            let Some(hop) = next else {
                 let stopped = tally(self.rests[run].iter().filter(|rest| !rest.open));
                 if stopped.is_cold(self.settings.min_cold_percent) {
                     self.out.questions[question].cold_stop = Some(self.out.prizes.push(stopped.cold.unwrap_or(0)));
@@ -195,38 +187,37 @@ impl<'a> Builder<'a> {
                 continue;
             };
             for rest in &mut self.rests[run.clone()] {
-                (rest.calls, rest.trusted) = (&rest.calls[1..], rest.trusted.saturating_sub(1));
+                (rest.hops, rest.trusted) = (&rest.hops[1..], rest.trusted.saturating_sub(1));
             }
-            let stays = self.settings.fold_recursion && self.chains.cycles.recursive[call];
-            let taken = if stays { [taken, &[call]].concat() } else { Vec::new() };
-            let answer = self.answer(run, self.program.calls[call].caller, taken);
-            self.out.transitions.push(Transition { question, call, answer });
+            let stays = self.settings.fold_recursion && self.graph.hops[hop].recursive;
+            let taken = if stays { [taken, &[hop]].concat() } else { Vec::new() };
+            let answer = self.answer(run, self.graph.hops[hop].caller, taken);
+            self.out.transitions.push(Transition { question, hop, answer });
         }
     }
 
     /// Makes the chains' way through a cycle one unit, with a question at each of its functions. Only the call
     /// by which a chain leaves the unit counts: one that entered the cycle, a trusted one or a telltale.
-    fn split_in_cycle(&mut self, question: QuestionId, rests: Range<usize>, taken: &[CallId]) {
+    fn split_in_cycle(&mut self, question: QuestionId, rests: Range<usize>, taken: &[HopId]) {
         let home = self.out.questions[question].function;
-        let (mut loop_calls, mut exits) = (Vec::new(), Vec::with_capacity(rests.len()));
+        let (mut loop_hops, mut exits) = (Vec::new(), Vec::with_capacity(rests.len()));
         let folded = self.rests[rests.clone()].iter().filter(|rest| rest.trusted == 0);
-        let telltales: Set<CallId> = folded.filter_map(|rest| rest.telltale).collect();
-        let loops = |call, trusted| if trusted == 0 { !telltales.contains(&call) } else { taken.contains(&call) };
+        let telltales: Set<HopId> = folded.filter_map(|rest| rest.telltale).collect();
+        let loops = |hop, trusted| if trusted == 0 { !telltales.contains(&hop) } else { taken.contains(&hop) };
         for mut rest in self.rests[rests.clone()].iter().copied() {
             let mut function = home;
-            while self.recurses(&rest) && loops(rest.calls[0], rest.trusted) {
-                loop_calls.push(rest.calls[0]);
-                (function, rest.calls) = (self.program.calls[rest.calls[0]].caller, &rest.calls[1..]);
+            while self.recurses(&rest) && loops(rest.hops[0], rest.trusted) {
+                loop_hops.push(rest.hops[0]);
+                (function, rest.hops) = (self.graph.hops[rest.hops[0]].caller, &rest.hops[1..]);
             }
             exits.push((function, rest));
         }
-        loop_calls.sort_unstable();
-        loop_calls.dedup();
-        exits.sort_by_key(|&(function, rest)| (function, rest.calls, !rest.open, rest.cold));
+        loop_hops.sort_unstable();
+        loop_hops.dedup();
+        exits.sort_by_key(|&(function, rest)| (function, rest.hops, !rest.open, rest.cold));
         self.rests[rests.clone()].iter_mut().zip(&exits).for_each(|(slot, exit)| *slot = exit.1);
 
-        let mut functions: Vec<_> =
-            loop_calls.iter().map(|&call| self.program.calls[call].caller).chain([home]).collect();
+        let mut functions: Vec<_> = loop_hops.iter().map(|&hop| self.graph.hops[hop].caller).chain([home]).collect();
         functions.sort_unstable();
         functions.dedup();
         let (mut unit, mut start) = (Vec::with_capacity(functions.len()), 0);
@@ -245,13 +236,9 @@ impl<'a> Builder<'a> {
             self.split(asked, own, taken);
         }
         let at = |function| unit[functions.partition_point(|&earlier| earlier < function)];
-        for call in loop_calls {
-            let Call { caller, callee, .. } = self.program.calls[call];
-            self.out.transitions.push(Transition {
-                question: at(callee.unwrap_or(home)).0,
-                call,
-                answer: at(caller).1,
-            });
+        for hop in loop_hops {
+            let Hop { caller, callee, .. } = self.graph.hops[hop];
+            self.out.transitions.push(Transition { question: at(callee).0, hop, answer: at(caller).1 });
         }
     }
 }

@@ -2,8 +2,7 @@
 
 use super::questions::{Answer, PrizeId, QuestionId, Questions, Transition};
 use crate::arena::{Arena, Lists};
-use crate::program::cycles::Cycles;
-use crate::program::{FunctionId, Program};
+use crate::program::{CallGraph, Program, VertexId};
 
 /// What a trial plan must keep to.
 #[derive(Clone, Copy)]
@@ -14,30 +13,30 @@ pub struct Bounds {
 
 pub struct Solver<'a> {
     pub program: &'a Program,
-    pub cycles: &'a Cycles,
+    pub graph: &'a CallGraph,
     pub questions: Questions,
     /// The transitions that ask this question, and the questions that can be answered with this prize.
     pub askers: Lists<QuestionId, Transition>,
     pub prize_askers: Lists<PrizeId, QuestionId>,
-    pub standing_at: Lists<FunctionId, QuestionId>,
+    pub standing_at: Lists<VertexId, QuestionId>,
     /// A question's place among those at its function.
     pub number: Arena<QuestionId, u32>,
-    /// Sorted by call, then question.
-    pub entering: Lists<FunctionId, Transition>,
+    /// Sorted by hop, then question.
+    pub entering: Lists<VertexId, Transition>,
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(program: &'a Program, cycles: &'a Cycles, mut questions: Questions) -> Self {
+    pub fn new(program: &'a Program, graph: &'a CallGraph, mut questions: Questions) -> Self {
         let transitions = std::mem::take(&mut questions.transitions);
-        let (functions, all) = (program.functions.len(), &questions.questions);
+        let (functions, all) = (graph.vertices.len(), &questions.questions);
         let standing_at = Lists::grouped(functions, all.iter().map(|(id, question)| (question.function, id)));
         let mut number = Arena::filled(0, all.len());
         for (_, own) in standing_at.iter() {
             own.iter().enumerate().for_each(|(index, &id)| number[id] = index as u32);
         }
         let mut entering = Lists::grouped(functions, transitions.iter().map(|own| (all[own.question].function, *own)));
-        for function in program.functions.ids() {
-            entering[function].sort_unstable_by_key(|own| (own.call, own.question));
+        for function in graph.vertices.ids() {
+            entering[function].sort_unstable_by_key(|own| (own.hop, own.question));
         }
         let asks = transitions.iter().filter_map(|own| match own.answer {
             Answer::Ask(outer) => Some((outer, *own)),
@@ -50,7 +49,7 @@ impl<'a> Solver<'a> {
         let stops = all.iter().filter_map(|(id, question)| Some((question.cold_stop?, id)));
         let (askers, prize_askers) =
             (Lists::grouped(all.len(), asks), Lists::grouped(questions.prizes.len(), wins.chain(stops)));
-        Self { program, cycles, questions, askers, prize_askers, standing_at, number, entering }
+        Self { program, graph, questions, askers, prize_askers, standing_at, number, entering }
     }
 
     /// Roughly the work of one plan.

@@ -9,12 +9,12 @@ use std::ops::Range;
 
 use super::questions::{Answer, QuestionId};
 use super::solver::{Bounds, Solver};
-use crate::arena::{Arena, Id};
+use crate::arena::{Arena, Id, IdRange};
 use crate::plan::Version;
 use crate::planner::answers::{self, Answers, Need, Word};
 use crate::planner::draft::{self, Draft, Row};
 use crate::planner::{MOST_VERSIONS, Planned, unify};
-use crate::program::{CallId, FunctionId};
+use crate::program::{HopId, VertexId};
 
 /// After this many steps, cycles get no hints and the remaining functions one clone at most.
 const MOST_WORK: u64 = 1 << 29;
@@ -34,14 +34,10 @@ impl Solver<'_> {
         }
         let versions = self.standing_at.iter().map(|(_, own)| self.original(own, &live, chosen)).collect();
         let (words, demands, work, clones, limited) = Default::default();
-        let draft = Draft::new(self.program);
+        let draft = Draft::new(self.graph);
         let mut run =
             Run { solver: self, chosen, bounds, live, versions, draft, words, demands, work, clones, limited };
-        let component = |function: &FunctionId| self.cycles.component[*function];
-        self.cycles
-            .callers_first
-            .chunk_by(|a, b| component(a) == component(b))
-            .try_for_each(|cycle| run.settle(cycle))?;
+        self.graph.components().try_for_each(|cycle| run.settle(cycle))?;
         Some(run.finish()).filter(|planned| planned.plan.function_clones() <= bounds.clones)
     }
 
@@ -62,7 +58,7 @@ impl Solver<'_> {
 
 /// What one call, in one version of its caller, needs of its callee.
 struct Demand {
-    call: CallId,
+    hop: HopId,
     caller_version: Version,
     need: Range<usize>,
     size: u32,
@@ -75,7 +71,7 @@ struct Run<'a> {
     /// A question that leads to no chosen prize is always answered notcold.
     live: Arena<QuestionId, bool>,
     /// Empty for a function without live questions.
-    versions: Arena<FunctionId, Vec<Answers>>,
+    versions: Arena<VertexId, Vec<Answers>>,
     draft: Draft,
     words: Vec<Word>,
     demands: Vec<Demand>,
@@ -86,21 +82,16 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// Sweeps over the functions of one cycle until none learns anything, or the bounds are out of reach.
-    fn settle(&mut self, cycle: &[FunctionId]) -> Option<()> {
-        let Solver { program, cycles, .. } = self.solver;
-        cycle.iter().for_each(|&function| _ = self.serve_callers(function, false));
-        let recurses =
-            |function: &FunctionId| program.functions[*function].calls.ids().any(|call| cycles.recursive[call]);
-        if self.versions[cycle[0]].is_empty() && cycle.len() == 1 || !cycle.iter().any(recurses) {
+    fn settle(&mut self, cycle: IdRange<VertexId>) -> Option<()> {
+        let graph = self.solver.graph;
+        cycle.ids().for_each(|function| _ = self.serve_callers(function, false));
+        if self.versions[cycle.start].is_empty() && cycle.len() == 1 || !graph.vertices[cycle.start].in_cycle {
             return self.has_hope().then_some(());
         }
-        let mut places: Vec<(FunctionId, usize)> = cycle.iter().copied().zip(0..).collect();
-        places.sort_unstable();
-        let place = |function| places[places.partition_point(|entry| entry.0 < function)].1;
-        let (mut stale, mut cursor): (BTreeSet<usize>, usize) = ((0..cycle.len()).collect(), 0);
+        let (mut stale, mut cursor): (BTreeSet<VertexId>, _) = (cycle.ids().collect(), cycle.start);
         let mut sweeps = 0;
         while let Some(&next) = stale.range(cursor..).next().or(stale.first()) {
-            if !self.has_hope() || self.versions[cycle[next]].len() > self.bounds.versions_in_cycle {
+            if !self.has_hope() || self.versions[next].len() > self.bounds.versions_in_cycle {
                 return None;
             }
             if self.work > MOST_WORK {
@@ -109,13 +100,13 @@ impl Run<'_> {
             }
             sweeps += usize::from(next < cursor);
             if next < cursor && sweeps > PATIENT_SWEEPS && self.chase(cycle) {
-                stale.extend(0..cycle.len());
+                stale.extend(cycle.ids());
             }
             stale.remove(&next);
-            cursor = next + 1;
-            if self.serve_callers(cycle[next], true) {
-                let calls = program.functions[cycle[next]].calls.ids().filter(|&call| cycles.recursive[call]);
-                stale.extend(calls.filter_map(|call| program.calls[call].callee).map(place));
+            cursor = VertexId(next.0 + 1);
+            if self.serve_callers(next, true) {
+                let hops = graph.leaving[next].iter().map(|&hop| graph.hops[hop]);
+                stale.extend(hops.filter(|hop| hop.recursive).map(|hop| hop.callee));
             }
         }
         Some(())
@@ -127,10 +118,10 @@ impl Run<'_> {
     }
 
     /// Passes answers down the recursive calls that have targets, until one is contradicted. Says whether any was new.
-    fn chase(&mut self, cycle: &[FunctionId]) -> bool {
-        let Solver { cycles, questions, askers, standing_at, number, .. } = self.solver;
+    fn chase(&mut self, cycle: IdRange<VertexId>) -> bool {
+        let Solver { graph, questions, askers, standing_at, number, .. } = self.solver;
         let (mut pending, mut need, mut learnt) = (Vec::new(), Vec::new(), false);
-        for &function in cycle {
+        for function in cycle.ids() {
             let asked = standing_at[function].iter().filter(|&&question| self.live[question]);
             let count = self.versions[function].len();
             for start in asked.flat_map(|&question| (0..count).map(move |version| (question, version))) {
@@ -139,8 +130,8 @@ impl Run<'_> {
                     self.work += 1;
                     let answers = &self.versions[questions.questions[question].function][version];
                     let Some(cold) = answers.get(number[question]) else { continue };
-                    for asker in askers[question].iter().filter(|asker| cycles.recursive[asker.call]) {
-                        let target = draft::entry(&self.draft.targets[asker.call], version as Version) as usize;
+                    for asker in askers[question].iter().filter(|asker| graph.hops[asker.hop].recursive) {
+                        let target = draft::entry(&self.draft.targets[asker.hop], version as Version) as usize;
                         let callee = questions.questions[asker.question].function;
                         need.clear();
                         answers::require(&mut need, 0, number[asker.question], cold);
@@ -156,16 +147,16 @@ impl Run<'_> {
     }
 
     /// Sends every recursive call to a version that hints nothing, which is always safe.
-    fn give_up_on(&mut self, cycle: &[FunctionId]) {
-        let Solver { program, cycles, standing_at, entering, .. } = self.solver;
+    fn give_up_on(&mut self, cycle: IdRange<VertexId>) {
+        let Solver { graph, standing_at, entering, .. } = self.solver;
         self.limited = true;
-        let asked: Vec<_> = cycle.iter().copied().filter(|&function| !self.versions[function].is_empty()).collect();
+        let asked: Vec<_> = cycle.ids().filter(|&function| !self.versions[function].is_empty()).collect();
         asked.iter().for_each(|&own| self.versions[own].push(Answers::all_notcold(standing_at[own].len() as u32)));
         for &function in &asked {
-            let calls = entering[function].chunk_by(|a, b| a.call == b.call).map(|transitions| transitions[0].call);
-            for call in calls.filter(|&call| cycles.recursive[call]) {
-                let callers = self.versions[program.calls[call].caller].len().max(1);
-                self.draft.targets[call] = Row::from_elem(self.versions[function].len() as Version - 1, callers);
+            let hops = entering[function].chunk_by(|a, b| a.hop == b.hop).map(|transitions| transitions[0].hop);
+            for hop in hops.filter(|&hop| graph.hops[hop].recursive) {
+                let callers = self.versions[graph.hops[hop].caller].len().max(1);
+                self.draft.targets[hop] = Row::from_elem(self.versions[function].len() as Version - 1, callers);
             }
         }
     }
@@ -181,18 +172,18 @@ impl Run<'_> {
     }
 
     /// Says whether the function learnt anything.
-    fn serve_callers(&mut self, function: FunctionId, recursive_only: bool) -> bool {
+    fn serve_callers(&mut self, function: VertexId, recursive_only: bool) -> bool {
         if self.versions[function].is_empty() {
             return false;
         }
-        let Solver { program, cycles, entering, number, .. } = self.solver;
+        let Solver { graph, entering, number, .. } = self.solver;
         let (mut words, mut demands) = (std::mem::take(&mut self.words), std::mem::take(&mut self.demands));
-        for transitions in entering[function].chunk_by(|a, b| a.call == b.call) {
-            let call = transitions[0].call;
-            if recursive_only && !cycles.recursive[call] {
+        for transitions in entering[function].chunk_by(|a, b| a.hop == b.hop) {
+            let hop = transitions[0].hop;
+            if recursive_only && !graph.hops[hop].recursive {
                 continue;
             }
-            let callers = &self.versions[program.calls[call].caller];
+            let callers = &self.versions[graph.hops[hop].caller];
             // Where the caller has no say, the other versions keep the original's target.
             let has_say = transitions.iter().any(|own| matches!(own.answer, Answer::Ask(outer) if self.live[outer]));
             for caller_version in 0..if has_say { callers.len() } else { 1 } {
@@ -205,27 +196,27 @@ impl Run<'_> {
                 self.work += transitions.len() as u64;
                 if words.len() > start {
                     let (need, size) = (start..words.len(), answers::size(&words[start..]));
-                    demands.push(Demand { call, caller_version: caller_version as Version, need, size });
+                    demands.push(Demand { hop, caller_version: caller_version as Version, need, size });
                 }
             }
         }
         demands.sort_by_key(|demand| Reverse(demand.size));
         let mut learnt = false;
-        for Demand { call, caller_version, need, .. } in demands.drain(..) {
+        for Demand { hop, caller_version, need, .. } in demands.drain(..) {
             let need = &words[need];
-            let earlier = draft::entry(&self.draft.targets[call], caller_version) as usize;
+            let earlier = draft::entry(&self.draft.targets[hop], caller_version) as usize;
             let still_fits =
                 self.versions[function].get(earlier).is_some_and(|answers| answers.to_learn(need).is_some());
             let version = if still_fits { earlier } else { self.find_version(function, need) };
             learnt |= self.versions[function][version].learn(need);
-            draft::decide(&mut self.draft.targets[call], caller_version, version as Version);
+            draft::decide(&mut self.draft.targets[hop], caller_version, version as Version);
         }
         words.clear();
         (self.words, self.demands) = (words, demands);
         learnt
     }
 
-    fn find_version(&mut self, function: FunctionId, need: &Need) -> usize {
+    fn find_version(&mut self, function: VertexId, need: &Need) -> usize {
         let versions = &mut self.versions[function];
         let questions = self.solver.standing_at[function].len() as u32;
         let room = if self.work < MOST_WORK { MOST_VERSIONS - 2 } else { 2 };
@@ -249,19 +240,19 @@ impl Run<'_> {
     }
 
     fn finish(mut self) -> Planned {
-        let Solver { program, cycles, questions, .. } = self.solver;
+        let Solver { program, graph, questions, .. } = self.solver;
         for (function, versions) in self.versions.iter() {
             self.draft.versions[function] = versions.len().max(1) as u32;
         }
         for (allocation, &hint) in questions.hints.iter() {
-            let function = program.allocations[allocation].function;
+            let function = graph.allocating[allocation];
             let hints = (0..self.draft.versions[function] as usize).map(|version| match hint {
                 Answer::Cold(_) => 1,
                 _ => self.resolve(hint, self.versions[function].get(version)).map_or(draft::UNDECIDED, u32::from),
             });
             self.draft.hints[allocation] = hints.collect();
         }
-        unify::join_versions_in_cycles(program, cycles, &mut self.draft);
-        Planned { plan: self.draft.finish(program, cycles), limited: self.limited }
+        unify::join_versions_in_cycles(graph, &mut self.draft);
+        Planned { plan: self.draft.finish(program, graph), limited: self.limited }
     }
 }

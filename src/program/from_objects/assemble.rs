@@ -1,7 +1,7 @@
 //! Joins the prevailing copies of all modules into one program, with the summaries' own contexts.
 
 use super::linking::{Linking, NameId};
-use super::{DefinitionId, Linkage, Module, Objects, SymbolId, SymbolKind};
+use super::{DefinitionId, Linkage, Module, Objects, SiteId, SymbolId, SymbolKind};
 use crate::arena::Arena;
 use crate::hash::{Guid, Map, Set};
 use crate::program::{Context, FrameId, Function, FunctionId, ModuleId, Program, ProgramBuilder};
@@ -45,11 +45,13 @@ pub fn assemble(objects: &mut Objects, linking: &Linking) -> Assembled {
             let declared = module.symbols[symbol].kind != SymbolKind::Undeclared;
             assembler.functions[linking.callee(id, module, symbol).filter(|_| declared)?]
         };
+        let callees: Arena<SymbolId, _> = module.symbols.ids().map(known).collect();
         let mut scope = Scope {
             id,
             module,
             imports: imports.get(&id),
-            callees: module.symbols.ids().map(known).collect(),
+            site_callees: module.site_callees.rows().iter().map(|&symbol| callees[symbol]).collect(),
+            callees,
             frames: (!shared_frames).then(|| Arena::filled(None, module.frames.len())),
             buffer: Vec::new(),
         };
@@ -73,6 +75,8 @@ struct Scope<'a> {
     imports: Option<&'a Set<Guid>>,
     /// Declared symbols whose functions the program had when the module was begun.
     callees: Arena<SymbolId, Option<FunctionId>>,
+    /// The same for each call site: fetched in one go, they arrive side by side.
+    site_callees: Arena<SiteId, Option<FunctionId>>,
     /// `None` where the module's frame ids are the program's.
     frames: Option<Arena<FrameId, Option<FrameId>>>,
     buffer: Vec<FrameId>,
@@ -97,6 +101,12 @@ impl Assembler<'_> {
         program.functions.rows_mut().reserve(self.functions.len());
         program.calls.rows_mut().reserve(most(|module| module.site_callees.len() + module.edges.items().len()));
         program.contexts.rows_mut().reserve(most(|module| module.contexts.len()));
+        program
+            .call_frames
+            .reserve(program.calls.rows_mut().capacity(), most(|module| module.site_frames.items().len()));
+        program
+            .context_frames
+            .reserve(most(|module| module.contexts.len()), most(|module| module.context_frames.items().len()));
     }
 
     /// Numbers the defined functions in the order of their bodies, which later passes then read front to back.
@@ -144,7 +154,7 @@ impl Assembler<'_> {
 
         for site in definition.sites.ids().filter(|&site| !module.site_frames[site].is_empty()) {
             let symbol = module.site_callees[site];
-            let callee = scope.callees[symbol].or_else(|| self.resolve(scope, symbol));
+            let callee = scope.site_callees[site].or_else(|| self.resolve(scope, symbol));
             let may_be_doubtful = definition.has_indirect_calls && scope.imports.is_none();
             let frames = scope.frames(&module.site_frames[site], &mut self.builder);
             if may_be_doubtful && module.symbols[symbol].kind == SymbolKind::Undeclared {

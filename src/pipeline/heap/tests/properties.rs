@@ -45,7 +45,7 @@ fn the_classic_graph_keeps_its_invariants_through_every_pass() {
         let chains = Chains::trace(&program, 5);
         let mut passes = 0;
         classic::plan(&program, &chains, &classic::trim(&program, &chains, 100.0), |pass, graph| {
-            assert_eq!(graph.check(&program, pass), Ok(()), "seed {seed}");
+            assert_eq!(graph.check(&program, &chains.graph, pass), Ok(()), "seed {seed}");
             passes += 1;
         });
         assert_eq!(passes, 3);
@@ -56,7 +56,7 @@ fn the_classic_graph_keeps_its_invariants_through_every_pass() {
 fn plans_are_well_formed_and_safe_and_unrolling_reaches_the_ceiling() {
     for (seed, source) in sources(600) {
         let program = source.compile().0;
-        let has_cycles = Chains::trace(&program, 5).cycles.recursive.rows().contains(&true);
+        let has_cycles = Chains::trace(&program, 5).graph.hops.rows().iter().any(|hop| hop.recursive);
         for options in [classic(), fold(), unroll()] {
             let (heap, score) = analyze(&program, &options);
             assert_eq!(heap.plan.check(&program), Ok(()), "seed {seed}");
