@@ -87,7 +87,7 @@ impl Draft {
             pending.extend(component.ids().rev().filter(|&vertex| graph.vertices[vertex].in_cycle));
             while let Some(vertex) = pending.pop() {
                 is_pending[vertex] = false;
-                for &hop in graph.leaving[vertex].iter().filter(|&&hop| graph.hops[hop].recursive) {
+                for &hop in graph.leaving[vertex].iter().filter(|&&hop| graph.recursive[hop]) {
                     let callee = graph.hops[hop].callee;
                     if follow(hop) && !std::mem::replace(&mut is_pending[callee], true) {
                         pending.push(callee);

@@ -4,13 +4,15 @@ use super::{Allocation, AllocationId, Call, CallId, Context, FrameId, Function, 
 use crate::arena::{Id, IdRange};
 use crate::hash::{Guid, Map, StackHash};
 
-/// Declare aliases first. Then `define` each function once, followed by its calls and allocations.
+/// Declare aliases before the calls to them. `define` each function once, followed by its calls and allocations.
 #[derive(Default)]
 pub struct ProgramBuilder {
     pub program: Program,
     functions: Map<Guid, FunctionId>,
     frames: Map<StackHash, FrameId>,
     current: FunctionId,
+    /// A bit for each of the current function's calls. Twins have the same one, so most calls need no search.
+    marks: u64,
     /// The current function's calls by callee and frames, once they are too many to search.
     calls: Map<(Option<FunctionId>, Box<[FrameId]>), CallId>,
 }
@@ -34,21 +36,33 @@ impl ProgramBuilder {
         self.program.aliases.push((alias, function));
     }
 
+    #[inline]
     pub fn frame(&mut self, hash: StackHash) -> FrameId {
+        if let Some(&known) = self.frames.get(&hash) {
+            return known;
+        }
         let frames = &mut self.program.frames;
         *self.frames.entry(hash).or_insert_with(|| frames.push(hash))
     }
 
     /// Starts a function's body. The caller fills in its name, module and size.
     pub fn define(&mut self, id: FunctionId) -> &mut Function {
-        let (call, allocation) = (self.program.calls.next_id(), self.program.allocations.next_id());
-        self.current = id;
-        self.calls = Map::default();
+        self.start_calls(id);
+        let allocation = self.program.allocations.next_id();
         let function = &mut self.program.functions[id];
         function.defined = true;
-        function.calls = IdRange { start: call, end: call };
         function.allocations = IdRange { start: allocation, end: allocation };
         function
+    }
+
+    /// Returns to a function that was defined without calls, to add them.
+    pub fn start_calls(&mut self, id: FunctionId) {
+        (self.current, self.marks) = (id, 0);
+        if !self.calls.is_empty() {
+            self.calls = Map::default();
+        }
+        let call = self.program.calls.next_id();
+        self.program.functions[id].calls = IdRange { start: call, end: call };
     }
 
     /// Adds a call, or with no frames a tail call, to the current function.
@@ -56,7 +70,10 @@ impl ProgramBuilder {
     pub fn call(&mut self, callee: Option<FunctionId>, frames: &[FrameId]) {
         let program = &mut self.program;
         let (own, next) = (program.functions[self.current].calls, program.calls.next_id());
-        let twin = (program.calls.rows()[own.indexes()].iter().take(MOST_SEARCHED_CALLS).zip(own.ids()))
+        let mark = 1 << (frames.first().map_or(callee.unwrap_or_default().0, |frame| frame.0) % u64::BITS);
+        let searched = if self.marks & mark == 0 { 0 } else { MOST_SEARCHED_CALLS };
+        self.marks |= mark;
+        let twin = (program.calls.rows()[own.indexes()].iter().take(searched).zip(own.ids()))
             .find_map(|(call, id)| (call.callee == callee && program.call_frames[id] == *frames).then_some(id));
         let call = match twin {
             Some(twin) => twin,

@@ -31,14 +31,14 @@ pub struct Hop {
     pub call: CallId,
     pub caller: VertexId,
     pub callee: VertexId,
-    /// Whether the callee can lead back to the caller.
-    pub recursive: bool,
 }
 
 #[derive(Default)]
 pub struct CallGraph {
     pub vertices: Arena<VertexId, Vertex>,
     pub hops: Arena<HopId, Hop>,
+    /// Whether a hop's callee can lead back to its caller.
+    pub recursive: Arena<HopId, bool>,
     pub leaving: Lists<VertexId, HopId>,
     pub allocating: Arena<AllocationId, VertexId>,
 }
@@ -82,11 +82,13 @@ impl CallGraph {
             allocations.ids().for_each(|allocation| allocating[allocation] = places[old]);
         }
         let hops = taken.iter().zip(&edges).map(|(&(call, ..), &(caller, callee))| {
-            let recursive = firsts[caller] == firsts[callee];
-            (places[callee], Hop { call, caller: places[caller], callee: places[callee], recursive })
+            (places[callee], Hop { call, caller: places[caller], callee: places[callee] })
         });
         let hops: Arena<HopId, Hop> = Lists::grouped(count, hops).into_items().into();
-        hops.rows().iter().filter(|hop| hop.recursive).for_each(|hop| vertices[hop.callee].in_cycle = true);
+        let component = |vertex: VertexId| vertices[vertex].component;
+        let recursive: Arena<HopId, _> =
+            hops.rows().iter().map(|hop| component(hop.caller) == component(hop.callee)).collect();
+        hops.iter().filter(|&(id, _)| recursive[id]).for_each(|(_, hop)| vertices[hop.callee].in_cycle = true);
 
         let (leaving, paths) = rayon::join(
             || Lists::grouped(count, hops.iter().map(|(id, hop)| (hop.caller, id))),
@@ -96,7 +98,7 @@ impl CallGraph {
                 paths.map(|call| hop_of[call])
             },
         );
-        (Self { vertices, hops, leaving, allocating }, paths)
+        (Self { vertices, hops, recursive, leaving, allocating }, paths)
     }
 
     /// Each cycle, and alone each vertex that is in none. Callers come first.

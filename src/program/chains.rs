@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::tail_calls::{TailCalls, TailPath};
 use super::{AllocationId, Call, CallGraph, CallId, ContextId, FrameId, FunctionId, HopId, Program};
-use crate::arena::{Arena, Id, IdRange, Lists};
+use crate::arena::{Arena, Id, IdRange, Lists, warm};
 use crate::hash::Map;
 
 define_id!(ChainId);
@@ -209,8 +209,9 @@ impl<'a> Tracer<'a> {
         self.path.clear();
         self.pending.clear();
         self.spans.clear();
-        // Fetched in one go, these arrive side by side.
         self.spans.extend(frames.iter().map(|&frame| self.index.by_first_frame.span(frame)));
+        let candidates = self.spans.iter().filter_map(|span| self.index.by_first_frame.items().get(span.start));
+        warm(candidates.map(|own| program.call_frames.items()[(own.first_frame + own.frames - 1) as usize]));
         loop {
             if let Some(end) = self.offer_steps(at, frames, &mut explained) {
                 if explained > most_explained {

@@ -7,7 +7,7 @@ pub use outcome::Outcome;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::arena::{Arena, Id, Lists};
+use crate::arena::{Arena, Id, Lists, warm};
 use crate::plan::{Plan, Version};
 use crate::program::ceiling::{self, Route};
 use crate::program::{AllocationId, CallGraph, ChainId, Chains, ContextId, End, FunctionId, HopId, Program, VertexId};
@@ -135,7 +135,7 @@ impl Runner<'_> {
             found.gets_cold |= cold > 0;
             if cold < running.len() {
                 found.gets_notcold = true;
-                found.recursive |= separable && hops[id].iter().any(|&hop| graph.hops[hop].recursive);
+                found.recursive |= separable && hops[id].iter().any(|&hop| graph.recursive[hop]);
             }
             if !separable {
                 found.shared = found.shared.max(Some(chains[id].end));
@@ -147,6 +147,7 @@ impl Runner<'_> {
     /// Leaves in `running` the versions of the allocating function that the chain can arrive in.
     fn run_chain(&self, allocation: AllocationId, chain: ChainId, running: &mut Vec<Version>) {
         let hops = &self.chains.hops[chain];
+        warm(hops.iter().map(|&hop| self.targets.items().get(self.targets.span(hop).start).copied()));
         running.clear();
         running.push(0);
         if self.chains.chains[chain].end == End::Open {

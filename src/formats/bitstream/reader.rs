@@ -86,6 +86,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The operands of a record that [`Self::next_wanting`] has just passed over, decoded as they are taken.
+    #[inline]
     pub fn stream_operands(&self) -> impl Iterator<Item = u64> {
         self.operands.iter().copied().chain(self.unread.numbers())
     }

@@ -70,7 +70,11 @@ impl<'a> Array<'a> {
         bits
     }
 
+    #[inline]
     pub fn numbers(mut self) -> impl Iterator<Item = u64> {
-        (0..self.count as usize).map(move |_| self.element.read(&mut self.bits))
+        (0..self.count as usize).map(
+            #[inline(always)]
+            move |_| self.element.read(&mut self.bits),
+        )
     }
 }

@@ -1,5 +1,6 @@
 //! A program as JSON.
 
+mod document;
 mod read;
 mod write;
 

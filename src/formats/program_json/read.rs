@@ -1,115 +1,13 @@
-//! Reads a program, borrowing its text.
+//! Reads a program. Its contexts go straight into their tables; calls wait until every function is known.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{self, Deserialize, Deserializer};
-
-use super::{is_decimal, spells_guid};
+use super::document::{self, Function, Kind, Listed, Word, spelt_number};
+use super::is_decimal;
+use crate::arena::{Arena, IdRange, Lists};
 use crate::error::InputError;
-use crate::hash::{self, Map};
-use crate::program::{Context, FrameId, FunctionId, ModuleId, Program, ProgramBuilder};
-
-#[derive(serde::Deserialize)]
-struct Document<'a> {
-    #[serde(borrow)]
-    functions: Vec<Function<'a>>,
-}
-
-#[derive(Default, serde::Deserialize)]
-#[serde(default)]
-struct Function<'a> {
-    #[serde(borrow)]
-    name: Option<Word<'a>>,
-    guid: Option<Word<'a>>,
-    module: Option<String>,
-    instructions: u32,
-    aliases: Vec<Word<'a>>,
-    calls: Vec<Call<'a>>,
-    tail_calls: Vec<Option<Word<'a>>>,
-    allocations: Vec<Allocation<'a>>,
-}
-
-#[derive(serde::Deserialize)]
-struct Call<'a> {
-    /// Required, so that a misspelt key does not make a call indirect.
-    #[serde(borrow, deserialize_with = "Option::deserialize")]
-    callee: Option<Word<'a>>,
-    #[serde(default)]
-    frames: Vec<Word<'a>>,
-}
-
-#[derive(serde::Deserialize)]
-struct Allocation<'a> {
-    #[serde(borrow, default)]
-    frames: Vec<Word<'a>>,
-    contexts: Vec<Listed<'a>>,
-}
-
-#[derive(serde::Deserialize)]
-struct Listed<'a> {
-    #[serde(rename = "type")]
-    kind: Kind,
-    #[serde(borrow)]
-    frames: Vec<Word<'a>>,
-    bytes: Option<Word<'a>>,
-}
-
-#[derive(PartialEq, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Kind {
-    Cold,
-    NotCold,
-    Hot,
-}
-
-/// A function, frame or size. A string of digits is a number.
-enum Word<'a> {
-    Number(u64),
-    Text(Cow<'a, str>),
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Word<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(WordVisitor)
-    }
-}
-
-struct WordVisitor;
-
-impl<'de> de::Visitor<'de> for WordVisitor {
-    type Value = Word<'de>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a string or a whole number from 0 to 2^64 - 1")
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<Self::Value, E> {
-        Ok(Word::Number(number))
-    }
-
-    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Self::Value, E> {
-        Word::new(text.into())
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
-        Word::new(text.to_owned().into())
-    }
-}
-
-impl<'a> Word<'a> {
-    fn new<E: de::Error>(text: Cow<'a, str>) -> Result<Self, E> {
-        match spelt_number(&text) {
-            Some(number) => number.map(Self::Number).map_err(E::custom),
-            None => Ok(Self::Text(text)),
-        }
-    }
-}
-
-fn spelt_number(text: &str) -> Option<Result<u64, String>> {
-    let parse = || text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16));
-    spells_guid(text).then(|| parse().map_err(|_| format!("{text:.40} does not fit in 64 bits")))
-}
+use crate::hash::{self, Guid, Map};
+use crate::program::{CallId, Context, FrameId, FunctionId, ModuleId, Program, ProgramBuilder};
 
 pub fn read(bytes: &[u8]) -> Result<Program, InputError> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
@@ -117,22 +15,14 @@ pub fn read(bytes: &[u8]) -> Result<Program, InputError> {
         InputError::new("invalid_program", "the text is not UTF-8", "save it as UTF-8")
             .at_byte(error.valid_up_to() as u64)
     })?;
-    let document: Document = serde_json::from_str(text).map_err(syntax_error)?;
-    let mut reader = Reader::default();
-    let at = |index: usize| {
-        move |error: InputError| {
-            let place = format!("functions[{index}]{}", error.position.as_deref().unwrap_or_default());
-            error.at(place)
+    let (mut reader, mut outcome) = (Reader::default(), Ok(()));
+    let mut take = |batch| {
+        if outcome.is_ok() {
+            outcome = reader.take(batch);
         }
     };
-    let functions = || document.functions.iter().enumerate();
-    let ids: Vec<_> =
-        functions().map(|(index, own)| reader.declare(own, index).map_err(at(index))).collect::<Result<_, _>>()?;
-    for (function, &id) in document.functions.iter().zip(&ids) {
-        function.aliases.iter().for_each(|alias| reader.builder.alias(guid(alias), id));
-    }
-    functions().try_for_each(|(index, function)| reader.define(function, ids[index]).map_err(at(index)))?;
-    Ok(reader.builder.finish())
+    document::parse(text, &mut take).map_err(syntax_error)?;
+    outcome.map(|()| reader.finish())
 }
 
 fn syntax_error(error: serde_json::Error) -> InputError {
@@ -160,15 +50,55 @@ fn guid(word: &Word) -> u64 {
     }
 }
 
+/// A function as a call names it.
+struct Callee<'a> {
+    guid: Guid,
+    name: Option<Cow<'a, str>>,
+}
+
 #[derive(Default)]
 struct Reader<'a> {
     builder: ProgramBuilder,
-    labels: Map<&'a str, FrameId>,
+    labels: Map<Cow<'a, str>, FrameId>,
     modules: Map<[u32; 5], ModuleId>,
     bytes: u64,
+    aliases: Vec<(Guid, FunctionId)>,
+    /// The calls as they were listed, twins apart.
+    calls: Arena<FunctionId, IdRange<CallId>>,
+    callees: Arena<CallId, Option<Callee<'a>>>,
+    call_frames: Lists<CallId, FrameId>,
+    frames: Vec<FrameId>,
 }
 
 impl<'a> Reader<'a> {
+    fn take(&mut self, batch: Vec<Function<'a>>) -> Result<(), InputError> {
+        batch.iter().try_for_each(|function| {
+            let index = self.calls.len();
+            self.declare(function, index).and_then(|id| self.define(function, id)).map_err(|error| {
+                let place = format!("functions[{index}]{}", error.position.as_deref().unwrap_or_default());
+                error.at(place)
+            })
+        })
+    }
+
+    fn finish(self) -> Program {
+        let Self { mut builder, aliases, calls, callees, call_frames, .. } = self;
+        aliases.into_iter().for_each(|(alias, function)| builder.alias(alias, function));
+        let mut find = |Callee { guid, name }: &Callee| {
+            let (declared, id) = (builder.program.functions.next_id(), builder.function(*guid));
+            if let Some(name) = name.as_deref().filter(|_| id == declared) {
+                builder.program.functions[id].name = name.into();
+            }
+            id
+        };
+        let callees: Arena<CallId, _> = callees.rows().iter().map(|callee| callee.as_ref().map(&mut find)).collect();
+        for (function, own) in calls.iter() {
+            builder.start_calls(function);
+            own.ids().for_each(|call| builder.call(callees[call], &call_frames[call]));
+        }
+        builder.finish()
+    }
+
     /// Definitions come first, so a function's id is its index in the file.
     fn declare(&mut self, function: &Function, index: usize) -> Result<FunctionId, InputError> {
         let guid = match (&function.guid, &function.name) {
@@ -189,13 +119,15 @@ impl<'a> Reader<'a> {
         Ok(id)
     }
 
-    fn define(&mut self, function: &'a Function, id: FunctionId) -> Result<(), InputError> {
+    fn define(&mut self, function: &Function<'a>, id: FunctionId) -> Result<(), InputError> {
         let module = function.module.as_deref().and_then(module_hash);
         let modules = &mut self.builder.program.modules;
         let module = module.map(|hash| *self.modules.entry(hash).or_insert_with(|| modules.push(hash)));
         let defined = self.builder.define(id);
         (defined.module, defined.instructions) = (module, function.instructions);
+        self.aliases.extend(function.aliases.iter().map(|alias| (guid(alias), id)));
 
+        let start = self.callees.next_id();
         for (index, call) in function.calls.iter().enumerate() {
             let at = |error: InputError| error.at(format!(".calls[{index}]"));
             if call.frames.is_empty() {
@@ -204,16 +136,13 @@ impl<'a> Reader<'a> {
                     "give it a frame, or list its callee under tail_calls",
                 )));
             }
-            let (callee, frames) = (self.callee(&call.callee), self.frames(&call.frames).map_err(at)?);
-            self.builder.call(callee, &frames);
+            self.call(&call.callee, &call.frames).map_err(at)?;
         }
-        for callee in &function.tail_calls {
-            let callee = self.callee(callee);
-            self.builder.call(callee, &[]);
-        }
+        function.tail_calls.iter().try_for_each(|callee| self.call(callee, &[]))?;
+        self.calls.push(IdRange { start, end: self.callees.next_id() });
         for (index, allocation) in function.allocations.iter().enumerate() {
-            let frames = self.frames(&allocation.frames).map_err(|error| error.at(format!(".allocations[{index}]")))?;
-            self.builder.allocation(frames);
+            self.read_frames(&allocation.frames).map_err(|error| error.at(format!(".allocations[{index}]")))?;
+            self.builder.allocation(self.frames.iter().copied());
             for (number, context) in allocation.contexts.iter().enumerate() {
                 self.context(context).map_err(|error| error.at(format!(".allocations[{index}].contexts[{number}]")))?;
             }
@@ -221,7 +150,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn context(&mut self, context: &'a Listed) -> Result<(), InputError> {
+    fn context(&mut self, context: &Listed<'a>) -> Result<(), InputError> {
         let &Word::Number(bytes) = context.bytes.as_ref().unwrap_or(&Word::Number(1)) else {
             return Err(invalid("bytes is not a whole number", "give a number or a string of digits"));
         };
@@ -229,39 +158,44 @@ impl<'a> Reader<'a> {
         if self.bytes > i64::MAX as u64 {
             return Err(invalid("the contexts' sizes add up to more than 2^63 bytes", "give smaller sizes"));
         }
-        let frames = self.frames(&context.frames)?;
-        self.builder.context(Context { cold: context.kind == Kind::Cold, bytes, sample: None }, frames);
+        self.read_frames(&context.frames)?;
+        self.builder
+            .context(Context { cold: context.kind == Kind::Cold, bytes, sample: None }, self.frames.iter().copied());
         Ok(())
     }
 
-    fn callee(&mut self, callee: &Option<Word>) -> Option<FunctionId> {
-        let (word, declared) = (callee.as_ref()?, self.builder.program.functions.next_id());
-        let id = self.builder.function(guid(word));
-        if let (Word::Text(name), true) = (word, id == declared) {
-            self.builder.program.functions[id].name = name.as_ref().into();
-        }
-        Some(id)
+    fn call(&mut self, callee: &Option<Word<'a>>, frames: &[Word<'a>]) -> Result<(), InputError> {
+        self.read_frames(frames)?;
+        self.call_frames.push(self.frames.iter().copied());
+        self.callees.push(callee.as_ref().map(|word| Callee {
+            guid: guid(word),
+            name: if let Word::Text(name) = word { Some(name.clone()) } else { None },
+        }));
+        Ok(())
     }
 
-    fn frames(&mut self, words: &'a [Word]) -> Result<Vec<FrameId>, InputError> {
-        let mut frames = Vec::with_capacity(words.len());
+    /// Leaves them in `self.frames`.
+    fn read_frames(&mut self, words: &[Word<'a>]) -> Result<(), InputError> {
+        self.frames.clear();
         for word in words {
-            frames.push(match word {
+            let frame = match word {
                 Word::Number(hash) => self.builder.frame(*hash),
                 Word::Text(label) => self.labelled(label)?,
-            });
+            };
+            self.frames.push(frame);
         }
-        Ok(frames)
+        Ok(())
     }
 
-    fn labelled(&mut self, label: &'a str) -> Result<FrameId, InputError> {
+    #[allow(clippy::ptr_arg, reason = "a label that is borrowed from the text stays so")]
+    fn labelled(&mut self, label: &Cow<'a, str>) -> Result<FrameId, InputError> {
         if let Some(&frame) = self.labels.get(label) {
             return Ok(frame);
         }
         let remedy = "a frame is a stack id, function:line offset:column, or any other text";
         let frame = self.builder.frame(label_hash(label).map_err(|cause| invalid(cause, remedy))?);
-        self.builder.program.frame_labels.entry(frame).or_insert_with(|| label.into());
-        self.labels.insert(label, frame);
+        self.builder.program.frame_labels.entry(frame).or_insert_with(|| label.as_ref().into());
+        self.labels.insert(label.clone(), frame);
         Ok(frame)
     }
 }

@@ -8,7 +8,7 @@ use crate::formats::bitstream::{Bits, Block, Entry, Reader};
 pub struct DebugNames {
     /// Each is ended by a zero.
     pub names: Vec<u8>,
-    has_debug_info: bool,
+    pub has_debug_info: bool,
 }
 
 impl DebugNames {
@@ -36,9 +36,6 @@ impl DebugNames {
 
     /// Reads the strings that one function alone uses. They come before its instructions, which are skipped.
     pub fn read_function(&mut self, reader: &mut Reader, block: Block) -> Result<(), InputError> {
-        if !self.has_debug_info {
-            return Ok(());
-        }
         reader.enter(block);
         while reader.is_at_block_or_plain_record() {
             match reader.next()? {

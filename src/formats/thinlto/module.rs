@@ -38,15 +38,18 @@ fn declares_symbol(code: u64) -> bool {
 /// All that the module has, but for what [`read_names`] finds.
 fn find_summary(bytes: &[u8], block: Block) -> Result<Found, InputError> {
     let mut reader = reader(bytes);
-    let (mut declared, mut hash, mut summary) = (0, [0; 5], None);
+    let (mut declared, mut hash, mut summary, mut has_bodies) = (0, [0; 5], None, false);
     reader.enter(block);
     loop {
         match reader.next_wanting(|code| code == code::HASH)? {
             Entry::Record(code::HASH) => hash = module_hash(&reader)?,
+            Entry::Record(code) if declares_symbol(code) && has_bodies => {
+                return Err(reader.fault("a symbol is declared after the bodies of the functions"));
+            }
             Entry::Record(code) => declared += usize::from(declares_symbol(code)),
             Entry::Block(block) if block.id == block::MODULE_PATHS => return Ok(Found::Index),
             Entry::Block(block) if block.id == block::SUMMARY => summary = Some(block),
-            Entry::Block(_) => {}
+            Entry::Block(block) => has_bodies |= block.id == block::FUNCTION,
             Entry::End => break,
         }
     }
@@ -60,9 +63,9 @@ fn read_names(bytes: &[u8], block: Block, strings: &[u8]) -> Result<(Vec<Symbol>
     let (mut name_bytes, mut debug) = (0, DebugNames::default());
     reader.enter(block);
     loop {
-        match reader.next()? {
+        match reader.next_wanting(|code| code == code::SOURCE_FILE)? {
             Entry::Record(code) if declares_symbol(code) => {
-                let symbol = symbol(reader.operands(), strings);
+                let symbol = symbol(reader.stream_operands(), strings);
                 name_bytes += symbol.as_ref().map_or(0, |symbol| symbol.name.len());
                 let symbol = symbol.filter(|_| name_bytes <= strings.len());
                 symbols.push(symbol.ok_or_else(|| reader.fault("a symbol's name is not in the table of names"))?);
@@ -76,6 +79,7 @@ fn read_names(bytes: &[u8], block: Block, strings: &[u8]) -> Result<(Vec<Symbol>
             Entry::Block(block) => match block.id {
                 block::MODULE_PATHS => break,
                 block::METADATA => debug.read_metadata(&mut reader, block)?,
+                block::FUNCTION if !debug.has_debug_info => break,
                 block::FUNCTION => debug.read_function(&mut reader, block)?,
                 _ => {}
             },
@@ -87,8 +91,8 @@ fn read_names(bytes: &[u8], block: Block, strings: &[u8]) -> Result<(Vec<Symbol>
     Ok((symbols, debug))
 }
 
-fn symbol(operands: &[u64], strings: &[u8]) -> Option<Symbol> {
-    let &[offset, length, _, _, _, linkage, ..] = operands else { return None };
+fn symbol(mut operands: impl Iterator<Item = u64>, strings: &[u8]) -> Option<Symbol> {
+    let (offset, length, linkage) = (operands.next()?, operands.next()?, operands.nth(3)?);
     let name = u32::try_from(offset).ok()?..u32::try_from(offset.checked_add(length)?).ok()?;
     // A leading 1 only tells the code generator to add no prefix.
     let marked = strings.get(name.start as usize..name.end as usize)?.starts_with(&[1]);

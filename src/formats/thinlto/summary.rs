@@ -113,11 +113,14 @@ impl Summary {
 
     #[inline]
     fn call_site(&mut self, operands: &[u64]) -> Option<()> {
-        let (&callee, frames) = operands.split_first().filter(|(_, frames)| self.are_frames(frames))?;
-        let callee = self.symbol(callee)?;
+        let (&callee, frames) = operands.split_first()?;
+        let (callee, mut highest) = (self.symbol(callee)?, None);
         self.module.site_callees.push(callee);
-        self.module.site_frames.push(frames.iter().map(|&index| FrameId(index as u32)));
-        Some(())
+        self.module.site_frames.push(frames.iter().map(|&index| {
+            highest = highest.max(Some(index));
+            FrameId(index as u32)
+        }));
+        self.are_frames(highest.as_slice()).then_some(())
     }
 
     /// The call sites and allocations since the last function, which belong to the next one.
@@ -140,9 +143,6 @@ impl Summary {
     fn function(&mut self, operands: &[u64], tail_bit: u64) -> Option<()> {
         let (&[value, flags, instructions, function_flags, references, _, _], rest) = operands.split_first_chunk()?;
         let (edges, _) = rest.get(references as usize..)?.as_chunks();
-        if !edges.iter().all(|&[callee, _]| self.symbol(callee).is_some()) {
-            return None;
-        }
         let (sites, allocations) = self.since_last_function();
         let definition = Definition {
             symbol: self.symbol(value)?,
@@ -153,12 +153,13 @@ impl Summary {
             allocations,
         };
         self.module.definitions.push(definition);
-        let (declared, undeclared) = (self.declared as u64, &self.undeclared);
-        self.module.edges.push(edges.iter().map(|&[callee, flags]| Edge {
-            callee: if callee < declared { SymbolId(callee as u32) } else { undeclared[&callee] },
-            tail: flags & tail_bit != 0,
+        let (declared, undeclared, mut is_sound) = (self.declared as u64, &self.undeclared, true);
+        self.module.edges.push(edges.iter().map(|&[value, flags]| {
+            let callee = if value < declared { Some(SymbolId(value as u32)) } else { undeclared.get(&value).copied() };
+            is_sound &= callee.is_some();
+            Edge { callee: callee.unwrap_or_default(), tail: flags & tail_bit != 0 }
         }));
-        Some(())
+        is_sound.then_some(())
     }
 
     fn allocation(&mut self, mut operands: Operands) -> Option<()> {

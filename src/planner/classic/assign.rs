@@ -6,10 +6,13 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::graph::{Above, CopyNumber, FamilyId, Graph};
-use crate::arena::{Arena, Lists};
+use crate::arena::{Arena, Lists, warm};
 use crate::plan::Version;
 use crate::planner::draft::{Draft, UNDECIDED};
 use crate::program::{CallGraph, VertexId};
+
+/// The rows of about this many functions are fetched at a time.
+const WARMED: u32 = 32;
 
 define_id!(
     /// A node, numbered among all of them.
@@ -77,10 +80,19 @@ pub fn assign_versions(graph: &Graph, calls: &CallGraph) -> Draft {
     let mut tables = Arena::<VertexId, Range<usize>>::filled(0..0, calls.vertices.len());
     for (vertex, own) in families.iter().rev() {
         let start = assigner.table.len();
-        assigner.pack(own, &entering[vertex]);
+        if own.iter().any(|&family| graph.families[family].nodes > 1) {
+            assigner.pack(own, &entering[vertex]);
+        } else {
+            assigner.table.resize(start + own.len(), Some(0));
+            entering[vertex].iter().for_each(|edge| assigner.values[edge.caller] = 0);
+        }
         tables[vertex] = start..assigner.table.len();
     }
     for (vertex, own) in families.iter().filter(|(_, own)| !own.is_empty()) {
+        if vertex.0.is_multiple_of(WARMED) {
+            let ahead = graph.families.rows().iter().skip(own[0].0 as usize).take(2 * WARMED as usize);
+            warm(ahead.map(|family| draft[family.decision].len()));
+        }
         let versions = assigner.table[tables[vertex].clone()].chunks(own.len());
         draft.versions[vertex] = versions.len() as u32;
         for (place, &family) in own.iter().enumerate() {
@@ -103,7 +115,14 @@ fn list_edges(graph: &Graph, columns: &Arena<FamilyId, Column>, nodes: usize) ->
     // Contexts that follow each other mostly take the same edges.
     let mut latest_callee = Arena::filled(Slot(u32::MAX), nodes);
     let mut edges = Vec::with_capacity(2 * nodes);
-    for pair in graph.steps.rows().windows(2).filter(|pair| pair[0].above == Above::Caller) {
+    for (index, pair) in graph.steps.rows().windows(2).enumerate() {
+        if index.is_multiple_of(256) {
+            let ahead = graph.steps.rows()[index..].iter().take(256);
+            warm(ahead.map(|step| latest_callee[columns[step.family].slot(step.copy)]));
+        }
+        if pair[0].above != Above::Caller {
+            continue;
+        }
         let (column, copy, caller) =
             (columns[pair[0].family], pair[0].copy, columns[pair[1].family].slot(pair[1].copy));
         if std::mem::replace(&mut latest_callee[caller], column.slot(copy)) != column.slot(copy) {

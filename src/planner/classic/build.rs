@@ -28,7 +28,6 @@ struct Climbed {
 
 pub fn build(chains: &Chains, trimmed: &[Trimmed]) -> Graph {
     let calls = &chains.graph;
-    let recursive: Arena<HopId, bool> = calls.hops.rows().iter().map(|hop| hop.recursive).collect();
     let mut graph = Graph::default();
     // Merging adds steps. Room that it leaves unused is never touched, and so costs nothing.
     graph.steps.rows_mut().reserve(trimmed.iter().map(|context| 1 + context.depth as usize).sum::<usize>() * 3 / 2);
@@ -56,7 +55,7 @@ pub fn build(chains: &Chains, trimmed: &[Trimmed]) -> Graph {
                     let count = &mut way_counts[family];
                     let (way, own) =
                         *ways.entry((family, down)).or_insert_with(|| (std::mem::replace(count, *count + 1), fresh));
-                    let below = if recursive[hop] { down.below } else { own };
+                    let below = if calls.recursive[hop] { down.below } else { own };
                     path.push(Climbed { step: Step { family, way, ..step }, way: Way { callee: family, below } });
                 }
                 graph.steps.rows_mut().extend(path.iter().map(|climbed| Step { cold, ..climbed.step }));

@@ -3,11 +3,13 @@
 //! One allocation at a time, callers first, cold edges first. Backedges wait until their callers have been
 //! cloned. Afterwards a node may reach several clones of one callee.
 
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::graph::{Above, CopyNumber, FamilyId, Graph, Node, StepId};
-use crate::arena::{Arena, IdRange};
+use crate::arena::{Arena, IdRange, warm};
 use crate::planner::answers::{self, Answers, Word};
 
 /// Each sweep carries what backedges have separated once more round the cycles.
@@ -56,6 +58,7 @@ pub fn separate_types(graph: &mut Graph) {
     );
     let mut cloner = Cloner { promised, ..Cloner::default() };
     for Task { mixed, has_backedges } in tasks {
+        warm(mixed.iter().map(|&(family, _)| (graph.families[family].nodes, cloner.promised[family].len())));
         for sweep in 0..if has_backedges { MOST_SWEEPS } else { 1 } {
             let mut moved = false;
             for members in mixed.chunk_by(|a, b| a.0 == b.0) {
@@ -87,15 +90,21 @@ impl Cloner {
         let family = members[0].0;
         let mut called = std::mem::take(&mut self.called);
         self.survey(graph, members, with_backedges, &mut called);
+        let mut edges: SmallVec<[&[Entry]; 8]> = called.chunk_by(|a, b| a.0 == b.0).collect();
+        if graph.families[family].in_cycle {
+            // Clones can run out here, so those that serve the most contexts are made first.
+            edges.sort_by_key(|edge| Reverse(edge.len()));
+        }
         let mut moved = false;
         // Edges that are all cold, then the others.
         for cold_only in [true, false] {
-            for edge in called.chunk_by(|a, b| a.0 == b.0) {
+            for edge in &edges {
                 if edge.iter().all(|entry| graph.steps[entry.2].cold) == cold_only && self.separates(graph, edge) {
                     moved |= self.move_edge(graph, edge, family);
                 }
             }
         }
+        drop(edges);
         self.called = called;
         moved
     }

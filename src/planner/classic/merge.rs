@@ -8,8 +8,8 @@ use std::collections::BinaryHeap;
 
 use smallvec::SmallVec;
 
-use super::graph::{Above, CopyNumber, FamilyId, Graph, Node, StepId};
-use crate::arena::{Arena, Id, Lists};
+use super::graph::{Above, CopyNumber, FamilyId, Graph, Node, Step, StepId};
+use crate::arena::{Arena, Id, Lists, warm};
 use crate::hash::Map;
 use crate::planner::answers::{self, Answers, Word};
 use crate::program::CallGraph;
@@ -19,6 +19,7 @@ use crate::program::CallGraph;
 const MOST_VISITS: u8 = 8;
 /// Copies of ended contexts can multiply. Past this many steps, no call gets a further clone.
 const MOST_STEPS: usize = 20_000_000;
+const WARMED_STEPS: usize = 128;
 
 #[derive(Clone, Copy, Default)]
 struct Progress {
@@ -36,8 +37,22 @@ enum Use {
     HasEndedContexts,
 }
 
-/// A step with its caller's node and its way down, in the order that groups steps into edges.
-type Entry = (Option<Node>, u32, StepId);
+/// A step with its caller and its way down, by which steps are grouped into edges.
+#[derive(Clone, Copy)]
+struct Entry {
+    caller: Caller,
+    way: u32,
+    step: StepId,
+    /// The node that the step stood on when the visit began.
+    copy: CopyNumber,
+}
+
+/// A node as one number, which is quicker to sort by; 0 for a call that cannot be redirected.
+type Caller = u64;
+
+fn caller_of(graph: &Graph, step: StepId) -> Caller {
+    graph.caller_node(step).map_or(0, |node| 1 + (u64::from(node.copy) << 32 | u64::from(node.family.0)))
+}
 
 struct Merger<'a> {
     graph: &'a mut Graph,
@@ -52,7 +67,7 @@ struct Merger<'a> {
     /// The families of the present cycle that need another visit.
     queue: BinaryHeap<Reverse<(u8, FamilyId)>>,
     /// The clone that each caller reaches, in the present cycle.
-    reached: Map<(Node, FamilyId), CopyNumber>,
+    reached: Map<(Caller, FamilyId), CopyNumber>,
     entries: Vec<Entry>,
     need: Vec<Word>,
 }
@@ -79,7 +94,13 @@ pub fn merge_callee_clones(graph: &mut Graph, calls: &CallGraph) {
     let (first, uses, queue, reached, entries, need) = Default::default();
     let mut merger =
         Merger { graph, ended, called, progress, copied_steps, first, uses, queue, reached, entries, need };
+    let mut warmed = 0;
     for cycle in cycles {
+        if warmed < called.span(cycle[0]).end {
+            let ahead = called.items().iter().skip(called.span(cycle[0]).start).take(WARMED_STEPS);
+            warmed = called.span(cycle[0]).start + WARMED_STEPS;
+            warm(ahead.map(|&step| merger.graph.steps[step].way));
+        }
         merger.first = cycle[0];
         merger.uses.clear();
         let families = &merger.graph.families.rows()[cycle[0].index()..=cycle[cycle.len() - 1].index()];
@@ -102,14 +123,14 @@ impl Merger<'_> {
         let mut entries = std::mem::take(&mut self.entries);
         let steps = self.called[family].iter().chain(&self.copied_steps[family]);
         entries.clear();
-        entries.extend(steps.map(|&step| (self.graph.caller_node(step), self.graph.steps[step].way, step)));
-        entries.sort_unstable_by_key(|&(caller, way, _)| {
-            let node = caller.map_or(0, |node| 1 + (u64::from(node.copy) << 32 | u64::from(node.family.0)));
-            u128::from(node) << 32 | u128::from(way)
-        });
+        entries.extend(steps.map(|&step| {
+            let Step { way, copy, .. } = self.graph.steps[step];
+            Entry { caller: caller_of(self.graph, step), way, step, copy }
+        }));
+        entries.sort_unstable_by_key(|entry| u128::from(entry.caller) << 32 | u128::from(entry.way));
         for (edge, copy) in self.choose_nodes(family, &entries) {
             // In a cycle, an earlier move may have taken a step's caller elsewhere.
-            for &(_, _, step) in edge {
+            for &Entry { step, .. } in edge {
                 let copy = self.reached_by(step).unwrap_or(copy);
                 self.move_step(step, copy, false);
             }
@@ -120,38 +141,38 @@ impl Merger<'_> {
 
     /// Gives each caller one node, and returns the edges whose steps must move for that.
     fn choose_nodes<'e>(&mut self, family: FamilyId, entries: &'e [Entry]) -> Vec<(&'e [Entry], CopyNumber)> {
-        let copy = |graph: &Graph, entry: &Entry| graph.steps[entry.2].copy;
-        let is_split =
-            |graph: &Graph, edge: &[Entry]| edge.iter().any(|entry| copy(graph, entry) != copy(graph, &edge[0]));
-        let edges = entries.chunk_by(|a, b| a.0 == b.0);
-        let mut split: Vec<_> = edges.clone().filter(|edge| is_split(self.graph, edge)).map(|edge| (edge, 0)).collect();
+        let has_splits =
+            entries.windows(2).any(|pair| pair[0].caller == pair[1].caller && pair[0].copy != pair[1].copy);
+        if !has_splits {
+            entries.iter().for_each(|entry| self.record(entry.caller, family, entry.copy));
+            return Vec::new();
+        }
         let own = self.graph.families[family];
-        let mut promised = if split.is_empty() { Vec::new() } else { vec![Answers::free(own.ways); own.nodes.into()] };
-        for edge in edges {
-            if split.is_empty() || !is_split(self.graph, edge) {
-                let copy = copy(self.graph, &edge[0]);
-                if !split.is_empty() {
-                    self.graph.need_of(edge.iter().map(|entry| entry.2), &mut self.need);
-                    promised[usize::from(copy)].learn(&self.need);
-                }
-                self.record(edge[0].0, family, copy);
+        let (mut split, mut promised) = (Vec::new(), vec![Answers::free(own.ways); own.nodes.into()]);
+        for edge in entries.chunk_by(|a, b| a.caller == b.caller) {
+            if edge.iter().any(|entry| entry.copy != edge[0].copy) {
+                split.push((edge, 0));
+            } else {
+                self.graph.need_of(edge.iter().map(|entry| entry.step), &mut self.need);
+                promised[usize::from(edge[0].copy)].learn(&self.need);
+                self.record(edge[0].caller, family, edge[0].copy);
             }
         }
         split.sort_by_key(|(edge, _)| Reverse(edge.len()));
         for (edge, merged) in &mut split {
-            self.graph.need_of(edge.iter().map(|entry| entry.2), &mut self.need);
+            self.graph.need_of(edge.iter().map(|entry| entry.step), &mut self.need);
             *merged = self.merged_node(family, &mut promised);
-            self.record(edge[0].0, family, *merged);
+            self.record(edge[0].caller, family, *merged);
         }
         split
     }
 
-    fn record(&mut self, caller: Option<Node>, family: FamilyId, copy: CopyNumber) {
+    fn record(&mut self, caller: Caller, family: FamilyId, copy: CopyNumber) {
         let usage = &mut self.uses(family)[usize::from(copy)];
         if *usage == Use::Unreached {
             *usage = Use::Reached;
         }
-        if let Some(caller) = caller.filter(|_| self.is_settled(family)) {
+        if caller != 0 && self.is_settled(family) {
             self.reached.insert((caller, family), copy);
         }
     }
@@ -163,7 +184,7 @@ impl Merger<'_> {
     /// In a settled family, the node that the step's caller reaches: the step's own, if it is the first.
     fn reached_by(&mut self, step: StepId) -> Option<CopyNumber> {
         let Node { family, copy } = Some(self.graph.steps[step].node()).filter(|own| self.is_settled(own.family))?;
-        let caller = self.graph.caller_node(step)?;
+        let caller = Some(caller_of(self.graph, step)).filter(|&caller| caller != 0)?;
         let uses = self.uses(family);
         let own = match uses[usize::from(copy)] {
             Use::Unreached => uses.iter().position(|&own| own != Use::Unreached).expect("a visit reaches a node") as _,

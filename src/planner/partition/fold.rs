@@ -24,7 +24,7 @@ pub fn choose_trusted_calls(graph: &CallGraph, chains: &mut [Rest]) {
     let (mut inside, mut beyond, mut kept) = (Lists::default(), Lists::default(), Vec::new());
     for rest in chains.iter() {
         drop_repeats(rest.hops, graph, &mut kept);
-        let (own, outer) = kept.split_at(kept.iter().take_while(|&&hop| graph.hops[hop].recursive).count());
+        let (own, outer) = kept.split_at(kept.iter().take_while(|&&hop| graph.recursive[hop]).count());
         inside.push(own.iter().copied());
         beyond.push(outer.iter().copied());
     }
@@ -41,7 +41,7 @@ fn drop_repeats(hops: &[HopId], graph: &CallGraph, kept: &mut Vec<HopId>) {
     let mut cycle_start = 0;
     for &hop in hops {
         let cycle = &kept[cycle_start..];
-        if !graph.hops[hop].recursive {
+        if !graph.recursive[hop] {
             cycle_start = kept.len() + 1;
         } else if cycle.len() == MOST_TRUSTED || cycle.contains(&hop) {
             continue;

@@ -8,7 +8,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{Settings, fold};
-use crate::arena::Arena;
+use crate::arena::{Arena, warm};
 use crate::hash::Set;
 use crate::planner::tally::Tally;
 use crate::program::{AllocationId, CallGraph, Chains, End, Hop, HopId, Program, VertexId};
@@ -138,6 +138,7 @@ impl<'a> Builder<'a> {
                 telltale: None,
             }
         }));
+        warm(self.rests.iter().flat_map(|rest| rest.hops.iter().take(3)).map(|&hop| self.graph.hops[hop].caller));
         let hint = self.answer(0..self.rests.len(), self.graph.allocating[allocation], Vec::new());
         self.out.hints.push(hint);
         while let Some(Pending { question, rests, taken }) = self.pending.pop() {
@@ -153,7 +154,7 @@ impl<'a> Builder<'a> {
     }
 
     fn recurses(&self, rest: &Rest) -> bool {
-        rest.hops.first().is_some_and(|&hop| self.graph.hops[hop].recursive)
+        rest.hops.first().is_some_and(|&hop| self.graph.recursive[hop])
     }
 
     fn answer(&mut self, rests: Range<usize>, function: VertexId, taken: Vec<HopId>) -> Answer {
@@ -189,7 +190,7 @@ impl<'a> Builder<'a> {
             for rest in &mut self.rests[run.clone()] {
                 (rest.hops, rest.trusted) = (&rest.hops[1..], rest.trusted.saturating_sub(1));
             }
-            let stays = self.settings.fold_recursion && self.graph.hops[hop].recursive;
+            let stays = self.settings.fold_recursion && self.graph.recursive[hop];
             let taken = if stays { [taken, &[hop]].concat() } else { Vec::new() };
             let answer = self.answer(run, self.graph.hops[hop].caller, taken);
             self.out.transitions.push(Transition { question, hop, answer });

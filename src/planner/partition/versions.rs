@@ -105,8 +105,8 @@ impl Run<'_> {
             stale.remove(&next);
             cursor = VertexId(next.0 + 1);
             if self.serve_callers(next, true) {
-                let hops = graph.leaving[next].iter().map(|&hop| graph.hops[hop]);
-                stale.extend(hops.filter(|hop| hop.recursive).map(|hop| hop.callee));
+                let hops = graph.leaving[next].iter().filter(|&&hop| graph.recursive[hop]);
+                stale.extend(hops.map(|&hop| graph.hops[hop].callee));
             }
         }
         Some(())
@@ -130,7 +130,7 @@ impl Run<'_> {
                     self.work += 1;
                     let answers = &self.versions[questions.questions[question].function][version];
                     let Some(cold) = answers.get(number[question]) else { continue };
-                    for asker in askers[question].iter().filter(|asker| graph.hops[asker.hop].recursive) {
+                    for asker in askers[question].iter().filter(|asker| graph.recursive[asker.hop]) {
                         let target = draft::entry(&self.draft.targets[asker.hop], version as Version) as usize;
                         let callee = questions.questions[asker.question].function;
                         need.clear();
@@ -154,7 +154,7 @@ impl Run<'_> {
         asked.iter().for_each(|&own| self.versions[own].push(Answers::all_notcold(standing_at[own].len() as u32)));
         for &function in &asked {
             let hops = entering[function].chunk_by(|a, b| a.hop == b.hop).map(|transitions| transitions[0].hop);
-            for hop in hops.filter(|&hop| graph.hops[hop].recursive) {
+            for hop in hops.filter(|&hop| graph.recursive[hop]) {
                 let callers = self.versions[graph.hops[hop].caller].len().max(1);
                 self.draft.targets[hop] = Row::from_elem(self.versions[function].len() as Version - 1, callers);
             }
@@ -180,7 +180,7 @@ impl Run<'_> {
         let (mut words, mut demands) = (std::mem::take(&mut self.words), std::mem::take(&mut self.demands));
         for transitions in entering[function].chunk_by(|a, b| a.hop == b.hop) {
             let hop = transitions[0].hop;
-            if recursive_only && !graph.hops[hop].recursive {
+            if recursive_only && !graph.recursive[hop] {
                 continue;
             }
             let callers = &self.versions[graph.hops[hop].caller];

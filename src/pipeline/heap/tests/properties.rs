@@ -56,7 +56,7 @@ fn the_classic_graph_keeps_its_invariants_through_every_pass() {
 fn plans_are_well_formed_and_safe_and_unrolling_reaches_the_ceiling() {
     for (seed, source) in sources(600) {
         let program = source.compile().0;
-        let has_cycles = Chains::trace(&program, 5).graph.hops.rows().iter().any(|hop| hop.recursive);
+        let has_cycles = Chains::trace(&program, 5).graph.recursive.rows().contains(&true);
         for options in [classic(), fold(), unroll()] {
             let (heap, score) = analyze(&program, &options);
             assert_eq!(heap.plan.check(&program), Ok(()), "seed {seed}");
