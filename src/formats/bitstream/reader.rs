@@ -26,6 +26,12 @@ pub struct Block {
     end: usize,
 }
 
+impl Block {
+    pub fn first_byte(self) -> u64 {
+        self.start as u64 / 8
+    }
+}
+
 struct Abbreviation {
     code: Scalar,
     scalars: Vec<Scalar>,
@@ -89,6 +95,11 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn stream_operands(&self) -> impl Iterator<Item = u64> {
         self.operands.iter().copied().chain(self.unread.numbers())
+    }
+
+    /// How many [`Self::stream_operands`] gives.
+    pub fn operand_count(&self) -> usize {
+        self.operands.len() + self.unread.count as usize
     }
 
     /// The blob of the latest record that had one.

@@ -5,6 +5,7 @@ mod codes;
 mod debug_names;
 pub mod index;
 mod module;
+mod stacks;
 mod summary;
 #[cfg(test)]
 pub mod synthetic;

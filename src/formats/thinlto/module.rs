@@ -2,11 +2,13 @@
 
 use super::codes::{block, module as code};
 use super::debug_names::DebugNames;
-use super::{module_hash, reader, summary};
+use super::stacks::Stacks;
+use super::summary::Summary;
+use super::{module_hash, reader};
 use crate::error::InputError;
 use crate::formats::bitstream::{Block, Entry};
 use crate::hash::guid;
-use crate::program::from_objects::{Module, Symbol, SymbolKind};
+use crate::program::from_objects::{Module, ModuleHash, Symbol, SymbolKind};
 
 /// It is hashed again for every local symbol.
 const LONGEST_SOURCE_FILE: usize = 4096;
@@ -19,42 +21,59 @@ pub enum Found {
     Nothing,
 }
 
+/// What a quick pass over a module block finds.
+#[derive(Default)]
+struct Outline {
+    symbols: usize,
+    hash: ModuleHash,
+    summary: Option<Block>,
+    is_index: bool,
+}
+
 pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Found, InputError> {
-    let (found, names) = rayon::join(|| find_summary(bytes, block), || read_names(bytes, block, strings));
+    let (mut names, mut stacks) = (None, None);
+    let (outline, summary) = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| names = Some(read_names(bytes, block, strings)));
+        let outline = outline(bytes, block)?;
+        let summary = outline.summary.map(|block| {
+            let stacks = &mut stacks;
+            scope.spawn(move |_| *stacks = Some(Stacks::read(bytes, block)));
+            Summary::read(bytes, block, outline.symbols)
+        });
+        Ok::<_, InputError>((outline, summary))
+    })?;
+    let (Some(block), Some(summary), Some(stacks), Some(names)) = (outline.summary, summary, stacks, names) else {
+        return Ok(if outline.is_index { Found::Index } else { Found::Nothing });
+    };
     let (mut symbols, debug) = names?;
-    let mut found = found?;
-    if let Found::Summary(module) = &mut found {
-        symbols.append(module.symbols.rows_mut());
-        (module.name, module.symbols) = (name.into(), symbols.into());
-        (module.strings, module.debug_names) = (strings.into(), debug.names);
-    }
-    Ok(found)
+    let mut module = summary?.with_stacks(stacks?, block)?;
+    symbols.append(module.symbols.rows_mut());
+    let (name, hash, symbols, strings) = (name.into(), outline.hash, symbols.into(), strings.into());
+    Ok(Found::Summary(Box::new(Module { name, hash, symbols, strings, debug_names: debug.names, ..module })))
 }
 
 fn declares_symbol(code: u64) -> bool {
     matches!(code, code::VARIABLE | code::FUNCTION | code::ALIAS | code::IFUNC)
 }
 
-/// All that the module has, but for what [`read_names`] finds.
-fn find_summary(bytes: &[u8], block: Block) -> Result<Found, InputError> {
-    let mut reader = reader(bytes);
-    let (mut declared, mut hash, mut summary, mut has_bodies) = (0, [0; 5], None, false);
+fn outline(bytes: &[u8], block: Block) -> Result<Outline, InputError> {
+    let (mut reader, mut outline, mut has_bodies) = (reader(bytes), Outline::default(), false);
     reader.enter(block);
     loop {
         match reader.next_wanting(|code| code == code::HASH)? {
-            Entry::Record(code::HASH) => hash = module_hash(&reader)?,
+            Entry::Record(code::HASH) => outline.hash = module_hash(&reader)?,
             Entry::Record(code) if declares_symbol(code) && has_bodies => {
                 return Err(reader.fault("a symbol is declared after the bodies of the functions"));
             }
-            Entry::Record(code) => declared += usize::from(declares_symbol(code)),
-            Entry::Block(block) if block.id == block::MODULE_PATHS => return Ok(Found::Index),
-            Entry::Block(block) if block.id == block::SUMMARY => summary = Some(block),
-            Entry::Block(block) => has_bodies |= block.id == block::FUNCTION,
-            Entry::End => break,
+            Entry::Record(code) => outline.symbols += usize::from(declares_symbol(code)),
+            Entry::Block(block) => match block.id {
+                block::MODULE_PATHS => return Ok(Outline { is_index: true, ..Outline::default() }),
+                block::SUMMARY => outline.summary = Some(block),
+                id => has_bodies |= id == block::FUNCTION,
+            },
+            Entry::End => return Ok(outline),
         }
     }
-    let Some(summary) = summary else { return Ok(Found::Nothing) };
-    Ok(Found::Summary(Box::new(Module { hash, ..summary::read(bytes, summary, declared)? })))
 }
 
 fn read_names(bytes: &[u8], block: Block, strings: &[u8]) -> Result<(Vec<Symbol>, DebugNames), InputError> {

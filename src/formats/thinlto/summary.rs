@@ -1,7 +1,8 @@
 //! The summary block of one module.
 
 use super::codes::{hint, summary as code};
-use super::{Operands, join_halves, open_summary, reader, value_guid};
+use super::stacks::{Stacks, count_ids, ends_tables};
+use super::{BAD_BITCODE, Operands, SEND_WHOLE, join_halves, open_summary, reader, value_guid};
 use crate::arena::{Id, IdRange};
 use crate::error::InputError;
 use crate::formats::bitstream::{Block, Entry};
@@ -13,52 +14,66 @@ const TAIL_BIT: u64 = 1 << 3;
 const TAIL_BIT_WITH_FREQUENCIES: u64 = 1 << 28;
 const HAS_INDIRECT_CALLS: u64 = 1 << 8;
 
-/// Reads a summary whose module declares this many symbols. The result's symbols are those that it adds to them.
-pub fn read(bytes: &[u8], block: Block, declared: usize) -> Result<Module, InputError> {
-    let mut reader = reader(bytes);
-    let version = open_summary(&mut reader, block)?;
-    let mut summary = Summary { version, declared, ..Summary::default() };
-    loop {
-        // These two tables are most of a summary, and are decoded straight into their places.
-        match reader.next_wanting(|code| code != code::STACK_IDS && code != code::CONTEXT_ARRAY)? {
-            Entry::Record(code::STACK_IDS) => summary.stack_ids(reader.stream_operands()),
-            Entry::Record(code::CONTEXT_ARRAY) => {
-                summary.context_array = reader.stream_operands().map(|word| word as u32).collect();
-            }
-            Entry::Record(code) => {
-                if summary.record(code, reader.operands()).is_none() {
-                    return Err(if summary.context_frames > MOST_FRAMES {
-                        too_many_frames()
-                    } else {
-                        reader
-                            .fault(format!("summary record {code} is too short, or refers to something that is absent"))
-                    });
-                }
-            }
-            Entry::Block(_) => {}
-            Entry::End if summary.has_unclaimed_records() => {
-                return Err(reader.fault("the last call sites and allocations belong to no function"));
-            }
-            Entry::End => return Ok(summary.module),
-        }
-    }
-}
-
+/// A summary's records, which refer to its [`Stacks`].
 #[derive(Default)]
-struct Summary {
+pub struct Summary {
     module: Module,
     version: u64,
     declared: usize,
     undeclared: Map<u64, SymbolId>,
-    /// Every context's frames, sharing their outer ends. Without it, contexts are written out in their records.
-    context_array: Vec<u32>,
+    stack_ids: usize,
+    /// Where each context starts in the array of them. Without one, contexts are written out in their records.
+    context_starts: Option<Vec<u32>>,
     /// For the next allocation.
     full_ids: Vec<u64>,
-    context_frames: usize,
-    frames: Vec<FrameId>,
 }
 
 impl Summary {
+    /// Reads a summary whose module declares this many symbols.
+    pub fn read(bytes: &[u8], block: Block, declared: usize) -> Result<Self, InputError> {
+        let mut reader = reader(bytes);
+        let version = open_summary(&mut reader, block)?;
+        let (mut summary, mut is_past_tables) = (Self { version, declared, ..Self::default() }, false);
+        loop {
+            match reader.next_wanting(|code| code != code::STACK_IDS && code != code::CONTEXT_ARRAY)? {
+                Entry::Record(code::STACK_IDS | code::CONTEXT_ARRAY) if is_past_tables => {
+                    return Err(reader.fault("a table of stacks comes after the records that use it"));
+                }
+                Entry::Record(code::STACK_IDS) => summary.expect_frames(count_ids(reader.operand_count(), version)),
+                Entry::Record(code::CONTEXT_ARRAY) => {
+                    summary.context_starts = (reader.operand_count() > 0).then(Vec::new)
+                }
+                Entry::Record(code) => {
+                    is_past_tables |= ends_tables(code);
+                    if summary.record(code, reader.operands()).is_none() {
+                        let cause =
+                            format!("summary record {code} is too short, or refers to something that is absent");
+                        return Err(reader.fault(cause));
+                    }
+                }
+                Entry::Block(_) => {}
+                Entry::End if summary.has_unclaimed_records() => {
+                    return Err(reader.fault("the last call sites and allocations belong to no function"));
+                }
+                Entry::End => return Ok(summary),
+            }
+        }
+    }
+
+    /// The result's symbols are those that the summary adds to the declared ones.
+    pub fn with_stacks(self, stacks: Stacks, block: Block) -> Result<Module, InputError> {
+        let (mut module, starts) = (self.module, self.context_starts.unwrap_or_default());
+        let cause = "a context of this summary leads outside its table of stacks";
+        let stray = || InputError::new(BAD_BITCODE, cause, SEND_WHOLE).at_byte(block.first_byte());
+        let frames = stacks.count_frames(&starts).ok_or_else(stray)?;
+        if frames > MOST_FRAMES {
+            return Err(too_many_frames());
+        }
+        module.context_frames.reserve(starts.len(), frames);
+        stacks.unpack(&starts, &mut module.context_frames).ok_or_else(stray)?;
+        Ok(Module { frames: stacks.ids.into(), ..module })
+    }
+
     /// Gives `None` for a malformed record.
     #[inline]
     fn record(&mut self, code: u64, operands: &[u64]) -> Option<()> {
@@ -86,19 +101,14 @@ impl Summary {
         Some(())
     }
 
-    fn stack_ids(&mut self, mut numbers: impl Iterator<Item = u64>) {
-        let Module { frames, site_callees, site_frames, definitions, edges, .. } = &mut self.module;
-        if self.version < 12 {
-            frames.rows_mut().extend(numbers);
-        } else {
-            frames.rows_mut().reserve(numbers.size_hint().0 / 2);
-            frames.rows_mut().extend(std::iter::from_fn(|| Some(join_halves(numbers.next()?, numbers.next()?))));
-        }
+    fn expect_frames(&mut self, count: usize) {
+        self.stack_ids += count;
         // Most frames belong to one call, and most calls to one callee.
-        site_callees.rows_mut().reserve(frames.len());
-        site_frames.reserve(frames.len(), frames.len() * 9 / 8);
-        definitions.rows_mut().reserve(self.declared.min(frames.len()));
-        edges.reserve(self.declared.min(frames.len()), frames.len());
+        let Module { site_callees, site_frames, definitions, edges, .. } = &mut self.module;
+        site_callees.rows_mut().reserve(count);
+        site_frames.reserve(count, count * 9 / 8);
+        definitions.rows_mut().reserve(self.declared.min(count));
+        edges.reserve(self.declared.min(count), count);
     }
 
     #[inline]
@@ -108,7 +118,7 @@ impl Summary {
 
     #[inline]
     fn are_frames(&self, indexes: &[u64]) -> bool {
-        indexes.iter().all(|&index| index < self.module.frames.len() as u64)
+        indexes.iter().all(|&index| index < self.stack_ids as u64)
     }
 
     #[inline]
@@ -166,15 +176,13 @@ impl Summary {
         let start = self.module.contexts.next_id();
         for _ in 0..operands.one()? {
             let cold = operands.one()? == hint::COLD;
-            self.frames.clear();
-            if self.context_array.is_empty() {
-                let indexes = operands.counted().filter(|indexes| self.are_frames(indexes))?;
-                self.frames.extend(indexes.iter().map(|&index| FrameId(index as u32)));
+            if let Some(starts) = &mut self.context_starts {
+                starts.push(operands.one()?.try_into().ok()?);
             } else {
-                self.unpack_context(operands.one()? as usize)?;
+                let indexes = operands.counted().filter(|indexes| self.are_frames(indexes))?;
+                self.module.context_frames.push(indexes.iter().map(|&index| FrameId(index as u32)));
             }
             self.module.contexts.push(Context { cold, bytes: 0, sample: None });
-            self.module.context_frames.push(self.frames.iter().copied());
         }
         let contexts = IdRange { start, end: self.module.contexts.next_id() };
         self.module.allocations.push(contexts);
@@ -190,24 +198,6 @@ impl Summary {
             self.module.full_ids.push(ids.iter().copied().filter(|&id| id != 0));
         }
         self.full_ids.clear();
-        Some(())
-    }
-
-    /// Follows a context through the array: its length, then frames, where a negative word jumps forward.
-    fn unpack_context(&mut self, mut at: usize) -> Option<()> {
-        let array = &self.context_array;
-        let length = *array.get(at).filter(|&&length| (length as usize) < array.len())?;
-        self.context_frames += length as usize;
-        if self.context_frames > MOST_FRAMES {
-            return None;
-        }
-        for _ in 0..length {
-            at += 1;
-            if let jump @ ..0 = *array.get(at)? as i32 {
-                at += jump.unsigned_abs() as usize;
-            }
-            self.frames.push(FrameId(*array.get(at).filter(|&&index| (index as usize) < self.module.frames.len())?));
-        }
         Some(())
     }
 }

@@ -68,7 +68,13 @@ pub fn build(chains: &Chains, trimmed: &[Trimmed]) -> Graph {
     }
     let targets = calls.hops.iter().map(|(id, hop)| (Decision::Target(id), hop.caller));
     let hints = calls.allocating.iter().map(|(id, &vertex)| (Decision::Hint(id), vertex));
-    let family = |((decision, vertex), &ways)| Family { decision, vertex, ways, nodes: 1, in_cycle: false };
+    let family = |((decision, vertex), &ways)| Family {
+        decision,
+        vertex,
+        ways,
+        nodes: 1,
+        in_cycle: calls.vertices[vertex].in_cycle,
+    };
     graph.families = targets.chain(hints).zip(way_counts.rows()).map(family).collect();
     graph
 }
