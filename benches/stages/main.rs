@@ -31,21 +31,31 @@ impl std::fmt::Display for Cost {
     }
 }
 
-/// The quickest of five runs, or of fewer if they are slow. GNU time gives the peak memory.
-fn measure(program: &str, arguments: &str) -> Outcome<Cost> {
-    let (begun, mut costs) = (Instant::now(), Vec::new());
-    while costs.len() < 5 && begun.elapsed().as_secs() < 15 {
-        let mut command = Command::new("time");
-        command.args(["-f", "%M", "-o", "memory", program]).args(arguments.split(' '));
-        let start = Instant::now();
-        let output = command.output().map_err(|error| format!("cannot run GNU time: {error}"))?;
-        let seconds = start.elapsed().as_secs_f64();
-        if !output.status.success() {
-            return Err(format!("{program} {arguments}: {}", String::from_utf8_lossy(&output.stderr)).into());
-        }
-        costs.push(Cost { seconds, megabytes: fs::read_to_string("memory")?.trim().parse::<f64>()? / 1000.0 });
+/// A program with its arguments.
+type Run = (&'static str, String);
+
+/// GNU time gives the peak memory.
+fn run_once((program, arguments): &Run) -> Outcome<Cost> {
+    let mut command = Command::new("time");
+    command.args(["-f", "%M", "-o", "memory", program]).args(arguments.split(' '));
+    let start = Instant::now();
+    let output = command.output().map_err(|error| format!("cannot run GNU time: {error}"))?;
+    let seconds = start.elapsed().as_secs_f64();
+    if !output.status.success() {
+        return Err(format!("{program} {arguments}: {}", String::from_utf8_lossy(&output.stderr)).into());
     }
-    Ok(costs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds)).expect("there is a first run"))
+    Ok(Cost { seconds, megabytes: fs::read_to_string("memory")?.trim().parse::<f64>()? / 1000.0 })
+}
+
+/// Each run's median. They take turns, so that a machine whose speed drifts treats them alike.
+fn measure<const N: usize>(rounds: usize, runs: [Run; N]) -> Outcome<[Cost; N]> {
+    let mut costs = [(); N].map(|()| Vec::new());
+    for _ in 0..rounds {
+        for (run, costs) in runs.iter().zip(&mut costs) {
+            costs.push(run_once(run)?);
+        }
+    }
+    Ok(costs.map(|mut costs| *costs.select_nth_unstable_by(rounds / 2, |a, b| a.seconds.total_cmp(&b.seconds)).1))
 }
 
 fn save(name: &str, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Outcome {
@@ -78,25 +88,23 @@ fn explain(input: &str) -> Outcome {
     Ok(())
 }
 
-fn plan(input: &str, planner: &str) -> Outcome<Cost> {
-    measure(COLDCALL, &format!("analyze {input} --planner {planner} --plan plan.json"))
+fn plan(input: &str, planner: &str) -> Run {
+    (COLDCALL, format!("analyze {input} --planner {planner} --plan plan.json"))
 }
 
 fn beside_llvm() -> Outcome {
-    for contexts in [40_000, 400_000] {
+    for (contexts, rounds) in [(40_000, 21), (400_000, 5)] {
         save("program.ll", |out| write::ir(&generate::service(contexts), out))?;
         if !Command::new("opt-22").args(["-thinlto-bc", "program.ll", "-o", "program.o"]).status()?.success() {
             return Err("opt-22 refused the generated IR".into());
         }
         let link = "--thinlto-index-only -e main -o /dev/null program.o";
-        let bare = measure("ld.lld-22", link)?;
-        let peer = measure(
-            "ld.lld-22",
-            &format!("{link} -mllvm -enable-memprof-context-disambiguation -mllvm -supports-hot-cold-new"),
-        )?;
+        let pass = "-mllvm -enable-memprof-context-disambiguation -mllvm -supports-hot-cold-new";
+        let [classic, partition] = PLANNERS.map(|planner| plan("program.o", planner));
+        let runs = [("ld.lld-22", link.into()), ("ld.lld-22", format!("{link} {pass}")), classic, partition];
+        let [bare, peer, planners @ ..] = measure(rounds, runs)?;
         println!("{contexts} contexts, as an object\n  LLVM      {peer}, {:.3} s without the pass", bare.seconds);
-        for planner in PLANNERS {
-            let ours = plan("program.o", planner)?;
+        for (planner, ours) in PLANNERS.into_iter().zip(planners) {
             let (whole, pass) = (peer.seconds / ours.seconds, (peer.seconds - bare.seconds) / ours.seconds);
             println!(
                 "  {planner:9} {ours}: {whole:.1}x the thin link, {pass:.1}x its pass, {:.2} of its memory",
@@ -109,25 +117,28 @@ fn beside_llvm() -> Outcome {
 }
 
 fn scaling() -> Outcome {
-    let mut smaller: [Option<Cost>; 2] = [None; 2];
-    for contexts in [20_000, 200_000, 2_000_000] {
-        let program = generate::service(contexts);
-        println!("{} contexts, as JSON", program.contexts());
-        save("program.json", move |out| write::json(&program, out))?;
-        for (planner, smaller) in PLANNERS.into_iter().zip(&mut smaller) {
-            let ours = plan("program.json", planner)?;
-            let growth = |before: Cost| {
-                format!(
-                    ": {:.1}x the time, {:.1}x the memory",
-                    ours.seconds / before.seconds,
-                    ours.megabytes / before.megabytes
-                )
-            };
-            println!("  {planner:9} {ours}{}", smaller.replace(ours).map(growth).unwrap_or_default());
-        }
-        explain("program.json")?;
+    const SIZES: [usize; 3] = [20_000, 200_000, 2_000_000];
+    let mut counts = Vec::new();
+    for size in SIZES {
+        let program = generate::service(size);
+        counts.push(program.contexts());
+        save(&format!("{size}.json"), move |out| write::json(&program, out))?;
     }
-    Ok(())
+    for planner in PLANNERS {
+        println!("{planner}, on programs as JSON");
+        let costs = measure(5, SIZES.map(|size| plan(&format!("{size}.json"), planner)))?;
+        println!("  {:9} contexts {}", counts[0], costs[0]);
+        for (counts, costs) in counts.windows(2).zip(costs.windows(2)) {
+            let tenfold = 10.0 * counts[0] as f64 / counts[1] as f64;
+            let time = tenfold * costs[1].seconds / costs[0].seconds;
+            let memory = tenfold * costs[1].megabytes / costs[0].megabytes;
+            println!(
+                "  {:9} contexts {}: ten times as many cost {time:.1}x the time, {memory:.1}x the memory",
+                counts[1], costs[1]
+            );
+        }
+    }
+    explain("2000000.json")
 }
 
 fn hostile() -> Outcome {
@@ -139,9 +150,8 @@ fn hostile() -> Outcome {
     ] {
         save("program.json", |out| write::json(&program, out))?;
         println!("{name}");
-        PLANNERS
-            .into_iter()
-            .try_for_each(|planner| plan("program.json", planner).map(|cost| println!("  {planner:9} {cost}")))?;
+        let costs = measure(3, PLANNERS.map(|planner| plan("program.json", planner)))?;
+        PLANNERS.into_iter().zip(costs).for_each(|(planner, cost)| println!("  {planner:9} {cost}"));
         explain("program.json")?;
     }
     Ok(())
@@ -150,18 +160,18 @@ fn hostile() -> Outcome {
 fn ingest(raw: &Path, executable: &Path) -> Outcome {
     fs::copy(raw, "run.raw")?;
     fs::copy(executable, "app")?;
-    let compare = |name: &str, theirs: &str, ours: &str| -> Outcome {
-        let peer = measure("llvm-profdata-22", &format!("merge {theirs} -o llvm.memprofdata"))?;
-        let ours = measure(COLDCALL, &format!("analyze {ours} --profile ours.memprofdata"))?;
+    let compare = |name: &str, rounds: usize, theirs: &str, ours: &str| -> Outcome {
+        let theirs = ("llvm-profdata-22", format!("merge {theirs} -o llvm.memprofdata"));
+        let [peer, ours] = measure(rounds, [theirs, (COLDCALL, format!("analyze {ours} --profile ours.memprofdata"))])?;
         println!("{name} to indexed\n  LLVM      {peer}\n  coldcall  {ours}: {:.1}x", peer.seconds / ours.seconds);
         Ok(())
     };
-    compare("raw", "run.raw --profiled-binary app", "run.raw app")?;
+    compare("raw", 21, "run.raw --profiled-binary app", "run.raw app")?;
     Command::new("llvm-profdata-22")
         .args(["show", "--memory", "llvm.memprofdata"])
         .stdout(File::create("run.yaml")?)
         .status()?;
-    compare("YAML", "run.yaml", "run.yaml")
+    compare("YAML", 1, "run.yaml", "run.yaml")
 }
 
 fn main() -> Outcome {

@@ -2,8 +2,6 @@
 
 use std::io::{self, Write};
 
-use serde_json::json;
-
 use crate::generate::{Context, Program};
 
 fn name(function: usize) -> String {
@@ -14,22 +12,32 @@ fn kind(context: &Context) -> &'static str {
     if context.cold { "cold" } else { "notcold" }
 }
 
+fn list<T>(items: &[T], show: impl Fn(&T) -> String) -> String {
+    items.iter().map(show).collect::<Vec<_>>().join(",")
+}
+
 pub fn json(program: &Program, out: &mut impl Write) -> io::Result<()> {
-    let ids = |frames: &[u64]| frames.iter().map(u64::to_string).collect::<Vec<_>>();
+    let quoted = |function: usize| format!("\"{}\"", name(function));
+    let ids = |frames: &[u64]| format!("\"frames\":[{}]", list(frames, |frame| format!("\"{frame}\"")));
+    let context = |own: &Context| format!(r#"{{"type":"{}","bytes":{},{}}}"#, kind(own), own.bytes, ids(&own.frames));
     for (index, function) in program.functions.iter().enumerate() {
-        let calls =
-            function.calls.iter().map(|(callee, frames)| json!({"callee": callee.map(name), "frames": ids(frames)}));
-        let context = |own: &Context| json!({"type": kind(own), "bytes": own.bytes, "frames": ids(&own.frames)});
-        let allocations = (function.allocations.iter()).map(
-            |own| json!({"frames": ids(&[own.frame]), "contexts": Vec::from_iter(own.contexts.iter().map(context))}),
-        );
-        let row = json!({
-            "name": name(index),
-            "calls": Vec::from_iter(calls),
-            "tail_calls": Vec::from_iter(function.tail_calls.iter().copied().map(name)),
-            "allocations": Vec::from_iter(allocations),
-        });
-        writeln!(out, "{}{row}", if index == 0 { "{\"functions\": [" } else { "," })?;
+        writeln!(
+            out,
+            r#"{}{{"name":{},"calls":[{}],"tail_calls":[{}],"allocations":[{}]}}"#,
+            if index == 0 { r#"{"functions":["# } else { "," },
+            quoted(index),
+            list(&function.calls, |(callee, frames)| format!(
+                r#"{{"callee":{},{}}}"#,
+                callee.map_or("null".into(), quoted),
+                ids(frames)
+            )),
+            list(&function.tail_calls, |&callee| quoted(callee)),
+            list(&function.allocations, |own| format!(
+                r#"{{{},"contexts":[{}]}}"#,
+                ids(&[own.frame]),
+                list(&own.contexts, context)
+            )),
+        )?;
     }
     writeln!(out, "]}}")
 }

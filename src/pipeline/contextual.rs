@@ -1,11 +1,12 @@
 //! A job on a contextual profile.
 
 use std::io::{self, BufWriter, Write};
-use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Error, GraphFormat, GraphQuery, Kind, ProfileFormat, Progress, View};
+use super::columns::{Reader, Writer, damaged};
+use super::stopwatch::{StageTime, Stopwatch};
+use super::{Error, GraphFormat, GraphQuery, Kind, ProfileFormat, View};
 use crate::ctxprof::{self, Effect, Tree};
 use crate::error::{InputError, Warning};
 use crate::export::context_tree::Drawing;
@@ -14,8 +15,8 @@ use crate::export::text::short_name;
 use crate::formats::ctxprof::{Inputs, binary, write_flat, yaml_writer};
 use crate::hash::{Guid, Map, guid};
 
-/// Stored results are this byte and three parts, each after its length as a little-endian `u64`: the report as JSON,
-/// and the profile as a bitstream after and before the decisions. The last is empty if there were none.
+/// Stored results are this byte and three columns: the report as JSON, and the profile as a bitstream after and
+/// before the decisions. The last is empty if there were none.
 const STORED_VERSION: u8 = 1;
 
 pub struct Contextual {
@@ -34,38 +35,21 @@ struct Report {
     /// In the flat profile.
     functions: usize,
     decisions: Vec<Effect>,
-    stages: Vec<Stage>,
+    stages: Vec<StageTime>,
     warnings: Vec<Warning>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Stage {
-    name: String,
-    milliseconds: f64,
-}
-
 impl Contextual {
-    pub fn run(Inputs { profile, decisions, mut warnings }: Inputs, progress: Progress) -> Result<Self, InputError> {
+    pub fn run(Inputs { profile, decisions, mut warnings }: Inputs, stopwatch: &Stopwatch) -> Result<Self, InputError> {
         let (file, decisions) = decisions.unwrap_or_default();
         let Some((_, mut tree)) = profile else {
             let remedy = "send the contextual profile that they apply to";
             return Err(InputError::new("no_profile", "there are decisions, but no profile", remedy).in_file(&file));
         };
-        let mut stages = Vec::new();
-        let mut finish = |name: &str, start: Instant| {
-            stages.push(Stage { name: name.into(), milliseconds: start.elapsed().as_micros() as f64 / 1000.0 });
-        };
-
-        progress("inline", 0.5);
-        let (start, contexts_before) = (Instant::now(), tree.nodes.len());
-        let before = (!decisions.is_empty()).then(|| tree.clone());
-        let effects = ctxprof::apply(&mut tree, &decisions).map_err(|error| error.in_file(&file))?;
-        finish("inline", start);
-
-        progress("flatten", 0.8);
-        let start = Instant::now();
-        let flat = ctxprof::flatten(&tree);
-        finish("flatten", start);
+        let (contexts_before, before) = (tree.nodes.len(), (!decisions.is_empty()).then(|| tree.clone()));
+        let effects = stopwatch.time("inline", 50, || ctxprof::apply(&mut tree, &decisions));
+        let effects = effects.map_err(|error| error.in_file(&file))?;
+        let flat = stopwatch.time("flatten", 80, || ctxprof::flatten(&tree));
 
         warnings.extend(decision_warnings(&effects));
         warnings.extend(flat.wrapped.first().map(|first| {
@@ -81,7 +65,7 @@ impl Contextual {
             contexts_after: tree.nodes.len(),
             functions: flat.counters.len(),
             decisions: effects,
-            stages,
+            stages: stopwatch.times(),
             warnings,
         };
         Ok(Self { report, before, after: tree })
@@ -157,29 +141,21 @@ impl Contextual {
         Ok(())
     }
 
-    pub fn encode(&self, out: &mut Vec<u8>) {
-        let report = serde_json::to_vec(&self.report).expect("a report has only strings and numbers");
-        out.push(STORED_VERSION);
-        for part in [report, binary::write(&self.after), self.before.as_ref().map(binary::write).unwrap_or_default()] {
-            out.extend_from_slice(&(part.len() as u64).to_le_bytes());
-            out.extend_from_slice(&part);
-        }
+    pub fn encode(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![STORED_VERSION];
+        let before = self.before.as_ref().map(binary::write).unwrap_or_default();
+        let parts = [serde_json::to_vec(&self.report)?, binary::write(&self.after), before];
+        parts.iter().try_for_each(|part| Writer(&mut bytes).bytes(part))?;
+        Ok(bytes)
     }
 
-    pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
-        let damaged =
-            |cause: &dyn ToString| io::Error::other(format!("stored results are unreadable: {}", cause.to_string()));
-        let mut rest = bytes.strip_prefix(&[STORED_VERSION]).ok_or_else(|| damaged(&"their version is unknown"))?;
-        let mut part = || {
-            let length = u64::from_le_bytes(rest.split_off(..8)?.try_into().ok()?);
-            rest.split_off(..usize::try_from(length).ok()?)
-        };
-        let (Some(report), Some(after), Some(before)) = (part(), part(), part()) else {
-            return Err(damaged(&"they are cut short").into());
-        };
-        let tree = |bytes| binary::read(bytes).map_err(|error| damaged(&error));
+    pub fn decode(bytes: &[u8]) -> io::Result<Self> {
+        let mut parts =
+            Reader(bytes.strip_prefix(&[STORED_VERSION]).ok_or_else(|| damaged("their version is unknown"))?);
+        let (report, after, before) = (parts.bytes()?, parts.bytes()?, parts.bytes()?);
+        let tree = |bytes| binary::read(bytes).map_err(damaged);
         Ok(Self {
-            report: serde_json::from_slice(report).map_err(|error| damaged(&error))?,
+            report: serde_json::from_slice(report).map_err(damaged)?,
             before: (!before.is_empty()).then(|| tree(before)).transpose()?,
             after: tree(after)?,
         })
@@ -243,7 +219,7 @@ mod tests {
     fn job(files: &[&str]) -> Result<Contextual, InputError> {
         let mut inputs = Inputs::default();
         files.iter().try_for_each(|file| inputs.add("file", file.as_bytes()))?;
-        Contextual::run(inputs, &|_, _| {})
+        Contextual::run(inputs, &Stopwatch::new(&|_, _| {}))
     }
 
     fn render(job: &Contextual, view: View) -> Result<String, String> {
@@ -310,8 +286,8 @@ mod tests {
 
     #[test]
     fn stored_results_give_the_same_views_and_are_refused_if_cut() {
-        let (job, mut stored) = (job(&[PROFILE, DECISIONS]).unwrap(), Vec::new());
-        job.encode(&mut stored);
+        let job = job(&[PROFILE, DECISIONS]).unwrap();
+        let stored = job.encode().unwrap();
         let decoded = Contextual::decode(&stored).unwrap();
         for view in
             [View::Flat, View::Profile(ProfileFormat::Yaml), graph(GraphFormat::Dot, json!({"stage": "before"}))]

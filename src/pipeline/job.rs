@@ -25,7 +25,7 @@ impl Job {
             let cause = "a contextual profile or decisions came with the files of a heap profile";
             return Err(InputError::new("mixed_inputs", cause, "send them as two jobs"));
         }
-        Ok(Self::Contextual(Box::new(Contextual::run(upload.contextual, stopwatch.progress)?)))
+        Ok(Self::Contextual(Box::new(Contextual::run(upload.contextual, stopwatch)?)))
     }
 
     pub fn warnings(&self) -> &[Warning] {

@@ -34,11 +34,7 @@ impl Results {
                 let (profile, rest) = rayon::join(profile, || compressed(|out| heap.encode(out)));
                 (b'h', vec![profile?, rest?])
             }
-            Self::Contextual(contextual) => {
-                let mut bytes = Vec::new();
-                contextual.encode(&mut bytes);
-                (b'c', vec![compressed(|out| out.bytes(&bytes))?])
-            }
+            Self::Contextual(contextual) => (b'c', vec![compressed(|out| out.bytes(&contextual.encode()?))?]),
         };
         out.write_all(&[MAGIC, &[VERSION, kind]].concat())?;
         frames.iter().try_for_each(|frame| out.write_all(frame))

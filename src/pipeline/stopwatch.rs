@@ -1,20 +1,21 @@
 //! Times the stages of a job, and tells whoever is waiting which one has begun.
 
+use std::borrow::Cow;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Progress;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct StageTime {
-    name: &'static str,
+    name: Cow<'static, str>,
     milliseconds: f64,
 }
 
 pub struct Stopwatch<'a> {
-    pub progress: Progress<'a>,
+    progress: Progress<'a>,
     times: Mutex<Vec<(u32, StageTime)>>,
 }
 
@@ -29,7 +30,7 @@ impl<'a> Stopwatch<'a> {
         let start = Instant::now();
         let result = tracing::debug_span!("stage", name).in_scope(stage);
         let milliseconds = start.elapsed().as_micros() as f64 / 1000.0;
-        self.times.lock().expect("pushing cannot panic").push((percent, StageTime { name, milliseconds }));
+        self.times.lock().expect("pushing cannot panic").push((percent, StageTime { name: name.into(), milliseconds }));
         result
     }
 

@@ -12,19 +12,54 @@ pub struct Word {
     notcold: u64,
 }
 
-/// The answers that a caller needs: few of the questions, in ascending order.
+/// The answers that a caller needs: few of the questions.
 pub type Need = [Word];
 
 /// Adds to the need that starts at `start`. Questions must ascend; where one repeats, notcold wins.
 #[inline]
 pub fn require(words: &mut Vec<Word>, start: usize, question: u32, cold: bool) {
-    let (index, bit) = (question / 64, 1 << (question % 64));
+    let index = question / 64;
     if words[start..].last().is_none_or(|word| word.index != index) {
         words.push(Word { index, ..Word::default() });
     }
-    let word = words.last_mut().expect("just pushed");
-    *(if cold { &mut word.cold } else { &mut word.notcold }) |= bit;
-    word.cold &= !word.notcold;
+    words.last_mut().expect("just pushed").require(question, cold);
+}
+
+impl Word {
+    #[inline]
+    fn require(&mut self, question: u32, cold: bool) {
+        let bit = 1 << (question % 64);
+        self.notcold |= if cold { 0 } else { bit };
+        self.cold = (self.cold | bit) & !self.notcold;
+    }
+}
+
+/// Makes needs from answers that come in any order.
+#[derive(Default)]
+pub struct Gatherer {
+    words: Vec<Word>,
+    /// Where each index was last put in `words`, by this need or an earlier one.
+    places: Vec<usize>,
+}
+
+impl Gatherer {
+    /// Where a question repeats, notcold wins.
+    pub fn gather(&mut self, answers: impl Iterator<Item = (u32, bool)>) -> &Need {
+        self.words.clear();
+        for (question, cold) in answers {
+            let index = question / 64;
+            if self.places.len() <= index as usize {
+                self.places.resize(index as usize + 1, 0);
+            }
+            let place = &mut self.places[index as usize];
+            if self.words.get(*place).is_none_or(|word| word.index != index) {
+                *place = self.words.len();
+                self.words.push(Word { index, ..Word::default() });
+            }
+            self.words[*place].require(question, cold);
+        }
+        &self.words
+    }
 }
 
 pub fn size(need: &Need) -> u32 {

@@ -10,13 +10,16 @@ use smallvec::SmallVec;
 
 use super::graph::{Above, CopyNumber, FamilyId, Graph, Node, StepId};
 use crate::arena::{Arena, IdRange, warm};
-use crate::planner::answers::{self, Answers, Word};
+use crate::planner::answers::{self, Answers, Gatherer, Need};
 
 /// Each sweep carries what backedges have separated once more round the cycles.
 const MOST_SWEEPS: usize = 8;
 
 /// A step with its caller's node and its way down, in the order that groups steps into edges.
 type Entry = (Node, u32, StepId);
+
+/// For each of a family's clones, in order.
+type Promised = SmallVec<[Answers; 1]>;
 
 type Member = (FamilyId, StepId);
 
@@ -30,12 +33,11 @@ struct Way {
 
 #[derive(Default)]
 struct Cloner {
-    /// For each family's clones, in order.
-    promised: Arena<FamilyId, SmallVec<[Answers; 1]>>,
+    promised: Arena<FamilyId, Promised>,
     ways: Vec<Way>,
     first_way: u32,
     called: Vec<Entry>,
-    need: Vec<Word>,
+    needs: Gatherer,
 }
 
 /// What is to be done for one allocation.
@@ -144,9 +146,9 @@ impl Cloner {
     }
 
     fn move_edge(&mut self, graph: &mut Graph, edge: &[Entry], family: FamilyId) -> bool {
-        let remaining = edge.iter().map(|entry| entry.2).filter(|&step| graph.steps[step].copy == 0);
-        graph.need_of(remaining, &mut self.need);
-        let Some(clone) = self.fitting_clone(graph, family) else { return false };
+        let remaining = edge.iter().map(|entry| graph.steps[entry.2]).filter(|step| step.copy == 0);
+        let need = self.needs.gather(remaining.map(|step| (step.way, step.cold)));
+        let Some(clone) = fitting_clone(graph, family, &mut self.promised[family], need) else { return false };
         for &(_, _, step) in edge {
             // A recursive context takes its inner visits along, so the clone covers the whole cycle.
             let mut step = Some(step);
@@ -159,22 +161,21 @@ impl Cloner {
         }
         true
     }
+}
 
-    /// An existing clone if its types fit, else a new one.
-    fn fitting_clone(&mut self, graph: &mut Graph, family: FamilyId) -> Option<CopyNumber> {
-        let promised = &mut self.promised[family];
-        let index = answers::best_fit(promised, &self.need).unwrap_or(promised.len());
-        if index == promised.len() && !graph.has_room(family) {
-            graph.limited |= !graph.families[family].in_cycle;
-            return None;
-        }
-        if index == promised.len() {
-            promised.push(Answers::free(graph.families[family].ways));
-            graph.families[family].nodes += 1;
-        }
-        promised[index].learn(&self.need);
-        Some(index as CopyNumber + 1)
+/// An existing clone if its types fit, else a new one.
+fn fitting_clone(graph: &mut Graph, family: FamilyId, promised: &mut Promised, need: &Need) -> Option<CopyNumber> {
+    let index = answers::best_fit(promised, need).unwrap_or(promised.len());
+    if index == promised.len() && !graph.has_room(family) {
+        graph.limited |= !graph.families[family].in_cycle;
+        return None;
     }
+    if index == promised.len() {
+        promised.push(Answers::free(graph.families[family].ways));
+        graph.families[family].nodes += 1;
+    }
+    promised[index].learn(need);
+    Some(index as CopyNumber + 1)
 }
 
 fn inner_visit(graph: &Graph, mut step: StepId, family: FamilyId) -> Option<StepId> {

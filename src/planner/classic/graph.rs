@@ -6,7 +6,6 @@
 
 use crate::arena::{Arena, IdRange};
 use crate::planner::MOST_VERSIONS;
-use crate::planner::answers::{self, Word};
 use crate::planner::draft::Decision;
 use crate::program::{AllocationId, CallGraph, CallId, FunctionId, Program, VertexId};
 
@@ -133,12 +132,6 @@ impl Graph {
     /// The nodes that a trimmed context stands on, from its allocation outwards.
     pub fn path(&self, context: usize) -> impl Iterator<Item = Node> {
         self.paths[context].ids().map(|step| self.steps[step].node())
-    }
-
-    /// The hints that steps of one family need along each way down. They must be sorted by way.
-    pub fn need_of(&self, steps: impl Iterator<Item = StepId>, need: &mut Vec<Word>) {
-        need.clear();
-        steps.for_each(|step| answers::require(need, 0, self.steps[step].way, self.steps[step].cold));
     }
 }
 

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::graph::{Above, CopyNumber, FamilyId, Graph, Node, Step, StepId};
 use crate::arena::{Arena, Id, Lists, warm};
 use crate::hash::Map;
-use crate::planner::answers::{self, Answers, Word};
+use crate::planner::answers::{self, Answers, Gatherer, Need};
 use crate::program::CallGraph;
 
 /// Each visit to a family in a cycle can unroll it once more. After this many it is settled: its callers keep
@@ -37,14 +37,20 @@ enum Use {
     HasEndedContexts,
 }
 
-/// A step with its caller and its way down, by which steps are grouped into edges.
+/// A step as a visit finds it. Those with one caller make an edge.
 #[derive(Clone, Copy)]
 struct Entry {
     caller: Caller,
     way: u32,
     step: StepId,
-    /// The node that the step stood on when the visit began.
     copy: CopyNumber,
+    cold: bool,
+}
+
+impl Entry {
+    fn answer(&self) -> (u32, bool) {
+        (self.way, self.cold)
+    }
 }
 
 /// A node as one number, which is quicker to sort by; 0 for a call that cannot be redirected.
@@ -68,8 +74,13 @@ struct Merger<'a> {
     queue: BinaryHeap<Reverse<(u8, FamilyId)>>,
     /// The clone that each caller reaches, in the present cycle.
     reached: Map<(Caller, FamilyId), CopyNumber>,
+}
+
+/// What visits reuse.
+#[derive(Default)]
+struct Buffers {
     entries: Vec<Entry>,
-    need: Vec<Word>,
+    needs: Gatherer,
 }
 
 pub fn merge_callee_clones(graph: &mut Graph, calls: &CallGraph) {
@@ -91,9 +102,8 @@ pub fn merge_callee_clones(graph: &mut Graph, calls: &CallGraph) {
     let cycles: Vec<_> = order.chunk_by(|&a, &b| cycle(a).is_some() && cycle(a) == cycle(b)).collect();
 
     let (ended, called) = (&ended, &called);
-    let (first, uses, queue, reached, entries, need) = Default::default();
-    let mut merger =
-        Merger { graph, ended, called, progress, copied_steps, first, uses, queue, reached, entries, need };
+    let (first, uses, queue, reached, mut buffers) = Default::default();
+    let mut merger = Merger { graph, ended, called, progress, copied_steps, first, uses, queue, reached };
     let mut warmed = 0;
     for cycle in cycles {
         if warmed < called.span(cycle[0]).end {
@@ -105,9 +115,9 @@ pub fn merge_callee_clones(graph: &mut Graph, calls: &CallGraph) {
         merger.uses.clear();
         let families = &merger.graph.families.rows()[cycle[0].index()..=cycle[cycle.len() - 1].index()];
         merger.uses.extend(families.iter().map(|family| SmallVec::from_elem(Use::Unreached, family.nodes.into())));
-        cycle.iter().for_each(|&family| merger.visit(family));
+        cycle.iter().for_each(|&family| merger.visit(family, &mut buffers));
         while let Some(Reverse((_, family))) = merger.queue.pop() {
-            merger.visit(family);
+            merger.visit(family, &mut buffers);
         }
     }
 }
@@ -117,30 +127,33 @@ impl Merger<'_> {
         &mut self.uses[family.index() - self.first.index()]
     }
 
-    fn visit(&mut self, family: FamilyId) {
+    fn visit(&mut self, family: FamilyId, Buffers { entries, needs }: &mut Buffers) {
         self.progress[family].queued = false;
         self.progress[family].visits += 1;
-        let mut entries = std::mem::take(&mut self.entries);
         let steps = self.called[family].iter().chain(&self.copied_steps[family]);
         entries.clear();
         entries.extend(steps.map(|&step| {
-            let Step { way, copy, .. } = self.graph.steps[step];
-            Entry { caller: caller_of(self.graph, step), way, step, copy }
+            let Step { way, copy, cold, .. } = self.graph.steps[step];
+            Entry { caller: caller_of(self.graph, step), way, step, copy, cold }
         }));
-        entries.sort_unstable_by_key(|entry| u128::from(entry.caller) << 32 | u128::from(entry.way));
-        for (edge, copy) in self.choose_nodes(family, &entries) {
+        entries.sort_by_key(|entry| entry.caller);
+        for (edge, copy) in self.choose_nodes(family, entries, needs) {
             // In a cycle, an earlier move may have taken a step's caller elsewhere.
             for &Entry { step, .. } in edge {
                 let copy = self.reached_by(step).unwrap_or(copy);
                 self.move_step(step, copy, false);
             }
         }
-        self.entries = entries;
         self.copy_ended_contexts(family);
     }
 
     /// Gives each caller one node, and returns the edges whose steps must move for that.
-    fn choose_nodes<'e>(&mut self, family: FamilyId, entries: &'e [Entry]) -> Vec<(&'e [Entry], CopyNumber)> {
+    fn choose_nodes<'e>(
+        &mut self,
+        family: FamilyId,
+        entries: &'e [Entry],
+        needs: &mut Gatherer,
+    ) -> Vec<(&'e [Entry], CopyNumber)> {
         let has_splits =
             entries.windows(2).any(|pair| pair[0].caller == pair[1].caller && pair[0].copy != pair[1].copy);
         if !has_splits {
@@ -153,15 +166,13 @@ impl Merger<'_> {
             if edge.iter().any(|entry| entry.copy != edge[0].copy) {
                 split.push((edge, 0));
             } else {
-                self.graph.need_of(edge.iter().map(|entry| entry.step), &mut self.need);
-                promised[usize::from(edge[0].copy)].learn(&self.need);
+                promised[usize::from(edge[0].copy)].learn(needs.gather(edge.iter().map(Entry::answer)));
                 self.record(edge[0].caller, family, edge[0].copy);
             }
         }
         split.sort_by_key(|(edge, _)| Reverse(edge.len()));
         for (edge, merged) in &mut split {
-            self.graph.need_of(edge.iter().map(|entry| entry.step), &mut self.need);
-            *merged = self.merged_node(family, &mut promised);
+            *merged = self.merged_node(family, &mut promised, needs.gather(edge.iter().map(Entry::answer)));
             self.record(edge[0].caller, family, *merged);
         }
         split
@@ -194,8 +205,8 @@ impl Merger<'_> {
     }
 
     /// Shares a node with other callers where that costs none of them a hint.
-    fn merged_node(&mut self, family: FamilyId, promised: &mut Vec<Answers>) -> CopyNumber {
-        let mut index = answers::best_fit(promised, &self.need).unwrap_or(promised.len());
+    fn merged_node(&mut self, family: FamilyId, promised: &mut Vec<Answers>, need: &Need) -> CopyNumber {
+        let mut index = answers::best_fit(promised, need).unwrap_or(promised.len());
         if index == promised.len() {
             if self.graph.steps.len() <= MOST_STEPS && self.graph.has_room(family) {
                 promised.push(Answers::free(self.graph.families[family].ways));
@@ -204,10 +215,10 @@ impl Merger<'_> {
             } else {
                 // Where the types clash the allocation stays mixed, and so notcold.
                 self.graph.limited |= !self.graph.families[family].in_cycle;
-                index = (0..index).min_by_key(|&index| promised[index].clashes(&self.need)).unwrap_or(0);
+                index = (0..index).min_by_key(|&index| promised[index].clashes(need)).unwrap_or(0);
             }
         }
-        promised[index].learn(&self.need);
+        promised[index].learn(need);
         index as CopyNumber
     }
 
