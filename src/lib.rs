@@ -5,6 +5,7 @@
 
 #[macro_use]
 mod arena;
+mod demangle;
 mod error;
 mod hash;
 

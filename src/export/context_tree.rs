@@ -7,9 +7,9 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use super::picture::{self, BLACK, Colour, Picture};
-use super::text::short_name;
 use crate::arena::Arena;
 use crate::ctxprof::{NodeId, Target, Tree};
+use crate::demangle::short_name;
 use crate::hash::{Guid, Map};
 
 /// A label shows no more counters than this.

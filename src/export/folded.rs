@@ -4,8 +4,8 @@
 
 use std::io::{self, BufWriter, Write};
 
-use super::text::short_name;
 use crate::arena::Arena;
+use crate::demangle::short_name;
 use crate::hash::Map;
 use crate::profile::{Profile, SampleId, Shares};
 

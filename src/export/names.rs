@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::text;
 use crate::arena::Arena;
+use crate::demangle::{demangle, short_name};
 use crate::hash::{Guid, Map};
 use crate::profile::{Location, LocationId, Profile};
 use crate::program::{FrameId, FunctionId, Program};
@@ -109,6 +109,6 @@ impl<'a> Names<'a> {
 
 impl StackFrame<'_> {
     pub fn named(mangled: &str) -> Self {
-        Self { function: text::demangle(mangled), short_name: text::short_name(mangled), ..Self::default() }
+        Self { function: demangle(mangled), short_name: short_name(mangled), ..Self::default() }
     }
 }

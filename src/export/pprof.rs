@@ -7,8 +7,8 @@ use flate2::write::GzEncoder;
 use prost::Message;
 
 use super::folded::NO_FRAMES;
-use super::text::demangle;
 use crate::arena::Arena;
+use crate::demangle::demangle;
 use crate::hash::Map;
 use crate::profile::{Profile, SampleId, Shares, Symbol};
 

@@ -8,10 +8,10 @@ use super::columns::{Reader, Writer, damaged};
 use super::stopwatch::{StageTime, Stopwatch};
 use super::{Error, GraphFormat, GraphQuery, Kind, ProfileFormat, View};
 use crate::ctxprof::{self, Effect, Tree};
+use crate::demangle::short_name;
 use crate::error::{InputError, Warning};
 use crate::export::context_tree::Drawing;
 use crate::export::picture::MOST_SVG_NODES;
-use crate::export::text::short_name;
 use crate::formats::ctxprof::{Inputs, binary, write_flat, yaml_writer};
 use crate::hash::{Guid, Map, guid};
 

@@ -105,20 +105,23 @@ struct CreatedOnWrite<'a> {
     file: Option<File>,
 }
 
-impl CreatedOnWrite<'_> {
-    fn file(&mut self) -> io::Result<&mut File> {
-        let file = self.file.take().map_or_else(|| File::create(self.path), Ok)?;
-        Ok(self.file.insert(file))
-    }
-}
-
 impl Write for CreatedOnWrite<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file()?.write(bytes)
+        if let Some(file) = &mut self.file {
+            return file.write(bytes);
+        }
+        // An old file is cut after the first write, not emptied before it: closing one that was emptied makes ext4
+        // write it to disk at once, which takes as long as a small job.
+        let file = self.file.insert(File::options().write(true).create(true).truncate(false).open(self.path)?);
+        let written = file.write(bytes)?;
+        if file.metadata()?.is_file() {
+            file.set_len(written as u64)?;
+        }
+        Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.file()?.flush()
+        self.write(&[]).map(drop)
     }
 }
 

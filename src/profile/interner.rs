@@ -13,6 +13,11 @@ pub struct Interner<I, T> {
 }
 
 impl<I: Id, T: Id + Hash> Interner<I, T> {
+    pub fn reserve(&mut self, lists: usize, items: usize) {
+        self.lists.reserve(lists, items);
+        self.by_hash.reserve(lists);
+    }
+
     pub fn intern(&mut self, list: &[T]) -> Result<I, InputError> {
         let mut key = self.by_hash.hasher().hash_one(list);
         while let Some(&id) = self.by_hash.get(&key) {
@@ -58,18 +63,4 @@ pub fn shared_start<T: Id>(a: &[T], b: &[T]) -> usize {
         }
     }
     (shared..most).find(|&at| a[at].index() != b[at].index()).unwrap_or(most)
-}
-
-/// How many frames two stacks share at their outer ends.
-#[inline]
-pub fn shared_end<T: Id>(a: &[T], b: &[T]) -> usize {
-    let most = a.len().min(b.len());
-    let (a, b, mut left) = (&a[a.len() - most..], &b[b.len() - most..], most);
-    while left >= LANES {
-        match difference(a, b, left - LANES) {
-            0 => left -= LANES,
-            bits => return most - left + (bits.leading_zeros() / u32::BITS) as usize,
-        }
-    }
-    most - (0..left).rfind(|&at| a[at].index() != b[at].index()).map_or(0, |at| at + 1)
 }

@@ -6,7 +6,7 @@ mod endings;
 pub mod health;
 mod interner;
 mod order;
-pub mod sort;
+mod sort;
 mod stored;
 #[cfg(test)]
 pub mod tests;
@@ -14,7 +14,7 @@ pub mod tests;
 pub use builder::{Observation, ProfileBuilder, StackId};
 pub use classify::Thresholds;
 pub use endings::Ending;
-pub use interner::{Interner, shared_end, shared_start};
+pub use interner::{Interner, shared_start};
 
 use crate::arena::{Arena, Lists};
 use crate::error::InputError;

@@ -90,6 +90,7 @@ impl ProfileBuilder {
         let c_allocations = c_allocations(profile);
         let (mut samples, mut seen_endings) = (Vec::with_capacity(order.len()), Vec::with_capacity(order.len()));
         let mut frames = Lists::default();
+        frames.reserve(order.len(), stacks.iter().map(|stack| stack.len()).sum());
         let renamed = |sorted: &Sorted| stack(sorted).iter().map(|&frame| renamed[frame]);
         for equals in order.chunk_by(is_same) {
             // Of stacks that differ only in inlining, the most inlined one is listed by the most functions.

@@ -116,16 +116,12 @@ fn names_lose_the_suffixes_that_llvm_drops() {
 }
 
 #[test]
-fn shared_ends_are_found_at_every_length() {
+fn shared_starts_are_found_at_every_length() {
     let stack: Vec<_> = (0..40).map(LocationId).collect();
     for changed in 0..40 {
         let mut other = stack.clone();
         other[changed] = LocationId(99);
-        assert_eq!((shared_start(&stack, &other), shared_end(&stack, &other)), (changed, 39 - changed));
-        assert_eq!(
-            (shared_start(&stack, &stack[..changed]), shared_end(&stack[changed..], &stack)),
-            (changed, 40 - changed)
-        );
+        assert_eq!((shared_start(&stack, &other), shared_start(&stack, &stack[..changed])), (changed, changed));
     }
 }
 

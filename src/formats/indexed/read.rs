@@ -1,6 +1,6 @@
 //! Reads MemProf versions 2, 3 and 4.
 
-use super::HAS_MEMPROF;
+use super::{FRAME_SIZE, HAS_MEMPROF};
 use crate::error::InputError;
 use crate::formats::block::Layout;
 use crate::formats::cursor::{Cursor, Damage};
@@ -9,7 +9,6 @@ use crate::profile::{Location, LocationId, ProfileBuilder, StackId, check_frame_
 
 const DAMAGE: Damage =
     Damage { code: "invalid_profile", remedy: "send the whole file, or make it again with llvm-profdata merge" };
-const FRAME_SIZE: u64 = 17;
 
 pub fn read(bytes: &[u8], builder: &mut ProfileBuilder) -> Result<(), InputError> {
     let mut section = memprof_section(bytes)?;
@@ -143,8 +142,7 @@ impl<'a> Stacks<'a> {
             None => Err(cursor.error(format!("{part} ends before it starts"))),
         };
         let (mut array, words) = (up_to(stacks_start, "the frame array")?, up_to(stacks_end, "the stack array")?);
-        let frames =
-            (0..array.rest().len() as u64 / FRAME_SIZE).map(|_| frame(&mut array)).collect::<Result<_, _>>()?;
+        let frames = (0..array.rest().len() / FRAME_SIZE).map(|_| frame(&mut array)).collect::<Result<_, _>>()?;
         Ok(Self { frames, form: Form::Array(words.rest().as_chunks().0) })
     }
 

@@ -71,7 +71,10 @@ impl RawProfiles {
             runs.with_histograms.extend((!contexts.is_empty()).then_some(has_histograms));
             // Stacks repeat a few thousand addresses, so a small cache answers nearly every look-up.
             let (mut recent, mut stack) = (vec![(0, address_id(0)); RECENT_ADDRESSES], Vec::new());
-            runs.counters.rows_mut().reserve(contexts.len());
+            if runs.counters.is_empty() {
+                runs.counters.rows_mut().reserve(contexts.len());
+                runs.stacks.reserve(contexts.len(), contexts.iter().map(|context| context.addresses.len()).sum());
+            }
             for context in contexts {
                 stack.clear();
                 stack.extend(context.addresses.iter().map(|&loaded| {

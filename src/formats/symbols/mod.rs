@@ -14,6 +14,7 @@ use elf::SymbolTable;
 pub use elf::{Binary, BuildId};
 
 use super::{Limits, some_of};
+use crate::demangle::short_name;
 use crate::error::{InputError, Warning};
 use crate::hash::{self, Guid, Map, Set};
 use crate::profile::{Callee, Location, ProfileBuilder, SiteId, SiteRole, Symbol};
@@ -167,7 +168,7 @@ fn collisions(symbols: &[(Guid, Symbol)], profiled: &Set<Guid>) -> Option<Warnin
         places.entry(*function).or_insert((&symbol.name, BTreeSet::new())).1.insert((base_name, symbol.first_line));
     }
     let describe = |(name, places): (&str, BTreeSet<(&str, u32)>)| {
-        format!("{name:.200} ({})", some_of(places.iter().map(|(file, line)| format!("{file}:{line}"))))
+        format!("{:.200} ({})", short_name(name), some_of(places.iter().map(|(file, line)| format!("{file}:{line}"))))
     };
     let colliding = some_of(places.into_values().filter(|(_, places)| places.len() > 1).map(describe));
     let message = format!("different functions share a name, so the profile takes them for one: {colliding}");

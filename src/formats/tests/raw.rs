@@ -139,7 +139,7 @@ fn local_functions_of_one_name_and_mixed_modes_get_warnings() {
         warnings.iter().map(|warning| &warning.code).collect::<Vec<_>>(),
         ["mixed_histograms", "name_collision"]
     );
-    assert!(warnings[1].message.ends_with("_ZL5locali (lib.cpp:13, main.cpp:4)"), "{warnings:?}");
+    assert!(warnings[1].message.ends_with(": local (lib.cpp:13, main.cpp:4)"), "{warnings:?}");
 }
 
 #[test]

@@ -4,10 +4,11 @@ use std::io::Write;
 
 use super::Heap;
 use crate::arena::Arena;
+use crate::demangle::{demangle, short_name};
 use crate::error::InputError;
 use crate::export::graph::{self, GraphView, Node, STAGES};
 use crate::export::picture::MOST_SVG_NODES;
-use crate::export::{folded, pprof, text};
+use crate::export::{folded, pprof};
 use crate::formats::{indexed, program_json, yaml};
 use crate::pipeline::{Error, GraphFormat, GraphQuery, ProfileFormat, View, invalid_query, write_json};
 use crate::planner::classic::Site;
@@ -102,7 +103,7 @@ impl Heap {
                 .filter(|_| !wanted.contains("operator") && !wanted.starts_with("std::"))
                 .unwrap_or_default();
             for (index, own) in functions.iter().enumerate().filter(|(_, own)| own.name.contains(word)) {
-                named[index] = text::short_name(&own.name) == wanted || text::demangle(&own.name) == wanted;
+                named[index] = short_name(&own.name) == wanted || demangle(&own.name) == wanted;
             }
         }
         if !named.contains(&true) {

@@ -1,0 +1,62 @@
+//! The array in which an indexed profile keeps its stacks.
+
+use crate::arena::Arena;
+use crate::hash::Map;
+use crate::profile::{Profile, SampleId, SiteId, SiteRole};
+
+/// Stacks share their outer frames in runs of this many, which are much quicker to find than single frames.
+const SHARED_RUN: usize = 16;
+
+/// Every stack, with equal outer frames stored once. Jumps go forward in the file, so it is built back to front.
+pub struct StackArray {
+    reversed: Vec<i32>,
+    /// Where each stack's length stands in `reversed`.
+    samples: Arena<SampleId, u32>,
+    sites: Arena<SiteId, u32>,
+}
+
+impl StackArray {
+    pub fn new(profile: &Profile) -> Self {
+        let listed = |(site, frames)| if profile.site_roles[site] == SiteRole::Unlisted { &[][..] } else { frames };
+        let stacks = profile.stacks.iter().map(|(_, stack)| stack).chain(profile.sites.iter().map(listed));
+        let mut starts = Vec::with_capacity(profile.stacks.len() + profile.sites.len());
+        let mut reversed = Vec::with_capacity(profile.stacks.items().len() / 2);
+        // Where a run's innermost frame stands, by the run and the place of the one outside it.
+        let mut places = Map::with_capacity_and_hasher(starts.capacity(), Default::default());
+        for stack in stacks {
+            let (mut own, mut outer) = (stack, None);
+            while let Some((inner, run)) = own.split_last_chunk::<SHARED_RUN>()
+                && let Some(&place) = places.get(&(outer, run))
+            {
+                (own, outer) = (inner, Some(place));
+            }
+            reversed.extend(outer.map(|place: u32| place as i32 - reversed.len() as i32));
+            let (first, runs) = (reversed.len(), own.as_rchunks::<SHARED_RUN>().1);
+            for (index, run) in runs.iter().rev().enumerate() {
+                let place = (first + (index + 1) * SHARED_RUN - 1) as u32;
+                places.insert((outer.replace(place), run), place);
+            }
+            reversed.extend(own.iter().rev().map(|frame| frame.0 as i32));
+            starts.push(reversed.len() as u32);
+            reversed.extend((!stack.is_empty()).then_some(stack.len() as i32));
+        }
+        let sites = starts.split_off(profile.samples.len()).into();
+        Self { reversed, samples: starts.into(), sites }
+    }
+
+    pub fn words(&self) -> impl ExactSizeIterator<Item = i32> {
+        self.reversed.iter().rev().copied()
+    }
+
+    pub fn sample_id(&self, sample: SampleId) -> u32 {
+        self.id(self.samples[sample])
+    }
+
+    pub fn site_id(&self, site: SiteId) -> u32 {
+        self.id(self.sites[site])
+    }
+
+    fn id(&self, start: u32) -> u32 {
+        self.reversed.len() as u32 - 1 - start
+    }
+}
