@@ -61,9 +61,9 @@ fn profile_format(path: &Path) -> Result<ProfileFormat, InputError> {
 pub fn run(arguments: Arguments) -> super::Outcome {
     let mut workers = Vec::new();
     // Handing all the work to other threads and waking up again would be a good part of a short run.
-    let pool = rayon::ThreadPoolBuilder::new().use_current_thread().spawn_handler(|worker| {
-        std::thread::Builder::new().spawn(|| worker.run()).map(|thread| workers.push(thread))
-    });
+    let pool = rayon::ThreadPoolBuilder::new()
+        .use_current_thread()
+        .spawn_handler(|worker| std::thread::Builder::new().spawn(|| worker.run()).map(|thread| workers.push(thread)));
     let pool = pool.build()?;
     let outcome = analyze(arguments);
     // The last thread to end frees the memory, and does so quickest on the core that used it.

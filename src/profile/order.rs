@@ -37,7 +37,6 @@ impl ProfileBuilder {
         }
         self.order_sites(&mut profile);
         self.order_samples(&mut profile, &renamed);
-        drop_unused_symbols(&mut profile);
 
         if !profile.sizes_can_be_summed() {
             let cause = "the contexts' sizes add up to more than 2^63 bytes";
@@ -87,30 +86,38 @@ impl ProfileBuilder {
         order[..frameless].sort_by_key(identity);
         let is_same = |a: &Sorted, b: &Sorted| b.shared as usize == stack(b).len() && identity(a) == identity(b);
 
-        let c_allocations = c_allocations(profile);
-        let (mut samples, mut seen_endings) = (Vec::with_capacity(order.len()), Vec::with_capacity(order.len()));
-        let mut frames = Lists::default();
-        frames.reserve(order.len(), stacks.iter().map(|stack| stack.len()).sum());
+        let groups: Vec<&[Sorted]> = order.chunk_by(is_same).collect();
         let renamed = |sorted: &Sorted| stack(sorted).iter().map(|&frame| renamed[frame]);
-        for equals in order.chunk_by(is_same) {
-            // Of stacks that differ only in inlining, the most inlined one is listed by the most functions.
-            let most_inlined = equals.iter().max_by(|a, b| renamed(a).cmp(renamed(b))).unwrap_or(&equals[0]);
-            let sample = frames.push(renamed(most_inlined));
+        let copy_frames = || {
+            let mut frames = Lists::default();
+            frames.reserve(groups.len(), stacks.iter().map(|stack| stack.len()).sum());
+            for equals in &groups {
+                // Of stacks that differ only in inlining, the most inlined one is listed by the most functions.
+                frames.push(renamed(equals.iter().max_by(|a, b| renamed(a).cmp(renamed(b))).unwrap_or(&equals[0])));
+            }
+            frames
+        };
+        let add_up = |equals: &&[Sorted]| {
             let (entries, mut counters) =
                 (equals.iter().map(|sorted| &self.entries[sorted.index as usize]), Counters::default());
             entries.clone().for_each(|entry| counters.add(entry.counters));
             let observation = entries.filter_map(|entry| entry.observation).min();
-            let obstacle = match observation {
-                Some(seen) => seen.obstacle,
-                None if c_allocations.is_empty() => None,
-                None => profile
-                    .runs(&frames[sample])
-                    .next()
-                    .and_then(|own| c_allocations.get(own))
-                    .map(|_| Obstacle::NotOperatorNew),
-            };
-            samples.push(Sample { counters, obstacle });
-            seen_endings.push(observation.map(|seen| seen.ending));
+            (
+                Sample { counters, obstacle: observation.and_then(|seen| seen.obstacle) },
+                observation.map(|seen| seen.ending),
+            )
+        };
+        let (frames, (mut samples, seen_endings)): (_, (Vec<_>, Vec<_>)) = rayon::join(copy_frames, || {
+            drop_unused_symbols(profile);
+            groups.iter().map(add_up).unzip()
+        });
+
+        let c_allocations = c_allocations(profile);
+        for ((sample, (_, stack)), seen) in samples.iter_mut().zip(frames.iter()).zip(&seen_endings) {
+            let is_c = || profile.runs(stack).next().is_some_and(|own| c_allocations.contains(own));
+            if seen.is_none() && !c_allocations.is_empty() && is_c() {
+                sample.obstacle = Some(Obstacle::NotOperatorNew);
+            }
         }
         (profile.samples, profile.stacks) = (samples.into(), frames);
         profile.endings = endings::complete(profile, &seen_endings);

@@ -1,11 +1,25 @@
 //! The array in which an indexed profile keeps its stacks.
 
+use std::hash::{Hash, Hasher};
+
 use crate::arena::Arena;
 use crate::hash::Map;
-use crate::profile::{Profile, SampleId, SiteId, SiteRole};
+use crate::profile::{LocationId, Profile, SampleId, SiteId, SiteRole};
 
 /// Stacks share their outer frames in runs of this many, which are much quicker to find than single frames.
 const SHARED_RUN: usize = 16;
+
+/// Frames, with the place of the one outside them.
+#[derive(PartialEq, Eq)]
+struct Run<'a>(Option<u32>, &'a [LocationId; SHARED_RUN]);
+
+impl Hash for Run<'_> {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u32(self.0.unwrap_or(0));
+        hasher.write(self.1.map(|frame| frame.0.to_le_bytes()).as_flattened());
+    }
+}
 
 /// Every stack, with equal outer frames stored once. Jumps go forward in the file, so it is built back to front.
 pub struct StackArray {
@@ -21,12 +35,12 @@ impl StackArray {
         let stacks = profile.stacks.iter().map(|(_, stack)| stack).chain(profile.sites.iter().map(listed));
         let mut starts = Vec::with_capacity(profile.stacks.len() + profile.sites.len());
         let mut reversed = Vec::with_capacity(profile.stacks.items().len() / 2);
-        // Where a run's innermost frame stands, by the run and the place of the one outside it.
+        // Where a run's innermost frame stands.
         let mut places = Map::with_capacity_and_hasher(starts.capacity(), Default::default());
         for stack in stacks {
             let (mut own, mut outer) = (stack, None);
             while let Some((inner, run)) = own.split_last_chunk::<SHARED_RUN>()
-                && let Some(&place) = places.get(&(outer, run))
+                && let Some(&place) = places.get(&Run(outer, run))
             {
                 (own, outer) = (inner, Some(place));
             }
@@ -34,7 +48,7 @@ impl StackArray {
             let (first, runs) = (reversed.len(), own.as_rchunks::<SHARED_RUN>().1);
             for (index, run) in runs.iter().rev().enumerate() {
                 let place = (first + (index + 1) * SHARED_RUN - 1) as u32;
-                places.insert((outer.replace(place), run), place);
+                places.insert(Run(outer.replace(place), run), place);
             }
             reversed.extend(own.iter().rev().map(|frame| frame.0 as i32));
             starts.push(reversed.len() as u32);

@@ -23,10 +23,14 @@ pub struct Segment {
     pub build_id: BuildId,
 }
 
-pub struct Context<'a> {
-    /// Innermost first. Each lies inside its call instruction.
-    pub addresses: &'a [[u8; 8]],
-    pub counters: Counters,
+/// Innermost first. Each address lies inside its call instruction.
+pub type Stack<'a> = &'a [[u8; 8]];
+
+/// What a dump's blocks say.
+pub struct Blocks {
+    /// For each of its stacks. They are zero for one that has no block, or that repeats an earlier id.
+    pub counters: Vec<Counters>,
+    pub has_histograms: bool,
 }
 
 pub struct Dump<'a> {
@@ -76,22 +80,25 @@ fn segments(mut table: Cursor) -> Result<Vec<Segment>, InputError> {
 }
 
 impl<'a> Dump<'a> {
-    /// The contexts in file order, and whether any has a histogram.
-    pub fn contexts(&self) -> Result<(Vec<Context<'a>>, bool), InputError> {
-        let (mut stacks, mut blocks) = (self.stacks, self.blocks);
-        let count = stacks.count("stacks", 16)? as usize;
-        let (mut contexts, mut by_id) =
-            (Vec::with_capacity(count), Map::with_capacity_and_hasher(count, Default::default()));
-        for _ in 0..count {
-            let (entry, id, addresses) = (stacks, stacks.u64()?, stacks.words("addresses")?);
-            let index = *by_id.entry(id).or_insert(contexts.len());
-            if index == contexts.len() {
-                contexts.push(Context { addresses, counters: Counters::default() });
-            } else if contexts[index].addresses != addresses {
+    /// In file order.
+    pub fn stacks(&self) -> Result<Vec<Stack<'a>>, InputError> {
+        let mut table = self.stacks;
+        (0..table.count("stacks", 16)?).map(|_| table.u64().and_then(|_| table.words("addresses"))).collect()
+    }
+
+    /// `stacks` are this dump's.
+    pub fn blocks(&self, stacks: &[Stack]) -> Result<Blocks, InputError> {
+        let (mut table, mut blocks) = (self.stacks, self.blocks);
+        let mut by_id = Map::with_capacity_and_hasher(table.count("stacks", 16)? as usize, Default::default());
+        for index in 0..stacks.len() {
+            let (entry, id, addresses) = (table, table.u64()?, table.words("addresses")?);
+            let first = *by_id.entry(id).or_insert(index);
+            if first != index && stacks[first] != addresses {
                 return Err(entry.error(format!("two different stacks have the id {id}")));
             }
         }
 
+        let mut counters = vec![Counters::default(); stacks.len()];
         let (fields, cell_size) = [(25, 0), (27, 8), (27, 2)][self.version as usize - 3];
         let (layout, mut has_histograms) = (Layout::of(1..=fields).expect("these tags are known"), false);
         for _ in 0..blocks.count("blocks", 8 + layout.size)? {
@@ -101,9 +108,8 @@ impl<'a> Dump<'a> {
             has_histograms |= cells > 0;
             let index =
                 by_id.get(&id).ok_or_else(|| entry.error(format!("a block names stack {id}, which the dump lacks")))?;
-            contexts[*index].counters.add(layout.read(block));
+            counters[*index].add(layout.read(block));
         }
-        contexts.retain(|context| context.counters != Counters::default());
-        Ok((contexts, has_histograms))
+        Ok(Blocks { counters, has_histograms })
     }
 }

@@ -9,6 +9,7 @@ mod symbolize;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use dump::dumps;
+use dump::{Blocks, Stack};
 pub use symbolize::symbolize;
 
 use super::symbols::BuildId;
@@ -36,6 +37,14 @@ struct Runs {
     counters: Arena<StackId, Counters>,
     /// Which of false and true were seen.
     with_histograms: BTreeSet<bool>,
+}
+
+impl Runs {
+    /// The stacks that allocated anything.
+    fn contexts(&self) -> impl Iterator<Item = (&[AddressId], Counters)> {
+        let all = self.stacks.lists.iter().map(|(id, stack)| (stack, self.counters[id]));
+        all.filter(|&(_, counters)| counters != Counters::default())
+    }
 }
 
 #[derive(Default)]
@@ -67,28 +76,33 @@ impl RawProfiles {
                 let address = around.map(|&(segment, module)| (module, loaded.wrapping_sub(segment.load_bias)));
                 *address_ids.entry(address).or_insert_with(|| addresses.push(address))
             };
-            let (contexts, has_histograms) = dump.contexts()?;
-            runs.with_histograms.extend((!contexts.is_empty()).then_some(has_histograms));
-            // Stacks repeat a few thousand addresses, so a small cache answers nearly every look-up.
-            let (mut recent, mut stack) = (vec![(0, address_id(0)); RECENT_ADDRESSES], Vec::new());
+            let stacks = dump.stacks()?;
             if runs.counters.is_empty() {
-                runs.counters.rows_mut().reserve(contexts.len());
-                runs.stacks.reserve(contexts.len(), contexts.iter().map(|context| context.addresses.len()).sum());
+                runs.stacks.reserve(stacks.len(), stacks.iter().map(|stack| stack.len()).sum());
             }
-            for context in contexts {
-                stack.clear();
-                stack.extend(context.addresses.iter().map(|&loaded| {
-                    let loaded = u64::from_le_bytes(loaded);
-                    let slot = &mut recent[loaded as usize % RECENT_ADDRESSES];
-                    if slot.0 != loaded {
-                        *slot = (loaded, address_id(loaded));
-                    }
-                    slot.1
-                }));
-                let id = runs.stacks.intern(&stack)?;
-                runs.counters.rows_mut().resize(runs.stacks.lists.len(), Counters::default());
-                runs.counters[id].add(context.counters);
-            }
+            let intern = || {
+                // Stacks repeat a few thousand addresses, so a small cache answers nearly every look-up.
+                let (mut recent, mut ids) = (vec![(0, address_id(0)); RECENT_ADDRESSES], Vec::new());
+                let intern_one = |stack: &Stack| {
+                    ids.clear();
+                    ids.extend(stack.iter().map(|&loaded| {
+                        let loaded = u64::from_le_bytes(loaded);
+                        let slot = &mut recent[loaded as usize % RECENT_ADDRESSES];
+                        if slot.0 != loaded {
+                            *slot = (loaded, address_id(loaded));
+                        }
+                        slot.1
+                    }));
+                    runs.stacks.intern(&ids)
+                };
+                stacks.iter().map(intern_one).collect::<Result<Vec<_>, _>>()
+            };
+            let (ids, blocks) = rayon::join(intern, || dump.blocks(&stacks));
+            let Blocks { counters, has_histograms } = blocks?;
+            runs.with_histograms
+                .extend(counters.iter().any(|own| *own != Counters::default()).then_some(has_histograms));
+            runs.counters.rows_mut().resize(runs.stacks.lists.len(), Counters::default());
+            ids?.into_iter().zip(counters).for_each(|(id, counters)| runs.counters[id].add(counters));
         }
         Ok(())
     }

@@ -110,14 +110,13 @@ fn add_contexts(
     symbolizer: &mut Symbolizer,
     builder: &mut ProfileBuilder,
 ) -> Result<bool, InputError> {
-    let frames = add_sites(programs, known, symbolizer, builder)?;
+    let (frames, frame_count) = add_sites(programs, known, symbolizer, builder)?;
+    builder.prepare_to_observe(programs.iter().map(|runs| runs.counters.len()).sum(), frame_count)?;
     let (main, thread_starts) = (hash::guid("main"), THREAD_STARTS.map(hash::guid));
 
     for runs in programs {
-        let longest = runs.stacks.lists.iter().map(|(_, stack)| stack.len()).max().unwrap_or(0);
-        let frame_count = runs.stacks.lists.items().iter().map(|&address| frames.span(address).len()).sum();
-        builder.prepare_to_observe(runs.counters.len(), frame_count)?;
-        for (id, stack) in runs.stacks.lists.iter() {
+        let longest = runs.contexts().map(|(stack, _)| stack.len()).max().unwrap_or(0);
+        for (stack, counters) in runs.contexts() {
             let context = stack.iter().map(|&address| &frames[address]);
             let obstacle = obstacle(stack, known, symbolizer);
             let observation = if context.clone().all(<[_]>::is_empty) {
@@ -126,38 +125,41 @@ fn add_contexts(
                 Observation { obstacle, ending: ending(raw, stack, longest, known, main, &thread_starts), identity: 0 }
             };
 
-            builder.observe(context, runs.counters[id], observation);
+            builder.observe(context, counters, observation);
         }
     }
     Ok(!frames.items().is_empty())
 }
 
-/// Adds a site for each address that has frames, and returns those.
+/// Adds a site for each address that has frames, and returns those, with the number of frames in all the stacks.
 fn add_sites(
     programs: &[&Runs],
     known: &Arena<AddressId, Known>,
     symbolizer: &mut Symbolizer,
     builder: &mut ProfileBuilder,
-) -> Result<Lists<AddressId, LocationId>, InputError> {
+) -> Result<(Lists<AddressId, LocationId>, usize), InputError> {
     let mut roles = Arena::filled(None, known.len());
-    let has_frames: Arena<AddressId, _> = known.rows().iter().map(|own| own.outermost().is_some()).collect();
-    for (_, stack) in programs.iter().flat_map(|runs| runs.stacks.lists.iter()) {
-        let mut kept = stack.iter().filter(|&&address| has_frames[address]);
-        if let Some(&first) = kept.next() {
-            roles[first] = roles[first].or(Some(SiteRole::Allocation));
+    let count = |own: &Known| own.point.map_or(0, |point| point.frames.len());
+    let (counts, mut frame_count): (Arena<AddressId, _>, _) = (known.rows().iter().map(count).collect(), 0);
+    for (stack, _) in programs.iter().flat_map(|runs| runs.contexts()) {
+        let Some(first) = stack.iter().position(|&address| counts[address] > 0) else { continue };
+        roles[stack[first]] = roles[stack[first]].or(Some(SiteRole::Allocation));
+        frame_count += counts[stack[first]];
+        for &address in &stack[first + 1..] {
+            roles[address] = Some(SiteRole::Call);
+            frame_count += counts[address];
         }
-        kept.for_each(|&address| roles[address] = Some(SiteRole::Call));
     }
     let mut frames = Lists::default();
     for (address, role) in roles.iter() {
-        let used = known[address].point.zip(*role);
+        let used = known[address].point.zip(*role).filter(|_| counts[address] > 0);
         frames.push(used.iter().flat_map(|(point, _)| &point.frames).map(|&frame| builder.location(frame)));
         if let Some((point, role)) = used {
             let role = if role == SiteRole::Allocation && point.frames.len() == 1 { SiteRole::Unlisted } else { role };
             symbolizer.note_callee(builder.site(&frames[address], role)?, point);
         }
     }
-    Ok(frames)
+    Ok((frames, frame_count))
 }
 
 impl Known<'_> {
