@@ -80,6 +80,18 @@ fn a_refusal_names_its_cause_and_leaves_the_output_alone() {
 }
 
 #[test]
+fn an_output_replaces_all_of_a_longer_file_and_can_be_a_pipe() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("old.json"), "earlier work ".repeat(100_000)).unwrap();
+    let [fresh, replaced] = ["new.json", "old.json"].map(|name| {
+        assert!(analyze(EXAMPLE, &format!("--plan {name}"), folder.path()).status.success());
+        fs::read(folder.path().join(name)).unwrap()
+    });
+    assert_eq!(replaced, fresh);
+    assert!(analyze(EXAMPLE, "--plan /dev/stdout", folder.path()).stdout.starts_with(&fresh));
+}
+
+#[test]
 #[ignore = "needs Graphviz"]
 fn graphviz_draws_every_stage_and_keeps_names_as_text() {
     let folder = tempfile::tempdir().unwrap();

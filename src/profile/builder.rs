@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::held::{Held, RunId, Runs};
 use super::{Callee, Counters, Ending, Interner, Location, LocationId, Obstacle, SiteId, SiteRole, Symbol};
-use crate::arena::Arena;
+use crate::arena::{Arena, Id, Lists};
 use crate::error::InputError;
 use crate::hash::{self, Guid, Map, Set};
 
@@ -20,7 +21,8 @@ pub struct Observation {
 
 enum Frames {
     Listed(StackId),
-    Observed(Range<usize>),
+    /// Runs, and the frames that they add up to.
+    Observed(Range<u32>, u32),
 }
 
 pub(super) struct Entry {
@@ -48,8 +50,9 @@ pub struct ProfileBuilder {
     stacks: Interner<StackId, LocationId>,
     tallies: Arena<StackId, Tally>,
     listed: Vec<StackId>,
-    /// The frames of raw profiles' contexts, which have been added up already.
-    observed: Vec<LocationId>,
+    /// The addresses of raw profiles' contexts, which have been added up already.
+    observed: Vec<RunId>,
+    pub(super) runs: Runs,
     pub(super) entries: Vec<Entry>,
     pub(super) sites: Interner<SiteId, LocationId>,
     pub(super) site_roles: Arena<SiteId, SiteRole>,
@@ -125,29 +128,40 @@ impl ProfileBuilder {
         chain.unwrap_or_default().iter().map(|&frame| self.locations[frame].function)
     }
 
-    /// Makes room for so many contexts of raw profiles, with so many frames in all.
-    pub fn prepare_to_observe(&mut self, contexts: usize, frames: usize) -> Result<(), InputError> {
-        super::check_frame_count(self.stacks.lists.items().len() + self.observed.len() + frames)?;
+    /// Takes the frames of the raw profiles' addresses, and makes room for so many contexts with so many frames in all.
+    pub fn prepare_to_observe<A: Id>(
+        &mut self,
+        addresses: &Lists<A, LocationId>,
+        contexts: usize,
+        frames: usize,
+    ) -> Result<(), InputError> {
+        super::check_frame_count(self.stacks.lists.items().len() + frames)?;
+        addresses.iter().for_each(|(_, own)| _ = self.runs.push(own.iter().copied()));
         self.entries.reserve(contexts);
-        self.observed.reserve(frames);
+        self.observed.reserve(frames / 3);
         Ok(())
     }
 
-    /// Takes a context of a raw profile, as the frames of each of its addresses.
-    pub fn observe<'a>(&mut self, runs: impl Iterator<Item = &'a [LocationId]>, counters: Counters, seen: Observation) {
-        let start = self.observed.len();
-        for run in runs {
-            // Most runs are one frame, for which a call to copy memory costs more than the copy.
-            if let [only] = run { self.observed.push(*only) } else { self.observed.extend_from_slice(run) }
+    /// Takes a context of a raw profile.
+    pub fn observe<A: Id>(&mut self, addresses: &[A], counters: Counters, seen: Observation) {
+        let (start, mut length) = (self.observed.len() as u32, 0);
+        for run in addresses.iter().map(|address| RunId::new(address.index())) {
+            let frames = self.runs.span(run).len() as u32;
+            self.observed.extend((frames > 0).then_some(run));
+            length += frames;
         }
-        let frames = Frames::Observed(start..self.observed.len());
+        let frames = Frames::Observed(start..self.observed.len() as u32, length);
         self.entries.push(Entry { frames, counters, observation: Some(seen) });
     }
 
-    pub(super) fn frames(&self, entry: &Entry) -> &[LocationId] {
-        match &entry.frames {
-            Frames::Listed(stack) => &self.stacks.lists[*stack],
-            Frames::Observed(range) => &self.observed[range.clone()],
+    pub(super) fn stack_of(&self, entry: &Entry) -> Held<'_> {
+        match entry.frames {
+            Frames::Listed(stack) => {
+                Held { listed: &self.stacks.lists[stack], runs: &[], length: self.stacks.lists[stack].len() }
+            }
+            Frames::Observed(Range { start, end }, length) => {
+                Held { listed: &[], runs: &self.observed[start as usize..end as usize], length: length as usize }
+            }
         }
     }
 

@@ -4,6 +4,7 @@ mod builder;
 mod classify;
 mod endings;
 pub mod health;
+mod held;
 mod interner;
 mod order;
 mod sort;

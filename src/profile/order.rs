@@ -1,9 +1,8 @@
 //! Turns what a builder has gathered into a profile whose order depends on its content alone.
 
+use super::held::Held;
 use super::sort::{self, Sorted};
-use super::{
-    Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder, Sample, SiteId, endings, shared_start,
-};
+use super::{Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder, Sample, SiteId, endings};
 use crate::arena::{Arena, Lists};
 use crate::error::InputError;
 use crate::hash::{self, Set};
@@ -67,33 +66,30 @@ impl ProfileBuilder {
         let position = |location: &Location| Location { inlined: false, ..*location };
         let first_at = |own| profile.locations.rows().partition_point(|other| position(other) < position(own)) as u32;
         let positions: Arena<LocationId, _> = self.locations.rows().iter().map(first_at).collect();
-        let stacks: Vec<_> = self.entries.iter().map(|entry| self.frames(entry)).collect();
-        let mut order = sort::sorted(stacks.len(), &|a, b, mut shared| {
-            let (a, b) = (stacks[a], stacks[b]);
-            loop {
-                shared += shared_start(&a[shared..], &b[shared..]);
-                let key = |stack: &[LocationId]| stack.get(shared).map_or(0, |&frame| positions[frame] + 1);
-                if key(a) != key(b) || key(a) == 0 {
-                    return (shared, [key(a), key(b)]);
-                }
-                shared += 1;
-            }
-        });
+        let stacks: Vec<_> = self.entries.iter().map(|entry| self.stack_of(entry)).collect();
+        let key = |frame: LocationId| positions[frame] + 1;
+        let mut order = sort::sorted(stacks.len(), &|a, b, shared| stacks[a].part(stacks[b], &self.runs, shared, key));
         let stack = |sorted: &Sorted| stacks[sorted.index as usize];
         let identity =
             |sorted: &Sorted| self.entries[sorted.index as usize].observation.map_or(0, |seen| seen.identity);
-        let frameless = order.partition_point(|sorted| stack(sorted).is_empty());
+        let frameless = order.partition_point(|sorted| stack(sorted).length == 0);
         order[..frameless].sort_by_key(identity);
-        let is_same = |a: &Sorted, b: &Sorted| b.shared as usize == stack(b).len() && identity(a) == identity(b);
+        let is_same = |a: &Sorted, b: &Sorted| b.shared as usize == stack(b).length && identity(a) == identity(b);
 
         let groups: Vec<&[Sorted]> = order.chunk_by(is_same).collect();
-        let renamed = |sorted: &Sorted| stack(sorted).iter().map(|&frame| renamed[frame]);
+        let renamed_runs = self.runs.clone().map(|frame| renamed[frame]);
+        let renamed_frames = |sorted: &Sorted| stack(sorted).frames(&self.runs).map(|frame| renamed[frame]);
         let copy_frames = || {
-            let mut frames = Lists::default();
-            frames.reserve(groups.len(), stacks.iter().map(|stack| stack.len()).sum());
+            let (mut frames, mut own) = (Lists::default(), Vec::new());
+            frames.reserve(groups.len(), stacks.iter().map(|stack| stack.length).sum());
             for equals in &groups {
                 // Of stacks that differ only in inlining, the most inlined one is listed by the most functions.
-                frames.push(renamed(equals.iter().max_by(|a, b| renamed(a).cmp(renamed(b))).unwrap_or(&equals[0])));
+                let most_inlined = equals.iter().max_by(|a, b| renamed_frames(a).cmp(renamed_frames(b)));
+                let Held { listed, runs, .. } = stack(most_inlined.unwrap_or(&equals[0]));
+                own.extend(listed.iter().map(|&frame| renamed[frame]));
+                runs.iter().for_each(|&run| own.extend_from_slice(&renamed_runs[run]));
+                frames.push(own.iter().copied());
+                own.clear();
             }
             frames
         };

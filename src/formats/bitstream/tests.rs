@@ -58,14 +58,21 @@ fn in_a_block(write: impl FnOnce(&mut Writer)) -> Vec<u8> {
     writer.finish()
 }
 
-/// The records of the first block.
+/// The records of the first block, which must be the same whether they are read or passed over and streamed.
 fn records(bytes: &[u8]) -> Result<Vec<(u64, Vec<u64>)>, InputError> {
+    let read = read_records(bytes, true)?;
+    assert_eq!(read_records(bytes, false).unwrap(), read);
+    Ok(read)
+}
+
+fn read_records(bytes: &[u8], wanted: bool) -> Result<Vec<(u64, Vec<u64>)>, InputError> {
     let (mut reader, mut records) = (Reader::new(bytes, "bad", "mend it"), Vec::new());
     let Entry::Block(block) = reader.next()? else { return Err(reader.fault("no block")) };
     reader.enter(block);
     loop {
-        match reader.next()? {
-            Entry::Record(code) => records.push((code, reader.operands().to_vec())),
+        match reader.next_wanting(|_| wanted)? {
+            Entry::Record(code) if wanted => records.push((code, reader.operands().to_vec())),
+            Entry::Record(code) => records.push((code, reader.stream_operands().collect())),
             Entry::Block(_) => {}
             Entry::End => return Ok(records),
         }
@@ -89,6 +96,23 @@ proptest! {
             }
         });
         prop_assert_eq!(records(&bytes).unwrap(), written);
+    }
+
+    #[test]
+    fn arrays_of_any_width_are_read(
+        width in 2..=32u32,
+        numbers in prop::collection::vec((any::<u64>(), 0..64u32).prop_map(|(bits, shift)| bits >> shift), 0..40),
+    ) {
+        let bytes = in_a_block(|writer| {
+            writer.abbreviate(7, 2);
+            writer.field(3, None);
+            writer.field(2, Some(width.into()));
+            writer.fixed(FIRST_ABBREVIATION, WIDTH);
+            writer.vbr(numbers.len() as u64, 6);
+            numbers.iter().for_each(|&number| writer.vbr(number, width));
+            writer.record(8, &[9]);
+        });
+        prop_assert_eq!(records(&bytes).unwrap(), [(7, numbers), (8, vec![9])]);
     }
 }
 

@@ -111,21 +111,20 @@ fn add_contexts(
     builder: &mut ProfileBuilder,
 ) -> Result<bool, InputError> {
     let (frames, frame_count) = add_sites(programs, known, symbolizer, builder)?;
-    builder.prepare_to_observe(programs.iter().map(|runs| runs.counters.len()).sum(), frame_count)?;
+    builder.prepare_to_observe(&frames, programs.iter().map(|runs| runs.counters.len()).sum(), frame_count)?;
     let (main, thread_starts) = (hash::guid("main"), THREAD_STARTS.map(hash::guid));
 
     for runs in programs {
         let longest = runs.contexts().map(|(stack, _)| stack.len()).max().unwrap_or(0);
         for (stack, counters) in runs.contexts() {
-            let context = stack.iter().map(|&address| &frames[address]);
             let obstacle = obstacle(stack, known, symbolizer);
-            let observation = if context.clone().all(<[_]>::is_empty) {
+            let observation = if stack.iter().all(|&address| frames[address].is_empty()) {
                 Observation { obstacle, ending: Ending::Whole, identity: identity(raw, stack) }
             } else {
                 Observation { obstacle, ending: ending(raw, stack, longest, known, main, &thread_starts), identity: 0 }
             };
 
-            builder.observe(context, counters, observation);
+            builder.observe(stack, counters, observation);
         }
     }
     Ok(!frames.items().is_empty())

@@ -46,6 +46,29 @@ fn a_written_program_reads_back_the_same() {
 }
 
 #[test]
+fn calls_reach_functions_and_aliases_that_are_listed_far_later() {
+    const COUNT: usize = 5000;
+    let function = |index: usize| {
+        let callee = (index + COUNT / 2) % COUNT;
+        format!(
+            r#"{{"calls": [{{"callee": "alias{callee}", "frames": [{index}]}}], "aliases": ["alias{index}"], "name": "f{index}"}}"#
+        )
+    };
+    let functions = Vec::from_iter((0..COUNT).map(function)).join(",");
+    let text = format!(r#"{{"before": [{{}}], "functions": [{functions}], "after": 1}}"#);
+    let program = program(&*text);
+    assert_eq!((program.functions.len(), program.calls.len()), (COUNT, COUNT));
+    for (id, call) in program.calls.iter() {
+        let callee = FunctionId((id.0 + COUNT as u32 / 2) % COUNT as u32);
+        assert_eq!((call.caller, call.callee), (FunctionId(id.0), Some(callee)));
+        assert_eq!(program.frames[program.call_frames[id][0]], u64::from(id.0));
+    }
+    let error = refusal(&[file("program", text.replace("[3000]", "[]").replace("[4500]", "[]"))]);
+    assert_eq!(error.position.as_deref(), Some("functions[3000].calls[0]"));
+    assert!(refusal(&[file("program", text.replace("\"after\"", "\"functions\""))]).cause.contains("duplicate"));
+}
+
+#[test]
 fn mistakes_are_named_with_their_place() {
     for (right, wrong, place, cause) in [
         (r#""name": "wrap""#, r#""name": "main""#, "functions[1]", "main is already defined as functions[0]"),
