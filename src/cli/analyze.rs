@@ -59,20 +59,6 @@ fn profile_format(path: &Path) -> Result<ProfileFormat, InputError> {
 }
 
 pub fn run(arguments: Arguments) -> super::Outcome {
-    let mut workers = Vec::new();
-    // Handing all the work to other threads and waking up again would be a good part of a short run.
-    let pool = rayon::ThreadPoolBuilder::new()
-        .use_current_thread()
-        .spawn_handler(|worker| std::thread::Builder::new().spawn(|| worker.run()).map(|thread| workers.push(thread)));
-    let pool = pool.build()?;
-    let outcome = analyze(arguments);
-    // The last thread to end frees the memory, and does so quickest on the core that used it.
-    drop(pool);
-    workers.into_iter().for_each(|worker| _ = worker.join());
-    outcome
-}
-
-fn analyze(arguments: Arguments) -> super::Outcome {
     let Arguments { files, options, plan, report, program, profile, flat, dot, svg, graph } = arguments;
     let profile = profile.map(|path| profile_format(&path).map(|format| (path, format))).transpose()?;
     let files: Vec<_> = files.into_iter().map(|path| InputFile { name: path.display().to_string(), path }).collect();

@@ -4,6 +4,7 @@ mod analyze;
 mod apply;
 #[cfg(feature = "service")]
 mod service;
+mod threads;
 
 use std::process::ExitCode;
 
@@ -28,7 +29,7 @@ enum Command {
 /// Runs `coldcall` with the process's arguments.
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Analyze(arguments) => analyze::run(arguments),
+        Command::Analyze(arguments) => threads::with_pool(|| analyze::run(arguments)).map_err(Into::into).flatten(),
         Command::Apply(arguments) => apply::run(arguments),
         #[cfg(feature = "service")]
         Command::Service(command) => service::run(command),
