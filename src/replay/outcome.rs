@@ -76,7 +76,7 @@ const WORDING: [Wording; 16] = [
         Outcome::UnknownCall,
         "unknown_call",
         "it parts from notcold memory only above a frame that matches no call of the program",
-        "send all the ThinLTO objects; clang also drops the frames of calls that it inlines early or makes invokes",
+        "upload every object; clang also drops the frames of calls that it inlines early or makes invokes",
     ),
     row(
         Outcome::AmbiguousTailCalls,
