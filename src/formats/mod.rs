@@ -9,6 +9,7 @@ mod kind;
 pub mod program_json;
 pub mod raw;
 mod records;
+mod shared_stacks;
 pub mod symbols;
 #[cfg(test)]
 pub mod tests;

@@ -4,6 +4,7 @@ use super::{FRAME_SIZE, HAS_MEMPROF};
 use crate::error::InputError;
 use crate::formats::block::Layout;
 use crate::formats::cursor::{Cursor, Damage};
+use crate::formats::shared_stacks;
 use crate::hash::{Guid, Map};
 use crate::profile::{Location, LocationId, ProfileBuilder, StackId, check_frame_count};
 
@@ -154,17 +155,7 @@ impl<'a> Stacks<'a> {
             }
             Form::Array(words) => {
                 let word = |at: usize| words.get(at).map(|&word| i32::from_le_bytes(word));
-                let mut at = stack as usize;
-                for _ in 0..u32::try_from(word(at)?).ok()? {
-                    at += 1;
-                    let mut frame = word(at)?;
-                    if frame < 0 {
-                        at += frame.unsigned_abs() as usize;
-                        frame = word(at)?;
-                    }
-                    visit(usize::try_from(frame).ok()?)?;
-                }
-                Some(())
+                shared_stacks::walk(word, stack as usize, visit)
             }
         }
     }

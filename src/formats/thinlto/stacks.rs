@@ -5,6 +5,7 @@ use super::{join_halves, open_summary, reader};
 use crate::arena::Lists;
 use crate::error::InputError;
 use crate::formats::bitstream::{Block, Entry};
+use crate::formats::shared_stacks;
 use crate::hash::StackHash;
 use crate::program::{ContextId, FrameId};
 
@@ -47,18 +48,12 @@ impl Stacks {
         starts.iter().map(|start| length(start).filter(|&length| length < self.context_array.len())).sum()
     }
 
-    /// Follows contexts through the array: a length, then frames, where a negative word jumps forward.
+    /// Adds the contexts that start at these places of the array.
     pub fn unpack(&self, starts: &[u32], contexts: &mut Lists<ContextId, FrameId>) -> Option<()> {
-        let (array, mut frames) = (&self.context_array, Vec::new());
+        let (word, mut frames) = (|at: usize| self.context_array.get(at).map(|&word| word as i32), Vec::new());
         for &start in starts {
-            let mut at = start as usize;
-            for _ in 0..*array.get(at)? {
-                at += 1;
-                if let jump @ ..0 = *array.get(at)? as i32 {
-                    at += jump.unsigned_abs() as usize;
-                }
-                frames.push(FrameId(*array.get(at).filter(|&&index| (index as usize) < self.ids.len())?));
-            }
+            let keep = |frame: usize| (frame < self.ids.len()).then(|| frames.push(FrameId(frame as u32)));
+            shared_stacks::walk(word, start as usize, keep)?;
             contexts.push(frames.drain(..));
         }
         Some(())

@@ -113,7 +113,7 @@ impl Summary {
 
     #[inline]
     fn symbol(&self, value: u64) -> Option<SymbolId> {
-        if value < self.declared as u64 { Some(SymbolId(value as u32)) } else { self.undeclared.get(&value).copied() }
+        find_symbol(value, self.declared, &self.undeclared)
     }
 
     #[inline]
@@ -163,9 +163,9 @@ impl Summary {
             allocations,
         };
         self.module.definitions.push(definition);
-        let (declared, undeclared, mut is_sound) = (self.declared as u64, &self.undeclared, true);
+        let mut is_sound = true;
         self.module.edges.push(edges.iter().map(|&[value, flags]| {
-            let callee = if value < declared { Some(SymbolId(value as u32)) } else { undeclared.get(&value).copied() };
+            let callee = find_symbol(value, self.declared, &self.undeclared);
             is_sound &= callee.is_some();
             Edge { callee: callee.unwrap_or_default(), tail: flags & tail_bit != 0 }
         }));
@@ -200,6 +200,11 @@ impl Summary {
         self.full_ids.clear();
         Some(())
     }
+}
+
+#[inline]
+fn find_symbol(value: u64, declared: usize, undeclared: &Map<u64, SymbolId>) -> Option<SymbolId> {
+    if value < declared as u64 { Some(SymbolId(value as u32)) } else { undeclared.get(&value).copied() }
 }
 
 pub fn linkage(flags: u64) -> Linkage {
