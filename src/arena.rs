@@ -3,6 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 
+use rayon::prelude::*;
+
 pub trait Id: Copy + Send + Sync + 'static {
     fn new(index: usize) -> Self;
     fn index(self) -> usize;
@@ -163,6 +165,18 @@ impl<I: Id, T> Lists<I, T> {
         I::new(self.len() - 1)
     }
 
+    /// As [`Self::push`], without the cost of setting up a bulk copy: most lists of frames have one.
+    #[inline(always)]
+    pub fn push_short(&mut self, list: &[T]) -> I
+    where
+        T: Copy,
+    {
+        match *list {
+            [only] => self.push([only]),
+            _ => self.push(list.iter().copied()),
+        }
+    }
+
     pub fn reserve(&mut self, lists: usize, items: usize) {
         self.bounds.reserve(lists);
         self.items.reserve(items);
@@ -185,7 +199,10 @@ impl<I: Id, T> Lists<I, T> {
     {
         let mut bounds = vec![0u32; len + 2];
         pairs.clone().for_each(|(id, _)| bounds[id.index() + 2] += 1);
-        (2..bounds.len()).for_each(|at| bounds[at] += bounds[at - 1]);
+        bounds.iter_mut().fold(0, |before, bound| {
+            *bound += before;
+            *bound
+        });
         let mut items = vec![T::default(); bounds[len + 1] as usize];
         pairs.for_each(|(id, item)| {
             let next = &mut bounds[id.index() + 1];
@@ -193,6 +210,25 @@ impl<I: Id, T> Lists<I, T> {
             *next += 1;
         });
         bounds.pop();
+        Self { bounds, items, id: PhantomData }
+    }
+
+    /// Lists of these lengths, each filled in by `write`, on several threads.
+    pub fn written(lengths: impl Iterator<Item = usize>, write: impl Fn(I, &mut [T]) + Sync) -> Self
+    where
+        T: Clone + Default + Send,
+    {
+        const TOGETHER: usize = 256;
+        let ends = lengths.scan(0, |end, length| {
+            *end += length;
+            Some(u32::try_from(*end).expect("input limits keep lists within 32 bits"))
+        });
+        let bounds: Vec<_> = [0].into_iter().chain(ends).collect();
+        let mut items: Vec<T> = rayon::iter::repeat_n(T::default(), bounds[bounds.len() - 1] as usize).collect();
+        let mut rest = items.as_mut_slice();
+        let next = |[start, end]: &[u32; 2]| rest.split_off_mut(..(end - start) as usize).expect("they add up");
+        let lists: Vec<_> = bounds.array_windows().map(next).collect();
+        lists.into_par_iter().with_min_len(TOGETHER).enumerate().for_each(|(index, list)| write(I::new(index), list));
         Self { bounds, items, id: PhantomData }
     }
 
@@ -204,9 +240,27 @@ impl<I: Id, T> Lists<I, T> {
         (0..self.len()).map(I::new).map(|id| (id, &self[id]))
     }
 
+    /// Consecutive lists.
+    #[inline]
+    pub fn range(&self, lists: IdRange<I>) -> impl Iterator<Item = (I, &[T])> {
+        let spans = self.bounds[lists.start.index()..=lists.end.index()].array_windows();
+        lists.ids().zip(spans.map(|&[start, end]| &self.items[start as usize..end as usize]))
+    }
+
+    /// The lists that have items. It is quick to pass over the others.
+    pub fn nonempty(&self) -> impl Iterator<Item = (I, &[T])> {
+        let spans = self.bounds.array_windows().enumerate().filter(|(_, [start, end])| start != end);
+        spans.map(|(index, &[start, end])| (I::new(index), &self.items[start as usize..end as usize]))
+    }
+
     /// The items of every list, back to back.
     pub fn items(&self) -> &[T] {
         &self.items
+    }
+
+    /// The items of consecutive lists.
+    pub fn items_of(&self, lists: IdRange<I>) -> &[T] {
+        &self.items[self.bounds[lists.start.index()] as usize..self.bounds[lists.end.index()] as usize]
     }
 
     pub fn into_items(self) -> Vec<T> {

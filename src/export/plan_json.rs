@@ -51,13 +51,16 @@ impl Writer<'_> {
         self.text.extend_from_slice(text.as_bytes());
     }
 
-    fn number(&mut self, number: impl itoa::Integer) {
-        self.push(itoa::Buffer::new().format(number));
+    fn number(&mut self, number: u32) {
+        match char::from_digit(number, 10) {
+            Some(digit) => self.text.push(digit as u8),
+            None => self.push(itoa::Buffer::new().format(number)),
+        }
     }
 
     fn quoted_number(&mut self, number: u64) {
         self.push("\"");
-        self.number(number);
+        self.push(itoa::Buffer::new().format(number));
         self.push("\"");
     }
 
@@ -67,21 +70,19 @@ impl Writer<'_> {
 
     fn list<T>(&mut self, items: impl Iterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
         self.push("[");
-        for (index, item) in items.enumerate() {
+        items.enumerate().for_each(|(index, item)| {
             if index > 0 {
                 self.push(",");
             }
             write(self, item);
-        }
+        });
         self.push("]");
     }
 
     fn function(&mut self, id: FunctionId) {
         let (program, plan) = (self.program, self.plan);
         let (function, versions) = (&program.functions[id], plan.versions[id]);
-        let mut redirected = function.calls.ids().filter(|&call| !plan.targets[call].is_empty()).peekable();
-        let has_hints = function.allocations.ids().any(|allocation| !plan.cold[allocation].is_empty());
-        if versions == 1 && !has_hints && redirected.peek().is_none() {
+        if versions == 1 && plan.targets.items_of(function.calls).is_empty() && plan.cold.items_of(function.allocations).is_empty() {
             return;
         }
         self.push(",\n{");
@@ -100,6 +101,7 @@ impl Writer<'_> {
         self.push(", \"versions\": ");
         self.number(versions);
         self.push(", \"calls\": ");
+        let redirected = function.calls.ids().filter(|&call| !plan.targets.span(call).is_empty());
         let twins = redirected.flat_map(|call| std::iter::repeat_n(call, program.calls[call].copies as usize));
         self.list(twins, |this, call| {
             this.push("{\"callee\": ");
@@ -113,8 +115,10 @@ impl Writer<'_> {
         self.push(", \"allocations\": ");
         self.list(function.allocations.ids(), |this, allocation| {
             this.push("{\"hints\": ");
-            let hint = |version| if plan.is_cold(allocation, version) { "\"cold\"" } else { "\"notcold\"" };
-            this.list((0..versions).map(hint), Self::push);
+            this.list(0..versions, |this, version| match plan.is_cold(allocation, version) {
+                true => this.push("\"cold\""),
+                false => this.push("\"notcold\""),
+            });
             this.push("}");
         });
         self.push("}");

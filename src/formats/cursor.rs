@@ -98,6 +98,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a count, and takes that many 64-bit numbers.
+    #[inline]
     pub fn words(&mut self, things: &str) -> Result<&'a [[u8; 8]], InputError> {
         let count = self.count(things, 8)?;
         Ok(self.take(count * 8)?.as_chunks().0)

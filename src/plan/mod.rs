@@ -3,7 +3,7 @@
 mod carry;
 
 use crate::arena::{Arena, Lists};
-use crate::program::{AllocationId, CallId, FunctionId, Program};
+use crate::program::{AllocationId, Call, CallId, FunctionId, Program};
 
 /// A copy of a function; 0 is the original.
 pub type Version = u32;
@@ -44,23 +44,23 @@ impl Plan {
         if sizes != [program.functions.len(), program.calls.len(), program.allocations.len()] {
             return Err("it is for another program".into());
         }
-        for (id, function) in program.functions.iter() {
-            let (guid, count) = (function.guid, self.versions[id] as usize);
-            if count == 0 || count > 1 && !function.defined {
-                return Err(format!("function {guid} cannot have {count} versions"));
-            }
-            let calls = function.calls.ids().map(|call| self.targets[call].len());
-            let allocations = function.allocations.ids().map(|allocation| self.cold[allocation].len());
-            if let Some(entries) = calls.chain(allocations).find(|&entries| entries != 0 && entries != count) {
-                return Err(format!("function {guid} has {count} versions and a row of {entries}"));
-            }
-            for call in function.calls.ids() {
-                let available = program.calls[call].callee.map_or(1, |callee| self.versions[callee]);
-                if let Some(missing) = self.targets[call].iter().find(|&&target| target >= available) {
-                    return Err(format!("function {guid} calls a version {missing} that nobody defines"));
-                }
+        let guid = |function: FunctionId| program.functions[function].guid;
+        let is_impossible = |&(id, &count): &(_, &u32)| count == 0 || count > 1 && !program.functions[id].defined;
+        if let Some((function, count)) = self.versions.iter().find(is_impossible) {
+            return Err(format!("function {} cannot have {count} versions", guid(function)));
+        }
+        let check_row = |function: FunctionId, entries: usize| match self.versions[function] {
+            count if count as usize == entries => Ok(()),
+            count => Err(format!("function {} has {count} versions and a row of {entries}", guid(function))),
+        };
+        for (call, targets) in self.targets.nonempty() {
+            let Call { caller, callee, .. } = program.calls[call];
+            check_row(caller, targets.len())?;
+            let available = callee.map_or(1, |callee| self.versions[callee]);
+            if let Some(missing) = targets.iter().find(|&&target| target >= available) {
+                return Err(format!("function {} calls a version {missing} that nobody defines", guid(caller)));
             }
         }
-        Ok(())
+        self.cold.nonempty().try_for_each(|(id, hints)| check_row(program.allocations[id].function, hints.len()))
     }
 }

@@ -1,8 +1,8 @@
 //! Adds up the contexts of any number of files.
 
-use std::ops::Range;
+use rayon::prelude::*;
 
-use super::held::{Held, RunId, Runs};
+use super::pieces::{self, AddressId, PieceId, Pieces};
 use super::{Callee, Counters, Ending, Interner, Location, LocationId, Obstacle, SiteId, SiteRole, Symbol};
 use crate::arena::{Arena, Id, Lists};
 use crate::error::InputError;
@@ -19,16 +19,30 @@ pub struct Observation {
     pub identity: u64,
 }
 
+/// A context of a raw profile.
+pub struct Observed<'a> {
+    pub stack: &'a [AddressId],
+    pub counters: Counters,
+    pub seen: Observation,
+}
+
 enum Frames {
     Listed(StackId),
-    /// Runs, and the frames that they add up to.
-    Observed(Range<u32>, u32),
+    Observed(StackId),
 }
 
 pub(super) struct Entry {
     frames: Frames,
+    length: u32,
     pub counters: Counters,
     pub observation: Option<Observation>,
+}
+
+impl Entry {
+    /// In frames.
+    pub fn length(&self) -> usize {
+        self.length as usize
+    }
 }
 
 /// A file lists a context under every function of its allocation's inline chain. One of them speaks for it.
@@ -50,9 +64,9 @@ pub struct ProfileBuilder {
     stacks: Interner<StackId, LocationId>,
     tallies: Arena<StackId, Tally>,
     listed: Vec<StackId>,
-    /// The addresses of raw profiles' contexts, which have been added up already.
-    observed: Vec<RunId>,
-    pub(super) runs: Runs,
+    /// The stacks of raw profiles' contexts, which have been added up already.
+    observed: Lists<StackId, PieceId>,
+    pub(super) pieces: Pieces,
     pub(super) entries: Vec<Entry>,
     pub(super) sites: Interner<SiteId, LocationId>,
     pub(super) site_roles: Arena<SiteId, SiteRole>,
@@ -113,6 +127,7 @@ impl ProfileBuilder {
             let entry = entry.unwrap_or_else(|| {
                 self.entries.push(Entry {
                     frames: Frames::Listed(stack),
+                    length: self.stacks.lists[stack].len() as u32,
                     counters: Counters::default(),
                     observation: None,
                 });
@@ -128,41 +143,36 @@ impl ProfileBuilder {
         chain.unwrap_or_default().iter().map(|&frame| self.locations[frame].function)
     }
 
-    /// Takes the frames of the raw profiles' addresses, and makes room for so many contexts with so many frames in all.
-    pub fn prepare_to_observe<A: Id>(
-        &mut self,
-        addresses: &Lists<A, LocationId>,
-        contexts: usize,
-        frames: usize,
-    ) -> Result<(), InputError> {
-        super::check_frame_count(self.stacks.lists.items().len() + frames)?;
-        addresses.iter().for_each(|(_, own)| _ = self.runs.push(own.iter().copied()));
-        self.entries.reserve(contexts);
-        self.observed.reserve(frames / 3);
+    /// Takes the contexts of all raw profiles at once, with the frames of their addresses.
+    pub fn observe(&mut self, frames: &Lists<AddressId, LocationId>, contexts: &[Observed]) -> Result<(), InputError> {
+        self.pieces = Pieces::cut(frames, &self.locations);
+        let of_address = &self.pieces.of_address;
+        let sizes: Arena<AddressId, _> = frames.iter().map(|(id, own)| [own.len(), of_address[id].len()]).collect();
+        let add = |[frames, pieces]: [usize; 2], &address| [frames + sizes[address][0], pieces + sizes[address][1]];
+        let sizes: Vec<_> = contexts.par_iter().map(|context| context.stack.iter().fold([0; 2], add)).collect();
+        super::check_frame_count(self.stacks.lists.items().len() + sizes.iter().map(|own| own[0]).sum::<usize>())?;
+        self.observed = Lists::written(sizes.iter().map(|own| own[1]), |context: StackId, out| {
+            pieces::spell::<4, _, _>(contexts[context.index()].stack, of_address, out)
+        });
+        self.entries.extend(contexts.iter().zip(sizes).zip(0..).map(|((context, [length, _]), index)| Entry {
+            frames: Frames::Observed(StackId(index)),
+            length: length as u32,
+            counters: context.counters,
+            observation: Some(context.seen),
+        }));
         Ok(())
     }
 
-    /// Takes a context of a raw profile.
-    pub fn observe<A: Id>(&mut self, addresses: &[A], counters: Counters, seen: Observation) {
-        let (start, mut length) = (self.observed.len() as u32, 0);
-        for run in addresses.iter().map(|address| RunId::new(address.index())) {
-            let frames = self.runs.span(run).len() as u32;
-            self.observed.extend((frames > 0).then_some(run));
-            length += frames;
-        }
-        let frames = Frames::Observed(start..self.observed.len() as u32, length);
-        self.entries.push(Entry { frames, counters, observation: Some(seen) });
+    /// `None` for a context of a raw profile.
+    pub(super) fn frames_of(&self, entry: &Entry) -> Option<&[LocationId]> {
+        let Frames::Listed(stack) = entry.frames else { return None };
+        Some(&self.stacks.lists[stack])
     }
 
-    pub(super) fn stack_of(&self, entry: &Entry) -> Held<'_> {
-        match entry.frames {
-            Frames::Listed(stack) => {
-                Held { listed: &self.stacks.lists[stack], runs: &[], length: self.stacks.lists[stack].len() }
-            }
-            Frames::Observed(Range { start, end }, length) => {
-                Held { listed: &[], runs: &self.observed[start as usize..end as usize], length: length as usize }
-            }
-        }
+    /// `None` for a context of a symbolized profile.
+    pub(super) fn pieces_of(&self, entry: &Entry) -> Option<&[PieceId]> {
+        let Frames::Observed(stack) = entry.frames else { return None };
+        Some(&self.observed[stack])
     }
 
     pub fn site(&mut self, frames: &[LocationId], role: SiteRole) -> Result<SiteId, InputError> {

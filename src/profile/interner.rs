@@ -1,6 +1,6 @@
 //! Gives equal stacks one id, and compares stacks quickly.
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::{BuildHasher, Hasher};
 
 use crate::arena::{Id, Lists};
 use crate::error::InputError;
@@ -12,14 +12,17 @@ pub struct Interner<I, T> {
     by_hash: Map<u64, I>,
 }
 
-impl<I: Id, T: Id + Hash> Interner<I, T> {
+impl<I: Id, T: Id> Interner<I, T> {
     pub fn reserve(&mut self, lists: usize, items: usize) {
         self.lists.reserve(lists, items);
         self.by_hash.reserve(lists);
     }
 
     pub fn intern(&mut self, list: &[T]) -> Result<I, InputError> {
-        let mut key = self.by_hash.hasher().hash_one(list);
+        let mut hasher = self.by_hash.hasher().build_hasher();
+        hasher.write_usize(list.len());
+        hash_ids(list, &mut hasher);
+        let mut key = hasher.finish();
         while let Some(&id) = self.by_hash.get(&key) {
             if self.lists[id].len() == list.len() && shared_start(&self.lists[id], list) == list.len() {
                 return Ok(id);
@@ -44,23 +47,29 @@ const LANES: usize = 4;
 
 /// The first id is in the lowest bits.
 #[inline(always)]
-fn difference<T: Id>(a: &[T], b: &[T], start: usize) -> u128 {
-    let packed = |ids: &[T]| {
-        let lane = |lane: usize| (ids[lane].index() as u128) << (u32::BITS as usize * lane);
-        lane(0) | lane(1) | lane(2) | lane(3)
-    };
-    packed(&a[start..start + LANES]) ^ packed(&b[start..start + LANES])
+fn packed<T: Id>(ids: &[T]) -> u128 {
+    ids.iter().rev().fold(0, |packed, id| packed << u32::BITS | id.index() as u128)
+}
+
+/// Quicker than hashing them one by one. It leaves out their number.
+#[inline]
+pub fn hash_ids<T: Id>(ids: &[T], hasher: &mut impl Hasher) {
+    let (whole, rest) = ids.as_chunks::<LANES>();
+    whole.iter().for_each(|lanes| hasher.write_u128(packed(lanes)));
+    if !rest.is_empty() {
+        hasher.write_u128(packed(rest));
+    }
 }
 
 /// How many frames two stacks share at their inner ends.
 #[inline]
 pub fn shared_start<T: Id>(a: &[T], b: &[T]) -> usize {
-    let (most, mut shared) = (a.len().min(b.len()), 0);
-    while shared + LANES <= most {
-        match difference(a, b, shared) {
+    let mut shared = 0;
+    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+        match packed(a) ^ packed(b) {
             0 => shared += LANES,
             bits => return shared + (bits.trailing_zeros() / u32::BITS) as usize,
         }
     }
-    (shared..most).find(|&at| a[at].index() != b[at].index()).unwrap_or(most)
+    shared + a[shared..].iter().zip(&b[shared..]).take_while(|(a, b)| a.index() == b.index()).count()
 }

@@ -1,21 +1,23 @@
 //! A heap profile: every upload's contexts, added up.
 
+mod arrange;
 mod builder;
 mod classify;
 mod endings;
 pub mod health;
-mod held;
 mod interner;
 mod order;
+mod pieces;
 mod sort;
 mod stored;
 #[cfg(test)]
 pub mod tests;
 
-pub use builder::{Observation, ProfileBuilder, StackId};
+pub use builder::{Observation, Observed, ProfileBuilder, StackId};
 pub use classify::Thresholds;
 pub use endings::Ending;
-pub use interner::{Interner, shared_start};
+pub use interner::{Interner, hash_ids, shared_start};
+pub use pieces::AddressId;
 
 use crate::arena::{Arena, Lists};
 use crate::error::InputError;
@@ -177,6 +179,13 @@ impl Profile {
     /// Splits a stack into machine calls, innermost first.
     pub fn runs<'a>(&self, stack: &'a [LocationId]) -> impl Iterator<Item = &'a [LocationId]> {
         stack.split_inclusive(|&frame| !self.locations[frame].inlined)
+    }
+}
+
+impl Location {
+    /// Without its inline flag.
+    fn position(&self) -> Self {
+        Self { inlined: false, ..*self }
     }
 }
 

@@ -1,7 +1,6 @@
 //! Turns what a builder has gathered into a profile whose order depends on its content alone.
 
-use super::held::Held;
-use super::sort::{self, Sorted};
+use super::arrange::{Arranged, Frames, arrange};
 use super::{Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder, Sample, SiteId, endings};
 use crate::arena::{Arena, Lists};
 use crate::error::InputError;
@@ -35,7 +34,7 @@ impl ProfileBuilder {
             self.sites.lists[site].iter_mut().for_each(|frame| *frame = renamed[*frame]);
         }
         self.order_sites(&mut profile);
-        self.order_samples(&mut profile, &renamed);
+        self.order_samples(&mut profile, renamed);
 
         if !profile.sizes_can_be_summed() {
             let cause = "the contexts' sizes add up to more than 2^63 bytes";
@@ -61,41 +60,14 @@ impl ProfileBuilder {
         profile.tail_calls = profile.tail_calls_from(callees.iter().filter_map(|(_, callee)| callee.direct()));
     }
 
-    fn order_samples(&self, profile: &mut Profile, renamed: &Arena<LocationId, LocationId>) {
-        // Contexts are equal as LLVM's context ids are: without their inline flags.
-        let position = |location: &Location| Location { inlined: false, ..*location };
-        let first_at = |own| profile.locations.rows().partition_point(|other| position(other) < position(own)) as u32;
-        let positions: Arena<LocationId, _> = self.locations.rows().iter().map(first_at).collect();
-        let stacks: Vec<_> = self.entries.iter().map(|entry| self.stack_of(entry)).collect();
-        let key = |frame: LocationId| positions[frame] + 1;
-        let mut order = sort::sorted(stacks.len(), &|a, b, shared| stacks[a].part(stacks[b], &self.runs, shared, key));
-        let stack = |sorted: &Sorted| stacks[sorted.index as usize];
-        let identity =
-            |sorted: &Sorted| self.entries[sorted.index as usize].observation.map_or(0, |seen| seen.identity);
-        let frameless = order.partition_point(|sorted| stack(sorted).length == 0);
-        order[..frameless].sort_by_key(identity);
-        let is_same = |a: &Sorted, b: &Sorted| b.shared as usize == stack(b).length && identity(a) == identity(b);
-
-        let groups: Vec<&[Sorted]> = order.chunk_by(is_same).collect();
-        let renamed_runs = self.runs.clone().map(|frame| renamed[frame]);
-        let renamed_frames = |sorted: &Sorted| stack(sorted).frames(&self.runs).map(|frame| renamed[frame]);
-        let copy_frames = || {
-            let (mut frames, mut own) = (Lists::default(), Vec::new());
-            frames.reserve(groups.len(), stacks.iter().map(|stack| stack.length).sum());
-            for equals in &groups {
-                // Of stacks that differ only in inlining, the most inlined one is listed by the most functions.
-                let most_inlined = equals.iter().max_by(|a, b| renamed_frames(a).cmp(renamed_frames(b)));
-                let Held { listed, runs, .. } = stack(most_inlined.unwrap_or(&equals[0]));
-                own.extend(listed.iter().map(|&frame| renamed[frame]));
-                runs.iter().for_each(|&run| own.extend_from_slice(&renamed_runs[run]));
-                frames.push(own.iter().copied());
-                own.clear();
-            }
-            frames
-        };
-        let add_up = |equals: &&[Sorted]| {
-            let (entries, mut counters) =
-                (equals.iter().map(|sorted| &self.entries[sorted.index as usize]), Counters::default());
+    fn order_samples(&self, profile: &mut Profile, renamed: Arena<LocationId, LocationId>) {
+        let sorted = profile.locations.rows();
+        let key = |own: &Location| 1 + sorted.partition_point(|other| other.position() < own.position()) as u32;
+        let frames = Frames { keys: self.locations.rows().iter().map(key).collect(), renamed };
+        let (Arranged { stacks: frames, entries }, ()) =
+            rayon::join(|| arrange(self, &frames), || drop_unused_symbols(profile));
+        let add_up = |(_, equals): (_, &[u32])| {
+            let (entries, mut counters) = (equals.iter().map(|&own| &self.entries[own as usize]), Counters::default());
             entries.clone().for_each(|entry| counters.add(entry.counters));
             let observation = entries.filter_map(|entry| entry.observation).min();
             (
@@ -103,10 +75,7 @@ impl ProfileBuilder {
                 observation.map(|seen| seen.ending),
             )
         };
-        let (frames, (mut samples, seen_endings)): (_, (Vec<_>, Vec<_>)) = rayon::join(copy_frames, || {
-            drop_unused_symbols(profile);
-            groups.iter().map(add_up).unzip()
-        });
+        let (mut samples, seen_endings): (Vec<_>, Vec<_>) = entries.iter().map(add_up).unzip();
 
         let c_allocations = c_allocations(profile);
         for ((sample, (_, stack)), seen) in samples.iter_mut().zip(frames.iter()).zip(&seen_endings) {

@@ -66,27 +66,31 @@ impl ProgramBuilder {
     }
 
     /// Adds a call, or with no frames a tail call, to the current function.
-    #[inline]
+    #[inline(always)]
     pub fn call(&mut self, callee: Option<FunctionId>, frames: &[FrameId]) {
-        let program = &mut self.program;
-        let (own, next) = (program.functions[self.current].calls, program.calls.next_id());
         let mark = 1 << (frames.first().map_or(callee.unwrap_or_default().0, |frame| frame.0) % u64::BITS);
-        let searched = if self.marks & mark == 0 { 0 } else { MOST_SEARCHED_CALLS };
-        self.marks |= mark;
-        let twin = (program.calls.rows()[own.indexes()].iter().take(searched).zip(own.ids()))
-            .find_map(|(call, id)| (call.callee == callee && program.call_frames[id] == *frames).then_some(id));
-        let call = match twin {
-            Some(twin) => twin,
-            None if own.len() < MOST_SEARCHED_CALLS => next,
-            None => *self.calls.entry((callee, frames.into())).or_insert(next),
-        };
-        if call != next {
-            program.calls[call].copies += 1;
+        let own = self.program.functions[self.current].calls;
+        if (self.marks & mark != 0 || own.len() >= MOST_SEARCHED_CALLS)
+            && let Some(twin) = self.find_twin(own, callee, frames)
+        {
+            self.program.calls[twin].copies += 1;
             return;
         }
+        self.marks |= mark;
+        let program = &mut self.program;
         program.calls.push(Call { caller: self.current, callee, copies: 1 });
-        program.call_frames.push(frames.iter().copied());
+        program.call_frames.push_short(frames);
         program.functions[self.current].calls.end = program.calls.next_id();
+    }
+
+    /// If there is none, the call must be added next.
+    fn find_twin(&mut self, own: IdRange<CallId>, callee: Option<FunctionId>, frames: &[FrameId]) -> Option<CallId> {
+        let (program, next) = (&self.program, self.program.calls.next_id());
+        let is_twin = |&id: &CallId| program.calls[id].callee == callee && program.call_frames[id] == *frames;
+        own.ids().take(MOST_SEARCHED_CALLS).find(is_twin).or_else(|| {
+            let is_indexed = own.len() >= MOST_SEARCHED_CALLS;
+            is_indexed.then(|| *self.calls.entry((callee, frames.into())).or_insert(next)).filter(|&id| id != next)
+        })
     }
 
     /// Adds an allocation to the current function.
@@ -100,6 +104,7 @@ impl ProgramBuilder {
     }
 
     /// Adds a context to the latest allocation.
+    #[inline]
     pub fn context(&mut self, context: Context, frames: impl IntoIterator<Item = FrameId>) {
         self.program.contexts.push(context);
         self.program.context_frames.push(frames);

@@ -7,7 +7,7 @@ pub use outcome::Outcome;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::arena::{Arena, Id, Lists, warm};
+use crate::arena::{Arena, Id, IdRange, Lists, warm};
 use crate::plan::{Plan, Version};
 use crate::program::ceiling::{self, Route};
 use crate::program::{AllocationId, CallGraph, ChainId, Chains, ContextId, End, FunctionId, HopId, Program, VertexId};
@@ -43,10 +43,9 @@ pub fn replay(program: &Program, chains: &Chains, plan: &Plan) -> Replay {
     let (entered, targets) =
         rayon::join(|| entered_versions(program, &chains.graph, plan), || hop_targets(&chains.graph, plan));
     let runner = Runner { program, chains, plan, entered, targets };
-    let allocations = (0..program.allocations.len()).into_par_iter().map(AllocationId::new);
-    let findings: Vec<Findings> = allocations.flat_map_iter(|allocation| runner.run_allocation(allocation)).collect();
+    let findings: Vec<_> = chains.batches().map(|batch| runner.run_batch(batch)).collect();
     let mut score = Score { function_clones: plan.function_clones(), ..Score::default() };
-    let outcomes = program.contexts.rows().iter().zip(findings).map(|(context, found)| {
+    let outcomes = program.contexts.rows().iter().zip(findings.into_iter().flatten()).map(|(context, found)| {
         let outcome = found.outcome(context.cold);
         let add = |total: &mut u64, counts: bool| *total = total.saturating_add(context.bytes * u64::from(counts));
         score.contexts += 1;
@@ -87,7 +86,7 @@ fn entered_versions(program: &Program, graph: &CallGraph, plan: &Plan) -> Lists<
         slots += count as usize;
     }
     let mut is_entered = vec![false; slots];
-    for (call, targets) in plan.targets.iter().filter(|(_, targets)| !targets.is_empty()) {
+    for (call, targets) in plan.targets.nonempty() {
         if let Some(callee) = program.calls[call].callee {
             targets.iter().for_each(|&target| is_entered[first_slot[callee] + target as usize] = true);
         }
@@ -115,22 +114,40 @@ struct Runner<'a> {
     targets: Lists<HopId, Version>,
 }
 
+/// What one allocation leaves for the next to reuse.
+#[derive(Default)]
+struct Buffers {
+    separable: Vec<bool>,
+    running: Vec<Version>,
+}
+
 impl Runner<'_> {
-    fn run_allocation(&self, allocation: AllocationId) -> Vec<Findings> {
+    /// The findings for the contexts of some allocations.
+    fn run_batch(&self, allocations: IdRange<AllocationId>) -> Vec<Findings> {
+        let (mut findings, mut buffers) = (Vec::new(), Buffers::default());
+        for allocation in allocations.ids() {
+            let start = findings.len();
+            findings.resize(start + self.program.allocations[allocation].contexts.len(), Findings::default());
+            self.run_allocation(allocation, &mut findings[start..], &mut buffers);
+        }
+        findings
+    }
+
+    fn run_allocation(&self, allocation: AllocationId, findings: &mut [Findings], buffers: &mut Buffers) {
+        let Buffers { separable, running } = buffers;
         let Chains { chains, hops, of_allocation, graph } = self.chains;
         let (own, contexts) = (of_allocation[allocation], self.program.allocations[allocation].contexts);
-        let mut separable = vec![false; own.len()];
+        separable.clear();
+        separable.resize(own.len(), false);
         let route = |index: usize| {
             let id = ChainId::new(own.start.index() + index);
             Route { hops: &hops[id], open: chains[id].end == End::Open, cold: chains[id].cold }
         };
         ceiling::find_separable(own.len(), route, |index| separable[index] = true);
 
-        let mut findings = vec![Findings::default(); contexts.len()];
-        let mut running = Vec::new();
-        for (id, separable) in own.ids().zip(separable) {
+        for (id, &separable) in own.ids().zip(&*separable) {
             let found = &mut findings[chains[id].context.index() - contexts.start.index()];
-            self.run_chain(allocation, id, &mut running);
+            self.run_chain(allocation, id, running);
             let cold = running.iter().filter(|&&version| self.plan.is_cold(allocation, version)).count();
             found.gets_cold |= cold > 0;
             if cold < running.len() {
@@ -141,7 +158,6 @@ impl Runner<'_> {
                 found.shared = found.shared.max(Some(chains[id].end));
             }
         }
-        findings
     }
 
     /// Leaves in `running` the versions of the allocating function that the chain can arrive in.

@@ -14,7 +14,7 @@ impl<'a> Bits<'a> {
 
     /// At least the next 57 bits.
     #[inline(always)]
-    fn peek(&self) -> u64 {
+    pub(super) fn peek(&self) -> u64 {
         let at = self.position / 8;
         let word = match self.bytes.get(at..at + 8) {
             Some(word) => u64::from_le_bytes(word.try_into().expect("the range is eight bytes long")),
@@ -34,31 +34,36 @@ impl<'a> Bits<'a> {
     /// A number in chunks of 2 to 32 bits. One that outgrows 64 bits moves the position past the end.
     #[inline(always)]
     pub fn vbr(&mut self, width: u32) -> u64 {
-        // Most numbers have a few chunks, but how many is unpredictable, so these are decoded without a branch.
         let (chunks, more, word) = ((56 / width).min(4), 1u64 << (width - 1), self.peek());
+        if word & more == 0 {
+            self.position += width as usize;
+            return word & (more - 1);
+        }
+        // Most others have a few chunks, but how many is unpredictable, so these are decoded without a branch.
         let last_chunks = !word & (0..chunks).fold(0, |mask, chunk| mask | more << (chunk * width));
         if last_chunks == 0 {
-            let value;
-            (value, self.position) = self.long_vbr(width);
-            return value;
+            return self.vbr_by_chunks(width);
         }
         self.position += last_chunks.trailing_zeros() as usize + 1;
         let word = word & (last_chunks ^ (last_chunks - 1));
         (0..chunks).fold(0, |value, chunk| value | (word & (more - 1) << (chunk * width)) >> chunk)
     }
 
-    /// The number, and the position after it.
-    #[inline(never)]
-    fn long_vbr(mut self, width: u32) -> (u64, usize) {
-        let (more, mut value) = (1 << (width - 1), 0);
-        for shift in (0..u64::BITS).step_by(width as usize - 1) {
-            let chunk = self.fixed(width);
+    /// As [`Self::vbr`], for long numbers and for widths that are not known when compiling.
+    #[inline(always)]
+    pub(super) fn vbr_by_chunks(&mut self, width: u32) -> u64 {
+        let (more, mut value, mut shift) = (1 << (width - 1), 0, 0);
+        while shift < u64::BITS {
+            let chunk = self.peek();
+            self.position += width as usize;
             value |= (chunk & (more - 1)) << shift;
             if chunk & more == 0 {
-                return (value, self.position);
+                return value;
             }
+            shift += width - 1;
         }
-        (0, self.position.max(self.bytes.len() * 8) + 1)
+        self.position = self.position.max(self.bytes.len() * 8) + 1;
+        0
     }
 
     /// Moves past `count` numbers by counting their last chunks, a word at a time.

@@ -1,11 +1,13 @@
 //! Reads a bitstream entry by entry, into one reused buffer.
 
-use super::scalar::{Array, Scalar};
+use super::scalar::{Array, Field, Numbers, Scalar};
 use super::*;
 use crate::error::InputError;
 
 /// Literals and zero-width fields take no room, so a record's size alone does not bound the work of reading it.
 const MOST_OPERANDS_PER_BIT: usize = 4;
+/// Long tables are decoded this many numbers at a time.
+const PIECE: usize = 1024;
 
 pub enum Entry {
     /// A record with this code. The reader holds its operands until the next call.
@@ -33,8 +35,8 @@ impl Block {
 }
 
 struct Abbreviation {
-    code: Scalar,
-    scalars: Vec<Scalar>,
+    code: Field,
+    fields: Vec<Field>,
     rest: Rest,
 }
 
@@ -59,7 +61,7 @@ pub struct Reader<'a> {
     scope: Scope,
     outer: Vec<Scope>,
     abbreviations: Vec<Abbreviation>,
-    operands: Vec<u64>,
+    operands: Numbers,
     /// What follows the operands in the latest record that was passed over.
     unread: Array<'a>,
     blob: &'a [u8],
@@ -77,7 +79,7 @@ impl<'a> Reader<'a> {
             scope: Scope { width: TOP_WIDTH, end: bytes.len() * 8, abbreviations: 0 },
             outer: Vec::new(),
             abbreviations: Vec::new(),
-            operands: Vec::new(),
+            operands: Numbers::default(),
             unread: Array { bits: Bits::new(&[]), element: Scalar::Char6, count: 0 },
             blob: &[],
             entry_start: 0,
@@ -87,19 +89,30 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn operands(&self) -> &[u64] {
-        &self.operands
-    }
-
-    /// The operands of a record that [`Self::next_wanting`] has just passed over, decoded as they are taken.
     #[inline]
-    pub fn stream_operands(&self) -> impl Iterator<Item = u64> {
-        self.operands.iter().copied().chain(self.unread.numbers())
+    pub fn operands(&self) -> &[u64] {
+        self.operands.as_slice()
     }
 
-    /// How many [`Self::stream_operands`] gives.
+    /// Decodes at least `count` operands of a record that [`Self::next_wanting`] has passed over, or all that it has.
+    #[inline]
+    pub fn first_operands(&mut self, count: usize) -> &[u64] {
+        let missing = count.saturating_sub(self.operands.len()).min(self.unread.count);
+        self.unread.read(self.operands.add(missing));
+        self.operands()
+    }
+
+    /// Hands over all the operands of such a record, in pieces that part no pair.
+    pub fn stream_operands(&mut self, mut take: impl FnMut(&[u64])) {
+        while self.operand_count() > 0 {
+            take(self.first_operands(self.operands.len().max(1).next_multiple_of(PIECE)));
+            self.operands.clear();
+        }
+    }
+
+    /// Decoded or not.
     pub fn operand_count(&self) -> usize {
-        self.operands.len() + self.unread.count as usize
+        self.operands.len() + self.unread.count
     }
 
     /// The blob of the latest record that had one.
@@ -131,13 +144,12 @@ impl<'a> Reader<'a> {
         self.scope = self.outer.pop().unwrap_or(self.scope);
     }
 
-    #[inline]
     pub fn next(&mut self) -> Result<Entry, InputError> {
         self.next_wanting(|_| true)
     }
 
     /// Passes over the arrays of the records whose code is not wanted, which is much quicker than reading them.
-    #[inline]
+    #[inline(always)]
     pub fn next_wanting(&mut self, wants: impl Fn(u64) -> bool + Copy) -> Result<Entry, InputError> {
         loop {
             self.entry_start = self.bits.position;
@@ -162,6 +174,30 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Hands over the records that come next for as long as they have this code, a head and a few numbers, and `take`
+    /// accepts them. It is several times quicker than [`Self::next`], to which it leaves all others and every fault.
+    #[inline(never)]
+    pub fn take_short_records(&mut self, code: u64, mut take: impl FnMut(u64, &[u64]) -> bool) {
+        const MOST_NUMBERS: usize = 16;
+        let (mut bits, Scope { width, end, abbreviations }) = (self.bits, self.scope);
+        let id = { bits }.fixed(width);
+        let next = id.checked_sub(FIRST_ABBREVIATION).and_then(|own| self.abbreviations.get(abbreviations + own as usize));
+        let Some(Abbreviation { code: own, fields, rest: Rest::Array(Scalar::Vbr(8)) }) = next else { return };
+        let (true, &[Field { scalar: Scalar::Vbr(head_width), .. }]) = (own.scalar == Scalar::Literal(code), &fields[..]) else { return };
+        let mut numbers = [0; MOST_NUMBERS];
+        while bits.fixed(width) == id {
+            let head = bits.vbr_by_chunks(head_width);
+            let Some(numbers) = numbers.get_mut(..bits.vbr(6) as usize) else { return };
+            for number in numbers.iter_mut() {
+                *number = bits.vbr(8);
+            }
+            if bits.position > end || !take(head, numbers) {
+                return;
+            }
+            self.bits.position = bits.position;
+        }
+    }
+
     /// Whether the next entry can be read without any abbreviation, and is not the block's end.
     pub fn is_at_block_or_plain_record(&self) -> bool {
         matches!({ self.bits }.fixed(self.scope.width), ENTER_BLOCK | PLAIN_RECORD)
@@ -172,7 +208,7 @@ impl<'a> Reader<'a> {
         self.bits.bytes.iter().skip(self.bits.position / 8).all(|&byte| byte == 0 || byte == b'\n')
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_bounds(&self) -> Result<(), InputError> {
         if self.bits.position > self.scope.end {
             Err(self.fault("an entry runs past the end of its block"))
@@ -215,11 +251,11 @@ impl<'a> Reader<'a> {
 
     fn define_abbreviation(&mut self) -> Result<(), InputError> {
         let mut fields_left = self.bits.vbr(5);
-        let (mut scalars, mut rest) = (Vec::new(), Rest::Nothing);
+        let (mut fields, mut rest) = (Vec::new(), Rest::Nothing);
         while fields_left > 0 {
             fields_left -= 1;
             match self.field()? {
-                Ok(scalar) => scalars.push(scalar),
+                Ok(scalar) => fields.push(Field::new(scalar)),
                 Err(5) if fields_left == 0 => rest = Rest::Blob,
                 Err(3) if fields_left == 1 => {
                     let element = self.field()?.map_err(|_| self.fault("an abbreviation nests arrays"))?;
@@ -228,10 +264,10 @@ impl<'a> Reader<'a> {
                 Err(kind) => return Err(self.fault(format!("an abbreviation has a misplaced field of kind {kind}"))),
             }
         }
-        if scalars.is_empty() {
+        if fields.is_empty() {
             return Err(self.fault("an abbreviation has no record code"));
         }
-        self.abbreviations.push(Abbreviation { code: scalars.remove(0), scalars, rest });
+        self.abbreviations.push(Abbreviation { code: fields.remove(0), fields, rest });
         Ok(())
     }
 
@@ -253,25 +289,26 @@ impl<'a> Reader<'a> {
         self.check_bounds().map(|()| field)
     }
 
-    #[inline]
+    #[inline(always)]
     fn plain_record(&mut self, wants: impl Fn(u64) -> bool) -> Result<u64, InputError> {
         let code = self.bits.vbr(6);
         self.operands.clear();
         self.array(Scalar::Vbr(6), wants(code)).map(|()| code)
     }
 
-    #[inline]
+    #[inline(always)]
     fn abbreviated_record(&mut self, id: u64, wants: impl Fn(u64) -> bool) -> Result<u64, InputError> {
         let Some(abbreviation) = self.abbreviations.get(self.scope.abbreviations + (id - FIRST_ABBREVIATION) as usize)
         else {
             return Err(self.fault(format!("abbreviation {id} is not defined")));
         };
-        let code = abbreviation.code.read(&mut self.bits);
+        let mut bits = self.bits;
+        let code = abbreviation.code.read(&mut bits);
         self.operands.clear();
-        self.unread.count = 0;
-        for scalar in &abbreviation.scalars {
-            self.operands.push(scalar.read(&mut self.bits));
+        for (operand, field) in self.operands.add(abbreviation.fields.len()).iter_mut().zip(&abbreviation.fields) {
+            *operand = field.read(&mut bits);
         }
+        (self.bits.position, self.unread.count) = (bits.position, 0);
         match abbreviation.rest {
             Rest::Nothing => self.spend(0)?,
             Rest::Array(element) => self.array(element, wants(code))?,
@@ -281,11 +318,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Accounts for the operands that were read, and for `more` that are about to be.
-    #[inline]
+    #[inline(always)]
     fn spend(&mut self, more: usize) -> Result<(), InputError> {
-        let left = self.operands_left.checked_sub(self.operands.len() + more);
-        self.operands_left =
-            left.ok_or_else(|| self.fault("the records hold far more numbers than the file has bits"))?;
+        let Some(left) = self.operands_left.checked_sub(self.operands.len() + more) else {
+            return Err(self.fault("the records hold far more numbers than the file has bits"));
+        };
+        self.operands_left = left;
         Ok(())
     }
 
@@ -296,9 +334,10 @@ impl<'a> Reader<'a> {
             return Err(self.fault(format!("a record lists {count} numbers, more than the rest of its block holds")));
         }
         self.spend(count as usize)?;
-        let array = Array { bits: self.bits, element, count };
+        let mut array = Array { bits: self.bits, element, count: count as usize };
         if is_wanted {
-            self.bits = array.read(&mut self.operands);
+            array.read(self.operands.add(array.count));
+            (self.bits.position, self.unread.count) = (array.bits.position, 0);
         } else {
             (self.unread, self.bits) = (array, array.skip());
         }

@@ -4,7 +4,7 @@ use super::Bits;
 
 const CHAR6: &[u8; 64] = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Scalar {
     Literal(u64),
     Fixed(u32),
@@ -14,15 +14,11 @@ pub enum Scalar {
 
 impl Scalar {
     #[inline(always)]
-    pub fn read(self, bits: &mut Bits) -> u64 {
+    fn read(self, bits: &mut Bits) -> u64 {
         match self {
             Self::Literal(value) => value,
             Self::Fixed(width) => bits.fixed(width),
-            Self::Vbr(4) => bits.vbr(4),
-            Self::Vbr(6) => bits.vbr(6),
-            Self::Vbr(8) => bits.vbr(8),
-            Self::Vbr(16) => bits.vbr(16),
-            Self::Vbr(width) => bits.vbr(width),
+            Self::Vbr(width) => bits.vbr_by_chunks(width),
             Self::Char6 => CHAR6[bits.fixed(6) as usize].into(),
         }
     }
@@ -37,44 +33,112 @@ impl Scalar {
     }
 }
 
-/// An array that starts at `bits`. Its methods return the place after it; each common width has a loop of its own.
+/// A scalar of an abbreviation, prepared so that all kinds read a small number by the same few steps.
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub scalar: Scalar,
+    width: usize,
+    mask: u64,
+    literal: u64,
+    /// Bits that, unless all are clear, call for the scalar's own way of reading.
+    unusual: u64,
+}
+
+impl Field {
+    pub fn new(scalar: Scalar) -> Self {
+        let (width, literal, unusual) = match scalar {
+            Scalar::Literal(value) => (0, value, 0),
+            Scalar::Fixed(width) => (width, 0, 0),
+            Scalar::Vbr(width) => (width, 0, 1 << (width - 1)),
+            Scalar::Char6 => (6, CHAR6[0].into(), u64::MAX),
+        };
+        Self { scalar, width: width as usize, mask: (1 << width) - 1, literal, unusual }
+    }
+
+    #[inline(always)]
+    pub fn read(&self, bits: &mut Bits) -> u64 {
+        let chunk = bits.peek() & self.mask;
+        if chunk & self.unusual != 0 {
+            return self.scalar.read(bits);
+        }
+        bits.position += self.width;
+        chunk | self.literal
+    }
+}
+
+/// What is left of an array, from `bits` on. Each common width has a loop of its own.
 #[derive(Clone, Copy)]
 pub struct Array<'a> {
     pub bits: Bits<'a>,
     pub element: Scalar,
-    pub count: u64,
+    pub count: usize,
 }
 
 impl<'a> Array<'a> {
+    /// Takes the next elements. There must be enough of them.
     #[inline(always)]
-    pub fn read(self, numbers: &mut Vec<u64>) -> Bits<'a> {
-        let (mut bits, places) = (self.bits, 0..self.count as usize);
-        numbers.reserve(places.len());
-        match self.element {
-            Scalar::Vbr(6) => places.for_each(|_| numbers.push(bits.vbr(6))),
-            Scalar::Vbr(8) => places.for_each(|_| numbers.push(bits.vbr(8))),
-            element => places.for_each(|_| numbers.push(element.read(&mut bits))),
+    pub fn read(&mut self, numbers: &mut [u64]) {
+        #[inline(always)]
+        fn fill<'a>(numbers: &mut [u64], mut bits: Bits<'a>, read: impl Fn(&mut Bits) -> u64) -> Bits<'a> {
+            for number in numbers {
+                *number = read(&mut bits);
+            }
+            bits
         }
-        bits
+        self.count -= numbers.len();
+        self.bits = match self.element {
+            Scalar::Vbr(8) => fill(numbers, self.bits, #[inline(always)] |bits| bits.vbr(8)),
+            Scalar::Vbr(6) => fill(numbers, self.bits, #[inline(always)] |bits| bits.vbr(6)),
+            Scalar::Fixed(32) => fill(numbers, self.bits, #[inline(always)] |bits| bits.fixed(32)),
+            element => fill(numbers, self.bits, #[inline(always)] |bits| element.read(bits)),
+        };
     }
 
+    /// The place after it.
     #[inline(always)]
     pub fn skip(self) -> Bits<'a> {
         let mut bits = self.bits;
         match self.element {
             Scalar::Literal(_) => {}
-            Scalar::Vbr(6) => bits.skip_vbrs(6, self.count),
-            Scalar::Vbr(width) => bits.skip_vbrs(width, self.count),
-            element => bits.position += self.count as usize * element.least_width() as usize,
+            Scalar::Vbr(6) => bits.skip_vbrs(6, self.count as u64),
+            Scalar::Vbr(width) => bits.skip_vbrs(width, self.count as u64),
+            element => bits.position += self.count * element.least_width() as usize,
         }
         bits
     }
+}
+
+/// A record's numbers. The buffer only grows, so that filling it takes no check for each.
+#[derive(Default)]
+pub struct Numbers {
+    buffer: Vec<u64>,
+    len: usize,
+}
+
+impl Numbers {
+    #[inline]
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    /// Adds places, which the caller must fill.
+    #[inline(always)]
+    pub fn add(&mut self, count: usize) -> &mut [u64] {
+        let start = self.len;
+        self.len += count;
+        if self.buffer.len() < self.len {
+            self.buffer.resize(self.len, 0);
+        }
+        &mut self.buffer[start..self.len]
+    }
 
     #[inline]
-    pub fn numbers(mut self) -> impl Iterator<Item = u64> {
-        (0..self.count as usize).map(
-            #[inline(always)]
-            move |_| self.element.read(&mut self.bits),
-        )
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn as_slice(&self) -> &[u64] {
+        &self.buffer[..self.len]
     }
 }

@@ -72,7 +72,11 @@ fn read_records(bytes: &[u8], wanted: bool) -> Result<Vec<(u64, Vec<u64>)>, Inpu
     loop {
         match reader.next_wanting(|_| wanted)? {
             Entry::Record(code) if wanted => records.push((code, reader.operands().to_vec())),
-            Entry::Record(code) => records.push((code, reader.stream_operands().collect())),
+            Entry::Record(code) => {
+                let mut operands = Vec::new();
+                reader.stream_operands(|piece| operands.extend_from_slice(piece));
+                records.push((code, operands));
+            }
             Entry::Block(_) => {}
             Entry::End => return Ok(records),
         }

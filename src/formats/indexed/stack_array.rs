@@ -4,7 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use crate::arena::Arena;
 use crate::hash::Map;
-use crate::profile::{LocationId, Profile, SampleId, SiteId, SiteRole};
+use crate::profile::{LocationId, Profile, SampleId, SiteId, SiteRole, hash_ids};
 
 /// Stacks share their outer frames in runs of this many, which are much quicker to find than single frames.
 const SHARED_RUN: usize = 16;
@@ -14,17 +14,17 @@ const SHARED_RUN: usize = 16;
 struct Run<'a>(Option<u32>, &'a [LocationId; SHARED_RUN]);
 
 impl Hash for Run<'_> {
-    #[inline]
+    #[inline(always)]
     fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hash_ids(self.1, hasher);
         hasher.write_u32(self.0.unwrap_or(0));
-        hasher.write(self.1.map(|frame| frame.0.to_le_bytes()).as_flattened());
     }
 }
 
 /// Every stack, with equal outer frames stored once. Jumps go forward in the file, so it is built back to front.
 pub struct StackArray {
-    reversed: Vec<i32>,
-    /// Where each stack's length stands in `reversed`.
+    words: Vec<[u8; 4]>,
+    /// Where each stack's length stands, counted from the end.
     samples: Arena<SampleId, u32>,
     sites: Arena<SiteId, u32>,
 }
@@ -55,11 +55,12 @@ impl StackArray {
             reversed.extend((!stack.is_empty()).then_some(stack.len() as i32));
         }
         let sites = starts.split_off(profile.samples.len()).into();
-        Self { reversed, samples: starts.into(), sites }
+        reversed.reverse();
+        Self { words: reversed.into_iter().map(i32::to_le_bytes).collect(), samples: starts.into(), sites }
     }
 
-    pub fn words(&self) -> impl ExactSizeIterator<Item = i32> {
-        self.reversed.iter().rev().copied()
+    pub fn bytes(&self) -> &[u8] {
+        self.words.as_flattened()
     }
 
     pub fn sample_id(&self, sample: SampleId) -> u32 {
@@ -71,6 +72,6 @@ impl StackArray {
     }
 
     fn id(&self, start: u32) -> u32 {
-        self.reversed.len() as u32 - 1 - start
+        self.words.len() as u32 - 1 - start
     }
 }

@@ -16,14 +16,13 @@ use super::symbols::BuildId;
 use crate::arena::Arena;
 use crate::error::InputError;
 use crate::hash::Map;
-use crate::profile::{Counters, Interner, StackId};
+use crate::profile::{AddressId, Counters, Interner, StackId};
 
 pub const MAGIC: [u8; 8] = *b"\x81rforpm\xff";
 
 const RECENT_ADDRESSES: usize = 2048;
 
 define_id!(ModuleId);
-define_id!(AddressId);
 
 /// An address in a module's file, which is the same in every run. `None` lies in no module.
 type Address = Option<(ModuleId, u64)>;

@@ -1,13 +1,13 @@
 //! Turns stacks of addresses into contexts, and gives symbolized profiles their names and callees.
 
 use super::matching::{Modules, as_warning, no_debug_info};
-use super::{AddressId, RawProfiles, Runs};
+use super::{RawProfiles, Runs};
 use crate::arena::{Arena, Lists};
 use crate::error::{InputError, Warning};
 use crate::formats::symbols::{Binary, Point, Request, Symbolizer};
 use crate::formats::{Limits, some_of};
 use crate::hash::{self, Guid, Set};
-use crate::profile::{Ending, LocationId, Observation, Obstacle, ProfileBuilder, SiteRole};
+use crate::profile::{AddressId, Ending, LocationId, Observation, Observed, Obstacle, ProfileBuilder, SiteRole};
 
 /// Where a whole stack ends, if the C library's debug info was sent or it is linked statically.
 const THREAD_STARTS: [&str; 9] = [
@@ -110,55 +110,49 @@ fn add_contexts(
     symbolizer: &mut Symbolizer,
     builder: &mut ProfileBuilder,
 ) -> Result<bool, InputError> {
-    let (frames, frame_count) = add_sites(programs, known, symbolizer, builder)?;
-    builder.prepare_to_observe(&frames, programs.iter().map(|runs| runs.counters.len()).sum(), frame_count)?;
+    let frames = add_sites(programs, known, symbolizer, builder)?;
     let (main, thread_starts) = (hash::guid("main"), THREAD_STARTS.map(hash::guid));
-
+    let mut contexts = Vec::with_capacity(programs.iter().map(|runs| runs.counters.len()).sum());
     for runs in programs {
         let longest = runs.contexts().map(|(stack, _)| stack.len()).max().unwrap_or(0);
         for (stack, counters) in runs.contexts() {
             let obstacle = obstacle(stack, known, symbolizer);
-            let observation = if stack.iter().all(|&address| frames[address].is_empty()) {
+            let seen = if stack.iter().all(|&address| frames[address].is_empty()) {
                 Observation { obstacle, ending: Ending::Whole, identity: identity(raw, stack) }
             } else {
                 Observation { obstacle, ending: ending(raw, stack, longest, known, main, &thread_starts), identity: 0 }
             };
-
-            builder.observe(stack, counters, observation);
+            contexts.push(Observed { stack, counters, seen });
         }
     }
+    builder.observe(&frames, &contexts)?;
     Ok(!frames.items().is_empty())
 }
 
-/// Adds a site for each address that has frames, and returns those, with the number of frames in all the stacks.
+/// Adds a site for each address that has frames, and returns those.
 fn add_sites(
     programs: &[&Runs],
     known: &Arena<AddressId, Known>,
     symbolizer: &mut Symbolizer,
     builder: &mut ProfileBuilder,
-) -> Result<(Lists<AddressId, LocationId>, usize), InputError> {
+) -> Result<Lists<AddressId, LocationId>, InputError> {
     let mut roles = Arena::filled(None, known.len());
-    let count = |own: &Known| own.point.map_or(0, |point| point.frames.len());
-    let (counts, mut frame_count): (Arena<AddressId, _>, _) = (known.rows().iter().map(count).collect(), 0);
+    let has_frames = |address: AddressId| known[address].outermost().is_some();
     for (stack, _) in programs.iter().flat_map(|runs| runs.contexts()) {
-        let Some(first) = stack.iter().position(|&address| counts[address] > 0) else { continue };
+        let Some(first) = stack.iter().position(|&address| has_frames(address)) else { continue };
         roles[stack[first]] = roles[stack[first]].or(Some(SiteRole::Allocation));
-        frame_count += counts[stack[first]];
-        for &address in &stack[first + 1..] {
-            roles[address] = Some(SiteRole::Call);
-            frame_count += counts[address];
-        }
+        stack[first + 1..].iter().for_each(|&address| roles[address] = Some(SiteRole::Call));
     }
     let mut frames = Lists::default();
     for (address, role) in roles.iter() {
-        let used = known[address].point.zip(*role).filter(|_| counts[address] > 0);
+        let used = known[address].point.zip(*role).filter(|_| has_frames(address));
         frames.push(used.iter().flat_map(|(point, _)| &point.frames).map(|&frame| builder.location(frame)));
         if let Some((point, role)) = used {
             let role = if role == SiteRole::Allocation && point.frames.len() == 1 { SiteRole::Unlisted } else { role };
             symbolizer.note_callee(builder.site(&frames[address], role)?, point);
         }
     }
-    Ok((frames, frame_count))
+    Ok(frames)
 }
 
 impl Known<'_> {

@@ -1,5 +1,7 @@
 //! A module block: its symbols, hash and summary. Instructions are skipped unread.
 
+use rayon::prelude::*;
+
 use super::codes::{block, module as code};
 use super::debug_names::DebugNames;
 use super::stacks::Stacks;
@@ -12,6 +14,9 @@ use crate::program::from_objects::{Module, ModuleHash, Symbol, SymbolKind};
 
 /// It is hashed again for every local symbol.
 const LONGEST_SOURCE_FILE: usize = 4096;
+const HASHED_TOGETHER: usize = 1024;
+/// Those up to the linkage.
+const SYMBOL_OPERANDS: usize = 6;
 const INTERNAL_LINKAGE: u64 = 3;
 const PRIVATE_LINKAGE: u64 = 9;
 
@@ -31,22 +36,17 @@ struct Outline {
 }
 
 pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Found, InputError> {
-    let (mut names, mut stacks) = (None, None);
-    let (outline, summary) = rayon::in_place_scope(|scope| {
-        scope.spawn(|_| names = Some(read_names(bytes, block, strings)));
-        let outline = outline(bytes, block)?;
-        let summary = outline.summary.map(|block| {
-            let stacks = &mut stacks;
-            scope.spawn(move |_| *stacks = Some(Stacks::read(bytes, block)));
-            Summary::read(bytes, block, outline.symbols)
-        });
-        Ok::<_, InputError>((outline, summary))
-    })?;
-    let (Some(block), Some(summary), Some(stacks), Some(names)) = (outline.summary, summary, stacks, names) else {
-        return Ok(if outline.is_index { Found::Index } else { Found::Nothing });
+    let read_summary = |block, symbols| {
+        let (summary, stacks) = rayon::join(|| Summary::read(bytes, block, symbols), || Stacks::read(bytes, block));
+        summary?.with_stacks(stacks?, block)
     };
-    let (mut symbols, debug) = names?;
-    let mut module = summary?.with_stacks(stacks?, block)?;
+    let (outlined, names) = rayon::join(
+        || outline(bytes, block).map(|own| (own.summary.map(|block| read_summary(block, own.symbols)), own)),
+        || read_names(bytes, block, strings),
+    );
+    let (module, outline) = outlined?;
+    let Some(module) = module else { return Ok(if outline.is_index { Found::Index } else { Found::Nothing }) };
+    let ((mut symbols, debug), mut module) = (names?, module?);
     symbols.append(module.symbols.rows_mut());
     let (name, hash, symbols, strings) = (name.into(), outline.hash, symbols.into(), strings.into());
     Ok(Found::Summary(Box::new(Module { name, hash, symbols, strings, debug_names: debug.names, ..module })))
@@ -84,7 +84,7 @@ fn read_names(bytes: &[u8], block: Block, strings: &[u8]) -> Result<(Vec<Symbol>
     loop {
         match reader.next_wanting(|code| code == code::SOURCE_FILE)? {
             Entry::Record(code) if declares_symbol(code) => {
-                let symbol = symbol(reader.stream_operands(), strings);
+                let symbol = symbol(reader.first_operands(SYMBOL_OPERANDS), strings);
                 name_bytes += symbol.as_ref().map_or(0, |symbol| symbol.name.len());
                 let symbol = symbol.filter(|_| name_bytes <= strings.len());
                 symbols.push(symbol.ok_or_else(|| reader.fault("a symbol's name is not in the table of names"))?);
@@ -110,8 +110,8 @@ fn read_names(bytes: &[u8], block: Block, strings: &[u8]) -> Result<(Vec<Symbol>
     Ok((symbols, debug))
 }
 
-fn symbol(mut operands: impl Iterator<Item = u64>, strings: &[u8]) -> Option<Symbol> {
-    let (offset, length, linkage) = (operands.next()?, operands.next()?, operands.nth(3)?);
+fn symbol(operands: &[u64], strings: &[u8]) -> Option<Symbol> {
+    let &[offset, length, .., linkage] = operands.first_chunk::<SYMBOL_OPERANDS>()?;
     let name = u32::try_from(offset).ok()?..u32::try_from(offset.checked_add(length)?).ok()?;
     // A leading 1 only tells the code generator to add no prefix.
     let marked = strings.get(name.start as usize..name.end as usize)?.starts_with(&[1]);
@@ -121,17 +121,19 @@ fn symbol(mut operands: impl Iterator<Item = u64>, strings: &[u8]) -> Option<Sym
 }
 
 fn assign_guids(symbols: &mut [Symbol], strings: &[u8], source_file: Vec<u8>) {
-    let mut qualified = if source_file.is_empty() { b"<unknown>".into() } else { source_file };
-    qualified.push(b';');
-    let prefix = qualified.len();
-    for symbol in symbols {
-        let name = &strings[symbol.name.start as usize..symbol.name.end as usize];
-        symbol.guid = if symbol.kind == SymbolKind::Local {
-            qualified.truncate(prefix);
-            qualified.extend_from_slice(name);
-            guid(&qualified)
-        } else {
-            guid(name)
-        };
-    }
+    let mut prefix = if source_file.is_empty() { b"<unknown>".into() } else { source_file };
+    prefix.push(b';');
+    symbols.par_chunks_mut(HASHED_TOGETHER).for_each(|symbols| {
+        let mut qualified = prefix.clone();
+        for symbol in symbols {
+            let name = &strings[symbol.name.start as usize..symbol.name.end as usize];
+            symbol.guid = if symbol.kind == SymbolKind::Local {
+                qualified.truncate(prefix.len());
+                qualified.extend_from_slice(name);
+                guid(&qualified)
+            } else {
+                guid(name)
+            };
+        }
+    });
 }

@@ -26,18 +26,21 @@ impl Stacks {
         let (mut reader, mut stacks) = (reader(bytes), Self::default());
         let version = open_summary(&mut reader, block)?;
         loop {
-            let entry = reader.next_wanting(|_| false)?;
-            let mut numbers = reader.stream_operands();
-            match entry {
-                Entry::Record(code::STACK_IDS) if version < 12 => stacks.ids.extend(numbers),
+            match reader.next_wanting(|_| false)? {
                 Entry::Record(code::STACK_IDS) => {
-                    stacks.ids.reserve(reader.operand_count() / 2);
-                    stacks.ids.extend(std::iter::from_fn(|| Some(join_halves(numbers.next()?, numbers.next()?))));
+                    stacks.ids.reserve(count_ids(reader.operand_count(), version));
+                    reader.stream_operands(|piece| match version {
+                        ..12 => stacks.ids.extend_from_slice(piece),
+                        _ => stacks.ids.extend(piece.as_chunks().0.iter().map(|&[high, low]| join_halves(high, low))),
+                    });
                 }
-                Entry::Record(code::CONTEXT_ARRAY) => stacks.context_array = numbers.map(|word| word as u32).collect(),
-                Entry::Record(code) if !ends_tables(code) => {}
-                Entry::Block(_) => {}
-                Entry::Record(_) | Entry::End => return Ok(stacks),
+                Entry::Record(code::CONTEXT_ARRAY) => {
+                    stacks.context_array = Vec::with_capacity(reader.operand_count());
+                    reader.stream_operands(|piece| stacks.context_array.extend(piece.iter().map(|&word| word as u32)));
+                }
+                // The tables come before the first record that can refer to them.
+                Entry::Record(code::CALL_SITE | code::ALLOCATION) | Entry::End => return Ok(stacks),
+                Entry::Record(_) | Entry::Block(_) => {}
             }
         }
     }
@@ -58,9 +61,4 @@ impl Stacks {
         }
         Some(())
     }
-}
-
-/// The tables come before the first record that can refer to them.
-pub fn ends_tables(code: u64) -> bool {
-    matches!(code, code::CALL_SITE | code::ALLOCATION)
 }

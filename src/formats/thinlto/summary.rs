@@ -1,7 +1,7 @@
 //! The summary block of one module.
 
 use super::codes::{hint, summary as code};
-use super::stacks::{Stacks, count_ids, ends_tables};
+use super::stacks::{Stacks, count_ids};
 use super::{BAD_BITCODE, Operands, SEND_WHOLE, join_halves, open_summary, reader, value_guid};
 use crate::arena::{Id, IdRange};
 use crate::error::InputError;
@@ -33,10 +33,11 @@ impl Summary {
     pub fn read(bytes: &[u8], block: Block, declared: usize) -> Result<Self, InputError> {
         let mut reader = reader(bytes);
         let version = open_summary(&mut reader, block)?;
-        let (mut summary, mut is_past_tables) = (Self { version, declared, ..Self::default() }, false);
+        let mut summary = Self { version, declared, ..Self::default() };
         loop {
+            reader.take_short_records(code::CALL_SITE, |callee, frames| summary.call_site(callee, frames).is_some());
             match reader.next_wanting(|code| code != code::STACK_IDS && code != code::CONTEXT_ARRAY)? {
-                Entry::Record(code::STACK_IDS | code::CONTEXT_ARRAY) if is_past_tables => {
+                Entry::Record(code::STACK_IDS | code::CONTEXT_ARRAY) if summary.is_past_tables() => {
                     return Err(reader.fault("a table of stacks comes after the records that use it"));
                 }
                 Entry::Record(code::STACK_IDS) => summary.expect_frames(count_ids(reader.operand_count(), version)),
@@ -44,7 +45,6 @@ impl Summary {
                     summary.context_starts = (reader.operand_count() > 0).then(Vec::new)
                 }
                 Entry::Record(code) => {
-                    is_past_tables |= ends_tables(code);
                     if summary.record(code, reader.operands()).is_none() {
                         let cause =
                             format!("summary record {code} is too short, or refers to something that is absent");
@@ -78,7 +78,7 @@ impl Summary {
     #[inline]
     fn record(&mut self, code: u64, operands: &[u64]) -> Option<()> {
         match code {
-            code::CALL_SITE => self.call_site(operands)?,
+            code::CALL_SITE => self.call_site(*operands.first()?, &operands[1..])?,
             code::FUNCTION => self.function(operands, TAIL_BIT)?,
             code::FUNCTION_WITH_FREQUENCIES => self.function(operands, TAIL_BIT_WITH_FREQUENCIES)?,
             code::ALLOCATION => self.allocation(Operands(operands))?,
@@ -101,6 +101,11 @@ impl Summary {
         Some(())
     }
 
+    /// [`Stacks::read`] looks no further than the first record that can refer to its tables.
+    fn is_past_tables(&self) -> bool {
+        !self.module.site_callees.is_empty() || !self.module.allocations.is_empty()
+    }
+
     fn expect_frames(&mut self, count: usize) {
         self.stack_ids += count;
         // Most frames belong to one call, and most calls to one callee.
@@ -121,16 +126,16 @@ impl Summary {
         indexes.iter().all(|&index| index < self.stack_ids as u64)
     }
 
-    #[inline]
-    fn call_site(&mut self, operands: &[u64]) -> Option<()> {
-        let (&callee, frames) = operands.split_first()?;
-        let (callee, mut highest) = (self.symbol(callee)?, None);
+    /// Adds nothing if it is malformed.
+    #[inline(always)]
+    fn call_site(&mut self, callee: u64, frames: &[u64]) -> Option<()> {
+        let callee = self.symbol(callee).filter(|_| self.are_frames(frames))?;
         self.module.site_callees.push(callee);
-        self.module.site_frames.push(frames.iter().map(|&index| {
-            highest = highest.max(Some(index));
-            FrameId(index as u32)
-        }));
-        self.are_frames(highest.as_slice()).then_some(())
+        match *frames {
+            [only] => self.module.site_frames.push([FrameId(only as u32)]),
+            _ => self.module.site_frames.push(frames.iter().map(|&index| FrameId(index as u32))),
+        };
+        Some(())
     }
 
     /// The call sites and allocations since the last function, which belong to the next one.

@@ -3,12 +3,11 @@
 //! Callees go first, so that two clones of a call which end up with one target count as the same.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 
 use super::graph::{Above, CopyNumber, FamilyId, Graph};
 use crate::arena::{Arena, Lists, warm};
 use crate::plan::Version;
-use crate::planner::draft::{Draft, UNDECIDED};
+use crate::planner::draft::{Draft, Row, UNDECIDED};
 use crate::program::{CallGraph, VertexId};
 
 /// The rows of about this many functions are fetched at a time.
@@ -77,28 +76,29 @@ pub fn assign_versions(graph: &Graph, calls: &CallGraph) -> Draft {
         || Lists::grouped(calls.vertices.len(), list_edges(graph, &columns, nodes as usize).iter().copied()),
         || (Assigner::new(graph, columns.clone(), nodes as usize), Draft::new(calls)),
     );
-    let mut tables = Arena::<VertexId, Range<usize>>::filled(0..0, calls.vertices.len());
+    let mut tables = Arena::<VertexId, _>::filled(0, calls.vertices.len());
     for (vertex, own) in families.iter().rev() {
         let start = assigner.table.len();
+        tables[vertex] = start;
         if own.iter().any(|&family| graph.families[family].nodes > 1) {
-            assigner.pack(own, &entering[vertex]);
+            draft.versions[vertex] = assigner.pack(own, &entering[vertex]);
         } else {
             assigner.table.resize(start + own.len(), Some(0));
             entering[vertex].iter().for_each(|edge| assigner.values[edge.caller] = 0);
         }
-        tables[vertex] = start..assigner.table.len();
     }
     for (vertex, own) in families.iter().filter(|(_, own)| !own.is_empty()) {
         if vertex.0.is_multiple_of(WARMED) {
             let ahead = graph.families.rows().iter().skip(own[0].0 as usize).take(2 * WARMED as usize);
             warm(ahead.map(|family| draft[family.decision].len()));
         }
-        let versions = assigner.table[tables[vertex].clone()].chunks(own.len());
-        draft.versions[vertex] = versions.len() as u32;
         for (place, &family) in own.iter().enumerate() {
-            let value =
-                |nodes: &[Option<CopyNumber>]| nodes[place].map_or(UNDECIDED, |copy| assigner.value(family, copy));
-            draft[graph.families[family].decision] = versions.clone().map(value).collect();
+            let mut row = Row::from_elem(UNDECIDED, draft.versions[vertex] as usize);
+            for (version, entry) in row.iter_mut().enumerate() {
+                let node = assigner.table[tables[vertex] + version * own.len() + place];
+                *entry = node.map_or(UNDECIDED, |copy| assigner.value(family, copy));
+            }
+            draft[graph.families[family].decision] = row;
         }
     }
     draft
@@ -174,9 +174,9 @@ impl Assigner {
         self.callers.sort_unstable();
     }
 
-    /// Adds one function's versions to the table, and gives each caller its target.
-    fn pack(&mut self, families: &[FamilyId], entering: &[Edge]) {
-        let (start, width) = (self.table.len(), families.len());
+    /// Adds one function's versions to the table, gives each caller its target, and says how many there are.
+    fn pack(&mut self, families: &[FamilyId], entering: &[Edge]) -> u32 {
+        let (start, width, mut versions) = (self.table.len(), families.len(), 1);
         self.table.extend(families.iter().map(|&family| self.ends[family].is_pinned.then_some(0)));
         self.list_callers(entering);
         for caller in &self.callers {
@@ -187,11 +187,20 @@ impl Assigner {
                     Some(present) => self.are_alike(families[own.place as usize], present, own.copy).then_some(count),
                 })
             };
-            let versions = self.table[start..].chunks(width);
-            let fitting = versions.clone().enumerate().filter_map(|(index, version)| Some((to_add(version)?, index)));
-            let target = fitting.min().map_or(versions.len(), |(_, index)| index);
+            let (mut target, mut fewest) = (versions, usize::MAX);
+            for version in 0..versions {
+                if let Some(count) = to_add(&self.table[start + version * width..]).filter(|&count| count < fewest) {
+                    (target, fewest) = (version, count);
+                    if count == 0 {
+                        break;
+                    }
+                }
+            }
             let first = start + target * width;
-            self.table.resize(self.table.len().max(first + width), None);
+            if target == versions {
+                versions += 1;
+                self.table.resize(first + width, None);
+            }
             wanted.iter().for_each(|own| _ = self.table[first + own.place as usize].get_or_insert(own.copy));
             self.targets.push((wanted[0].caller, target as Version));
         }
@@ -199,5 +208,6 @@ impl Assigner {
         for (node, &family) in self.table[start..].iter_mut().zip(families) {
             *node = node.or(self.ends[family].fallback);
         }
+        versions as u32
     }
 }

@@ -27,7 +27,9 @@ pub fn trim(program: &Program, chains: &Chains, min_cold_percent: f64) -> Vec<Tr
 fn trim_batch(program: &Program, chains: &Chains, batch: IdRange<AllocationId>, min_cold_percent: f64) -> Vec<Trimmed> {
     let tally = |group: IdRange<ChainId>| {
         let members = chains.chains.rows()[group.indexes()].iter();
-        Tally::of(members.map(|chain| (chain.cold, program.contexts[chain.context].bytes)))
+        // Bytes lie far apart, and count only where a share of them can decide.
+        let bytes = |context| if min_cold_percent < 100.0 { program.contexts[context].bytes } else { 0 };
+        Tally::of(members.map(|chain| (chain.cold, bytes(chain.context))))
     };
     let (mut trimmed, mut pending) = (Vec::new(), Vec::new());
     for allocation in batch.ids() {

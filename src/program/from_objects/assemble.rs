@@ -38,26 +38,23 @@ pub fn assemble(objects: &mut Objects, linking: &Linking) -> Assembled {
         .filter_map(|link| Some((objects.module_with(link.own?)?, link.copies.iter().map(|copy| copy.guid).collect())))
         .collect();
 
-    for of_module in origins.chunk_by(|a, b| a.module == b.module) {
-        let id = of_module[0].module;
-        let module = &objects.modules[id];
-        let known = |symbol| {
-            let declared = module.symbols[symbol].kind != SymbolKind::Undeclared;
-            assembler.functions[linking.callee(id, module, symbol).filter(|_| declared)?]
-        };
-        let callees: Arena<SymbolId, _> = module.symbols.ids().map(known).collect();
-        let mut scope = Scope {
-            id,
-            module,
-            imports: imports.get(&id),
-            site_callees: module.site_callees.rows().iter().map(|&symbol| callees[symbol]).collect(),
-            callees,
-            frames: (!shared_frames).then(|| Arena::filled(None, module.frames.len())),
-            buffer: Vec::new(),
-        };
-        of_module.iter().for_each(|origin| assembler.define(&mut scope, origin));
-    }
-    Assembled { program: assembler.builder.finish(), origins, shadowed, doubtful_calls: assembler.doubtful_calls }
+    let name = |origin: &Origin| {
+        let module = &objects.modules[origin.module];
+        module.name_of(module.definitions[origin.definition].symbol).into()
+    };
+    let ((), names): (_, Vec<Box<str>>) = rayon::join(
+        || {
+            for own in origins.chunk_by(|a, b| a.module == b.module) {
+                let (id, module) = (own[0].module, &objects.modules[own[0].module]);
+                let mut scope = assembler.scope(id, module, imports.get(&id), shared_frames);
+                own.iter().for_each(|origin| assembler.define(&mut scope, origin));
+            }
+        },
+        || origins.iter().map(name).collect(),
+    );
+    let mut program = assembler.builder.finish();
+    origins.iter().zip(names).for_each(|(origin, name)| program.functions[origin.function].name = name);
+    Assembled { program, origins, shadowed, doubtful_calls: assembler.doubtful_calls }
 }
 
 struct Assembler<'a> {
@@ -109,6 +106,23 @@ impl Assembler<'_> {
             .reserve(most(|module| module.contexts.len()), most(|module| module.context_frames.items().len()));
     }
 
+    fn scope<'a>(&self, id: ModuleId, module: &'a Module, imports: Option<&'a Set<Guid>>, shared_frames: bool) -> Scope<'a> {
+        let known = |symbol| {
+            let declared = module.symbols[symbol].kind != SymbolKind::Undeclared;
+            self.functions[self.linking.callee(id, module, symbol).filter(|_| declared)?]
+        };
+        let callees: Arena<SymbolId, _> = module.symbols.ids().map(known).collect();
+        Scope {
+            id,
+            module,
+            imports,
+            site_callees: module.site_callees.rows().iter().map(|&symbol| callees[symbol]).collect(),
+            callees,
+            frames: (!shared_frames).then(|| Arena::filled(None, module.frames.len())),
+            buffer: Vec::new(),
+        }
+    }
+
     /// Numbers the defined functions in the order of their bodies, which later passes then read front to back.
     fn declare_prevailing(&mut self, objects: &Objects) -> (Vec<Origin>, Vec<String>) {
         let (linking, mut origins, mut shadowed) = (self.linking, Vec::with_capacity(self.functions.len()), Vec::new());
@@ -117,7 +131,9 @@ impl Assembler<'_> {
             for (definition, body) in module.definitions.iter() {
                 let name = linking.name(id, body.symbol);
                 if linking.function(name) == Some((id, definition)) {
-                    origins.push(Origin { function: self.declare(name, module, body.symbol), module: id, definition });
+                    // Names are copied beside the bodies, on another thread.
+                    let function = self.declare(name, Box::default);
+                    origins.push(Origin { function, module: id, definition });
                 } else if body.linkage == Linkage::Local && body.has_records() {
                     shadowed.push(format!("{} in {}", module.name_of(body.symbol), module.name));
                 }
@@ -129,21 +145,22 @@ impl Assembler<'_> {
         (origins, shadowed)
     }
 
-    fn declare(&mut self, name: NameId, module: &Module, symbol: SymbolId) -> FunctionId {
+    fn declare(&mut self, name: NameId, spelling: impl FnOnce() -> Box<str>) -> FunctionId {
         *self.functions[name].get_or_insert_with(|| {
-            let (guid, name) = (module.symbols[symbol].guid, module.name_of(symbol).into());
+            let (guid, name) = (self.linking.guids()[name], spelling());
             self.builder.program.functions.push(Function { guid, name, ..Function::default() })
         })
     }
 
     /// Finds, or declares, a callee that the scope does not know yet.
+    #[cold]
     fn resolve(&mut self, scope: &Scope, symbol: SymbolId) -> Option<FunctionId> {
         let own = &scope.module.symbols[symbol];
         // The back end promotes an indirect call only to a target that it can name.
         if own.kind == SymbolKind::Undeclared && scope.imports.is_some_and(|imports| !imports.contains(&own.guid)) {
             return None;
         }
-        Some(self.declare(self.linking.callee(scope.id, scope.module, symbol)?, scope.module, symbol))
+        Some(self.declare(self.linking.callee(scope.id, scope.module, symbol)?, || scope.module.name_of(symbol).into()))
     }
 
     fn define(&mut self, scope: &mut Scope, origin: &Origin) {
@@ -152,12 +169,11 @@ impl Assembler<'_> {
         let function = self.builder.define(origin.function);
         (function.module, function.instructions) = (Some(scope.id), definition.instructions);
 
-        for site in definition.sites.ids().filter(|&site| !module.site_frames[site].is_empty()) {
-            let symbol = module.site_callees[site];
-            let callee = scope.site_callees[site].or_else(|| self.resolve(scope, symbol));
-            let may_be_doubtful = definition.has_indirect_calls && scope.imports.is_none();
-            let frames = scope.frames(&module.site_frames[site], &mut self.builder);
-            if may_be_doubtful && module.symbols[symbol].kind == SymbolKind::Undeclared {
+        let may_be_doubtful = definition.has_indirect_calls && scope.imports.is_none();
+        for (site, frames) in module.site_frames.range(definition.sites).filter(|(_, frames)| !frames.is_empty()) {
+            let callee = scope.site_callees[site].or_else(|| self.resolve(scope, module.site_callees[site]));
+            let frames = scope.frames(frames, &mut self.builder);
+            if may_be_doubtful && module.symbols[module.site_callees[site]].kind == SymbolKind::Undeclared {
                 self.doubtful_calls.insert(frames[0]);
             }
             self.builder.call(callee, frames);

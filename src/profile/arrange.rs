@@ -1,0 +1,80 @@
+//! Sorts a builder's stacks, finds the equal ones and writes each out once.
+
+use super::pieces::{self, PieceId};
+use super::sort::{self, Sorted};
+use super::{LocationId, ProfileBuilder, SampleId, shared_start};
+use crate::arena::{Arena, Id, Lists};
+
+/// What a profile's frames come to.
+pub struct Frames {
+    /// Above 0, and equal for frames that differ only in their inline flags, as LLVM's context ids are.
+    pub keys: Arena<LocationId, u32>,
+    pub renamed: Arena<LocationId, LocationId>,
+}
+
+pub struct Arranged {
+    pub stacks: Lists<SampleId, LocationId>,
+    /// The builder's entries that each sample adds up.
+    pub entries: Lists<SampleId, u32>,
+}
+
+pub fn arrange(builder: &ProfileBuilder, frames: &Frames) -> Arranged {
+    let all_observed: Option<Vec<&[PieceId]>> = builder.entries.iter().map(|own| builder.pieces_of(own)).collect();
+    if let Some(stacks) = all_observed {
+        let renamed = builder.pieces.frames.clone().map(|frame| frames.renamed[frame]);
+        let spell = |stack: &[PieceId], out: &mut [LocationId]| pieces::spell::<12, _, _>(stack, &renamed, out);
+        return arrange_by(builder, &stacks, &builder.pieces.keys(&frames.keys), spell);
+    }
+    let entries = &builder.entries;
+    let observed_length = |index: usize| builder.pieces_of(&entries[index]).map_or(0, |_| entries[index].length());
+    let spelt = Lists::<SampleId, _>::written((0..entries.len()).map(observed_length), |index, out| {
+        let stack = builder.pieces_of(&entries[index.index()]).unwrap_or_default();
+        pieces::spell::<12, _, _>(stack, &builder.pieces.frames, out);
+    });
+    let stacks = entries.iter().zip(spelt.iter()).map(|(entry, (_, own))| builder.frames_of(entry).unwrap_or(own));
+    let rename = |stack: &[LocationId], out: &mut [LocationId]| {
+        out.iter_mut().zip(stack).for_each(|(out, &frame)| *out = frames.renamed[frame]);
+    };
+    arrange_by(builder, &Vec::from_iter(stacks), &frames.keys, rename)
+}
+
+/// `stacks` are those of the builder's entries, as frames or as pieces.
+fn arrange_by<T: Id>(
+    builder: &ProfileBuilder,
+    stacks: &[&[T]],
+    keys: &Arena<T, u32>,
+    spell: impl Fn(&[T], &mut [LocationId]) + Sync,
+) -> Arranged {
+    let part = |a: usize, b: usize, mut shared: usize| loop {
+        shared += shared_start(&stacks[a][shared..], &stacks[b][shared..]);
+        let key = |stack: usize| stacks[stack].get(shared).map_or(0, |&item| keys[item]);
+        if key(a) != key(b) || key(a) == 0 {
+            return (shared, [key(a), key(b)]);
+        }
+        shared += 1;
+    };
+    let mut order = sort::sorted(stacks.len(), &part);
+    let stack = |sorted: &Sorted| stacks[sorted.index as usize];
+    let entry = |sorted: &Sorted| &builder.entries[sorted.index as usize];
+    let identity = |sorted: &Sorted| entry(sorted).observation.map_or(0, |seen| seen.identity);
+    let frameless = order.partition_point(|sorted| stack(sorted).is_empty());
+    order[..frameless].sort_by_key(identity);
+    let is_same = |a: &Sorted, b: &Sorted| b.shared as usize == stack(b).len() && identity(a) == identity(b);
+    let groups: Arena<SampleId, &[Sorted]> = order.chunk_by(is_same).collect();
+
+    let write = |sample: SampleId, out: &mut [LocationId]| {
+        let (first, others) = groups[sample].split_first().expect("no group is empty");
+        spell(stack(first), out);
+        // Of stacks that differ only in inlining, the most inlined one is listed by the most functions.
+        for other in others {
+            let mut own = out.to_vec();
+            spell(stack(other), &mut own);
+            if *own > *out {
+                out.copy_from_slice(&own);
+            }
+        }
+    };
+    let mut entries = Lists::default();
+    groups.rows().iter().for_each(|equals| _ = entries.push(equals.iter().map(|sorted| sorted.index)));
+    Arranged { stacks: Lists::written(groups.rows().iter().map(|equals| entry(&equals[0]).length()), write), entries }
+}
