@@ -10,7 +10,7 @@ use crate::plan::Plan;
 use crate::program::{FrameId, Function, FunctionId, ModuleId, Program};
 
 /// Functions are written on several threads, this many at a time on each.
-const BATCH: usize = 512;
+const BATCH: usize = 256;
 const ROUND: usize = 8;
 
 pub fn write(program: &Program, plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
@@ -19,7 +19,7 @@ pub fn write(program: &Program, plan: &Plan, out: &mut dyn Write) -> io::Result<
     out.write_all(b"{\"functions\": [")?;
     let mut is_first = true;
     let write_batch = |batch: &[FunctionId]| {
-        let mut writer = Writer { program, plan, modules, text: Vec::with_capacity(1 << 17) };
+        let mut writer = Writer { program, plan, modules, text: Vec::with_capacity(1 << 16) };
         batch.iter().for_each(|&function| writer.function(function));
         writer.text
     };
@@ -82,7 +82,10 @@ impl Writer<'_> {
     fn function(&mut self, id: FunctionId) {
         let (program, plan) = (self.program, self.plan);
         let (function, versions) = (&program.functions[id], plan.versions[id]);
-        if versions == 1 && plan.targets.items_of(function.calls).is_empty() && plan.cold.items_of(function.allocations).is_empty() {
+        if versions == 1
+            && plan.targets.items_of(function.calls).is_empty()
+            && plan.cold.items_of(function.allocations).is_empty()
+        {
             return;
         }
         self.push(",\n{");

@@ -1,6 +1,6 @@
 //! Sorts a builder's stacks, finds the equal ones and writes each out once.
 
-use super::pieces::{self, PieceId};
+use super::pieces::{self, PieceId, USUAL_FRAMES};
 use super::sort::{self, Sorted};
 use super::{LocationId, ProfileBuilder, SampleId, shared_start};
 use crate::arena::{Arena, Id, Lists};
@@ -22,14 +22,15 @@ pub fn arrange(builder: &ProfileBuilder, frames: &Frames) -> Arranged {
     let all_observed: Option<Vec<&[PieceId]>> = builder.entries.iter().map(|own| builder.pieces_of(own)).collect();
     if let Some(stacks) = all_observed {
         let renamed = builder.pieces.frames.clone().map(|frame| frames.renamed[frame]);
-        let spell = |stack: &[PieceId], out: &mut [LocationId]| pieces::spell::<12, _, _>(stack, &renamed, out);
+        let spell =
+            |stack: &[PieceId], out: &mut [LocationId]| pieces::spell::<USUAL_FRAMES, _, _>(stack, &renamed, out);
         return arrange_by(builder, &stacks, &builder.pieces.keys(&frames.keys), spell);
     }
     let entries = &builder.entries;
     let observed_length = |index: usize| builder.pieces_of(&entries[index]).map_or(0, |_| entries[index].length());
     let spelt = Lists::<SampleId, _>::written((0..entries.len()).map(observed_length), |index, out| {
         let stack = builder.pieces_of(&entries[index.index()]).unwrap_or_default();
-        pieces::spell::<12, _, _>(stack, &builder.pieces.frames, out);
+        pieces::spell::<USUAL_FRAMES, _, _>(stack, &builder.pieces.frames, out);
     });
     let stacks = entries.iter().zip(spelt.iter()).map(|(entry, (_, own))| builder.frames_of(entry).unwrap_or(own));
     let rename = |stack: &[LocationId], out: &mut [LocationId]| {

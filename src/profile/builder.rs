@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::pieces::{self, AddressId, PieceId, Pieces};
+use super::pieces::{self, AddressId, PieceId, Pieces, USUAL_PIECES};
 use super::{Callee, Counters, Ending, Interner, Location, LocationId, Obstacle, SiteId, SiteRole, Symbol};
 use crate::arena::{Arena, Id, Lists};
 use crate::error::InputError;
@@ -152,7 +152,7 @@ impl ProfileBuilder {
         let sizes: Vec<_> = contexts.par_iter().map(|context| context.stack.iter().fold([0; 2], add)).collect();
         super::check_frame_count(self.stacks.lists.items().len() + sizes.iter().map(|own| own[0]).sum::<usize>())?;
         self.observed = Lists::written(sizes.iter().map(|own| own[1]), |context: StackId, out| {
-            pieces::spell::<4, _, _>(contexts[context.index()].stack, of_address, out)
+            pieces::spell::<USUAL_PIECES, _, _>(contexts[context.index()].stack, of_address, out)
         });
         self.entries.extend(contexts.iter().zip(sizes).zip(0..).map(|((context, [length, _]), index)| Entry {
             frames: Frames::Observed(StackId(index)),

@@ -64,7 +64,7 @@ impl ProfileBuilder {
         let sorted = profile.locations.rows();
         let key = |own: &Location| 1 + sorted.partition_point(|other| other.position() < own.position()) as u32;
         let frames = Frames { keys: self.locations.rows().iter().map(key).collect(), renamed };
-        let (Arranged { stacks: frames, entries }, ()) =
+        let (Arranged { stacks, entries }, ()) =
             rayon::join(|| arrange(self, &frames), || drop_unused_symbols(profile));
         let add_up = |(_, equals): (_, &[u32])| {
             let (entries, mut counters) = (equals.iter().map(|&own| &self.entries[own as usize]), Counters::default());
@@ -78,13 +78,13 @@ impl ProfileBuilder {
         let (mut samples, seen_endings): (Vec<_>, Vec<_>) = entries.iter().map(add_up).unzip();
 
         let c_allocations = c_allocations(profile);
-        for ((sample, (_, stack)), seen) in samples.iter_mut().zip(frames.iter()).zip(&seen_endings) {
+        for ((sample, (_, stack)), seen) in samples.iter_mut().zip(stacks.iter()).zip(&seen_endings) {
             let is_c = || profile.runs(stack).next().is_some_and(|own| c_allocations.contains(own));
             if seen.is_none() && !c_allocations.is_empty() && is_c() {
                 sample.obstacle = Some(Obstacle::NotOperatorNew);
             }
         }
-        (profile.samples, profile.stacks) = (samples.into(), frames);
+        (profile.samples, profile.stacks) = (samples.into(), stacks);
         profile.endings = endings::complete(profile, &seen_endings);
     }
 }

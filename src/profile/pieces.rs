@@ -10,6 +10,11 @@ use crate::hash::{Map, Set};
 define_id!(PieceId);
 define_id!(AddressId);
 
+/// Few pieces have more frames than this.
+pub const USUAL_FRAMES: usize = 12;
+/// Few addresses have more pieces than this.
+pub const USUAL_PIECES: usize = 4;
+
 #[derive(Default)]
 pub struct Pieces {
     /// Innermost first.
@@ -45,13 +50,13 @@ impl Pieces {
 
 /// Writes the lists with these ids into `out`, which they fill.
 ///
-/// Most should have no more than `SHORT` items: a copy of that fixed size takes no branch on the length.
+/// Lists of up to `USUAL` items are quickest: a copy of that fixed size takes no branch on the length.
 #[inline]
-pub fn spell<const SHORT: usize, I: Id, T: Copy>(ids: &[I], lists: &Lists<I, T>, mut out: &mut [T]) {
+pub fn spell<const USUAL: usize, I: Id, T: Copy>(ids: &[I], lists: &Lists<I, T>, mut out: &mut [T]) {
     for &id in ids {
         let span = lists.span(id);
-        match (out.first_chunk_mut::<SHORT>(), lists.items()[span.start..].first_chunk()) {
-            (Some(to), Some(from)) if span.len() <= SHORT => *to = *from,
+        match (out.first_chunk_mut::<USUAL>(), lists.items()[span.start..].first_chunk()) {
+            (Some(to), Some(from)) if span.len() <= USUAL => *to = *from,
             _ => out[..span.len()].copy_from_slice(&lists[id]),
         }
         out = &mut out[span.len()..];

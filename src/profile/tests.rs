@@ -1,4 +1,7 @@
+use proptest::prelude::*;
+
 use super::*;
+use crate::formats::bitstream::tests::seeded;
 
 pub const DEFAULT: Thresholds = Thresholds { lifetime: 200.0, density: 0.05 };
 
@@ -88,6 +91,49 @@ fn stacks_that_differ_only_in_inlining_are_one_context() {
     let summary =
         merged.stacks.iter().map(|(id, stack)| (merged.runs(stack).count(), merged.samples[id].counters.bytes));
     assert_eq!(summary.collect::<Vec<_>>(), [(2, 5), (3, 2)]);
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    /// Few frames, so that one address's frames often start another's, or equal two others' but for inlining.
+    #[test]
+    fn stacks_of_addresses_add_up_as_their_frames_do(
+        addresses in prop::collection::vec(prop::collection::vec(0..3u8, 1..16), 6),
+        stacks in prop::collection::vec(prop::collection::vec((0..6u32).prop_map(AddressId), 1..4), 1..30),
+        shortened in any::<bool>(),
+        also_listed in 0..3usize,
+    ) {
+        let chain = |lines: &Vec<u8>| {
+            let kept = if shortened { lines.len().min(1 + lines.len() % 2) } else { lines.len() };
+            Vec::from_iter(lines[..kept].iter().map(|line| format!("f:{line}"))).join("+")
+        };
+        let chains: Arena<AddressId, _> = addresses.iter().map(chain).collect();
+        let text = |stack: &Vec<AddressId>| Vec::from_iter(stack.iter().map(|&own| chains[own].as_str())).join(" ");
+        let gathered = |stacks: &[Vec<AddressId>]| {
+            let mut builder = ProfileBuilder::default();
+            for stack in stacks {
+                list(&mut builder, "f", &text(stack), counters(true, 8));
+                builder.end_file();
+            }
+            builder
+        };
+        let expected = gathered(&stacks).finish().unwrap();
+
+        let (listed, raw) = stacks.split_at(also_listed.min(stacks.len()));
+        let (mut builder, mut by_address) = (gathered(listed), Lists::default());
+        chains.rows().iter().for_each(|chain| _ = by_address.push(frames(&mut builder, chain)));
+        let seen = Observation { obstacle: None, ending: Ending::Whole, identity: 0 };
+        let observed = raw.iter().map(|stack| Observed { stack, counters: counters(true, 8), seen });
+        builder.observe(&by_address, &Vec::from_iter(observed)).unwrap();
+        let found = builder.finish().unwrap();
+
+        let spelt = |profile: &Profile| -> Vec<(Vec<Location>, Counters)> {
+            let locations = |stack: &[LocationId]| stack.iter().map(|&frame| profile.locations[frame]).collect();
+            profile.stacks.iter().map(|(id, stack)| (locations(stack), profile.samples[id].counters)).collect()
+        };
+        prop_assert_eq!(spelt(&found), spelt(&expected));
+    }
 }
 
 #[test]

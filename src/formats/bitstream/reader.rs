@@ -181,9 +181,14 @@ impl<'a> Reader<'a> {
         const MOST_NUMBERS: usize = 16;
         let (mut bits, Scope { width, end, abbreviations }) = (self.bits, self.scope);
         let id = { bits }.fixed(width);
-        let next = id.checked_sub(FIRST_ABBREVIATION).and_then(|own| self.abbreviations.get(abbreviations + own as usize));
+        let next =
+            id.checked_sub(FIRST_ABBREVIATION).and_then(|own| self.abbreviations.get(abbreviations + own as usize));
         let Some(Abbreviation { code: own, fields, rest: Rest::Array(Scalar::Vbr(8)) }) = next else { return };
-        let (true, &[Field { scalar: Scalar::Vbr(head_width), .. }]) = (own.scalar == Scalar::Literal(code), &fields[..]) else { return };
+        let (true, &[Field { scalar: Scalar::Vbr(head_width), .. }]) =
+            (own.scalar == Scalar::Literal(code), &fields[..])
+        else {
+            return;
+        };
         let mut numbers = [0; MOST_NUMBERS];
         while bits.fixed(width) == id {
             let head = bits.vbr_by_chunks(head_width);

@@ -87,10 +87,30 @@ impl<'a> Array<'a> {
         }
         self.count -= numbers.len();
         self.bits = match self.element {
-            Scalar::Vbr(8) => fill(numbers, self.bits, #[inline(always)] |bits| bits.vbr(8)),
-            Scalar::Vbr(6) => fill(numbers, self.bits, #[inline(always)] |bits| bits.vbr(6)),
-            Scalar::Fixed(32) => fill(numbers, self.bits, #[inline(always)] |bits| bits.fixed(32)),
-            element => fill(numbers, self.bits, #[inline(always)] |bits| element.read(bits)),
+            Scalar::Vbr(8) => fill(
+                numbers,
+                self.bits,
+                #[inline(always)]
+                |bits| bits.vbr(8),
+            ),
+            Scalar::Vbr(6) => fill(
+                numbers,
+                self.bits,
+                #[inline(always)]
+                |bits| bits.vbr(6),
+            ),
+            Scalar::Fixed(32) => fill(
+                numbers,
+                self.bits,
+                #[inline(always)]
+                |bits| bits.fixed(32),
+            ),
+            element => fill(
+                numbers,
+                self.bits,
+                #[inline(always)]
+                |bits| element.read(bits),
+            ),
         };
     }
 

@@ -121,6 +121,38 @@ proptest! {
 }
 
 #[test]
+fn short_records_are_taken_in_runs_and_all_others_are_left_to_be_read() {
+    const REFUSED: u64 = 13;
+    let written: Vec<Vec<u64>> =
+        vec![vec![1, 2, 300], vec![1 << 40], (0..18).collect(), vec![4, u64::MAX], vec![REFUSED, 5], (0..17).collect()];
+    let bytes = in_a_block(|writer| {
+        writer.abbreviate(7, 3);
+        [(2, Some(16)), (3, None), (2, Some(8))].into_iter().for_each(|(kind, width)| writer.field(kind, width));
+        for record in &written {
+            writer.fixed(FIRST_ABBREVIATION, WIDTH);
+            writer.vbr(record[0], 16);
+            writer.vbr(record.len() as u64 - 1, 6);
+            record[1..].iter().for_each(|&number| writer.vbr(number, 8));
+        }
+    });
+    let read = |code| {
+        let (mut reader, mut records) = (Reader::new(&bytes, "bad", "mend it"), Vec::new());
+        let Ok(Entry::Block(block)) = reader.next() else { panic!("no block") };
+        reader.enter(block);
+        while let Entry::Record(_) = reader.next().unwrap() {
+            records.push((reader.operands().to_vec(), false));
+            reader.take_short_records(code, |head, numbers| {
+                records.extend((head != REFUSED).then(|| ([&[head], numbers].concat(), true)));
+                head != REFUSED
+            });
+        }
+        records.into_iter().unzip::<_, _, Vec<_>, Vec<_>>()
+    };
+    assert_eq!(read(7), (written.clone(), vec![false, true, false, true, false, true]));
+    assert_eq!(read(8), (written.clone(), vec![false; 6]));
+}
+
+#[test]
 fn reads_every_kind_of_field_and_widths_of_zero() {
     let bytes = in_a_block(|writer| {
         writer.abbreviate(7, 6);

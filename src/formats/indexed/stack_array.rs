@@ -2,12 +2,19 @@
 
 use std::hash::{Hash, Hasher};
 
-use crate::arena::Arena;
+use rayon::prelude::*;
+
+use crate::arena::{Id, Lists};
 use crate::hash::Map;
 use crate::profile::{LocationId, Profile, SampleId, SiteId, SiteRole, hash_ids};
 
 /// Stacks share their outer frames in runs of this many, which are much quicker to find than single frames.
 const SHARED_RUN: usize = 16;
+
+/// Stacks share nothing unless their outermost runs are equal, so the array is made in this many parts at once.
+const PARTS: usize = 8;
+
+define_id!(PartId);
 
 /// Frames, with the place of the one outside them.
 #[derive(PartialEq, Eq)]
@@ -21,57 +28,75 @@ impl Hash for Run<'_> {
     }
 }
 
-/// Every stack, with equal outer frames stored once. Jumps go forward in the file, so it is built back to front.
+/// Every stack, with equal outer frames stored once.
 pub struct StackArray {
-    words: Vec<[u8; 4]>,
-    /// Where each stack's length stands, counted from the end.
-    samples: Arena<SampleId, u32>,
-    sites: Arena<SiteId, u32>,
+    parts: Vec<Vec<[u8; 4]>>,
+    /// Where each stack's length stands: the samples', then the sites'.
+    ids: Vec<u32>,
+    samples: usize,
 }
 
 impl StackArray {
     pub fn new(profile: &Profile) -> Self {
         let listed = |(site, frames)| if profile.site_roles[site] == SiteRole::Unlisted { &[][..] } else { frames };
         let stacks = profile.stacks.iter().map(|(_, stack)| stack).chain(profile.sites.iter().map(listed));
-        let mut starts = Vec::with_capacity(profile.stacks.len() + profile.sites.len());
-        let mut reversed = Vec::with_capacity(profile.stacks.items().len() / 2);
-        // Where a run's innermost frame stands.
-        let mut places = Map::with_capacity_and_hasher(starts.capacity(), Default::default());
-        for stack in stacks {
-            let (mut own, mut outer) = (stack, None);
-            while let Some((inner, run)) = own.split_last_chunk::<SHARED_RUN>()
-                && let Some(&place) = places.get(&Run(outer, run))
-            {
-                (own, outer) = (inner, Some(place));
-            }
-            reversed.extend(outer.map(|place: u32| place as i32 - reversed.len() as i32));
-            let (first, runs) = (reversed.len(), own.as_rchunks::<SHARED_RUN>().1);
-            for (index, run) in runs.iter().rev().enumerate() {
-                let place = (first + (index + 1) * SHARED_RUN - 1) as u32;
-                places.insert(Run(outer.replace(place), run), place);
-            }
-            reversed.extend(own.iter().rev().map(|frame| frame.0 as i32));
-            starts.push(reversed.len() as u32);
-            reversed.extend((!stack.is_empty()).then_some(stack.len() as i32));
+        let stacks: Vec<_> = stacks.collect();
+        let homes: Vec<_> = stacks.par_iter().map(|stack| home(stack)).collect();
+        let members = Lists::grouped(PARTS, homes.iter().copied().zip(0..));
+        let pack_part = |part| pack(members[PartId::new(part)].iter().map(|&index: &usize| stacks[index]));
+        let packed: Vec<_> = (0..PARTS).into_par_iter().with_max_len(1).map(pack_part).collect();
+
+        let (mut parts, mut ids, mut end) = (Vec::new(), vec![0; stacks.len()], 0);
+        for ((words, starts), (_, members)) in packed.into_iter().zip(members.iter()) {
+            end += words.len() as u32;
+            members.iter().zip(starts).for_each(|(&index, from_end)| ids[index] = end.saturating_sub(1 + from_end));
+            parts.push(words);
         }
-        let sites = starts.split_off(profile.samples.len()).into();
-        reversed.reverse();
-        Self { words: reversed.into_iter().map(i32::to_le_bytes).collect(), samples: starts.into(), sites }
+        Self { parts, ids, samples: profile.samples.len() }
     }
 
-    pub fn bytes(&self) -> &[u8] {
-        self.words.as_flattened()
+    /// In the order of the file.
+    pub fn bytes(&self) -> impl Iterator<Item = &[u8]> {
+        self.parts.iter().map(|words| words.as_flattened())
     }
 
     pub fn sample_id(&self, sample: SampleId) -> u32 {
-        self.id(self.samples[sample])
+        self.ids[sample.index()]
     }
 
     pub fn site_id(&self, site: SiteId) -> u32 {
-        self.id(self.sites[site])
+        self.ids[self.samples + site.index()]
     }
+}
 
-    fn id(&self, start: u32) -> u32 {
-        self.words.len() as u32 - 1 - start
+fn home(stack: &[LocationId]) -> PartId {
+    let outermost = stack.last_chunk::<SHARED_RUN>().into_iter().flatten();
+    PartId::new(outermost.map(|frame| frame.index()).sum::<usize>() % PARTS)
+}
+
+/// The words, and how far from their end each stack starts. Jumps go forward, so they are made back to front.
+fn pack<'a>(stacks: impl ExactSizeIterator<Item = &'a [LocationId]> + Clone) -> (Vec<[u8; 4]>, Vec<u32>) {
+    let mut starts = Vec::with_capacity(stacks.len());
+    let mut reversed = Vec::with_capacity(stacks.clone().map(<[_]>::len).sum::<usize>() / 3);
+    // Where a run's innermost frame stands.
+    let mut places = Map::with_capacity_and_hasher(2 * stacks.len(), Default::default());
+    for stack in stacks {
+        let (mut own, mut outer) = (stack, None);
+        while let Some((inner, run)) = own.split_last_chunk::<SHARED_RUN>()
+            && let Some(&place) = places.get(&Run(outer, run))
+        {
+            (own, outer) = (inner, Some(place));
+        }
+        reversed.extend(outer.map(|place: u32| place as i32 - reversed.len() as i32));
+        let (first, runs) = (reversed.len(), own.as_rchunks::<SHARED_RUN>().1);
+        for (index, run) in runs.iter().rev().enumerate() {
+            let place = (first + (index + 1) * SHARED_RUN - 1) as u32;
+            places.insert(Run(outer.replace(place), run), place);
+        }
+        reversed.extend(own.iter().rev().map(|frame| frame.0 as i32));
+        starts.push(reversed.len() as u32);
+        reversed.extend((!stack.is_empty()).then_some(stack.len() as i32));
     }
+    reversed.reverse();
+    (reversed.into_iter().map(i32::to_le_bytes).collect(), starts)
 }

@@ -31,7 +31,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let memprof = counters + 8 * NO_COUNTERS.len();
     let frames = memprof + 8 * (4 + schema.clone().count()) + summary.len();
     let stack_array = frames + FRAME_SIZE * profile.locations.len();
-    let payload = stack_array + stacks.bytes().len();
+    let payload = stack_array + stacks.bytes().map(<[u8]>::len).sum::<usize>();
     let table = Table::new(records, payload, |record| record_size(profile, record, version))?;
     let index = table.end.next_multiple_of(8);
     let binary_ids = index + 8 * (2 + table.buckets.len());
@@ -52,7 +52,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         file.words([location.function, u64::from(location.line_offset) | u64::from(location.column) << 32])?;
         file.bytes(&[location.inlined.into()])?;
     }
-    file.bytes(stacks.bytes())?;
+    stacks.bytes().try_for_each(|part| file.bytes(part))?;
     for items in table.items.chunk_by(|a, b| a.bucket == b.bucket) {
         file.bytes(&(items.len() as u16).to_le_bytes())?;
         for item in items {

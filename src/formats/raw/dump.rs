@@ -23,8 +23,12 @@ pub struct Segment {
     pub build_id: BuildId,
 }
 
-/// Innermost first. Each address lies inside its call instruction.
-pub type Stack<'a> = &'a [[u8; 8]];
+pub struct Listed<'a> {
+    place: u64,
+    id: u64,
+    /// Innermost first. Each address lies inside its call instruction.
+    pub stack: &'a [[u8; 8]],
+}
 
 /// What a dump's blocks say.
 pub struct Blocks {
@@ -81,24 +85,30 @@ fn segments(mut table: Cursor) -> Result<Vec<Segment>, InputError> {
 
 impl<'a> Dump<'a> {
     /// In file order.
-    pub fn stacks(&self) -> Result<Vec<Stack<'a>>, InputError> {
+    pub fn stacks(&self) -> Result<impl ExactSizeIterator<Item = Result<Listed<'a>, InputError>>, InputError> {
         let mut table = self.stacks;
-        (0..table.count("stacks", 16)?).map(|_| table.u64().and_then(|_| table.words("addresses"))).collect()
+        let count = table.count("stacks", 16)? as usize;
+        Ok((0..count)
+            .map(move |_| Ok(Listed { place: table.position(), id: table.u64()?, stack: table.words("addresses")? })))
     }
 
-    /// `stacks` are this dump's.
-    pub fn blocks(&self, stacks: &[Stack]) -> Result<Blocks, InputError> {
-        let (mut table, mut blocks) = (self.stacks, self.blocks);
-        let mut by_id = Map::with_capacity_and_hasher(table.count("stacks", 16)? as usize, Default::default());
-        for index in 0..stacks.len() {
-            let (entry, id, addresses) = (table, table.u64()?, table.words("addresses")?);
-            let first = *by_id.entry(id).or_insert(index);
-            if first != index && stacks[first] != addresses {
-                return Err(entry.error(format!("two different stacks have the id {id}")));
+    /// No fewer than its stacks hold.
+    pub fn most_addresses(&self) -> usize {
+        self.stacks.rest().len() / 8
+    }
+
+    pub fn blocks(&self) -> Result<Blocks, InputError> {
+        let (stacks, mut blocks) = (self.stacks()?, self.blocks);
+        let mut counters = vec![Counters::default(); stacks.len()];
+        let mut by_id = Map::with_capacity_and_hasher(stacks.len(), Default::default());
+        for (index, listed) in stacks.enumerate() {
+            let Listed { place, id, stack } = listed?;
+            let (first, earlier) = *by_id.entry(id).or_insert((index, stack));
+            if first != index && earlier != stack {
+                return Err(self.stacks.error(format!("two different stacks have the id {id}")).at_byte(place));
             }
         }
 
-        let mut counters = vec![Counters::default(); stacks.len()];
         let (fields, cell_size) = [(25, 0), (27, 8), (27, 2)][self.version as usize - 3];
         let (layout, mut has_histograms) = (Layout::of(1..=fields).expect("these tags are known"), false);
         for _ in 0..blocks.count("blocks", 8 + layout.size)? {
@@ -106,7 +116,7 @@ impl<'a> Dump<'a> {
             let cells = block.get(CELL_COUNT).and_then(|cells| cells.try_into().ok()).map_or(0, u32::from_le_bytes);
             blocks.take(u64::from(cells) * cell_size)?;
             has_histograms |= cells > 0;
-            let index =
+            let (index, _) =
                 by_id.get(&id).ok_or_else(|| entry.error(format!("a block names stack {id}, which the dump lacks")))?;
             counters[*index].add(layout.read(block));
         }

@@ -9,7 +9,7 @@ mod symbolize;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use dump::dumps;
-use dump::{Blocks, Stack};
+use dump::{Blocks, Listed};
 pub use symbolize::symbolize;
 
 use super::symbols::BuildId;
@@ -77,14 +77,14 @@ impl RawProfiles {
             };
             let stacks = dump.stacks()?;
             if runs.counters.is_empty() {
-                runs.stacks.reserve(stacks.len(), stacks.iter().map(|stack| stack.len()).sum());
+                runs.stacks.reserve(stacks.len(), dump.most_addresses());
             }
             let intern = || {
                 // Stacks repeat a few thousand addresses, so a small cache answers nearly every look-up.
                 let (mut recent, mut ids) = (vec![(0, address_id(0)); RECENT_ADDRESSES], Vec::new());
-                let intern_one = |stack: &Stack| {
+                let intern_one = |listed: Result<Listed, _>| {
                     ids.clear();
-                    ids.extend(stack.iter().map(|&loaded| {
+                    ids.extend(listed?.stack.iter().map(|&loaded| {
                         let loaded = u64::from_le_bytes(loaded);
                         let slot = &mut recent[loaded as usize % RECENT_ADDRESSES];
                         if slot.0 != loaded {
@@ -94,9 +94,9 @@ impl RawProfiles {
                     }));
                     runs.stacks.intern(&ids)
                 };
-                stacks.iter().map(intern_one).collect::<Result<Vec<_>, _>>()
+                stacks.map(intern_one).collect::<Result<Vec<_>, _>>()
             };
-            let (ids, blocks) = rayon::join(intern, || dump.blocks(&stacks));
+            let (ids, blocks) = rayon::join(intern, || dump.blocks());
             let Blocks { counters, has_histograms } = blocks?;
             runs.with_histograms
                 .extend(counters.iter().any(|own| *own != Counters::default()).then_some(has_histograms));

@@ -46,6 +46,8 @@ struct Open {
     function: Option<EntryOffset>,
     /// `None` if no frames are wanted of it.
     scope: Option<ScopeId>,
+    /// Whether frames are wanted anywhere in its function.
+    wanted: bool,
     requested: bool,
 }
 
@@ -64,6 +66,10 @@ struct Attributes<'a> {
 pub fn scan<'a>(unit: UnitRef<Slice<'a>>, request: &Request, names: &mut Names<'a>) -> gimli::Result<Scan> {
     let (mut scan, mut open, mut ranges) = (Scan::default(), Vec::<Open>::new(), Vec::new());
     let mut entries = unit.entries_raw(None)?;
+    let holds_address = |ranges: &[Range<u64>]| {
+        let first_from = |start| request.addresses.get(request.addresses.partition_point(|&own| own < start));
+        ranges.iter().any(|range| first_from(range.start).is_some_and(|&first| first < range.end))
+    };
     while !entries.is_empty() {
         let (depth, offset) = (entries.next_depth(), unit.header.offset().0 + entries.next_offset().0);
         let Some(abbreviation) = entries.read_abbreviation()? else { continue };
@@ -76,15 +82,16 @@ pub fn scan<'a>(unit: UnitRef<Slice<'a>>, request: &Request, names: &mut Names<'
                 let requested = function.is_some()
                     && !request.functions.is_empty()
                     && names.function(offset)?.is_some_and(|function| request.functions.contains(&function.guid));
-                let wanted = requested || ranges.iter().any(|range| !within(request.addresses, range).is_empty());
+                let wanted = requested || holds_address(&ranges);
                 let scope = wanted.then(|| scan.add(Scope { function, call: None }, &ranges));
-                open.push(Open { depth, function, scope, requested });
+                open.push(Open { depth, function, scope, wanted, requested });
             }
             (gimli::DW_TAG_inlined_subroutine, Some(outer @ Open { scope: Some(scope), .. })) => {
                 let attributes = Attributes::read(unit, &mut entries, abbreviation)?;
                 attributes.ranges(unit, &mut ranges)?;
                 let call = Some((scope, attributes.call_line, attributes.call_column));
-                let scope = Some(scan.add(Scope { function: attributes.origin, call }, &ranges));
+                let wanted = outer.requested || holds_address(&ranges);
+                let scope = wanted.then(|| scan.add(Scope { function: attributes.origin, call }, &ranges));
                 open.push(Open { depth, scope, ..outer });
                 // Not every call has an entry of its own, but every frame should get a name.
                 if let Some(function) = attributes.origin.filter(|_| outer.requested) {
@@ -93,13 +100,13 @@ pub fn scan<'a>(unit: UnitRef<Slice<'a>>, request: &Request, names: &mut Names<'
             }
             (
                 gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site,
-                Some(Open { function: Some(caller), scope, requested, .. }),
-            ) => {
+                Some(Open { function: Some(caller), wanted, requested, .. }),
+            ) if wanted || abbreviation.attributes().iter().any(|own| marks_tail_call(own.name())) => {
                 let Attributes { origin: callee, is_tail, return_address, low, .. } =
                     Attributes::read(unit, &mut entries, abbreviation)?;
                 if is_tail {
                     scan.tail_calls.extend(callee.map(|callee| (caller, callee)));
-                } else if let Some(after) = return_address.or(low).filter(|_| scope.is_some()) {
+                } else if let Some(after) = return_address.or(low).filter(|_| wanted) {
                     scan.calls.push(CallSite { address: after.wrapping_sub(1), callee, requested });
                 }
             }
@@ -107,6 +114,10 @@ pub fn scan<'a>(unit: UnitRef<Slice<'a>>, request: &Request, names: &mut Names<'
         }
     }
     Ok(scan)
+}
+
+fn marks_tail_call(attribute: gimli::DwAt) -> bool {
+    matches!(attribute, gimli::DW_AT_call_tail_call | gimli::DW_AT_GNU_tail_call)
 }
 
 /// The indexes of the sorted addresses that lie in a range.
@@ -148,7 +159,7 @@ impl<'a> Attributes<'a> {
                 gimli::DW_AT_call_line => found.call_line = number(),
                 gimli::DW_AT_call_column => found.call_column = number(),
                 gimli::DW_AT_call_return_pc => found.return_address = unit.attr_address(attribute.raw_value())?,
-                gimli::DW_AT_call_tail_call | gimli::DW_AT_GNU_tail_call => found.is_tail = true,
+                name if marks_tail_call(name) => found.is_tail = true,
                 _ => {}
             }
         }

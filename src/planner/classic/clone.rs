@@ -34,8 +34,6 @@ struct Way {
 #[derive(Default)]
 struct Cloner {
     promised: Arena<FamilyId, Promised>,
-    /// The families in which a caller of the present allocation's steps has moved since they were last split.
-    stale: Arena<FamilyId, bool>,
     ways: Vec<Way>,
     first_way: u32,
     called: Vec<Entry>,
@@ -60,16 +58,13 @@ pub fn separate_types(graph: &mut Graph) {
         },
         || graph.families.ids().map(|_| SmallVec::new()).collect(),
     );
-    let mut cloner = Cloner { promised, stale: Arena::filled(false, graph.families.len()), ..Cloner::default() };
+    let mut cloner = Cloner { promised, ..Cloner::default() };
     for Task { mixed, has_backedges } in tasks {
         warm(mixed.iter().map(|&(family, _)| (graph.families[family].nodes, cloner.promised[family].len())));
         for sweep in 0..if has_backedges { MOST_SWEEPS } else { 1 } {
             let mut moved = false;
             for members in mixed.chunk_by(|a, b| a.0 == b.0) {
-                let family = members[0].0;
-                if std::mem::take(&mut cloner.stale[family]) || sweep == 0 || graph.families[family].in_cycle {
-                    moved |= cloner.split(graph, members, sweep > 0);
-                }
+                moved |= cloner.split(graph, members, sweep > 0);
             }
             if sweep > 0 && !moved {
                 break;
@@ -159,9 +154,6 @@ impl Cloner {
             let mut step = Some(step);
             while let Some(own) = step.filter(|&own| graph.steps[own].copy == 0) {
                 graph.steps[own].copy = clone;
-                if let Some(callee) = graph.callee_step(own) {
-                    self.stale[graph.steps[callee].family] = true;
-                }
                 self.ways[(graph.steps[own].way - self.first_way) as usize].notcold -=
                     u32::from(!graph.steps[own].cold);
                 step = inner_visit(graph, own, family);

@@ -106,7 +106,13 @@ impl Assembler<'_> {
             .reserve(most(|module| module.contexts.len()), most(|module| module.context_frames.items().len()));
     }
 
-    fn scope<'a>(&self, id: ModuleId, module: &'a Module, imports: Option<&'a Set<Guid>>, shared_frames: bool) -> Scope<'a> {
+    fn scope<'a>(
+        &self,
+        id: ModuleId,
+        module: &'a Module,
+        imports: Option<&'a Set<Guid>>,
+        shared_frames: bool,
+    ) -> Scope<'a> {
         let known = |symbol| {
             let declared = module.symbols[symbol].kind != SymbolKind::Undeclared;
             self.functions[self.linking.callee(id, module, symbol).filter(|_| declared)?]
