@@ -2,25 +2,32 @@
 
 use std::collections::BTreeMap;
 
+use crate::arena::{Id, IdRange};
 use crate::hash::Guid;
 use crate::profile::{Callee, Counters, Profile, SampleId, SiteId, SiteRole};
 
 #[derive(Default)]
 pub struct Record {
-    pub allocations: Vec<SampleId>,
+    pub allocations: Vec<IdRange<SampleId>>,
     pub sites: Vec<SiteId>,
+}
+
+impl Record {
+    pub fn allocation_count(&self) -> usize {
+        self.allocations.iter().map(|samples| samples.len()).sum()
+    }
 }
 
 /// Clang reads only the record of the function that it compiles, so an entry goes to each of its inlined frames.
 /// Contexts without frames go nowhere.
 pub fn records(profile: &Profile) -> BTreeMap<Guid, Record> {
     let mut records = BTreeMap::<Guid, Record>::new();
-    let mut owned = Vec::with_capacity(profile.samples.len());
-    owned.extend(profile.stacks.iter().filter_map(|(id, stack)| Some((profile.runs(stack).next()?, id))));
-    for samples in owned.chunk_by(|a, b| a.0 == b.0) {
-        for &frame in samples[0].0 {
-            let record = records.entry(profile.locations[frame].function).or_default();
-            record.allocations.extend(samples.iter().map(|&(_, sample)| sample));
+    let owned: Vec<_> = profile.stacks.iter().map(|(id, stack)| (profile.runs(stack).next(), id)).collect();
+    for alike in owned.chunk_by(|a, b| a.0 == b.0) {
+        let (frames, start) = alike[0];
+        let samples = IdRange { start, end: SampleId::new(start.index() + alike.len()) };
+        for &frame in frames.unwrap_or_default() {
+            records.entry(profile.locations[frame].function).or_default().allocations.push(samples);
         }
     }
     for (site, frames) in profile.sites.iter() {

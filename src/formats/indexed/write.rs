@@ -7,7 +7,7 @@ use super::{FRAME_SIZE, HAS_MEMPROF, MAGIC};
 use crate::formats::block::COUNTER_TAGS;
 use crate::formats::records::{Record, narrowed, records, targets};
 use crate::hash::Guid;
-use crate::profile::{Profile, Thresholds};
+use crate::profile::{Profile, Sample, Thresholds};
 
 /// The newest container that clang 19 reads.
 const CONTAINER: u64 = 12;
@@ -23,6 +23,7 @@ const LLVM_THRESHOLDS: Thresholds = Thresholds { lifetime: 200.0, density: 0.05 
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let version = if targets(profile.callees.items()).next().is_some() { 4 } else { 3 };
     let (stacks, records) = rayon::join(|| StackArray::new(profile), || Vec::from_iter(records(profile)));
+    let allocations = allocations(profile, &stacks);
     let schema = [COUNTER_TAGS.len() as u64].into_iter().chain(COUNTER_TAGS.map(|tag| tag as u64));
     let summary = if version == 4 { summary(profile) } else { Vec::new() };
 
@@ -57,7 +58,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         file.bytes(&(items.len() as u16).to_le_bytes())?;
         for item in items {
             file.words([item.function, 8, item.size as u64, item.function])?;
-            file.record(profile, &stacks, &item.record, version)?;
+            file.record(profile, &stacks, &allocations, &item.record, version)?;
         }
     }
     file.bytes(&[0; 8][..index - table.end])?;
@@ -66,6 +67,18 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     // The binary ids and the vtable names, both empty.
     file.words([0, 0])?;
     file.0.flush()
+}
+
+/// A sample as each record that lists it holds it.
+type Allocation = [[u8; 8]; 4];
+
+fn allocations(profile: &Profile, stacks: &StackArray) -> Vec<Allocation> {
+    let encode = |(id, sample): (_, &Sample)| {
+        let counters = narrowed(sample.counters);
+        let stack_and_count = u64::from(stacks.sample_id(id)) | counters.allocations << 32;
+        [stack_and_count, counters.bytes, counters.lifetime_ms, counters.access_density].map(u64::to_le_bytes)
+    };
+    profile.samples.iter().map(encode).collect()
 }
 
 /// What version 4 has between its offsets and its schema.
@@ -122,7 +135,7 @@ impl Table {
 /// The bytes that [`File::record`] writes.
 fn record_size(profile: &Profile, record: &Record, version: u64) -> usize {
     let site = |&site| if version == 4 { 12 + 8 * targets(&profile.callees[site]).count() } else { 4 };
-    16 + 32 * record.allocations.len() + record.sites.iter().map(site).sum::<usize>()
+    16 + size_of::<Allocation>() * record.allocation_count() + record.sites.iter().map(site).sum::<usize>()
 }
 
 struct File<'a>(BufWriter<&'a mut dyn Write>);
@@ -142,13 +155,17 @@ impl File<'_> {
         self.words(sizes.into_iter().map(|size| size as u64))
     }
 
-    fn record(&mut self, profile: &Profile, stacks: &StackArray, record: &Record, version: u64) -> io::Result<()> {
-        self.sizes([record.allocations.len()])?;
-        for &sample in &record.allocations {
-            let counters = narrowed(profile.samples[sample].counters);
-            let stack_and_count = u64::from(stacks.sample_id(sample)) | counters.allocations << 32;
-            let words = [stack_and_count, counters.bytes, counters.lifetime_ms, counters.access_density];
-            self.bytes(words.map(u64::to_le_bytes).as_flattened())?;
+    fn record(
+        &mut self,
+        profile: &Profile,
+        stacks: &StackArray,
+        allocations: &[Allocation],
+        record: &Record,
+        version: u64,
+    ) -> io::Result<()> {
+        self.sizes([record.allocation_count()])?;
+        for samples in &record.allocations {
+            self.bytes(allocations[samples.indexes()].as_flattened().as_flattened())?;
         }
         self.sizes([record.sites.len()])?;
         for &site in &record.sites {

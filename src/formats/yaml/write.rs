@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use super::SUMMARY;
-use crate::arena::Arena;
+use crate::arena::{Arena, IdRange};
 use crate::formats::records::{narrowed, records, targets};
 use crate::profile::{Counters, Location, LocationId, Profile};
 
@@ -28,7 +28,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         if !record.allocations.is_empty() {
             writeln!(out, "    AllocSites:")?;
         }
-        for sample in record.allocations {
+        for sample in record.allocations.into_iter().flat_map(IdRange::ids) {
             let Counters { allocations, bytes, lifetime_ms, access_density } =
                 narrowed(profile.samples[sample].counters);
             frames(&mut out, "Callstack", &profile.stacks[sample])?;
