@@ -10,7 +10,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -18,6 +18,9 @@ type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 const COLDCALL: &str = env!("CARGO_BIN_EXE_coldcall");
 const PLANNERS: [&str; 2] = ["classic", "partition"];
+/// A virtual machine may hand memory back to its host once it has been free for a few seconds, and touching it then
+/// costs many times more. Without this pause a short run gets the last run's memory, and a long one mostly does not.
+const IDLE: Duration = Duration::from_secs(6);
 
 #[derive(Clone, Copy)]
 struct Cost {
@@ -48,10 +51,11 @@ fn run_once((program, arguments): &Run) -> Outcome<Cost> {
 }
 
 /// Each run's median. They take turns, so that a machine whose speed drifts treats them alike.
-fn measure<const N: usize>(rounds: usize, runs: [Run; N]) -> Outcome<[Cost; N]> {
+fn measure<const N: usize>(rounds: usize, pause: Duration, runs: [Run; N]) -> Outcome<[Cost; N]> {
     let mut costs = [(); N].map(|()| Vec::new());
     for _ in 0..rounds {
         for (run, costs) in runs.iter().zip(&mut costs) {
+            std::thread::sleep(pause);
             costs.push(run_once(run)?);
         }
     }
@@ -102,7 +106,7 @@ fn beside_llvm() -> Outcome {
         let pass = "-mllvm -enable-memprof-context-disambiguation -mllvm -supports-hot-cold-new";
         let [classic, partition] = PLANNERS.map(|planner| plan("program.o", planner));
         let runs = [("ld.lld-22", link.into()), ("ld.lld-22", format!("{link} {pass}")), classic, partition];
-        let [bare, peer, planners @ ..] = measure(rounds, runs)?;
+        let [bare, peer, planners @ ..] = measure(rounds, Duration::ZERO, runs)?;
         println!("{contexts} contexts, as an object\n  LLVM      {peer}, {:.3} s without the pass", bare.seconds);
         for (planner, ours) in PLANNERS.into_iter().zip(planners) {
             let (whole, pass) = (peer.seconds / ours.seconds, (peer.seconds - bare.seconds) / ours.seconds);
@@ -124,9 +128,9 @@ fn scaling() -> Outcome {
         counts.push(program.contexts());
         save(&format!("{size}.json"), move |out| write::json(&program, out))?;
     }
-    for planner in PLANNERS {
-        println!("{planner}, on programs as JSON");
-        let costs = measure(5, SIZES.map(|size| plan(&format!("{size}.json"), planner)))?;
+    for (planner, pause) in PLANNERS.into_iter().flat_map(|planner| [(planner, IDLE), (planner, Duration::ZERO)]) {
+        println!("{planner}, on programs as JSON, with {pause:?} between runs");
+        let costs = measure(5, pause, SIZES.map(|size| plan(&format!("{size}.json"), planner)))?;
         println!("  {:9} contexts {}", counts[0], costs[0]);
         for (counts, costs) in counts.windows(2).zip(costs.windows(2)) {
             let tenfold = 10.0 * counts[0] as f64 / counts[1] as f64;
@@ -150,7 +154,7 @@ fn hostile() -> Outcome {
     ] {
         save("program.json", |out| write::json(&program, out))?;
         println!("{name}");
-        let costs = measure(3, PLANNERS.map(|planner| plan("program.json", planner)))?;
+        let costs = measure(3, Duration::ZERO, PLANNERS.map(|planner| plan("program.json", planner)))?;
         PLANNERS.into_iter().zip(costs).for_each(|(planner, cost)| println!("  {planner:9} {cost}"));
         explain("program.json")?;
     }
@@ -162,7 +166,11 @@ fn ingest(raw: &Path, executable: &Path) -> Outcome {
     fs::copy(executable, "app")?;
     let compare = |name: &str, rounds: usize, theirs: &str, ours: &str| -> Outcome {
         let theirs = ("llvm-profdata-22", format!("merge {theirs} -o llvm.memprofdata"));
-        let [peer, ours] = measure(rounds, [theirs, (COLDCALL, format!("analyze {ours} --profile ours.memprofdata"))])?;
+        let [peer, ours] = measure(
+            rounds,
+            Duration::ZERO,
+            [theirs, (COLDCALL, format!("analyze {ours} --profile ours.memprofdata"))],
+        )?;
         println!("{name} to indexed\n  LLVM      {peer}\n  coldcall  {ours}: {:.1}x", peer.seconds / ours.seconds);
         Ok(())
     };

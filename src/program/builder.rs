@@ -20,8 +20,7 @@ pub struct ProgramBuilder {
 const MOST_SEARCHED_CALLS: usize = 64;
 
 impl ProgramBuilder {
-    pub fn reserve(&mut self, functions: usize, frames: usize) {
-        self.functions.reserve(functions);
+    pub fn reserve_frames(&mut self, frames: usize) {
         self.frames.reserve(frames);
     }
 

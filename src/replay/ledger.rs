@@ -76,7 +76,7 @@ impl Ledger {
         profile: Option<&Profile>,
         unplanned: &[(SampleId, Outcome)],
     ) -> Self {
-        let mut entries = Arena::default();
+        let mut entries = Arena::from(Vec::with_capacity(program.contexts.len() + unplanned.len()));
         for (id, allocation) in program.allocations.iter() {
             for context in allocation.contexts.ids() {
                 let (own, site) = (program.contexts[context], SiteId(id.0));

@@ -92,6 +92,8 @@ impl<'a> Reader<'a> {
             id
         };
         let callees: Arena<CallId, _> = callees.rows().iter().map(|callee| callee.as_ref().map(&mut find)).collect();
+        builder.program.calls.rows_mut().reserve(callees.len());
+        builder.program.call_frames.reserve(callees.len(), call_frames.items().len());
         for (function, own) in calls.iter() {
             builder.start_calls(function);
             own.ids().for_each(|call| builder.call(callees[call], &call_frames[call]));

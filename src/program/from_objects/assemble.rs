@@ -93,7 +93,7 @@ impl Scope<'_> {
 impl Assembler<'_> {
     fn reserve(&mut self, objects: &Objects) {
         let most = |count: fn(&Module) -> usize| objects.modules.rows().iter().map(count).max().unwrap_or(0);
-        self.builder.reserve(0, most(|module| module.frames.len()));
+        self.builder.reserve_frames(most(|module| module.frames.len()));
         let program = &mut self.builder.program;
         program.functions.rows_mut().reserve(self.functions.len());
         program.calls.rows_mut().reserve(most(|module| module.site_callees.len() + module.edges.items().len()));
