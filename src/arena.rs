@@ -167,13 +167,10 @@ impl<I: Id, T> Lists<I, T> {
 
     /// As [`Self::push`], without the cost of setting up a bulk copy: most lists of frames have one.
     #[inline(always)]
-    pub fn push_short(&mut self, list: &[T]) -> I
-    where
-        T: Copy,
-    {
+    pub fn push_short<U: Copy>(&mut self, list: &[U], convert: impl Fn(U) -> T) -> I {
         match *list {
-            [only] => self.push([only]),
-            _ => self.push(list.iter().copied()),
+            [only] => self.push([convert(only)]),
+            _ => self.push(list.iter().copied().map(convert)),
         }
     }
 

@@ -24,8 +24,7 @@ impl Plan {
             let (call, guid) = (program.calls[id], |function| program.functions[function].guid);
             (guid(call.caller), call.callee.map(guid), hashes(program, &program.call_frames[id]))
         };
-        let redirected: Map<_, _> =
-            self.targets.iter().filter(|(_, row)| !row.is_empty()).map(|(id, row)| (call_key(from, id), row)).collect();
+        let redirected: Map<_, _> = self.targets.nonempty().map(|(id, row)| (call_key(from, id), row)).collect();
         for (id, call) in to.calls.iter() {
             let is_cloned = call.callee.is_some_and(|callee| plan.versions[callee] > 1);
             let row = is_cloned.then(|| redirected.get(&call_key(to, id))).flatten();

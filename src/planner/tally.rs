@@ -22,11 +22,17 @@ impl Tally {
         self.cold.is_some() && self.notcold.is_some()
     }
 
+    /// Otherwise only the types that are present decide a hint.
+    pub fn weighs_bytes(min_cold_percent: f64) -> bool {
+        min_cold_percent < 100.0
+    }
+
     /// The hint for chains that nothing can tell apart.
     pub fn is_cold(self, min_cold_percent: f64) -> bool {
         match (self.cold, self.notcold) {
             (Some(cold), Some(notcold)) => {
-                min_cold_percent < 100.0 && cold as f64 * 100.0 >= min_cold_percent * (cold as f64 + notcold as f64)
+                Self::weighs_bytes(min_cold_percent)
+                    && cold as f64 * 100.0 >= min_cold_percent * (cold as f64 + notcold as f64)
             }
             (cold, _) => cold.is_some(),
         }

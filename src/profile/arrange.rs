@@ -6,7 +6,7 @@ use super::{LocationId, ProfileBuilder, SampleId, shared_start};
 use crate::arena::{Arena, Id, Lists};
 
 /// What a profile's frames come to.
-pub struct Frames {
+pub struct FrameOrder {
     /// Above 0, and equal for frames that differ only in their inline flags, as LLVM's context ids are.
     pub keys: Arena<LocationId, u32>,
     pub renamed: Arena<LocationId, LocationId>,
@@ -18,7 +18,7 @@ pub struct Arranged {
     pub entries: Lists<SampleId, u32>,
 }
 
-pub fn arrange(builder: &ProfileBuilder, frames: &Frames) -> Arranged {
+pub fn arrange(builder: &ProfileBuilder, frames: &FrameOrder) -> Arranged {
     let all_observed: Option<Vec<&[PieceId]>> = builder.entries.iter().map(|own| builder.pieces_of(own)).collect();
     if let Some(stacks) = all_observed {
         let renamed = builder.pieces.frames.clone().map(|frame| frames.renamed[frame]);

@@ -1,6 +1,6 @@
 //! Turns what a builder has gathered into a profile whose order depends on its content alone.
 
-use super::arrange::{Arranged, Frames, arrange};
+use super::arrange::{Arranged, FrameOrder, arrange};
 use super::{Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder, Sample, SiteId, endings};
 use crate::arena::{Arena, Lists};
 use crate::error::InputError;
@@ -63,7 +63,7 @@ impl ProfileBuilder {
     fn order_samples(&self, profile: &mut Profile, renamed: Arena<LocationId, LocationId>) {
         let sorted = profile.locations.rows();
         let key = |own: &Location| 1 + sorted.partition_point(|other| other.position() < own.position()) as u32;
-        let frames = Frames { keys: self.locations.rows().iter().map(key).collect(), renamed };
+        let frames = FrameOrder { keys: self.locations.rows().iter().map(key).collect(), renamed };
         let (Arranged { stacks, entries }, ()) =
             rayon::join(|| arrange(self, &frames), || drop_unused_symbols(profile));
         let add_up = |(_, equals): (_, &[u32])| {

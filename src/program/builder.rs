@@ -78,7 +78,7 @@ impl ProgramBuilder {
         self.marks |= mark;
         let program = &mut self.program;
         program.calls.push(Call { caller: self.current, callee, copies: 1 });
-        program.call_frames.push_short(frames);
+        program.call_frames.push_short(frames, |frame| frame);
         program.functions[self.current].calls.end = program.calls.next_id();
     }
 

@@ -131,10 +131,7 @@ impl Summary {
     fn call_site(&mut self, callee: u64, frames: &[u64]) -> Option<()> {
         let callee = self.symbol(callee).filter(|_| self.are_frames(frames))?;
         self.module.site_callees.push(callee);
-        match *frames {
-            [only] => self.module.site_frames.push([FrameId(only as u32)]),
-            _ => self.module.site_frames.push(frames.iter().map(|&index| FrameId(index as u32))),
-        };
+        self.module.site_frames.push_short(frames, |index| FrameId(index as u32));
         Some(())
     }
 

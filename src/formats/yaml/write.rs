@@ -20,7 +20,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     };
     let (mut out, records) = (BufWriter::with_capacity(1 << 16, out), records(profile));
 
-    let contexts = profile.stacks.iter().filter(|(_, stack)| !stack.is_empty()).count();
+    let contexts = profile.stacks.nonempty().count();
     writeln!(out, "---\n{SUMMARY}\n#   Total contexts: {contexts}")?;
     writeln!(out, "HeapProfileRecords:{}", if records.is_empty() { " []" } else { "" })?;
     for (function, record) in records {

@@ -87,7 +87,7 @@ pub fn assign_versions(graph: &Graph, calls: &CallGraph) -> Draft {
             entering[vertex].iter().for_each(|edge| assigner.values[edge.caller] = 0);
         }
     }
-    for (vertex, own) in families.iter().filter(|(_, own)| !own.is_empty()) {
+    for (vertex, own) in families.nonempty() {
         if vertex.0.is_multiple_of(WARMED) {
             let ahead = graph.families.rows().iter().skip(own[0].0 as usize).take(2 * WARMED as usize);
             warm(ahead.map(|family| draft[family.decision].len()));

@@ -27,8 +27,8 @@ pub fn trim(program: &Program, chains: &Chains, min_cold_percent: f64) -> Vec<Tr
 fn trim_batch(program: &Program, chains: &Chains, batch: IdRange<AllocationId>, min_cold_percent: f64) -> Vec<Trimmed> {
     let tally = |group: IdRange<ChainId>| {
         let members = chains.chains.rows()[group.indexes()].iter();
-        // Bytes lie far apart, and count only where a share of them can decide.
-        let bytes = |context| if min_cold_percent < 100.0 { program.contexts[context].bytes } else { 0 };
+        // Bytes lie far apart, so they are fetched only if they count.
+        let bytes = |context| if Tally::weighs_bytes(min_cold_percent) { program.contexts[context].bytes } else { 0 };
         Tally::of(members.map(|chain| (chain.cold, bytes(chain.context))))
     };
     let (mut trimmed, mut pending) = (Vec::new(), Vec::new());

@@ -73,7 +73,7 @@ impl<'a> Sites<'a> {
 
     pub fn needed_calls(&self, profile: &Profile) -> Vec<NeededCall> {
         let mut known: Arena<RunId, &[Callee]> = Arena::filled(&[], self.frames.len());
-        for (site, callees) in profile.callees.iter().filter(|(_, callees)| !callees.is_empty()) {
+        for (site, callees) in profile.callees.nonempty() {
             if let Some(&run) = self.ids.get(&profile.sites[site]) {
                 known[run] = callees;
             }
