@@ -27,9 +27,18 @@ fn callee(caller: u64, callsite: u64) -> u64 {
 }
 
 /// Writes a context's keys, and collects the calls that it makes.
-fn write_context(function: u64, yaml: &mut String, calls: &mut BTreeSet<(u64, u64)>) -> std::fmt::Result {
+fn write_context(
+    function: u64,
+    yaml: &mut String,
+    calls: &mut BTreeSet<(u64, u64)>,
+) -> std::fmt::Result {
     let entries = mix(yaml.len() as u64) % 1000 + 1;
-    write!(yaml, "Guid: {function}, Counters: [{entries}, {}, {}]", entries / 2, entries / 3)?;
+    write!(
+        yaml,
+        "Guid: {function}, Counters: [{entries}, {}, {}]",
+        entries / 2,
+        entries / 3
+    )?;
     if function / FUNCTIONS_IN_A_LAYER + 1 < LAYERS {
         yaml.push_str(", Callsites: [");
         for callsite in 0..CALLSITES {
@@ -78,7 +87,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         let decisions = calls.iter().map(|&(caller, callsite)| {
             json!({"caller": caller.to_string(), "callsite": callsite, "callee": callee(caller, callsite).to_string()})
         });
-        fs::write(folder.join("decisions.json"), Value::from_iter(decisions).to_string())?;
+        fs::write(
+            folder.join("decisions.json"),
+            Value::from_iter(decisions).to_string(),
+        )?;
         let seconds = analyze(
             folder,
             "input.ctxprof decisions.json --profile output.ctxprof --flat flat.json --report report.json",
@@ -86,12 +98,20 @@ fn main() -> Result<(), Box<dyn Error>> {
 
         let report: Value = serde_json::from_slice(&fs::read(folder.join("report.json"))?)?;
         let rows = |key: &str| report[key].as_array().into_iter().flatten();
-        let touched: u64 = rows("decisions").filter_map(|decision| decision["contexts"].as_u64()).sum();
-        let inlining =
-            rows("stages").find(|stage| stage["name"] == "inline").and_then(|stage| stage["milliseconds"].as_f64());
-        let (contexts, inlining) =
-            (report["contexts_before"].to_string(), inlining.ok_or("the report has no inline stage")? / 1000.0);
-        println!("{contexts:>8}  {:>9}  {touched:>16}  {inlining:>6.2} s  {seconds:>7.2} s", calls.len());
+        let touched: u64 = rows("decisions")
+            .filter_map(|decision| decision["contexts"].as_u64())
+            .sum();
+        let inlining = rows("stages")
+            .find(|stage| stage["name"] == "inline")
+            .and_then(|stage| stage["milliseconds"].as_f64());
+        let (contexts, inlining) = (
+            report["contexts_before"].to_string(),
+            inlining.ok_or("the report has no inline stage")? / 1000.0,
+        );
+        println!(
+            "{contexts:>8}  {:>9}  {touched:>16}  {inlining:>6.2} s  {seconds:>7.2} s",
+            calls.len()
+        );
     }
     Ok(())
 }

@@ -24,24 +24,50 @@ struct Input {
 }
 
 fn main() {
-    let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
-    let bytes = arguments.next().map_or_else(|| program(1, 12_500), |path| std::fs::read(path).unwrap());
-    let input = Input { bytes, query: arguments.next().unwrap_or_default() };
-    let stores = if site().is_cluster() { "PostgreSQL and S3" } else { "SQLite and a folder" };
-    println!("{:.1} MB of input, on {stores}", input.bytes.len() as f64 / 1e6);
+    let mut arguments = std::env::args()
+        .skip(1)
+        .filter(|argument| argument != "--bench");
+    let bytes = arguments
+        .next()
+        .map_or_else(|| program(1, 12_500), |path| std::fs::read(path).unwrap());
+    let input = Input {
+        bytes,
+        query: arguments.next().unwrap_or_default(),
+    };
+    let stores = if site().is_cluster() {
+        "PostgreSQL and S3"
+    } else {
+        "SQLite and a folder"
+    };
+    println!(
+        "{:.1} MB of input, on {stores}",
+        input.bytes.len() as f64 / 1e6
+    );
 
     one_job(&input);
     views(&input);
     polls(&input);
     for workers in [1, 2] {
-        let small = throughput(workers, 400, |seed| Input { bytes: program(seed, 10), query: String::new() });
-        let large = throughput(workers, 12, |_| Input { bytes: input.bytes.clone(), query: input.query.clone() });
-        println!("{workers} worker(s): {large:.2} jobs/s of the input, {small:.0} jobs/s of 80 contexts");
+        let small = throughput(workers, 400, |seed| Input {
+            bytes: program(seed, 10),
+            query: String::new(),
+        });
+        let large = throughput(workers, 12, |_| Input {
+            bytes: input.bytes.clone(),
+            query: input.query.clone(),
+        });
+        println!(
+            "{workers} worker(s): {large:.2} jobs/s of the input, {small:.0} jobs/s of 80 contexts"
+        );
     }
 }
 
 fn site() -> Site {
-    if std::env::var_os("COLDCALL_TEST_POSTGRES").is_some() { Site::cluster() } else { Site::local() }
+    if std::env::var_os("COLDCALL_TEST_POSTGRES").is_some() {
+        Site::cluster()
+    } else {
+        Site::local()
+    }
 }
 
 fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {
@@ -61,17 +87,32 @@ fn one_job(input: &Input) {
         let (site, bytes) = (site(), input.bytes.clone());
         let server = site.serve("");
         times.push(timed(|| server.succeeded(&server.submit(&input.query, bytes))).1);
-        job_peak = job_peak.max(server.wait_for_log("job analyzed")["peak_bytes"].as_u64().unwrap());
+        job_peak = job_peak.max(
+            server.wait_for_log("job analyzed")["peak_bytes"]
+                .as_u64()
+                .unwrap(),
+        );
         server_peak = server_peak.max(peak_bytes(server.pid()));
     }
     let (median, worst) = (percentile(&mut times, 50), percentile(&mut times, 100));
     println!("upload to succeeded: median {median:.0?}, worst {worst:.0?} of {RUNS}");
-    println!("peak memory: job {} MB, server {} MB", job_peak / 1_000_000, server_peak / 1_000_000);
+    println!(
+        "peak memory: job {} MB, server {} MB",
+        job_peak / 1_000_000,
+        server_peak / 1_000_000
+    );
 }
 
 fn peak_bytes(pid: u32) -> u64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.split_whitespace().skip_while(|&word| word != "VmHWM:").nth(1).unwrap().parse::<u64>().unwrap() << 10
+    status
+        .split_whitespace()
+        .skip_while(|&word| word != "VmHWM:")
+        .nth(1)
+        .unwrap()
+        .parse::<u64>()
+        .unwrap()
+        << 10
 }
 
 fn views(input: &Input) {
@@ -90,9 +131,15 @@ fn views(input: &Input) {
     ] {
         let fetch = || timed(|| server.result(&id, route)).1;
         let (first, mut warm) = (fetch(), [(); 21].map(|()| fetch()));
-        println!("{route}: first {first:.1?}, then a median of {:.1?}", percentile(&mut warm, 50));
+        println!(
+            "{route}: first {first:.1?}, then a median of {:.1?}",
+            percentile(&mut warm, 50)
+        );
     }
-    println!("cache: {:.0} MB", server.metric("coldcall_cache_bytes") / 1e6);
+    println!(
+        "cache: {:.0} MB",
+        server.metric("coldcall_cache_bytes") / 1e6
+    );
 }
 
 /// Polls a job every few milliseconds while reruns keep a queue in front of every worker.
@@ -109,7 +156,9 @@ fn polls(input: &Input) {
                 }
             });
         }
-        wait_until("every worker is busy", || server.list("state=running").len() == WORKERS);
+        wait_until("every worker is busy", || {
+            server.list("state=running").len() == WORKERS
+        });
         let poll = |_| {
             std::thread::sleep(Duration::from_millis(3));
             timed(|| server.job(&id)).1
@@ -129,11 +178,15 @@ fn throughput(workers: usize, jobs: u64, input: impl Fn(u64) -> Input + Sync) ->
     let _workers: Vec<_> = (0..workers).map(|_| site.worker("--workers 1")).collect();
     let client = |number| {
         let inputs = (number..jobs).step_by(CLIENTS as usize).map(&input);
-        let ids: Vec<_> = inputs.map(|input| server.submit(&input.query, input.bytes)).collect();
+        let ids: Vec<_> = inputs
+            .map(|input| server.submit(&input.query, input.bytes))
+            .collect();
         ids.iter().for_each(|id| drop(server.succeeded(id)));
     };
     let ((), time) = timed(|| {
-        std::thread::scope(|scope| (0..CLIENTS).for_each(|number| drop(scope.spawn(move || client(number)))));
+        std::thread::scope(|scope| {
+            (0..CLIENTS).for_each(|number| drop(scope.spawn(move || client(number))))
+        });
     });
     jobs as f64 / time.as_secs_f64()
 }

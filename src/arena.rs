@@ -72,12 +72,17 @@ impl<I: Id, T> Arena<I, T> {
         self.rows.is_empty()
     }
 
-    pub fn ids(&self) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone + use<I, T> {
+    pub fn ids(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone + use<I, T> {
         (0..self.rows.len()).map(I::new)
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (I, &T)> + Clone {
-        self.rows.iter().enumerate().map(|(index, row)| (I::new(index), row))
+        self.rows
+            .iter()
+            .enumerate()
+            .map(|(index, row)| (I::new(index), row))
     }
 
     pub fn rows(&self) -> &[T] {
@@ -97,7 +102,10 @@ impl<I, T> Default for Arena<I, T> {
 
 impl<I, T> From<Vec<T>> for Arena<I, T> {
     fn from(rows: Vec<T>) -> Self {
-        Self { rows, id: PhantomData }
+        Self {
+            rows,
+            id: PhantomData,
+        }
     }
 }
 
@@ -161,7 +169,8 @@ impl<I: Id, T> Lists<I, T> {
     #[inline]
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) -> I {
         self.items.extend(list);
-        self.bounds.push(u32::try_from(self.items.len()).expect("input limits keep lists within 32 bits"));
+        self.bounds
+            .push(u32::try_from(self.items.len()).expect("input limits keep lists within 32 bits"));
         I::new(self.len() - 1)
     }
 
@@ -185,8 +194,12 @@ impl<I: Id, T> Lists<I, T> {
     {
         let shift = self.items.len() as u32;
         self.items.extend_from_slice(&other.items);
-        assert!(u32::try_from(self.items.len()).is_ok(), "input limits keep lists within 32 bits");
-        self.bounds.extend(other.bounds[1..].iter().map(|bound| bound + shift));
+        assert!(
+            u32::try_from(self.items.len()).is_ok(),
+            "input limits keep lists within 32 bits"
+        );
+        self.bounds
+            .extend(other.bounds[1..].iter().map(|bound| bound + shift));
     }
 
     /// Groups items under `len` ids, keeping their order.
@@ -195,7 +208,9 @@ impl<I: Id, T> Lists<I, T> {
         T: Copy + Default,
     {
         let mut bounds = vec![0u32; len + 2];
-        pairs.clone().for_each(|(id, _)| bounds[id.index() + 2] += 1);
+        pairs
+            .clone()
+            .for_each(|(id, _)| bounds[id.index() + 2] += 1);
         bounds.iter_mut().fold(0, |before, bound| {
             *bound += before;
             *bound
@@ -207,7 +222,11 @@ impl<I: Id, T> Lists<I, T> {
             *next += 1;
         });
         bounds.pop();
-        Self { bounds, items, id: PhantomData }
+        Self {
+            bounds,
+            items,
+            id: PhantomData,
+        }
     }
 
     /// Lists of these lengths, each filled in by `write`, on several threads.
@@ -221,12 +240,24 @@ impl<I: Id, T> Lists<I, T> {
             Some(u32::try_from(*end).expect("input limits keep lists within 32 bits"))
         });
         let bounds: Vec<_> = [0].into_iter().chain(ends).collect();
-        let mut items: Vec<T> = rayon::iter::repeat_n(T::default(), bounds[bounds.len() - 1] as usize).collect();
+        let mut items: Vec<T> =
+            rayon::iter::repeat_n(T::default(), bounds[bounds.len() - 1] as usize).collect();
         let mut rest = items.as_mut_slice();
-        let next = |[start, end]: &[u32; 2]| rest.split_off_mut(..(end - start) as usize).expect("they add up");
+        let next = |[start, end]: &[u32; 2]| {
+            rest.split_off_mut(..(end - start) as usize)
+                .expect("they add up")
+        };
         let lists: Vec<_> = bounds.array_windows().map(next).collect();
-        lists.into_par_iter().with_min_len(TOGETHER).enumerate().for_each(|(index, list)| write(I::new(index), list));
-        Self { bounds, items, id: PhantomData }
+        lists
+            .into_par_iter()
+            .with_min_len(TOGETHER)
+            .enumerate()
+            .for_each(|(index, list)| write(I::new(index), list));
+        Self {
+            bounds,
+            items,
+            id: PhantomData,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -241,13 +272,21 @@ impl<I: Id, T> Lists<I, T> {
     #[inline]
     pub fn range(&self, lists: IdRange<I>) -> impl Iterator<Item = (I, &[T])> {
         let spans = self.bounds[lists.start.index()..=lists.end.index()].array_windows();
-        lists.ids().zip(spans.map(|&[start, end]| &self.items[start as usize..end as usize]))
+        lists
+            .ids()
+            .zip(spans.map(|&[start, end]| &self.items[start as usize..end as usize]))
     }
 
     /// The lists that have items. It is quick to pass over the others.
     pub fn nonempty(&self) -> impl Iterator<Item = (I, &[T])> {
-        let spans = self.bounds.array_windows().enumerate().filter(|(_, [start, end])| start != end);
-        spans.map(|(index, &[start, end])| (I::new(index), &self.items[start as usize..end as usize]))
+        let spans = self
+            .bounds
+            .array_windows()
+            .enumerate()
+            .filter(|(_, [start, end])| start != end);
+        spans.map(|(index, &[start, end])| {
+            (I::new(index), &self.items[start as usize..end as usize])
+        })
     }
 
     /// The items of every list, back to back.
@@ -257,7 +296,8 @@ impl<I: Id, T> Lists<I, T> {
 
     /// The items of consecutive lists.
     pub fn items_of(&self, lists: IdRange<I>) -> &[T] {
-        &self.items[self.bounds[lists.start.index()] as usize..self.bounds[lists.end.index()] as usize]
+        &self.items
+            [self.bounds[lists.start.index()] as usize..self.bounds[lists.end.index()] as usize]
     }
 
     pub fn into_items(self) -> Vec<T> {
@@ -265,7 +305,11 @@ impl<I: Id, T> Lists<I, T> {
     }
 
     pub fn map<U>(self, change: impl FnMut(T) -> U) -> Lists<I, U> {
-        Lists { bounds: self.bounds, items: self.items.into_iter().map(change).collect(), id: PhantomData }
+        Lists {
+            bounds: self.bounds,
+            items: self.items.into_iter().map(change).collect(),
+            id: PhantomData,
+        }
     }
 
     /// Where a list lies among [`Self::items`].
@@ -277,7 +321,11 @@ impl<I: Id, T> Lists<I, T> {
 
 impl<I, T> Default for Lists<I, T> {
     fn default() -> Self {
-        Self { bounds: vec![0], items: Vec::new(), id: PhantomData }
+        Self {
+            bounds: vec![0],
+            items: Vec::new(),
+            id: PhantomData,
+        }
     }
 }
 

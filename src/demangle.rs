@@ -17,7 +17,10 @@ pub fn short_name(name: &str) -> String {
     }
     let (mut short, mut depth) = (String::new(), 0u32);
     for letter in full.chars() {
-        let in_operator = depth == 0 && short.trim_end_matches(['<', '>', '-', '=']).ends_with("operator");
+        let in_operator = depth == 0
+            && short
+                .trim_end_matches(['<', '>', '-', '='])
+                .ends_with("operator");
         match letter {
             '<' if !in_operator => depth += 1,
             '>' if depth > 0 => depth -= 1,
@@ -33,7 +36,10 @@ fn demangle_with(name: &str, options: &DemangleOptions) -> String {
         return format!("{rust:#}");
     }
     let mut text = Bounded(String::new());
-    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    let symbol = name
+        .starts_with("_Z")
+        .then(|| cpp_demangle::Symbol::new(name).ok())
+        .flatten();
     match symbol.map(|symbol| symbol.structured_demangle(&mut text, options)) {
         Some(Ok(())) => text.0,
         _ => name.into(),
@@ -46,7 +52,11 @@ struct Bounded(String);
 impl Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
-        if self.0.len() > 1 << 16 { Err(fmt::Error) } else { Ok(()) }
+        if self.0.len() > 1 << 16 {
+            Err(fmt::Error)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -59,7 +69,10 @@ mod tests {
         for (mangled, short) in [
             ("main", "main"),
             ("_Z4leafi", "leaf"),
-            ("_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector::push_back"),
+            (
+                "_ZNSt6vectorIiSaIiEE9push_backERKi",
+                "std::vector::push_back",
+            ),
             ("_ZN3FoolsEi", "Foo::operator<<"),
             ("_ZN3FooptEv", "Foo::operator->"),
             ("<img src=x>", "<img src=x>"),

@@ -18,11 +18,20 @@ pub struct InputError {
 
 impl InputError {
     pub fn new(code: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { code: code.into(), file: None, position: None, cause: cause.into(), remedy: remedy.into() }
+        Self {
+            code: code.into(),
+            file: None,
+            position: None,
+            cause: cause.into(),
+            remedy: remedy.into(),
+        }
     }
 
     pub fn at(self, position: impl Into<String>) -> Self {
-        Self { position: Some(position.into()), ..self }
+        Self {
+            position: Some(position.into()),
+            ..self
+        }
     }
 
     pub fn at_byte(self, offset: u64) -> Self {
@@ -64,6 +73,10 @@ pub struct Warning {
 
 impl Warning {
     pub fn new(code: &str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), remedy: remedy.into() }
+        Self {
+            code: code.into(),
+            message: message.into(),
+            remedy: remedy.into(),
+        }
     }
 }

@@ -11,8 +11,14 @@ use crate::pipeline::{Extras, Job, Options, Stopwatch};
 use crate::profile::{Profile, ProfileBuilder, Thresholds, health};
 use crate::program::{from_objects, from_profile};
 
-const LIMITS: Limits = Limits { expanded_bytes: 4 << 20, files: 100 };
-const THRESHOLDS: Thresholds = Thresholds { lifetime: 1.0, density: 10.0 };
+const LIMITS: Limits = Limits {
+    expanded_bytes: 4 << 20,
+    files: 100,
+};
+const THRESHOLDS: Thresholds = Thresholds {
+    lifetime: 1.0,
+    density: 10.0,
+};
 const RUN: &[u8] = include_bytes!("../tests/fixtures/profiles/libraries/app.memprofraw");
 const LIBRARY: &[u8] = include_bytes!("../tests/fixtures/profiles/libraries/libstore.so");
 const SYMBOLIZED: &[u8] = include_bytes!("../tests/fixtures/profiles/profdata22-v3.memprofdata");
@@ -46,17 +52,31 @@ pub fn program(bytes: &[u8]) {
     if let Ok(program) = program_json::read(bytes) {
         let mut text = Vec::new();
         program_json::write(&program, &mut text).unwrap();
-        assert_eq!(program_json::read(&text).unwrap().contexts, program.contexts);
-        run(crate::formats::Upload { program: Some(program), ..Default::default() });
+        assert_eq!(
+            program_json::read(&text).unwrap().contexts,
+            program.contexts
+        );
+        run(crate::formats::Upload {
+            program: Some(program),
+            ..Default::default()
+        });
     }
 }
 
 pub fn archive(bytes: &[u8]) {
     static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
-    let file = InputFile { name: "upload".into(), path: FOLDER.path().join("upload") };
+    let file = InputFile {
+        name: "upload".into(),
+        path: FOLDER.path().join("upload"),
+    };
     std::fs::write(&file.path, bytes).unwrap();
-    let outcome = unpack::for_each_member(&[file], LIMITS, &mut |member| Ok(member.bytes().map(drop)?));
-    assert!(!matches!(outcome, Err(crate::formats::ReadError::Io(_))), "bad input was blamed on the machine");
+    let outcome = unpack::for_each_member(&[file], LIMITS, &mut |member| {
+        Ok(member.bytes().map(drop)?)
+    });
+    assert!(
+        !matches!(outcome, Err(crate::formats::ReadError::Io(_))),
+        "bad input was blamed on the machine"
+    );
 }
 
 pub fn stored(bytes: &[u8]) {
@@ -81,14 +101,28 @@ pub fn ctxprof(bytes: &[u8]) {
         None => vec![bytes],
     };
     let mut contextual = ctxprof::Inputs::default();
-    if files.iter().all(|file| ctxprof::recognizes(file) && contextual.add("file", file).is_ok()) {
-        run(crate::formats::Upload { contextual, ..Default::default() });
+    if files
+        .iter()
+        .all(|file| ctxprof::recognizes(file) && contextual.add("file", file).is_ok())
+    {
+        run(crate::formats::Upload {
+            contextual,
+            ..Default::default()
+        });
     }
 }
 
 fn run(upload: crate::formats::Upload) {
-    let extras = Extras { other_planner: true, graphs: false };
-    if let Ok(job) = Job::run(upload, &Options::default(), extras, &Stopwatch::new(&|_, _| {})) {
+    let extras = Extras {
+        other_planner: true,
+        graphs: false,
+    };
+    if let Ok(job) = Job::run(
+        upload,
+        &Options::default(),
+        extras,
+        &Stopwatch::new(&|_, _| {}),
+    ) {
         job.write_report(&mut io::sink()).unwrap();
     }
 }
@@ -104,7 +138,9 @@ fn symbolize(run: &[u8], binary: &[u8], mut builder: ProfileBuilder, has_others:
 }
 
 fn use_profile(builder: ProfileBuilder) {
-    let Ok(profile) = builder.finish() else { return };
+    let Ok(profile) = builder.finish() else {
+        return;
+    };
     health::check(&profile, THRESHOLDS);
     from_profile::derive(&profile, THRESHOLDS);
 
@@ -116,5 +152,8 @@ fn use_profile(builder: ProfileBuilder) {
     let (mut first, mut second) = (ProfileBuilder::default(), ProfileBuilder::default());
     indexed::read(&as_indexed, &mut first).unwrap();
     yaml::read(&mut &as_yaml[..], &mut second).unwrap();
-    assert!(first.finish().unwrap() == second.finish().unwrap(), "the two exports disagree");
+    assert!(
+        first.finish().unwrap() == second.finish().unwrap(),
+        "the two exports disagree"
+    );
 }

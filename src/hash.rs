@@ -20,13 +20,20 @@ pub fn guid(name: impl AsRef<[u8]>) -> Guid {
 pub fn stack_hash(frames: impl IntoIterator<Item = (Guid, u32, u32)>) -> StackHash {
     let mut hasher = blake3::Hasher::new();
     for (function, line_offset, column) in frames {
-        hasher.update(&(u128::from(function) | u128::from(line_offset) << 64 | u128::from(column) << 96).to_le_bytes());
+        hasher.update(
+            &(u128::from(function) | u128::from(line_offset) << 64 | u128::from(column) << 96)
+                .to_le_bytes(),
+        );
     }
     first_word(hasher.finalize().as_bytes())
 }
 
 fn first_word(digest: &[u8]) -> u64 {
-    u64::from_le_bytes(*digest.first_chunk().expect("digests are longer than a word"))
+    u64::from_le_bytes(
+        *digest
+            .first_chunk()
+            .expect("digests are longer than a word"),
+    )
 }
 
 #[cfg(test)]
@@ -37,6 +44,9 @@ mod tests {
     fn hashes_equal_those_in_clang_objects() {
         assert_eq!(guid("main"), 0xdb956436e78dd5fa);
         assert_eq!(stack_hash([(guid("main"), 3, 5)]), 0x72950d3d2e70ef9a);
-        assert_eq!(stack_hash([(guid("_Z6sharedi"), 0, 49), (guid("main"), 6, 5)]), 0x8e2b8cba9e0d3f10);
+        assert_eq!(
+            stack_hash([(guid("_Z6sharedi"), 0, 49), (guid("main"), 6, 5)]),
+            0x8e2b8cba9e0d3f10
+        );
     }
 }

@@ -1,7 +1,14 @@
 //! Context disambiguation for LLVM heap profiles.
 //!
 //! The product is the `coldcall` binary and its HTTP API; `docs/architecture.md` has the code map.
-#![cfg_attr(not(feature = "service"), allow(dead_code, unused_imports, reason = "only the service stores and lists"))]
+#![cfg_attr(
+    not(feature = "service"),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "only the service stores and lists"
+    )
+)]
 
 #[macro_use]
 mod arena;

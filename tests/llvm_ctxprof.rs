@@ -5,18 +5,30 @@ use std::path::Path;
 use std::process::Command;
 
 fn run(command: &mut Command) {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 #[test]
 #[ignore = "needs llvm-ctxprof-util 22"]
 fn llvm_reads_both_formats_and_finds_the_profile_that_it_would_make() {
     let scratch = tempfile::tempdir().unwrap();
-    let convert =
-        |arguments: &str| run(Command::new("llvm-ctxprof-util-22").args(arguments.split(' ')).current_dir(&scratch));
+    let convert = |arguments: &str| {
+        run(Command::new("llvm-ctxprof-util-22")
+            .args(arguments.split(' '))
+            .current_dir(&scratch))
+    };
     let read = |name: &str| fs::read(scratch.path().join(name)).unwrap();
-    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/ctxprof").read_dir().unwrap();
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fixtures/ctxprof")
+        .read_dir()
+        .unwrap();
     let cases = Vec::from_iter(cases.map(|case| case.unwrap().path()));
     assert!(!cases.is_empty());
     for case in cases {

@@ -13,7 +13,10 @@ impl Workspace {
     fn with(files: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         for file in files {
-            let fixture = format!("{}/tests/fixtures/profiles/{file}", env!("CARGO_MANIFEST_DIR"));
+            let fixture = format!(
+                "{}/tests/fixtures/profiles/{file}",
+                env!("CARGO_MANIFEST_DIR")
+            );
             std::fs::copy(fixture, folder.path().join(file)).unwrap();
         }
         Self(folder)
@@ -23,9 +26,16 @@ impl Workspace {
     fn run(&self, script: &str) -> String {
         let script = script.replace("coldcall", "\"$COLDCALL\"");
         let mut command = Command::new("bash");
-        command.args(["-ec", &script]).env("COLDCALL", env!("CARGO_BIN_EXE_coldcall")).current_dir(&self.0);
+        command
+            .args(["-ec", &script])
+            .env("COLDCALL", env!("CARGO_BIN_EXE_coldcall"))
+            .current_dir(&self.0);
         let output = command.output().unwrap();
-        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{script}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -37,13 +47,27 @@ impl Workspace {
 
     /// The allocations and call sites of each function, as LLVM reads them, in no order.
     fn entries(&self, profile: &str) -> BTreeSet<(String, String)> {
-        let listing = self.run(&format!("llvm-profdata-22 show --memory {profile}")).replace("    CallSites:\n", "");
+        let listing = self
+            .run(&format!("llvm-profdata-22 show --memory {profile}"))
+            .replace("    CallSites:\n", "");
         let entries = |record: &str| {
             let mut parts = record.trim_end_matches("...\n").split("      - ");
-            let function = parts.next().unwrap().split_whitespace().next().unwrap().to_owned();
-            parts.map(|entry| (function.clone(), entry.to_owned())).collect::<Vec<_>>()
+            let function = parts
+                .next()
+                .unwrap()
+                .split_whitespace()
+                .next()
+                .unwrap()
+                .to_owned();
+            parts
+                .map(|entry| (function.clone(), entry.to_owned()))
+                .collect::<Vec<_>>()
         };
-        listing.split("  - GUID:").skip(1).flat_map(entries).collect()
+        listing
+            .split("  - GUID:")
+            .skip(1)
+            .flat_map(entries)
+            .collect()
     }
 }
 
@@ -87,7 +111,11 @@ fn clang_compiles_the_same_code_from_the_export_as_from_llvms_profile() {
 
     work.run("coldcall analyze named.yaml --profile targets.memprofdata");
     assert!(compile("targets.memprofdata").contains("\"memprof\"=\"cold\""));
-    assert!(work.entries("targets.memprofdata").iter().any(|(_, entry)| entry.contains("0x1234")));
+    assert!(
+        work.entries("targets.memprofdata")
+            .iter()
+            .any(|(_, entry)| entry.contains("0x1234"))
+    );
 }
 
 #[test]
@@ -98,11 +126,22 @@ fn stacks_that_the_runtime_cuts_short_are_noticed() {
         "touch lib.cpp; echo '[[gnu::noinline]] char *down(int n) { char *p = n ? down(n - 1) : new char[8]; *p = n; return p; }
          int main() { delete[] down(3); delete[] down(40); }' > main.cpp",
     );
-    for (options, cut) in [("", true), ("malloc_context_size=12", true), ("malloc_context_size=255", false)] {
+    for (options, cut) in [
+        ("", true),
+        ("malloc_context_size=12", true),
+        ("malloc_context_size=255", false),
+    ] {
         work.profile("-gmlt", options);
         let report = work.run("coldcall analyze run app --report report.json; cat report.json");
-        assert_eq!(report.contains("1 of 2 stacks (50%) end at the runtime's limit"), cut, "{options}: {report}");
-        assert!(!report.contains("missing_frame_pointers"), "{options}: {report}");
+        assert_eq!(
+            report.contains("1 of 2 stacks (50%) end at the runtime's limit"),
+            cut,
+            "{options}: {report}"
+        );
+        assert!(
+            !report.contains("missing_frame_pointers"),
+            "{options}: {report}"
+        );
     }
 }
 
@@ -110,12 +149,20 @@ fn stacks_that_the_runtime_cuts_short_are_noticed() {
 #[ignore = "needs Go, for its pprof"]
 fn pprof_opens_the_export_and_finds_the_reports_totals() {
     let work = Workspace::with(&["clang22-v5.memprofraw", "clang22-v5.debug.xz"]);
-    work.run("coldcall analyze clang22-v5.* --cold-lifetime 1 --profile heap.pprof --report report.json");
+    work.run(
+        "coldcall analyze clang22-v5.* --cold-lifetime 1 --profile heap.pprof --report report.json",
+    );
     let report: serde_json::Value = serde_json::from_str(&work.run("cat report.json")).unwrap();
     let hinted = report["score"]["hinted_bytes"].as_u64().unwrap();
     // 72704 bytes are libstdc++'s reserve for exceptions, which has no frames.
-    for (sample_type, bytes) in [("total", 12_544 + 72_704), ("cold", 12_296 + 72_704), ("hinted", hinted)] {
-        let top = work.run(&format!("go tool pprof -top -lines -unit=B -sample_index={sample_type} heap.pprof"));
+    for (sample_type, bytes) in [
+        ("total", 12_544 + 72_704),
+        ("cold", 12_296 + 72_704),
+        ("hinted", hinted),
+    ] {
+        let top = work.run(&format!(
+            "go tool pprof -top -lines -unit=B -sample_index={sample_type} heap.pprof"
+        ));
         assert!(top.contains(&format!(" of {bytes}B total")), "{top}");
         assert!(top.contains("leaf(int) lib.cpp:2"), "{top}");
     }

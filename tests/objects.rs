@@ -9,33 +9,60 @@ use serde_json::Value;
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/thinlto");
 
 fn coldcall(line: &str, scratch: &Path) -> Output {
-    let arguments =
-        line.split(' ').map(|word| word.strip_prefix("OUT/").map_or(word.into(), |name| scratch.join(name)));
-    Command::new(env!("CARGO_BIN_EXE_coldcall")).args(arguments).current_dir(FIXTURES).output().unwrap()
+    let arguments = line.split(' ').map(|word| {
+        word.strip_prefix("OUT/")
+            .map_or(word.into(), |name| scratch.join(name))
+    });
+    Command::new(env!("CARGO_BIN_EXE_coldcall"))
+        .args(arguments)
+        .current_dir(FIXTURES)
+        .output()
+        .unwrap()
 }
 
 /// The report. The plan is left in the scratch folder.
 fn analyze(files: &str, scratch: &Path) -> Value {
     let output = coldcall(
-        &format!("analyze {files} --cold-lifetime 1 --recursion unroll --report OUT/report --plan OUT/plan"),
+        &format!(
+            "analyze {files} --cold-lifetime 1 --recursion unroll --report OUT/report --plan OUT/plan"
+        ),
         scratch,
     );
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     serde_json::from_slice(&fs::read(scratch.join("report")).unwrap()).unwrap()
 }
 
 #[test]
 fn objects_with_and_without_full_context_ids_score_alike() {
     let scratch = tempfile::tempdir().unwrap();
-    let with_ids = analyze("clang22-main-sizes.o clang22-lib-sizes.o profdata22-v4.memprofdata", scratch.path());
-    assert_eq!(with_ids["score"]["hinted_bytes"], with_ids["score"]["ceiling_bytes"]);
-    assert_ne!(with_ids["score"]["hinted_bytes"].to_string().trim_matches('"'), "0");
+    let with_ids = analyze(
+        "clang22-main-sizes.o clang22-lib-sizes.o profdata22-v4.memprofdata",
+        scratch.path(),
+    );
+    assert_eq!(
+        with_ids["score"]["hinted_bytes"],
+        with_ids["score"]["ceiling_bytes"]
+    );
+    assert_ne!(
+        with_ids["score"]["hinted_bytes"]
+            .to_string()
+            .trim_matches('"'),
+        "0"
+    );
     for files in [
         "clang22-main.o clang22-lib.o profdata22-v4.memprofdata",
         "clang22-main.o clang22-lib.a profdata22-v4.memprofdata",
         "clang19-main.o clang19-lib.o profdata19-v3.memprofdata",
     ] {
-        assert_eq!(analyze(files, scratch.path())["score"], with_ids["score"], "{files}");
+        assert_eq!(
+            analyze(files, scratch.path())["score"],
+            with_ids["score"],
+            "{files}"
+        );
     }
 }
 
@@ -43,15 +70,30 @@ fn objects_with_and_without_full_context_ids_score_alike() {
 fn apply_writes_every_index_or_none() {
     let scratch = tempfile::tempdir().unwrap();
     let indexes = "clang22-lib.o.plain.thinlto.bc clang22-main.o.plain.thinlto.bc";
-    let apply = || coldcall(&format!("apply --plan OUT/plan --objects . --out OUT/new {indexes}"), scratch.path());
+    let apply = || {
+        coldcall(
+            &format!("apply --plan OUT/plan --objects . --out OUT/new {indexes}"),
+            scratch.path(),
+        )
+    };
 
     analyze("clang22-lib.o clang22-main.o", scratch.path());
     let refused = apply();
     let message = String::from_utf8_lossy(&refused.stderr);
-    assert!(!refused.status.success() && message.contains("_Z6sharedi") && message.contains("discards"), "{message}");
+    assert!(
+        !refused.status.success() && message.contains("_Z6sharedi") && message.contains("discards"),
+        "{message}"
+    );
     assert!(!scratch.path().join("new").exists());
 
-    analyze(&format!("clang22-lib.o clang22-main.o {indexes}"), scratch.path());
+    analyze(
+        &format!("clang22-lib.o clang22-main.o {indexes}"),
+        scratch.path(),
+    );
     assert!(apply().status.success());
-    assert!(indexes.split(' ').all(|index| scratch.path().join("new").join(index).is_file()));
+    assert!(
+        indexes
+            .split(' ')
+            .all(|index| scratch.path().join("new").join(index).is_file())
+    );
 }

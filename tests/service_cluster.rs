@@ -34,7 +34,12 @@ fn a_database_outage_gives_503_and_heals() {
 
     site.without_postgres(|| {
         server.get("/healthz").answer(200);
-        assert!(server.get("/readyz").refused(503, "unavailable").contains("database"));
+        assert!(
+            server
+                .get("/readyz")
+                .refused(503, "unavailable")
+                .contains("database")
+        );
         signal(runner, Signal::CONT);
         let refusal = server.post("/v1/jobs").body(program(1, 2)).answer(503);
         assert!(refusal.headers().contains_key("retry-after"));
@@ -52,14 +57,28 @@ fn a_database_outage_gives_503_and_heals() {
 fn a_blob_store_outage_gives_503_and_costs_no_job_its_attempts() {
     let (site, down) = (Site::cluster(), Arc::new(AtomicBool::new(false)));
     let switch = down.clone();
-    let relay = Relay::start(&required_variable("COLDCALL_TEST_S3"), move |_| switch.load(Ordering::Relaxed));
-    let server = Process::start(site.command("serve", "--max-attempts 1").env("AWS_ENDPOINT", &relay.url)).unwrap();
+    let relay = Relay::start(&required_variable("COLDCALL_TEST_S3"), move |_| {
+        switch.load(Ordering::Relaxed)
+    });
+    let server = Process::start(
+        site.command("serve", "--max-attempts 1")
+            .env("AWS_ENDPOINT", &relay.url),
+    )
+    .unwrap();
     let first = server.submit("", program(1, 2));
     server.succeeded(&first);
 
     down.store(true, Ordering::Relaxed);
-    assert!(server.get("/readyz").refused(503, "unavailable").contains("blob store"));
-    server.post("/v1/jobs").body(program(2, 2)).refused(503, "unavailable");
+    assert!(
+        server
+            .get("/readyz")
+            .refused(503, "unavailable")
+            .contains("blob store")
+    );
+    server
+        .post("/v1/jobs")
+        .body(program(2, 2))
+        .refused(503, "unavailable");
     let second = server.post(&format!("/v1/jobs/{first}/rerun")).accepted();
     server.wait_for_log("attempt broke off");
 
@@ -75,14 +94,19 @@ fn a_file_of_several_parts_survives_the_bucket() {
     let mut padded = program(1, 2);
     padded.resize(40 << 20, b' ');
     let (plain, large) = (server.submit("", program(1, 2)), server.submit("", padded));
-    assert_eq!(server.succeeded(&large)["score"], server.succeeded(&plain)["score"]);
+    assert_eq!(
+        server.succeeded(&large)["score"],
+        server.succeeded(&plain)["score"]
+    );
 }
 
 #[test]
 #[ignore = "needs PostgreSQL and S3"]
 fn a_missing_bucket_is_reported_at_the_start() {
     let site = Site::cluster();
-    let log = Process::start(&mut site.command("serve", "--blob-url s3://no-such-bucket")).err().unwrap();
+    let log = Process::start(&mut site.command("serve", "--blob-url s3://no-such-bucket"))
+        .err()
+        .unwrap();
     assert!(log.contains("NoSuchBucket"), "{log}");
 }
 
@@ -91,21 +115,35 @@ fn a_missing_bucket_is_reported_at_the_start() {
 fn a_full_disk_is_named_and_damages_nothing() {
     let site = Site::local();
     let disk = tempfile::tempdir_in(required_variable("COLDCALL_TEST_SMALL_DISK")).unwrap();
-    let start = || Process::start(site.command("serve", "").env("COLDCALL_DATA_DIR", disk.path())).unwrap();
+    let start = || {
+        Process::start(
+            site.command("serve", "")
+                .env("COLDCALL_DATA_DIR", disk.path()),
+        )
+        .unwrap()
+    };
     let server = start();
     let before = server.submit("", program(1, 2));
     server.succeeded(&before);
     let plan = server.result(&before, "plan");
 
-    server.post("/v1/jobs").body(vec![b' '; 32 << 20]).refused(507, "storage_full");
+    server
+        .post("/v1/jobs")
+        .body(vec![b' '; 32 << 20])
+        .refused(507, "storage_full");
     let filler = disk.path().join("filler");
     // The refused upload is removed in the background, which makes room again.
     wait_until("the disk is full", || {
         std::fs::write(&filler, vec![0; 32 << 20]).unwrap_err();
         filler.metadata().unwrap().len() > 12 << 20
     });
-    server.post("/v1/jobs").body(program(2, 2)).refused(507, "storage_full");
-    server.post(&format!("/v1/jobs/{before}/rerun")).refused(507, "storage_full");
+    server
+        .post("/v1/jobs")
+        .body(program(2, 2))
+        .refused(507, "storage_full");
+    server
+        .post(&format!("/v1/jobs/{before}/rerun"))
+        .refused(507, "storage_full");
     assert_eq!(server.result(&before, "plan"), plan);
 
     std::fs::remove_file(filler).unwrap();

@@ -59,7 +59,9 @@ impl Program {
 
     fn allocate(&mut self, function: usize, contexts: Vec<Context>) {
         let frame = self.frame();
-        self.functions[function].allocations.push(Allocation { frame, contexts });
+        self.functions[function]
+            .allocations
+            .push(Allocation { frame, contexts });
     }
 
     pub fn contexts(&self) -> usize {
@@ -81,12 +83,21 @@ pub fn service(contexts: usize) -> Program {
     const TIERS: usize = 12;
     let (mut random, width) = (Rng::with_seed(1), (contexts / 60).max(4));
     let mut program = Program::with_functions(1 + TIERS * width);
-    let tier = |number: usize| if number == 0 { 0..1 } else { 1 + (number - 1) * width..1 + number * width };
+    let tier = |number: usize| {
+        if number == 0 {
+            0..1
+        } else {
+            1 + (number - 1) * width..1 + number * width
+        }
+    };
     for number in 1..=TIERS {
         for callee in tier(number) {
             for _ in 0..heavy_tailed(&mut random, 100) {
                 let above = number.saturating_sub(1 + usize::from(random.u8(..4) == 0));
-                let (caller, inlined) = (random.usize(tier(above)), random.usize(..5).saturating_sub(2));
+                let (caller, inlined) = (
+                    random.usize(tier(above)),
+                    random.usize(..5).saturating_sub(2),
+                );
                 let target = match random.u8(..50) {
                     0 => None,
                     1 | 2 => {
@@ -112,8 +123,13 @@ pub fn service(contexts: usize) -> Program {
             let mut seen = HashSet::new();
             let draws = 8 * heavy_tailed(&mut random, 100);
             let walks = (0..draws).map(|_| walk(&program, function, &mut random));
-            let contexts: Vec<_> = walks.filter(|context| seen.insert(context.frames.clone())).collect();
-            if contexts.iter().any(|context| context.cold != contexts[0].cold) {
+            let contexts: Vec<_> = walks
+                .filter(|context| seen.insert(context.frames.clone()))
+                .collect();
+            if contexts
+                .iter()
+                .any(|context| context.cold != contexts[0].cold)
+            {
                 program.allocate(function, contexts);
             }
         }
@@ -125,15 +141,26 @@ fn walk(program: &Program, mut function: usize, random: &mut Rng) -> Context {
     let mut frames = Vec::new();
     while function != 0 {
         let entries = &program.entries[function];
-        let (caller, own) = &entries[if frames.len() < 40 { random.usize(..entries.len()) } else { 0 }];
+        let (caller, own) = &entries[if frames.len() < 40 {
+            random.usize(..entries.len())
+        } else {
+            0
+        }];
         frames.extend(own);
         function = *caller;
     }
     // The innermost call that keeps the memory decides its type, with a few exceptions.
-    let owner: u64 =
-        frames.iter().copied().find(|frame: &u64| (frame >> 40).is_multiple_of(8)).unwrap_or(frames[frames.len() - 1]);
+    let owner: u64 = frames
+        .iter()
+        .copied()
+        .find(|frame: &u64| (frame >> 40).is_multiple_of(8))
+        .unwrap_or(frames[frames.len() - 1]);
     let cold = ((owner >> 48) % 10 < 3) != (random.u8(..100) == 0);
-    Context { cold, bytes: 64 * heavy_tailed(random, 10_000) as u64, frames }
+    Context {
+        cold,
+        bytes: 64 * heavy_tailed(random, 10_000) as u64,
+        frames,
+    }
 }
 
 pub fn many_callers() -> Program {
@@ -141,8 +168,17 @@ pub fn many_callers() -> Program {
     let inner = program.call(1, Some(2), 0);
     for number in 0..100_000 {
         let caller = program.function();
-        let frames = [inner.clone(), program.call(caller, Some(1), 0), program.call(0, Some(caller), 0)].concat();
-        contexts.push(Context { cold: number % 3 == 0, bytes: 64, frames });
+        let frames = [
+            inner.clone(),
+            program.call(caller, Some(1), 0),
+            program.call(0, Some(caller), 0),
+        ]
+        .concat();
+        contexts.push(Context {
+            cold: number % 3 == 0,
+            bytes: 64,
+            frames,
+        });
     }
     program.allocate(2, contexts);
     program
@@ -152,11 +188,23 @@ pub fn many_callers() -> Program {
 pub fn long_cycle() -> Program {
     const LENGTH: usize = 5000;
     let mut program = Program::with_functions(1 + LENGTH);
-    let down: Vec<u64> = (1..LENGTH).rev().flat_map(|caller| program.call(caller, Some(caller + 1), 0)).collect();
+    let down: Vec<u64> = (1..LENGTH)
+        .rev()
+        .flat_map(|caller| program.call(caller, Some(caller + 1), 0))
+        .collect();
     let trip = [program.call(LENGTH, Some(1), 0), down.clone()].concat();
     let context = |number: usize| {
-        let frames = [down.clone(), trip.repeat(number % 4), program.call(0, Some(1), 0)].concat();
-        Context { cold: number.is_multiple_of(3), bytes: 64, frames }
+        let frames = [
+            down.clone(),
+            trip.repeat(number % 4),
+            program.call(0, Some(1), 0),
+        ]
+        .concat();
+        Context {
+            cold: number.is_multiple_of(3),
+            bytes: 64,
+            frames,
+        }
     };
     let contexts = (0..24).map(context).collect();
     program.allocate(LENGTH, contexts);
@@ -191,13 +239,22 @@ pub fn exponential() -> Program {
     let calls: Vec<u64> = (0..CALLS).map(|_| program.call(1, Some(1), 0)[0]).collect();
     for &own in &calls {
         let pair = |&other: &u64| {
-            [(true, vec![other, own, entry]), (false, vec![other, entry])].map(|(cold, frames)| Context {
-                cold,
-                bytes: 64,
-                frames,
+            [(true, vec![other, own, entry]), (false, vec![other, entry])].map(|(cold, frames)| {
+                Context {
+                    cold,
+                    bytes: 64,
+                    frames,
+                }
             })
         };
-        program.allocate(1, calls.iter().filter(|&&other| other != own).flat_map(pair).collect());
+        program.allocate(
+            1,
+            calls
+                .iter()
+                .filter(|&&other| other != own)
+                .flat_map(pair)
+                .collect(),
+        );
     }
     program
 }

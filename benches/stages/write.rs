@@ -5,7 +5,11 @@ use std::io::{self, Write};
 use crate::generate::{Context, Program};
 
 fn name(function: usize) -> String {
-    if function == 0 { "main".into() } else { format!("f{function}") }
+    if function == 0 {
+        "main".into()
+    } else {
+        format!("f{function}")
+    }
 }
 
 fn kind(context: &Context) -> &'static str {
@@ -18,8 +22,20 @@ fn list<T>(items: &[T], show: impl Fn(&T) -> String) -> String {
 
 pub fn json(program: &Program, out: &mut impl Write) -> io::Result<()> {
     let quoted = |function: usize| format!("\"{}\"", name(function));
-    let ids = |frames: &[u64]| format!("\"frames\":[{}]", list(frames, |frame| format!("\"{frame}\"")));
-    let context = |own: &Context| format!(r#"{{"type":"{}","bytes":{},{}}}"#, kind(own), own.bytes, ids(&own.frames));
+    let ids = |frames: &[u64]| {
+        format!(
+            "\"frames\":[{}]",
+            list(frames, |frame| format!("\"{frame}\""))
+        )
+    };
+    let context = |own: &Context| {
+        format!(
+            r#"{{"type":"{}","bytes":{},{}}}"#,
+            kind(own),
+            own.bytes,
+            ids(&own.frames)
+        )
+    };
     for (index, function) in program.functions.iter().enumerate() {
         writeln!(
             out,
@@ -49,9 +65,22 @@ fn trimmed(contexts: &[Context]) -> Vec<(&[u64], &'static str)> {
     let cut = |index: usize| {
         let own = sorted[index];
         let differs = |other: &&&Context| other.cold != own.cold;
-        let neighbours = sorted[..index].iter().rfind(differs).into_iter().chain(sorted[index..].iter().find(differs));
-        let shared = neighbours.map(|other| own.frames.iter().zip(&other.frames).take_while(|(a, b)| a == b).count());
-        (&own.frames[..own.frames.len().min(shared.max().unwrap_or(0) + 1)], kind(own))
+        let neighbours = sorted[..index]
+            .iter()
+            .rfind(differs)
+            .into_iter()
+            .chain(sorted[index..].iter().find(differs));
+        let shared = neighbours.map(|other| {
+            own.frames
+                .iter()
+                .zip(&other.frames)
+                .take_while(|(a, b)| a == b)
+                .count()
+        });
+        (
+            &own.frames[..own.frames.len().min(shared.max().unwrap_or(0) + 1)],
+            kind(own),
+        )
     };
     let mut paths: Vec<_> = (0..sorted.len()).map(cut).collect();
     paths.dedup();
@@ -65,29 +94,54 @@ pub fn ir(program: &Program, out: &mut impl Write) -> io::Result<()> {
         metadata.push(body);
         format!("!{}", metadata.len() - 1)
     };
-    let stack =
-        |frames: &[u64]| frames.iter().map(|&frame| format!("i64 {}", frame as i64)).collect::<Vec<_>>().join(", ");
-    writeln!(out, "target triple = \"x86_64-unknown-linux-gnu\"\ndeclare ptr @_Znwm(i64) nobuiltin")?;
+    let stack = |frames: &[u64]| {
+        frames
+            .iter()
+            .map(|&frame| format!("i64 {}", frame as i64))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    writeln!(
+        out,
+        "target triple = \"x86_64-unknown-linux-gnu\"\ndeclare ptr @_Znwm(i64) nobuiltin"
+    )?;
     for (index, function) in program.functions.iter().enumerate() {
-        writeln!(out, "define void @{}(ptr %unknown) noinline {{", name(index))?;
+        writeln!(
+            out,
+            "define void @{}(ptr %unknown) noinline {{",
+            name(index)
+        )?;
         for allocation in &function.allocations {
             let context = |(frames, kind): (&[u64], &str)| {
                 let whole = node(stack(&[&[allocation.frame], frames].concat()));
                 node(format!("{whole}, !\"{kind}\""))
             };
-            let contexts = trimmed(&allocation.contexts).into_iter().map(context).collect::<Vec<_>>().join(", ");
+            let contexts = trimmed(&allocation.contexts)
+                .into_iter()
+                .map(context)
+                .collect::<Vec<_>>()
+                .join(", ");
             let (contexts, own) = (node(contexts), node(stack(&[allocation.frame])));
-            writeln!(out, "  call ptr @_Znwm(i64 64) builtin, !memprof {contexts}, !callsite {own}")?;
+            writeln!(
+                out,
+                "  call ptr @_Znwm(i64 64) builtin, !memprof {contexts}, !callsite {own}"
+            )?;
         }
         for (callee, frames) in &function.calls {
             let target = callee.map_or("%unknown".into(), |callee| format!("@{}", name(callee)));
-            writeln!(out, "  call void {target}(ptr %unknown), !callsite {}", node(stack(frames)))?;
+            writeln!(
+                out,
+                "  call void {target}(ptr %unknown), !callsite {}",
+                node(stack(frames))
+            )?;
         }
-        function
-            .tail_calls
-            .iter()
-            .try_for_each(|&callee| writeln!(out, "  tail call void @{}(ptr %unknown)", name(callee)))?;
+        function.tail_calls.iter().try_for_each(|&callee| {
+            writeln!(out, "  tail call void @{}(ptr %unknown)", name(callee))
+        })?;
         writeln!(out, "  ret void\n}}")?;
     }
-    metadata.iter().enumerate().try_for_each(|(number, body)| writeln!(out, "!{number} = !{{{body}}}"))
+    metadata
+        .iter()
+        .enumerate()
+        .try_for_each(|(number, body)| writeln!(out, "!{number} = !{{{body}}}"))
 }

@@ -11,7 +11,12 @@ use tower_http::cors::CorsLayer;
 
 use super::{Problem, Result, Settings, Shared, apply, jobs};
 
-pub async fn guard(State(api): Shared, route: MatchedPath, request: Request, next: Next) -> Result<Response> {
+pub async fn guard(
+    State(api): Shared,
+    route: MatchedPath,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
     let writes = !request.method().is_safe() && route.as_str() != apply::ROUTE;
     if api.settings.has_tokens() {
         check_token(&api.settings, request.headers(), writes)?;
@@ -22,30 +27,60 @@ pub async fn guard(State(api): Shared, route: MatchedPath, request: Request, nex
 }
 
 fn check_token(settings: &Settings, headers: &HeaderMap, writes: bool) -> Result<()> {
-    let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token);
+    let credentials = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token = credentials
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map_or("", |(_, token)| token);
     // Hashes have one length, and `blake3::Hash` compares in constant time.
     let given = blake3::hash(token.trim().as_bytes());
-    let among =
-        |tokens: &[String]| tokens.iter().fold(false, |found, it| found | (blake3::hash(it.as_bytes()) == given));
+    let among = |tokens: &[String]| {
+        tokens.iter().fold(false, |found, it| {
+            found | (blake3::hash(it.as_bytes()) == given)
+        })
+    };
     match (among(&settings.write_token), among(&settings.read_token)) {
         (false, false) => {
-            let cause = if token.is_empty() { "this server needs a token" } else { "this token is not known" };
-            Err(Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", cause, "send `Authorization: Bearer TOKEN`"))
+            let cause = if token.is_empty() {
+                "this server needs a token"
+            } else {
+                "this token is not known"
+            };
+            Err(Problem::new(
+                StatusCode::UNAUTHORIZED,
+                "unauthorized",
+                cause,
+                "send `Authorization: Bearer TOKEN`",
+            ))
         }
-        (false, true) if writes => {
-            Err(Problem::new(StatusCode::FORBIDDEN, "read_only_token", "this token may only read", "use a write token"))
-        }
+        (false, true) if writes => Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "read_only_token",
+            "this token may only read",
+            "use a write token",
+        )),
         _ => Ok(()),
     }
 }
 
 /// Browsers let any page post a form to a server on loopback; CORS only hides the answer.
 fn check_site(settings: &Settings, headers: &HeaderMap) -> Result<()> {
-    let foreign = headers.get("sec-fetch-site").is_some_and(|site| site == "cross-site" || site == "same-site");
-    if foreign && !headers.get(header::ORIGIN).is_some_and(|origin| settings.cors_origin.contains(origin)) {
+    let foreign = headers
+        .get("sec-fetch-site")
+        .is_some_and(|site| site == "cross-site" || site == "same-site");
+    if foreign
+        && !headers
+            .get(header::ORIGIN)
+            .is_some_and(|origin| settings.cors_origin.contains(origin))
+    {
         let cause = "the request comes from a page of another site";
-        return Err(Problem::new(StatusCode::FORBIDDEN, "foreign_origin", cause, "name that site in --cors-origin"));
+        return Err(Problem::new(
+            StatusCode::FORBIDDEN,
+            "foreign_origin",
+            cause,
+            "name that site in --cors-origin",
+        ));
     }
     Ok(())
 }
@@ -55,13 +90,29 @@ pub fn with_cors(routes: Router, settings: &Settings) -> Router {
         return routes;
     }
     let request_id = HeaderName::from_static("x-request-id");
-    let sent = [header::AUTHORIZATION, header::CONTENT_TYPE, header::IF_NONE_MATCH, jobs::IDEMPOTENCY_KEY];
+    let sent = [
+        header::AUTHORIZATION,
+        header::CONTENT_TYPE,
+        header::IF_NONE_MATCH,
+        jobs::IDEMPOTENCY_KEY,
+    ];
     routes.layer(
         CorsLayer::new()
             .allow_origin(settings.cors_origin.clone())
-            .allow_methods([Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::DELETE])
+            .allow_methods([
+                Method::GET,
+                Method::HEAD,
+                Method::POST,
+                Method::PUT,
+                Method::DELETE,
+            ])
             .allow_headers([&sent[..], std::slice::from_ref(&request_id)].concat())
-            .expose_headers([header::LOCATION, header::ETAG, header::RETRY_AFTER, request_id])
+            .expose_headers([
+                header::LOCATION,
+                header::ETAG,
+                header::RETRY_AFTER,
+                request_id,
+            ])
             .max_age(Duration::from_hours(1)),
     )
 }

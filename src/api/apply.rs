@@ -60,30 +60,52 @@ async fn apply_plan(
     let index = upload.only_file()?.clone();
     if index.size > MAX_INDEX_BYTES {
         let cause = format!("it is over {}", bytesize::ByteSize(MAX_INDEX_BYTES));
-        return Err(InputError::new("too_large", cause, "send one *.thinlto.bc file").in_file(&index.name).into());
+        return Err(
+            InputError::new("too_large", cause, "send one *.thinlto.bc file")
+                .in_file(&index.name)
+                .into(),
+        );
     }
     let rewritten = uninterrupted(async move {
         let _permit = api.permits.acquire().await;
-        let build = api.cached(&id.to_string(), load_build(&api, id, &plan)).await?;
+        let build = api
+            .cached(&id.to_string(), load_build(&api, id, &plan))
+            .await?;
         let bytes = tokio::fs::read(&index.path).await?;
         drop(upload);
         Ok(blocking(move || build.borrow_dependent().rewrite(&index.name, &bytes)).await??)
     });
-    Ok(([(header::CONTENT_TYPE, "application/octet-stream")], rewritten.await?))
+    Ok((
+        [(header::CONTENT_TYPE, "application/octet-stream")],
+        rewritten.await?,
+    ))
 }
 
 async fn load_build(api: &Api, id: JobId, plan: &StoredFile) -> Result<(Build, usize)> {
     let (service, limits) = (&api.service, api.limits);
-    let (folder, inputs) = (service.scratch.folder()?, service.files(id, Role::Input).await?);
+    let (folder, inputs) = (
+        service.scratch.folder()?,
+        service.files(id, Role::Input).await?,
+    );
     let files = service.fetch(&inputs, &folder).await?;
-    let objects = blocking(move || formats::read(&files, limits).map(|upload| upload.objects)).await??;
+    let objects =
+        blocking(move || formats::read(&files, limits).map(|upload| upload.objects)).await??;
     if objects.is_empty() {
         let cause = "this job was given no ThinLTO objects";
-        return Err(InputError::new("wrong_job_kind", cause, "submit the objects with the profile").into());
+        return Err(InputError::new(
+            "wrong_job_kind",
+            cause,
+            "submit the objects with the profile",
+        )
+        .into());
     }
     let plan = service.blobs.read(&plan.key).await?;
     let weight = plan.len() + weight(&objects);
-    Ok((blocking(move || Build::try_new(objects, |objects| Rewriter::new(&plan, objects))).await??, weight))
+    Ok((
+        blocking(move || Build::try_new(objects, |objects| Rewriter::new(&plan, objects)))
+            .await??,
+        weight,
+    ))
 }
 
 /// Roughly the bytes of memory that they hold.

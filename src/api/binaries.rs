@@ -62,7 +62,11 @@ async fn put(
             return Err(mismatch(found, &build_id).in_file(&file.name).into());
         }
         api.service.put_binary(&build_id, file).await?;
-        Ok(Json(wire::Binary { build_id, size: file.size, hash: file.hash.to_string() }))
+        Ok(Json(wire::Binary {
+            build_id,
+            size: file.size,
+            hash: file.hash.to_string(),
+        }))
     })
     .await
 }
@@ -71,9 +75,17 @@ fn mismatch(found: Option<String>, claimed: &str) -> InputError {
     match found {
         Some(found) => {
             let remedy = format!("put it at /v1/binaries/{found}");
-            InputError::new("wrong_build_id", format!("its build id is {found}, not {claimed}"), remedy)
+            InputError::new(
+                "wrong_build_id",
+                format!("its build id is {found}, not {claimed}"),
+                remedy,
+            )
         }
-        None => InputError::new("no_build_id", "it is not an ELF file with a build id", "link it with -Wl,--build-id"),
+        None => InputError::new(
+            "no_build_id",
+            "it is not an ELF file with a build id",
+            "link it with -Wl,--build-id",
+        ),
     }
 }
 
@@ -99,14 +111,25 @@ pub async fn find(api: &Api, build_id: &str) -> Result<StoredFile> {
     let build_id = normalize(build_id)?;
     api.service.use_binary(&build_id).await?.ok_or_else(|| {
         let cause = format!("no executable with build id {build_id} is stored");
-        Problem::new(StatusCode::NOT_FOUND, "binary_not_found", cause, format!("PUT it at /v1/binaries/{build_id}"))
+        Problem::new(
+            StatusCode::NOT_FOUND,
+            "binary_not_found",
+            cause,
+            format!("PUT it at /v1/binaries/{build_id}"),
+        )
     })
 }
 
 fn normalize(text: &str) -> Result<String> {
-    if !(2..=MAX_BUILD_ID_DIGITS).contains(&text.len()) || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+    if !(2..=MAX_BUILD_ID_DIGITS).contains(&text.len())
+        || !text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    {
         let remedy = "give the hex digits that `readelf -n` prints";
-        return Err(Problem::bad_request("invalid_build_id", format!("{text:?} is not a build id"), remedy));
+        return Err(Problem::bad_request(
+            "invalid_build_id",
+            format!("{text:?} is not a build id"),
+            remedy,
+        ));
     }
     Ok(text.to_ascii_lowercase())
 }

@@ -34,7 +34,10 @@ impl Meter {
 
     /// Why the body could not be read: a limit if one was passed, or else what the parser says.
     pub fn explain(&self, cause: impl std::fmt::Display) -> Problem {
-        self.fault.get().cloned().unwrap_or_else(|| malformed(cause))
+        self.fault
+            .get()
+            .cloned()
+            .unwrap_or_else(|| malformed(cause))
     }
 }
 
@@ -43,9 +46,22 @@ pub async fn meter(State(api): Shared, request: Request, next: Next) -> Response
     let meter = Arc::new(Meter::default());
     head.extensions.insert(meter.clone());
     if !body.is_end_stream() {
-        let (declared, sending) = (body.size_hint().lower(), !head.headers.contains_key(header::EXPECT));
-        let reader = Reader { chunks: Some(body.into_data_stream()), api, meter, declared, received: 0, sending };
-        body = Body::from_stream(stream::try_unfold(reader, async |mut reader| match reader.next().await {
+        let (declared, sending) = (
+            body.size_hint().lower(),
+            !head.headers.contains_key(header::EXPECT),
+        );
+        let reader = Reader {
+            chunks: Some(body.into_data_stream()),
+            api,
+            meter,
+            declared,
+            received: 0,
+            sending,
+        };
+        body = Body::from_stream(stream::try_unfold(reader, async |mut reader| match reader
+            .next()
+            .await
+        {
             Ok(chunk) => Ok(chunk.map(|chunk| (chunk, reader))),
             Err(problem) => {
                 reader.meter.fault.get_or_init(|| problem);
@@ -69,19 +85,33 @@ struct Reader {
 impl Reader {
     async fn next(&mut self) -> Result<Option<Bytes>> {
         self.check_size()?;
-        let (chunks, patience) = (self.chunks.as_mut().expect("only drop takes it"), self.api.settings.stall_timeout);
+        let (chunks, patience) = (
+            self.chunks.as_mut().expect("only drop takes it"),
+            self.api.settings.stall_timeout,
+        );
         let chunk = tokio::time::timeout(patience, chunks.next()).await;
         self.sending = matches!(chunk, Ok(Some(Ok(_))));
         let chunk = chunk.map_err(|_| {
-            let cause = format!("nothing arrived for {}", humantime::format_duration(patience));
-            Problem::new(StatusCode::REQUEST_TIMEOUT, "upload_stalled", cause, "send the upload again")
+            let cause = format!(
+                "nothing arrived for {}",
+                humantime::format_duration(patience)
+            );
+            Problem::new(
+                StatusCode::REQUEST_TIMEOUT,
+                "upload_stalled",
+                cause,
+                "send the upload again",
+            )
         })?;
         let chunk = chunk.transpose().map_err(malformed)?;
         let length = chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
         self.received += length;
         self.check_size()?;
         if self.meter.unspooled.fetch_add(length, Ordering::Relaxed) > MAX_UNSPOOLED_BYTES {
-            return Err(malformed(format!("{} of it belong to no file", ByteSize(MAX_UNSPOOLED_BYTES))));
+            return Err(malformed(format!(
+                "{} of it belong to no file",
+                ByteSize(MAX_UNSPOOLED_BYTES)
+            )));
         }
         Ok(chunk)
     }
@@ -104,12 +134,18 @@ impl Reader {
 impl Drop for Reader {
     fn drop(&mut self) {
         if let Some(mut chunks) = self.chunks.take().filter(|_| self.sending) {
-            tokio::spawn(tokio::time::timeout(LINGER, async move { while let Some(Ok(_)) = chunks.next().await {} }));
+            tokio::spawn(tokio::time::timeout(LINGER, async move {
+                while let Some(Ok(_)) = chunks.next().await {}
+            }));
         }
     }
 }
 
 fn malformed(cause: impl std::fmt::Display) -> Problem {
     let remedy = "send one file as the whole body, or several as multipart/form-data";
-    Problem::bad_request("malformed_upload", format!("the body cannot be read: {cause}"), remedy)
+    Problem::bad_request(
+        "malformed_upload",
+        format!("the body cannot be read: {cause}"),
+        remedy,
+    )
 }

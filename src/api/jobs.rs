@@ -15,7 +15,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::openapi::{FileBytes, Files};
-use super::parameters::{JobIds, JobOptions, NoParameters, Pairs, Query, label_parameter, parameter};
+use super::parameters::{
+    JobIds, JobOptions, NoParameters, Pairs, Query, label_parameter, parameter,
+};
 use super::upload::Upload;
 use super::{Api, Problem, Result, Shared, binaries, uninterrupted, wire};
 use crate::jobs::{self, Filter, Labels, Role, Submission};
@@ -40,8 +42,16 @@ impl IntoParams for UploadQuery {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
         let binary = "The build id of a stored executable to add to the files; raw profiles find theirs unasked";
         vec![
-            parameter("name", "What messages call a file that is sent as the whole body", json!({"type": "string"})),
-            parameter("binary", binary, json!({"type": "array", "items": {"type": "string"}})),
+            parameter(
+                "name",
+                "What messages call a file that is sent as the whole body",
+                json!({"type": "string"}),
+            ),
+            parameter(
+                "binary",
+                binary,
+                json!({"type": "array", "items": {"type": "string"}}),
+            ),
         ]
     }
 }
@@ -60,12 +70,21 @@ impl IntoParams for UploadQuery {
     ),
 )]
 async fn submit(State(api): Shared, request: Request) -> Result<Response> {
-    let declared = [JobOptions::into_params(|| None), UploadQuery::into_params(|| None)].concat();
+    let declared = [
+        JobOptions::into_params(|| None),
+        UploadQuery::into_params(|| None),
+    ]
+    .concat();
     let mut pairs = Pairs::read(request.uri().query(), declared)?;
     let (name, build_ids) = (pairs.take("name").pop(), pairs.take("binary"));
-    let (labels, options) = (pairs.labels(Labels::new())?, pairs.options(&Options::default())?);
+    let (labels, options) = (
+        pairs.labels(Labels::new())?,
+        pairs.options(&Options::default())?,
+    );
     let idempotency_key = idempotency_key(request.headers())?;
-    api.service.check_room(idempotency_key.as_deref(), api.settings.max_queued).await?;
+    api.service
+        .check_room(idempotency_key.as_deref(), api.settings.max_queued)
+        .await?;
     let mut executables = Vec::new();
     for build_id in build_ids {
         executables.push(binaries::find(&api, &build_id).await?);
@@ -74,7 +93,16 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
     uninterrupted(async move {
         let files = [api.service.store(&upload.files).await?, executables].concat();
         drop(upload);
-        accept(&api, Submission { options, labels, idempotency_key, files }).await
+        accept(
+            &api,
+            Submission {
+                options,
+                labels,
+                idempotency_key,
+                files,
+            },
+        )
+        .await
     })
     .await
 }
@@ -90,40 +118,84 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
         (status = 409), (status = 429), (status = 507),
     ),
 )]
-async fn rerun(State(api): Shared, JobIds([id]): JobIds<1>, query: RawQuery, headers: HeaderMap) -> Result<Response> {
+async fn rerun(
+    State(api): Shared,
+    JobIds([id]): JobIds<1>,
+    query: RawQuery,
+    headers: HeaderMap,
+) -> Result<Response> {
     let mut pairs = Pairs::read(query.0.as_deref(), JobOptions::into_params(|| None))?;
     let idempotency_key = idempotency_key(&headers)?;
-    let files = [api.service.files(id, Role::Input).await?, api.service.files(id, Role::Binary).await?].concat();
+    let files = [
+        api.service.files(id, Role::Input).await?,
+        api.service.files(id, Role::Binary).await?,
+    ]
+    .concat();
     // After the files: if the job is still here, none of them was missed.
-    let first = api.service.job(id).await?.ok_or_else(|| Problem::no_job(id))?.request;
+    let first = api
+        .service
+        .job(id)
+        .await?
+        .ok_or_else(|| Problem::no_job(id))?
+        .request;
     let (labels, options) = (pairs.labels(first.labels)?, pairs.options(&first.options)?);
-    uninterrupted(async move { accept(&api, Submission { options, labels, idempotency_key, files }).await }).await
+    uninterrupted(async move {
+        accept(
+            &api,
+            Submission {
+                options,
+                labels,
+                idempotency_key,
+                files,
+            },
+        )
+        .await
+    })
+    .await
 }
 
 async fn accept(api: &Api, submission: Submission) -> Result<Response> {
-    let job = wire::Job::from(api.service.submit(&submission, api.settings.max_queued).await?);
-    Ok((StatusCode::ACCEPTED, [(header::LOCATION, format!("/v1/jobs/{}", job.id))], Json(job)).into_response())
+    let job = wire::Job::from(
+        api.service
+            .submit(&submission, api.settings.max_queued)
+            .await?,
+    );
+    Ok((
+        StatusCode::ACCEPTED,
+        [(header::LOCATION, format!("/v1/jobs/{}", job.id))],
+        Json(job),
+    )
+        .into_response())
 }
 
 struct Retry;
 
 impl IntoParams for Retry {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        let meaning =
-            "A repeat of a request with this key returns the first one's job, for as long as that job is kept";
-        let mut key = parameter("Idempotency-Key", meaning, json!({"type": "string", "maxLength": MAX_KEY_BYTES}));
+        let meaning = "A repeat of a request with this key returns the first one's job, for as long as that job is kept";
+        let mut key = parameter(
+            "Idempotency-Key",
+            meaning,
+            json!({"type": "string", "maxLength": MAX_KEY_BYTES}),
+        );
         key.parameter_in = ParameterIn::Header;
         vec![key]
     }
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {
-    let Some(value) = headers.get(IDEMPOTENCY_KEY) else { return Ok(None) };
+    let Some(value) = headers.get(IDEMPOTENCY_KEY) else {
+        return Ok(None);
+    };
     match value.to_str() {
         Ok(key) if (1..=MAX_KEY_BYTES).contains(&key.len()) => Ok(Some(key.into())),
         _ => {
             let cause = format!("the Idempotency-Key is not 1 to {MAX_KEY_BYTES} ASCII characters");
-            Err(Problem::bad_request("invalid_idempotency_key", cause, "use a UUID or a build's name"))
+            Err(Problem::bad_request(
+                "invalid_idempotency_key",
+                cause,
+                "use a UUID or a build's name",
+            ))
         }
     }
 }
@@ -143,12 +215,23 @@ struct WaitQuery {
     get, path = "/v1/jobs/{id}", operation_id = "get_job", tag = "jobs", params(WaitQuery),
     responses((status = 200, description = "The job", body = wire::Job)),
 )]
-async fn get(State(api): Shared, JobIds([id]): JobIds<1>, Query(query): Query<WaitQuery>) -> Result<Json<wire::Job>> {
+async fn get(
+    State(api): Shared,
+    JobIds([id]): JobIds<1>,
+    Query(query): Query<WaitQuery>,
+) -> Result<Json<wire::Job>> {
     let seconds = query.wait.unwrap_or(0.0);
     if !(0.0..).contains(&seconds) {
-        return Err(Problem::bad_request("invalid_query", format!("wait is {seconds}"), "give seconds, 0 or more"));
+        return Err(Problem::bad_request(
+            "invalid_query",
+            format!("wait is {seconds}"),
+            "give seconds, 0 or more",
+        ));
     }
-    let job = api.service.wait_for(id, Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS))).await?;
+    let job = api
+        .service
+        .wait_for(id, Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS)))
+        .await?;
     Ok(Json(job.ok_or_else(|| Problem::no_job(id))?.into()))
 }
 
@@ -180,9 +263,16 @@ impl IntoParams for LabelFilter {
     responses((status = 200, description = "A page of jobs", body = wire::JobPage)),
 )]
 async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire::JobPage>> {
-    let declared = [PageQuery::into_params(|| None), LabelFilter::into_params(|| None)].concat();
+    let declared = [
+        PageQuery::into_params(|| None),
+        LabelFilter::into_params(|| None),
+    ]
+    .concat();
     let mut pairs = Pairs::read(query.as_deref(), declared)?;
-    let (labels, page) = (pairs.labels(Labels::new())?, pairs.parse::<PageQuery>("invalid_query")?);
+    let (labels, page) = (
+        pairs.labels(Labels::new())?,
+        pairs.parse::<PageQuery>("invalid_query")?,
+    );
     let limit = page.limit.unwrap_or(50);
     if !(1..=MAX_PAGE).contains(&limit) {
         return Err(Problem::bad_request(
@@ -191,11 +281,24 @@ async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire
             format!("give 1 to {MAX_PAGE}"),
         ));
     }
-    let mut jobs =
-        api.service.list(&Filter { state: page.state, labels, before: page.cursor, limit: limit + 1 }).await?;
+    let mut jobs = api
+        .service
+        .list(&Filter {
+            state: page.state,
+            labels,
+            before: page.cursor,
+            limit: limit + 1,
+        })
+        .await?;
     let more = !jobs.split_off(jobs.len().min(limit as usize)).is_empty();
-    let next_cursor = jobs.last().filter(|_| more).map(|job| job.sequence.to_string());
-    Ok(Json(wire::JobPage { jobs: jobs.into_iter().map(wire::Job::from).collect(), next_cursor }))
+    let next_cursor = jobs
+        .last()
+        .filter(|_| more)
+        .map(|job| job.sequence.to_string());
+    Ok(Json(wire::JobPage {
+        jobs: jobs.into_iter().map(wire::Job::from).collect(),
+        next_cursor,
+    }))
 }
 
 /// Cancel a job
@@ -205,8 +308,18 @@ async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire
     post, path = "/v1/jobs/{id}/cancel", operation_id = "cancel_job", tag = "jobs",
     responses((status = 200, description = "The job", body = wire::Job)),
 )]
-async fn cancel(State(api): Shared, JobIds([id]): JobIds<1>, _: Query<NoParameters>) -> Result<Json<wire::Job>> {
-    Ok(Json(api.service.cancel(id).await?.ok_or_else(|| Problem::no_job(id))?.into()))
+async fn cancel(
+    State(api): Shared,
+    JobIds([id]): JobIds<1>,
+    _: Query<NoParameters>,
+) -> Result<Json<wire::Job>> {
+    Ok(Json(
+        api.service
+            .cancel(id)
+            .await?
+            .ok_or_else(|| Problem::no_job(id))?
+            .into(),
+    ))
 }
 
 /// Delete a job
@@ -216,7 +329,11 @@ async fn cancel(State(api): Shared, JobIds([id]): JobIds<1>, _: Query<NoParamete
     delete, path = "/v1/jobs/{id}", operation_id = "delete_job", tag = "jobs",
     responses((status = 204, description = "The job is gone, or was already")),
 )]
-async fn delete(State(api): Shared, JobIds([id]): JobIds<1>, _: Query<NoParameters>) -> Result<StatusCode> {
+async fn delete(
+    State(api): Shared,
+    JobIds([id]): JobIds<1>,
+    _: Query<NoParameters>,
+) -> Result<StatusCode> {
     api.service.delete(id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -67,10 +67,14 @@ pub fn router(service: Arc<Service>, settings: Settings, limits: Limits) -> Rout
         .merge(binaries::routes())
         .route_layer(from_fn_with_state(api.clone(), access::guard))
         .with_state(api.clone());
-    let (described, description) = guarded.merge(operations::routes(service.clone())).split_for_parts();
+    let (described, description) = guarded
+        .merge(operations::routes(service.clone()))
+        .split_for_parts();
 
     // What is merged here needs no token.
-    let routes = described.merge(openapi::pages(description)).merge(crate::ui::routes());
+    let routes = described
+        .merge(openapi::pages(description))
+        .merge(crate::ui::routes());
 
     let routes = with_problems(routes)
         // `body::meter` has the limit.
@@ -82,55 +86,102 @@ pub fn router(service: Arc<Service>, settings: Settings, limits: Limits) -> Rout
 
 /// Health and metrics alone, for `coldcall worker`.
 pub fn operations_router(service: Arc<Service>) -> Router {
-    observed(with_problems(operations::routes(service.clone()).into()), service)
+    observed(
+        with_problems(operations::routes(service.clone()).into()),
+        service,
+    )
 }
 
 fn with_problems(routes: Router) -> Router {
     let no_route = async |uri: Uri| {
-        Problem::new(StatusCode::NOT_FOUND, "no_route", format!("there is no route {}", uri.path()), "see /docs")
+        Problem::new(
+            StatusCode::NOT_FOUND,
+            "no_route",
+            format!("there is no route {}", uri.path()),
+            "see /docs",
+        )
     };
     let wrong_method = async |method: Method| {
         let cause = format!("this route does not take {method}");
-        Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", cause, "use a method in the Allow header")
+        Problem::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "wrong_method",
+            cause,
+            "use a method in the Allow header",
+        )
     };
     let panicked = |_| Problem::internal("a handler panicked").into_response();
-    routes.fallback(no_route).method_not_allowed_fallback(wrong_method).layer(CatchPanicLayer::custom(panicked))
+    routes
+        .fallback(no_route)
+        .method_not_allowed_fallback(wrong_method)
+        .layer(CatchPanicLayer::custom(panicked))
 }
 
 fn compression() -> CompressionLayer<impl Predicate> {
     let worthwhile = DefaultPredicate::new().and(NotForContentType::const_new(results::GZIP));
-    CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(worthwhile)
+    CompressionLayer::new()
+        .quality(CompressionLevel::Fastest)
+        .compress_when(worthwhile)
 }
 
 /// Gives each request an id, a log line and a timing.
 fn observed(routes: Router, service: Arc<Service>) -> Router {
     let span = |request: &Request| {
-        let id = request.headers().get("x-request-id").and_then(|id| id.to_str().ok());
+        let id = request
+            .headers()
+            .get("x-request-id")
+            .and_then(|id| id.to_str().ok());
         // Neither the query nor any other header is logged, so no token can be.
         let (method, path) = (request.method().as_str(), request.uri().path());
-        tracing::info_span!("request", request_id = id, method, path, job = tracing::field::Empty)
+        tracing::info_span!(
+            "request",
+            request_id = id,
+            method,
+            path,
+            job = tracing::field::Empty
+        )
     };
     routes
         .layer(from_fn_with_state(service, record))
-        .layer(TraceLayer::new_for_http().make_span_with(span).on_request(()).on_response(()).on_failure(()))
+        .layer(
+            TraceLayer::new_for_http()
+                .make_span_with(span)
+                .on_request(())
+                .on_response(())
+                .on_failure(()),
+        )
         .layer(PropagateRequestIdLayer::x_request_id())
         .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
 }
 
 async fn record(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
-    let (start, route) = (Instant::now(), request.extensions().get::<MatchedPath>().cloned());
+    let (start, route) = (
+        Instant::now(),
+        request.extensions().get::<MatchedPath>().cloned(),
+    );
     let route = route.as_ref().map_or("other", MatchedPath::as_str);
     let mut response = next.run(request).await;
-    response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response.headers_mut().insert(
+        header::X_CONTENT_TYPE_OPTIONS,
+        HeaderValue::from_static("nosniff"),
+    );
     let (status, time) = (response.status(), start.elapsed());
     service.metrics.time_request(route, status.as_u16(), time);
     if route.starts_with("/v1/") || status.as_u16() >= 400 {
-        tracing::info!(status = status.as_u16(), microseconds = time.as_micros() as u64, "answered");
+        tracing::info!(
+            status = status.as_u16(),
+            microseconds = time.as_micros() as u64,
+            "answered"
+        );
     }
     response
 }
 
 /// Runs `work` to its end even if the client goes away.
-async fn uninterrupted<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
-    tokio::spawn(work.in_current_span()).await.map_err(Problem::internal)?
+async fn uninterrupted<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    tokio::spawn(work.in_current_span())
+        .await
+        .map_err(Problem::internal)?
 }

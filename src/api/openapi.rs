@@ -52,13 +52,28 @@ schemas! {
 /// What each status means, wherever a route lists it.
 const PROBLEMS: [(&str, &str); 12] = [
     ("400", "A parameter, a header or the body is malformed"),
-    ("401", "The server has tokens, and the request has none of them"),
-    ("403", "The token may only read, or the request comes from a page of another site"),
-    ("404", "There is no such job, executable or item, or the route does not fit the job's kind"),
+    (
+        "401",
+        "The server has tokens, and the request has none of them",
+    ),
+    (
+        "403",
+        "The token may only read, or the request comes from a page of another site",
+    ),
+    (
+        "404",
+        "There is no such job, executable or item, or the route does not fit the job's kind",
+    ),
     ("408", "The upload stalled"),
-    ("409", "The job has not succeeded, or the Idempotency-Key was used for another request"),
+    (
+        "409",
+        "The job has not succeeded, or the Idempotency-Key was used for another request",
+    ),
     ("413", "The upload is too large, or has too many files"),
-    ("422", "The file cannot be used, or the view cannot be drawn from this job"),
+    (
+        "422",
+        "The file cannot be used, or the view cannot be drawn from this job",
+    ),
     ("429", "The queue is full; see Retry-After"),
     ("500", "A fault of the server's"),
     ("503", "A store is not available; see Retry-After"),
@@ -66,26 +81,44 @@ const PROBLEMS: [(&str, &str); 12] = [
 ];
 
 pub fn pages(routes: OpenApi) -> Router {
-    let yaml = Bytes::from(complete(routes).to_yaml().expect("a description is plain data"));
+    let yaml = Bytes::from(
+        complete(routes)
+            .to_yaml()
+            .expect("a description is plain data"),
+    );
     // By default the page has a public validator fetch the description.
-    let browser = SwaggerUi::new("/docs").config(Config::from("/openapi.yaml").use_base_layout().validator_url("none"));
+    let browser = SwaggerUi::new("/docs").config(
+        Config::from("/openapi.yaml")
+            .use_base_layout()
+            .validator_url("none"),
+    );
     let description = get(async move || ([(header::CONTENT_TYPE, "application/yaml")], yaml));
-    Router::new().route("/openapi.yaml", description).merge(browser)
+    Router::new()
+        .route("/openapi.yaml", description)
+        .merge(browser)
 }
 
 fn complete(routes: OpenApi) -> OpenApi {
     let mut description = Outline::openapi().merge_from(routes);
     let components = description.components.get_or_insert_default();
-    components.add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    components.add_security_scheme(
+        "token",
+        SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)),
+    );
     for (status, meaning) in PROBLEMS {
         let content = Content::new(Some(Ref::from_schema_name("Problem")));
-        let response = Response::builder().description(meaning).content(problem::CONTENT_TYPE, content);
-        components.responses.insert(format!("Problem{status}"), response.build().into());
+        let response = Response::builder()
+            .description(meaning)
+            .content(problem::CONTENT_TYPE, content);
+        components
+            .responses
+            .insert(format!("Problem{status}"), response.build().into());
     }
     for (path, item) in &mut description.paths.paths {
         let operations = [(&mut item.get, false), (&mut item.head, false)];
-        let operations =
-            operations.into_iter().chain([&mut item.post, &mut item.put, &mut item.delete].map(|it| (it, true)));
+        let operations = operations
+            .into_iter()
+            .chain([&mut item.post, &mut item.put, &mut item.delete].map(|it| (it, true)));
         for (operation, writes) in operations {
             if let Some(operation) = operation {
                 complete_operation(operation, path, writes);
@@ -108,19 +141,32 @@ fn complete_operation(operation: &mut Operation, path: &str, writes: bool) {
             _ => false,
         };
         if implied || responses.contains_key(status) {
-            responses.insert(status.into(), Ref::from_response_name(format!("Problem{status}")).into());
+            responses.insert(
+                status.into(),
+                Ref::from_response_name(format!("Problem{status}")).into(),
+            );
         }
     }
     if is_result && !writes {
-        responses.insert("304".into(), Response::new("The ETag in If-None-Match still holds").into());
+        responses.insert(
+            "304".into(),
+            Response::new("The ETag in If-None-Match still holds").into(),
+        );
         if let Some(RefOr::T(success)) = responses.get_mut("200") {
-            success.headers.insert("ETag".into(), Header::default().into());
+            success
+                .headers
+                .insert("ETag".into(), Header::default().into());
         }
     }
     if guarded {
-        operation.security = Some(vec![SecurityRequirement::default(), SecurityRequirement::new("token", [""; 0])]);
+        operation.security = Some(vec![
+            SecurityRequirement::default(),
+            SecurityRequirement::new("token", [""; 0]),
+        ]);
     }
-    let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+    let names = path
+        .split('/')
+        .filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let in_path: Vec<_> = names.map(|name| path_parameter(name).into()).collect();
     let parameters = [in_path, operation.parameters.take().unwrap_or_default()].concat();
     operation.parameters = Some(parameters).filter(|parameters| !parameters.is_empty());
@@ -128,7 +174,10 @@ fn complete_operation(operation: &mut Operation, path: &str, writes: bool) {
 
 fn path_parameter(name: &str) -> utoipa::openapi::path::Parameter {
     let (meaning, schema): (_, Value) = match name {
-        "build_id" => ("The ELF build id, in hex", json!({"type": "string", "pattern": "^[0-9a-fA-F]{2,128}$"})),
+        "build_id" => (
+            "The ELF build id, in hex",
+            json!({"type": "string", "pattern": "^[0-9a-fA-F]{2,128}$"}),
+        ),
         _ => ("A job's id", json!({"type": "string", "format": "uuid"})),
     };
     let mut parameter = parameter(name, meaning, schema);

@@ -15,7 +15,11 @@ use crate::jobs::Service;
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn routes(service: Arc<Service>) -> OpenApiRouter {
-    OpenApiRouter::new().routes(routes!(healthz)).routes(routes!(readyz)).routes(routes!(metrics)).with_state(service)
+    OpenApiRouter::new()
+        .routes(routes!(healthz))
+        .routes(routes!(readyz))
+        .routes(routes!(metrics))
+        .with_state(service)
 }
 
 /// Whether the process is alive
@@ -33,7 +37,14 @@ async fn healthz() -> &'static str {
     responses((status = 200, description = "They do", body = String), (status = 503)),
 )]
 async fn readyz(State(service): State<Arc<Service>>) -> Result<&'static str> {
-    let unready = |code, cause| Problem::new(StatusCode::SERVICE_UNAVAILABLE, code, cause, "see the server's log");
+    let unready = |code, cause| {
+        Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            code,
+            cause,
+            "see the server's log",
+        )
+    };
     if service.stopping.is_cancelled() {
         return Err(unready("draining", "the process is shutting down"));
     }
@@ -54,5 +65,11 @@ async fn readyz(State(service): State<Arc<Service>>) -> Result<&'static str> {
     responses((status = 200, description = "OpenMetrics text", body = String, content_type = "application/openmetrics-text")),
 )]
 async fn metrics(State(service): State<Arc<Service>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], service.scrape().await)
+    (
+        [(
+            header::CONTENT_TYPE,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+        )],
+        service.scrape().await,
+    )
 }

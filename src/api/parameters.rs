@@ -28,10 +28,16 @@ impl<const N: usize, S: Send + Sync> FromRequestParts<S> for JobIds<N> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
-        let Path(words) =
-            Path::<Vec<String>>::from_request_parts(parts, state).await.map_err(|_| Problem::no_job("of that id"))?;
-        let ids = words.iter().map(|word| word.parse().map_err(|_| Problem::no_job(word)));
-        let ids: [JobId; N] = ids.collect::<Result<Vec<_>>>()?.try_into().expect("the route has that many ids");
+        let Path(words) = Path::<Vec<String>>::from_request_parts(parts, state)
+            .await
+            .map_err(|_| Problem::no_job("of that id"))?;
+        let ids = words
+            .iter()
+            .map(|word| word.parse().map_err(|_| Problem::no_job(word)));
+        let ids: [JobId; N] = ids
+            .collect::<Result<Vec<_>>>()?
+            .try_into()
+            .expect("the route has that many ids");
         tracing::Span::current().record("job", tracing::field::display(ids[0]));
         Ok(Self(ids))
     }
@@ -44,7 +50,9 @@ impl<T: IntoParams + DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T>
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        Pairs::read(parts.uri.query(), T::into_params(|| None))?.parse("invalid_query").map(Self)
+        Pairs::read(parts.uri.query(), T::into_params(|| None))?
+            .parse("invalid_query")
+            .map(Self)
     }
 }
 
@@ -62,12 +70,22 @@ pub struct Pairs(Vec<(String, String)>);
 
 impl Pairs {
     pub fn read(query: Option<&str>, declared: Vec<Parameter>) -> Result<Self> {
-        let pairs: Vec<(String, String)> =
-            form_urlencoded::parse(query.unwrap_or("").as_bytes()).into_owned().collect();
-        let known: Vec<_> = declared.iter().map(|parameter| parameter.name.as_str()).collect();
-        if let Some((name, _)) = pairs.iter().find(|(name, _)| !known.contains(&name.as_str())) {
-            let remedy =
-                if known.is_empty() { "send none".into() } else { format!("choose from {}", known.join(", ")) };
+        let pairs: Vec<(String, String)> = form_urlencoded::parse(query.unwrap_or("").as_bytes())
+            .into_owned()
+            .collect();
+        let known: Vec<_> = declared
+            .iter()
+            .map(|parameter| parameter.name.as_str())
+            .collect();
+        if let Some((name, _)) = pairs
+            .iter()
+            .find(|(name, _)| !known.contains(&name.as_str()))
+        {
+            let remedy = if known.is_empty() {
+                "send none".into()
+            } else {
+                format!("choose from {}", known.join(", "))
+            };
             return Err(Problem::bad_request(
                 "unknown_parameter",
                 format!("this route has no parameter {name:?}"),
@@ -78,16 +96,23 @@ impl Pairs {
     }
 
     pub fn take(&mut self, name: &str) -> Vec<String> {
-        self.0.extract_if(.., |pair| pair.0 == name).map(|pair| pair.1).collect()
+        self.0
+            .extract_if(.., |pair| pair.0 == name)
+            .map(|pair| pair.1)
+            .collect()
     }
 
     /// Takes each `label`, over those that are `inherited`.
     pub fn labels(&mut self, mut inherited: Labels) -> Result<Labels> {
-        let invalid = |cause| Problem::bad_request("invalid_label", cause, "write each as label=key=value");
+        let invalid =
+            |cause| Problem::bad_request("invalid_label", cause, "write each as label=key=value");
         let mut given = Labels::new();
         for text in self.take("label") {
             let (key, value) = parse_label(&text).map_err(invalid)?;
-            if given.insert(key.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
+            if given
+                .insert(key.clone(), value.clone())
+                .is_some_and(|earlier| earlier != value)
+            {
                 return Err(Problem::bad_request(
                     "invalid_label",
                     format!("the label {key:?} has two values"),
@@ -98,7 +123,11 @@ impl Pairs {
         inherited.append(&mut given);
         if inherited.len() > MAX_LABELS {
             let cause = format!("there are {} labels", inherited.len());
-            return Err(Problem::bad_request("invalid_label", cause, format!("give at most {MAX_LABELS}")));
+            return Err(Problem::bad_request(
+                "invalid_label",
+                cause,
+                format!("give at most {MAX_LABELS}"),
+            ));
         }
         Ok(inherited)
     }
@@ -107,8 +136,13 @@ impl Pairs {
     pub fn options(mut self, inherited: &Options) -> Result<Options> {
         let mut kept = to_query(inherited);
         kept.retain(|(name, _)| self.0.iter().all(|given| given.0 != *name));
-        let optional = |name: &str| to_query(&Options::default()).iter().all(|default| default.0 != name);
-        self.0.retain(|(name, value)| !(value == UNSET && optional(name)));
+        let optional = |name: &str| {
+            to_query(&Options::default())
+                .iter()
+                .all(|default| default.0 != name)
+        };
+        self.0
+            .retain(|(name, value)| !(value == UNSET && optional(name)));
         self.0.append(&mut kept);
         let options: Options = self.parse("invalid_option")?;
         options.validate()?;
@@ -116,7 +150,9 @@ impl Pairs {
     }
 
     pub fn parse<T: DeserializeOwned>(self, code: &str) -> Result<T> {
-        let text = form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.0).finish();
+        let text = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(&self.0)
+            .finish();
         let source = serde_urlencoded::Deserializer::new(form_urlencoded::parse(text.as_bytes()));
         serde_path_to_error::deserialize(source).map_err(|error| {
             let name = error.path().to_string();
@@ -130,19 +166,24 @@ impl Pairs {
 }
 
 pub fn declares<T: IntoParams>(name: &str) -> bool {
-    T::into_params(|| None).iter().any(|parameter| parameter.name == name)
+    T::into_params(|| None)
+        .iter()
+        .any(|parameter| parameter.name == name)
 }
 
 /// The fields of a flat struct, without those that are `None`.
 pub fn to_query(fields: &impl Serialize) -> Vec<(String, String)> {
     let text = serde_urlencoded::to_string(fields).expect("the struct is flat");
-    form_urlencoded::parse(text.as_bytes()).into_owned().collect()
+    form_urlencoded::parse(text.as_bytes())
+        .into_owned()
+        .collect()
 }
 
 pub fn parse_label(text: &str) -> Result<(String, String), String> {
     check_text("a label", text, MAX_LABEL_BYTES)?;
     let pair = text.split_once('=').filter(|(key, _)| !key.is_empty());
-    pair.map(|(key, value)| (key.into(), value.into())).ok_or_else(|| format!("the label {text:?} is not key=value"))
+    pair.map(|(key, value)| (key.into(), value.into()))
+        .ok_or_else(|| format!("the label {text:?} is not key=value"))
 }
 
 /// For text that is stored, and later shown in terminals.
@@ -172,13 +213,23 @@ impl IntoParams for JobOptions {
                 json!({"type": "integer", "minimum": 0})
             };
             match &defaults[name] {
-                serde_json::Value::Null => schema = json!({"oneOf": [schema, {"type": "string", "enum": [UNSET]}]}),
+                serde_json::Value::Null => {
+                    schema = json!({"oneOf": [schema, {"type": "string", "enum": [UNSET]}]})
+                }
                 default => schema["default"] = default.clone(),
             }
-            parameter(name, &flag.get_help().map(ToString::to_string).unwrap_or_default(), schema)
+            parameter(
+                name,
+                &flag.get_help().map(ToString::to_string).unwrap_or_default(),
+                schema,
+            )
         };
         let flags = Options::augment_args(clap::Command::new(""));
-        flags.get_arguments().map(describe).chain([label_parameter("A label of the job")]).collect()
+        flags
+            .get_arguments()
+            .map(describe)
+            .chain([label_parameter("A label of the job")])
+            .collect()
     }
 }
 
@@ -192,7 +243,6 @@ pub fn label_parameter(meaning: &str) -> Parameter {
 }
 
 pub fn parameter(name: &str, description: &str, schema: serde_json::Value) -> Parameter {
-    let parameter =
-        json!({"name": name, "in": "query", "required": false, "description": description, "schema": schema});
+    let parameter = json!({"name": name, "in": "query", "required": false, "description": description, "schema": schema});
     serde_json::from_value(parameter).expect("it has the shape of a parameter")
 }

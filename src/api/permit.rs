@@ -20,18 +20,29 @@ pub struct Permit {
 impl Permits {
     pub fn new(at_work: usize) -> Self {
         let semaphore = |permits| Arc::new(Semaphore::new(permits));
-        Self { under_way: semaphore(at_work * UNDER_WAY_FOR_EACH), at_work: semaphore(at_work) }
+        Self {
+            under_way: semaphore(at_work * UNDER_WAY_FOR_EACH),
+            at_work: semaphore(at_work),
+        }
     }
 
     pub async fn acquire(&self) -> Permit {
-        Permit { _under_way: acquire(self.under_way.clone()).await, at_work: Some(acquire(self.at_work.clone()).await) }
+        Permit {
+            _under_way: acquire(self.under_way.clone()).await,
+            at_work: Some(acquire(self.at_work.clone()).await),
+        }
     }
 }
 
 impl Permit {
     /// Lets another request work during `wait`, so that a few slow clients cannot hold up the rest.
     pub async fn lend<T>(&mut self, wait: impl Future<Output = T>) -> T {
-        let at_work = self.at_work.take().expect("it is lent only here").semaphore().clone();
+        let at_work = self
+            .at_work
+            .take()
+            .expect("it is lent only here")
+            .semaphore()
+            .clone();
         let outcome = wait.await;
         self.at_work = Some(acquire(at_work).await);
         outcome
@@ -39,5 +50,8 @@ impl Permit {
 }
 
 async fn acquire(semaphore: Arc<Semaphore>) -> OwnedSemaphorePermit {
-    semaphore.acquire_owned().await.expect("nothing closes the semaphore")
+    semaphore
+        .acquire_owned()
+        .await
+        .expect("nothing closes the semaphore")
 }

@@ -21,8 +21,16 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn new(status: StatusCode, code: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { status, error: Box::new(InputError::new(code, cause, remedy)) }
+    pub fn new(
+        status: StatusCode,
+        code: &str,
+        cause: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Self {
+        Self {
+            status,
+            error: Box::new(InputError::new(code, cause, remedy)),
+        }
     }
 
     pub fn bad_request(code: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
@@ -31,14 +39,24 @@ impl Problem {
 
     pub fn no_job(id: impl Display) -> Self {
         let remedy = "list the jobs at /v1/jobs; retention or a DELETE may have removed it";
-        Self::new(StatusCode::NOT_FOUND, "job_not_found", format!("there is no job {id}"), remedy)
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "job_not_found",
+            format!("there is no job {id}"),
+            remedy,
+        )
     }
 
     /// The cause goes to the log alone, since it may name the server's files.
     pub fn internal(cause: impl Display) -> Self {
         tracing::error!(%cause, "request failed");
         let remedy = "look up the X-Request-Id in the server's log";
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", "the server failed", remedy)
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "internal",
+            "the server failed",
+            remedy,
+        )
     }
 }
 
@@ -49,27 +67,50 @@ impl From<InputError> for Problem {
             "not_found" | "wrong_job_kind" => StatusCode::NOT_FOUND,
             _ => StatusCode::UNPROCESSABLE_ENTITY,
         };
-        Self { status, error: Box::new(error) }
+        Self {
+            status,
+            error: Box::new(error),
+        }
     }
 }
 
 impl From<jobs::Error> for Problem {
     fn from(error: jobs::Error) -> Self {
         let (status, code, cause, remedy) = match &error {
-            jobs::Error::QueueFull(_) => {
-                (StatusCode::TOO_MANY_REQUESTS, "queue_full", error.to_string(), "try again later, or add workers")
-            }
-            jobs::Error::KeyReused => {
-                (StatusCode::CONFLICT, "idempotency_key_reused", error.to_string(), "use a new key for a new job")
-            }
+            jobs::Error::QueueFull(_) => (
+                StatusCode::TOO_MANY_REQUESTS,
+                "queue_full",
+                error.to_string(),
+                "try again later, or add workers",
+            ),
+            jobs::Error::KeyReused => (
+                StatusCode::CONFLICT,
+                "idempotency_key_reused",
+                error.to_string(),
+                "use a new key for a new job",
+            ),
             _ if error.is_disk_full() => {
                 let remedy = "delete jobs or free some space, then try again";
-                (StatusCode::INSUFFICIENT_STORAGE, "storage_full", "the server's disk is full".into(), remedy)
+                (
+                    StatusCode::INSUFFICIENT_STORAGE,
+                    "storage_full",
+                    "the server's disk is full".into(),
+                    remedy,
+                )
             }
             _ if error.is_outage() => {
-                let store = if let jobs::Error::Database(_) = error { "database" } else { "blob store" };
+                let store = if let jobs::Error::Database(_) = error {
+                    "database"
+                } else {
+                    "blob store"
+                };
                 let cause = format!("the {store} is not available");
-                (StatusCode::SERVICE_UNAVAILABLE, "unavailable", cause, "try again shortly")
+                (
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "unavailable",
+                    cause,
+                    "try again shortly",
+                )
             }
             _ => return Self::internal(error),
         };
@@ -107,15 +148,26 @@ impl From<ReadError> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let title = self.status.canonical_reason().unwrap_or_default().into();
-        let body = wire::Problem { title, status: self.status.as_u16(), fault: (*self.error).into() };
-        let mut response = (self.status, [(header::CONTENT_TYPE, CONTENT_TYPE)], Json(body)).into_response();
+        let body = wire::Problem {
+            title,
+            status: self.status.as_u16(),
+            fault: (*self.error).into(),
+        };
+        let mut response = (
+            self.status,
+            [(header::CONTENT_TYPE, CONTENT_TYPE)],
+            Json(body),
+        )
+            .into_response();
         let extra = match self.status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, "5")),
             StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
             _ => None,
         };
-        response.headers_mut().extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+            .headers_mut()
+            .extend(extra.map(|(name, value)| (name, HeaderValue::from_static(value))));
         response
     }
 }

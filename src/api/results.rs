@@ -16,8 +16,8 @@ use super::{Api, Problem, Result, Shared, stream, uninterrupted};
 use crate::error::InputError;
 use crate::jobs::{self, JobId, Role, StoredFile, blocking};
 use crate::pipeline::{
-    DiffQuery, GraphFormat, GraphQuery, IcicleQuery, ListQuery, PLAN_FILE, ProfileFormat, REPORT_FILE, RESULTS_FILE,
-    Results, SweepQuery, View,
+    DiffQuery, GraphFormat, GraphQuery, IcicleQuery, ListQuery, PLAN_FILE, ProfileFormat,
+    REPORT_FILE, RESULTS_FILE, Results, SweepQuery, View,
 };
 
 pub const GZIP: &str = "application/gzip";
@@ -86,7 +86,10 @@ views! {
 }
 
 pub fn routes() -> OpenApiRouter<Arc<Api>> {
-    view_routes().routes(routes!(get_report)).routes(routes!(get_plan)).routes(routes!(get_diff))
+    view_routes()
+        .routes(routes!(get_report))
+        .routes(routes!(get_plan))
+        .routes(routes!(get_diff))
 }
 
 /// The score, the ledger of cold bytes, the stages' times and the warnings
@@ -128,56 +131,99 @@ async fn get_diff(
     Query(query): Query<DiffQuery>,
     asked: Asked,
 ) -> Result<Response> {
-    let (old, new) = (result_file(&api, id, RESULTS_FILE).await?, result_file(&api, other, RESULTS_FILE).await?);
+    let (old, new) = (
+        result_file(&api, id, RESULTS_FILE).await?,
+        result_file(&api, other, RESULTS_FILE).await?,
+    );
     let tag = asked.tag(&[&old, &new]);
     let body = uninterrupted(async move {
         let permit = api.permits.acquire().await;
         let (old, new) = (api.decoded(&old).await?, api.decoded(&new).await?);
-        stream::body(api.settings.stall_timeout, permit, move |out| old.diff(&new, &query, out)).await
+        stream::body(api.settings.stall_timeout, permit, move |out| {
+            old.diff(&new, &query, out)
+        })
+        .await
     });
     asked.answer(tag, JSON, body).await
 }
 
 async fn stored(api: &Api, id: JobId, name: &str, asked: Asked) -> Result<Response> {
     let file = result_file(api, id, name).await?;
-    let body = async { Ok(Body::from_stream(api.service.blobs.stream(&file.key).await?)) };
+    let body = async {
+        Ok(Body::from_stream(
+            api.service.blobs.stream(&file.key).await?,
+        ))
+    };
     let mut response = asked.answer(asked.tag(&[&file]), JSON, body).await?;
     if response.status() == StatusCode::OK {
-        response.headers_mut().insert(header::CONTENT_LENGTH, file.size.into());
+        response
+            .headers_mut()
+            .insert(header::CONTENT_LENGTH, file.size.into());
     }
     Ok(response)
 }
 
-async fn render(api: Arc<Api>, id: JobId, view: View, content_type: &'static str, asked: Asked) -> Result<Response> {
+async fn render(
+    api: Arc<Api>,
+    id: JobId,
+    view: View,
+    content_type: &'static str,
+    asked: Asked,
+) -> Result<Response> {
     let file = result_file(&api, id, RESULTS_FILE).await?;
     let tag = asked.tag(&[&file]);
     let body = uninterrupted(async move {
         let permit = api.permits.acquire().await;
         let results = api.decoded(&file).await?;
-        stream::body(api.settings.stall_timeout, permit, move |out| results.render(&view, out)).await
+        stream::body(api.settings.stall_timeout, permit, move |out| {
+            results.render(&view, out)
+        })
+        .await
     });
     asked.answer(tag, content_type, body).await
 }
 
 /// Finds one of a job's result files, or says why the job has none.
 pub async fn result_file(api: &Api, id: JobId, name: &str) -> Result<StoredFile> {
-    let job = api.service.job(id).await?.ok_or_else(|| Problem::no_job(id))?;
+    let job = api
+        .service
+        .job(id)
+        .await?
+        .ok_or_else(|| Problem::no_job(id))?;
     let (code, cause, remedy) = match (job.state, job.error) {
         (jobs::State::Succeeded, _) => {
             let files = api.service.files(id, Role::Result).await?;
             if files.is_empty() {
                 return Err(Problem::no_job(id));
             }
-            return files.into_iter().find(|file| file.name == name).ok_or_else(|| {
-                let cause = "a job on a contextual profile has no plan";
-                InputError::new("wrong_job_kind", cause, "ask for its report, flat or profile.ctxprof").into()
-            });
+            return files
+                .into_iter()
+                .find(|file| file.name == name)
+                .ok_or_else(|| {
+                    let cause = "a job on a contextual profile has no plan";
+                    InputError::new(
+                        "wrong_job_kind",
+                        cause,
+                        "ask for its report, flat or profile.ctxprof",
+                    )
+                    .into()
+                });
         }
-        (_, Some(error)) => ("job_failed", format!("job {id} failed: {}", error.cause), error.remedy),
-        (jobs::State::Cancelled, _) => ("job_cancelled", format!("job {id} was cancelled"), "rerun it".into()),
-        (state, _) => {
-            ("not_ready", format!("job {id} is {}", state.name()), format!("wait for it at /v1/jobs/{id}?wait=60"))
-        }
+        (_, Some(error)) => (
+            "job_failed",
+            format!("job {id} failed: {}", error.cause),
+            error.remedy,
+        ),
+        (jobs::State::Cancelled, _) => (
+            "job_cancelled",
+            format!("job {id} was cancelled"),
+            "rerun it".into(),
+        ),
+        (state, _) => (
+            "not_ready",
+            format!("job {id} is {}", state.name()),
+            format!("wait for it at /v1/jobs/{id}?wait=60"),
+        ),
     };
     Err(Problem::new(StatusCode::CONFLICT, code, cause, remedy))
 }
@@ -220,8 +266,16 @@ impl<S: Sync> FromRequestParts<S> for Asked {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let held = parts.headers.get_all(header::IF_NONE_MATCH).iter().cloned().collect();
-        Ok(Self { target: parts.uri.to_string(), held })
+        let held = parts
+            .headers
+            .get_all(header::IF_NONE_MATCH)
+            .iter()
+            .cloned()
+            .collect();
+        Ok(Self {
+            target: parts.uri.to_string(),
+            held,
+        })
     }
 }
 
@@ -229,7 +283,9 @@ impl Asked {
     /// Known before any work, since one release always draws the same view from the same files.
     fn tag(&self, sources: &[&StoredFile]) -> String {
         let hashes: String = sources.iter().map(|file| file.hash.as_str()).collect();
-        let hash = blake3::hash(format!("{} {hashes} {}", env!("CARGO_PKG_VERSION"), self.target).as_bytes());
+        let hash = blake3::hash(
+            format!("{} {hashes} {}", env!("CARGO_PKG_VERSION"), self.target).as_bytes(),
+        );
         format!("\"{}\"", &hash.to_hex()[..32])
     }
 
@@ -240,12 +296,21 @@ impl Asked {
         body: impl Future<Output = Result<Body>>,
     ) -> Result<Response> {
         // Weak, since compression changes the bytes.
-        let validity = [(header::ETAG, format!("W/{tag}")), (header::CACHE_CONTROL, "private, no-cache".into())];
-        if self.held.iter().any(|held| held.to_str().is_ok_and(|held| held.contains(&tag))) {
+        let validity = [
+            (header::ETAG, format!("W/{tag}")),
+            (header::CACHE_CONTROL, "private, no-cache".into()),
+        ];
+        if self
+            .held
+            .iter()
+            .any(|held| held.to_str().is_ok_and(|held| held.contains(&tag)))
+        {
             return Ok((StatusCode::NOT_MODIFIED, validity).into_response());
         }
-        let content =
-            [(header::CONTENT_TYPE, content_type), (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY)];
+        let content = [
+            (header::CONTENT_TYPE, content_type),
+            (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
+        ];
         Ok((validity, content, body.await?).into_response())
     }
 }

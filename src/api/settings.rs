@@ -12,25 +12,52 @@ use crate::jobs::{cores, period};
 #[command(next_help_heading = "API")]
 pub struct Settings {
     /// A bearer token that may read; separate several with commas
-    #[arg(long, env = "COLDCALL_READ_TOKEN", value_name = "TOKEN", value_delimiter = ',', hide_env_values = true)]
+    #[arg(
+        long,
+        env = "COLDCALL_READ_TOKEN",
+        value_name = "TOKEN",
+        value_delimiter = ',',
+        hide_env_values = true
+    )]
     pub(super) read_token: Vec<String>,
     /// A bearer token that may also submit, cancel and delete
-    #[arg(long, env = "COLDCALL_WRITE_TOKEN", value_name = "TOKEN", value_delimiter = ',', hide_env_values = true)]
+    #[arg(
+        long,
+        env = "COLDCALL_WRITE_TOKEN",
+        value_name = "TOKEN",
+        value_delimiter = ',',
+        hide_env_values = true
+    )]
     pub(super) write_token: Vec<String>,
     /// A site whose pages may call the API, such as https://dashboards.example.com
     #[arg(long, env = "COLDCALL_CORS_ORIGIN", value_name = "ORIGIN", value_delimiter = ',', value_parser = origin)]
     pub(super) cors_origin: Vec<HeaderValue>,
     /// The largest request body
-    #[arg(long, env = "COLDCALL_MAX_UPLOAD", value_name = "SIZE", default_value = "32GiB")]
+    #[arg(
+        long,
+        env = "COLDCALL_MAX_UPLOAD",
+        value_name = "SIZE",
+        default_value = "32GiB"
+    )]
     pub(super) max_upload: ByteSize,
     /// The most jobs that may wait for a worker
-    #[arg(long, env = "COLDCALL_MAX_QUEUED", value_name = "N", default_value_t = 10_000)]
+    #[arg(
+        long,
+        env = "COLDCALL_MAX_QUEUED",
+        value_name = "N",
+        default_value_t = 10_000
+    )]
     pub(super) max_queued: u32,
     /// Give up on an upload or a rendered download that makes no progress for this long
     #[arg(long, env = "COLDCALL_STALL_TIMEOUT", value_name = "TIME", default_value = "1m", value_parser = period)]
     pub(super) stall_timeout: Duration,
     /// Memory for decoded results
-    #[arg(long, env = "COLDCALL_CACHE_SIZE", value_name = "SIZE", default_value = "1GiB")]
+    #[arg(
+        long,
+        env = "COLDCALL_CACHE_SIZE",
+        value_name = "SIZE",
+        default_value = "1GiB"
+    )]
     pub(super) cache_size: ByteSize,
     /// Views that are rendered at once [default: two for each core]
     #[arg(long, env = "COLDCALL_RENDERS", value_name = "N")]
@@ -44,9 +71,14 @@ impl Settings {
 
     /// Not left to clap, whose message would quote the token.
     pub fn check_tokens(&self) -> Result<(), &'static str> {
-        let sound = |token: &String| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+        let sound =
+            |token: &String| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
         let fault = "a token is empty, or has a space or a character outside ASCII; try `openssl rand -hex 32`";
-        if self.tokens().all(sound) { Ok(()) } else { Err(fault) }
+        if self.tokens().all(sound) {
+            Ok(())
+        } else {
+            Err(fault)
+        }
     }
 
     fn tokens(&self) -> impl Iterator<Item = &String> {
@@ -54,12 +86,18 @@ impl Settings {
     }
 
     pub(super) fn renders(&self) -> usize {
-        self.renders.map_or(2 * cores(), |renders| renders.get().into())
+        self.renders
+            .map_or(2 * cores(), |renders| renders.get().into())
     }
 }
 
 /// As a browser would send it.
 fn origin(text: &str) -> Result<HeaderValue, &'static str> {
-    let origin = url::Url::parse(text).map(|url| url.origin()).ok().filter(url::Origin::is_tuple);
-    origin.and_then(|origin| origin.ascii_serialization().parse().ok()).ok_or("give a scheme and a host")
+    let origin = url::Url::parse(text)
+        .map(|url| url.origin())
+        .ok()
+        .filter(url::Origin::is_tuple);
+    origin
+        .and_then(|origin| origin.ascii_serialization().parse().ok())
+        .ok_or("give a scheme and a host")
 }

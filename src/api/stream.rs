@@ -38,7 +38,12 @@ pub async fn body(
 ) -> Result<Body> {
     let (pieces, mut receiver) = mpsc::channel(CHUNKS_AHEAD);
     tokio::task::spawn_blocking(move || {
-        let mut writer = Writer { buffer: Vec::new(), pieces, patience, permit };
+        let mut writer = Writer {
+            buffer: Vec::new(),
+            pieces,
+            patience,
+            permit,
+        };
         let last = render(&mut writer).map_or_else(Piece::Failed, |()| Piece::Last(writer.take()));
         let _ = writer.send(last);
     });
@@ -49,7 +54,9 @@ pub async fn body(
         None => return Err(Problem::internal("a view panicked")),
     };
     let rest = stream::try_unfold(Some(receiver), async |receiver| {
-        let Some(mut receiver) = receiver else { return Ok(None) };
+        let Some(mut receiver) = receiver else {
+            return Ok(None);
+        };
         match receiver.recv().await {
             Some(Piece::More(bytes)) => Ok(Some((bytes, Some(receiver)))),
             Some(Piece::Last(bytes)) => Ok(Some((bytes, None))),
@@ -57,7 +64,9 @@ pub async fn body(
             None => Err(io::Error::other("the view stopped early")),
         }
     });
-    Ok(Body::from_stream(stream::iter([Ok(first)]).chain(rest).fuse()))
+    Ok(Body::from_stream(
+        stream::iter([Ok(first)]).chain(rest).fuse(),
+    ))
 }
 
 impl Writer {
@@ -66,9 +75,14 @@ impl Writer {
     }
 
     fn send(&mut self, piece: Piece) -> io::Result<()> {
-        let Err(unsent) = self.pieces.try_send(piece) else { return Ok(()) };
+        let Err(unsent) = self.pieces.try_send(piece) else {
+            return Ok(());
+        };
         let piece = unsent.into_inner();
-        let sent = Handle::current().block_on(self.permit.lend(self.pieces.send_timeout(piece, self.patience)));
+        let sent = Handle::current().block_on(
+            self.permit
+                .lend(self.pieces.send_timeout(piece, self.patience)),
+        );
         sent.map_err(|_| io::Error::new(io::ErrorKind::BrokenPipe, "the client stopped reading"))
     }
 }
@@ -100,20 +114,30 @@ mod tests {
     async fn written(length: usize, fails: bool, patience: Duration) -> Result<Body> {
         body(patience, Permits::new(1).acquire().await, move |out| {
             out.write_all(&vec![b'x'; length])?;
-            if fails { Err(io::Error::other("on purpose").into()) } else { Ok(()) }
+            if fails {
+                Err(io::Error::other("on purpose").into())
+            } else {
+                Ok(())
+            }
         })
         .await
     }
 
     async fn length(body: Result<Body>) -> Option<usize> {
-        axum::body::to_bytes(body.unwrap(), usize::MAX).await.ok().map(|bytes| bytes.len())
+        axum::body::to_bytes(body.unwrap(), usize::MAX)
+            .await
+            .ok()
+            .map(|bytes| bytes.len())
     }
 
     #[tokio::test]
     async fn a_body_arrives_whole_or_fails() {
         let patience = Duration::from_mins(1);
         for size in [0, 1, CHUNK_BYTES, CHUNK_BYTES + 1, LONG] {
-            assert_eq!(length(written(size, false, patience).await).await, Some(size));
+            assert_eq!(
+                length(written(size, false, patience).await).await,
+                Some(size)
+            );
         }
         assert!(written(10, true, patience).await.is_err());
         assert_eq!(length(written(LONG, true, patience).await).await, None);
@@ -122,19 +146,32 @@ mod tests {
     #[tokio::test]
     async fn a_slow_client_does_not_hold_up_the_next() {
         let (permits, patience) = (Permits::new(1), Duration::from_mins(1));
-        let slow = body(patience, permits.acquire().await, |out| Ok(out.write_all(&vec![0; LONG])?)).await;
-        let next = body(patience, permits.acquire().await, |out| Ok(out.write_all(b"next")?)).await;
-        assert_eq!((length(next).await, length(slow).await), (Some(4), Some(LONG)));
+        let slow = body(patience, permits.acquire().await, |out| {
+            Ok(out.write_all(&vec![0; LONG])?)
+        })
+        .await;
+        let next = body(patience, permits.acquire().await, |out| {
+            Ok(out.write_all(b"next")?)
+        })
+        .await;
+        assert_eq!(
+            (length(next).await, length(slow).await),
+            (Some(4), Some(LONG))
+        );
     }
 
     #[tokio::test]
     async fn a_client_that_does_not_read_frees_the_renderer() {
         let (sender, outcome) = tokio::sync::oneshot::channel();
-        let unread = body(Duration::from_millis(10), Permits::new(1).acquire().await, move |out| {
-            let written = out.write_all(&vec![0; LONG]);
-            sender.send(written.is_ok()).unwrap();
-            Ok(written?)
-        });
+        let unread = body(
+            Duration::from_millis(10),
+            Permits::new(1).acquire().await,
+            move |out| {
+                let written = out.write_all(&vec![0; LONG]);
+                sender.send(written.is_ok()).unwrap();
+                Ok(written?)
+            },
+        );
         let unread = unread.await;
         assert!(!outcome.await.unwrap());
         assert_eq!(length(unread).await, None);

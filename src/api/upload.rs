@@ -28,17 +28,34 @@ pub struct Upload {
 impl Upload {
     /// Takes the parts of a multipart body, or else the whole body as a file called `name`.
     pub async fn receive(api: &Api, request: Request, name: &str) -> Result<Self> {
-        let meter = request.extensions().get::<Arc<Meter>>().expect("every body is metered").clone();
-        let mut upload = Self { files: Vec::new(), folder: api.service.scratch.folder()?, meter };
-        let content_type = request.headers().get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let meter = request
+            .extensions()
+            .get::<Arc<Meter>>()
+            .expect("every body is metered")
+            .clone();
+        let mut upload = Self {
+            files: Vec::new(),
+            folder: api.service.scratch.folder()?,
+            meter,
+        };
+        let content_type = request
+            .headers()
+            .get(header::CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok());
         if content_type.is_some_and(|value| value.to_ascii_lowercase().starts_with("multipart/")) {
             upload.spool_parts(request, api.limits.files).await?;
         } else {
-            upload.spool(name.into(), request.into_body().into_data_stream()).await?;
+            upload
+                .spool(name.into(), request.into_body().into_data_stream())
+                .await?;
         }
         if upload.files.iter().all(|file| file.size == 0) {
             let remedy = "send a file, as with `curl --data-binary @FILE` or `curl -F file=@FILE`";
-            return Err(Problem::bad_request("empty_upload", "the upload is empty", remedy));
+            return Err(Problem::bad_request(
+                "empty_upload",
+                "the upload is empty",
+                remedy,
+            ));
         }
         Ok(upload)
     }
@@ -48,44 +65,86 @@ impl Upload {
             [file] => Ok(file),
             files => Err(Problem::bad_request(
                 "too_many_files",
-                format!("the upload has {} files, and this route takes one", files.len()),
+                format!(
+                    "the upload has {} files, and this route takes one",
+                    files.len()
+                ),
                 "send each in a request of its own",
             )),
         }
     }
 
     async fn spool_parts(&mut self, request: Request, max_files: u64) -> Result<()> {
-        let mut parts = Multipart::from_request(request, &()).await.map_err(|error| self.meter.explain(error))?;
-        while let Some(part) = parts.next_field().await.map_err(|error| self.meter.explain(error.body_text()))? {
+        let mut parts = Multipart::from_request(request, &())
+            .await
+            .map_err(|error| self.meter.explain(error))?;
+        while let Some(part) = parts
+            .next_field()
+            .await
+            .map_err(|error| self.meter.explain(error.body_text()))?
+        {
             let field = part.name().unwrap_or("upload");
             if part.file_name().is_none() && declares::<JobOptions>(field) {
                 let cause = format!("{field} was sent as a form field");
-                return Err(Problem::bad_request("invalid_option", cause, "put options in the URL's query"));
+                return Err(Problem::bad_request(
+                    "invalid_option",
+                    cause,
+                    "put options in the URL's query",
+                ));
             }
             if self.files.len() as u64 >= max_files {
                 let cause = format!("the upload has more than {max_files} files");
                 let remedy = "send fewer, or raise the server's --max-files";
-                return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_many_files", cause, remedy));
+                return Err(Problem::new(
+                    StatusCode::PAYLOAD_TOO_LARGE,
+                    "too_many_files",
+                    cause,
+                    remedy,
+                ));
             }
-            let name = part.file_name().filter(|name| !name.is_empty()).unwrap_or(field).to_owned();
-            self.spool(name, part.map(|chunk| chunk.map_err(|error| error.body_text()))).await?;
+            let name = part
+                .file_name()
+                .filter(|name| !name.is_empty())
+                .unwrap_or(field)
+                .to_owned();
+            self.spool(
+                name,
+                part.map(|chunk| chunk.map_err(|error| error.body_text())),
+            )
+            .await?;
         }
         Ok(())
     }
 
     /// The name is only ever shown, and is no part of any path.
-    async fn spool(&mut self, name: String, chunks: impl Stream<Item = Result<Bytes, impl Display>>) -> Result<()> {
-        check_text("a file's name", &name, MAX_NAME_BYTES).map_err(|cause| self.meter.explain(cause))?;
+    async fn spool(
+        &mut self,
+        name: String,
+        chunks: impl Stream<Item = Result<Bytes, impl Display>>,
+    ) -> Result<()> {
+        check_text("a file's name", &name, MAX_NAME_BYTES)
+            .map_err(|cause| self.meter.explain(cause))?;
         let path = self.folder.join(self.files.len().to_string());
-        let mut file = BufWriter::with_capacity(BUFFER_BYTES, tokio::fs::File::create(&path).await?);
+        let mut file =
+            BufWriter::with_capacity(BUFFER_BYTES, tokio::fs::File::create(&path).await?);
         let (mut chunks, mut hasher) = (pin!(chunks), blake3::Hasher::new());
-        while let Some(chunk) = chunks.next().await.transpose().map_err(|error| self.meter.explain(error))? {
+        while let Some(chunk) = chunks
+            .next()
+            .await
+            .transpose()
+            .map_err(|error| self.meter.explain(error))?
+        {
             hasher.update(&chunk);
             file.write_all(&chunk).await?;
             self.meter.note_spooled();
         }
         file.flush().await?;
-        self.files.push(LocalFile { name, path, size: hasher.count(), hash: hasher.finalize() });
+        self.files.push(LocalFile {
+            name,
+            path,
+            size: hasher.count(),
+            hash: hasher.finalize(),
+        });
         Ok(())
     }
 }

@@ -98,8 +98,21 @@ pub struct Problem {
 impl From<InputError> for Fault {
     fn from(error: InputError) -> Self {
         let detail = error.to_string();
-        let InputError { code, file, position, cause, remedy } = error;
-        Self { code, detail, file, position, cause, remedy }
+        let InputError {
+            code,
+            file,
+            position,
+            cause,
+            remedy,
+        } = error;
+        Self {
+            code,
+            detail,
+            file,
+            position,
+            cause,
+            remedy,
+        }
     }
 }
 
@@ -114,7 +127,12 @@ impl From<jobs::Job> for Job {
             kind: job.outcome.as_ref().map(|outcome| outcome.kind),
             labels: job.request.labels,
             options: job.request.options,
-            files: job.request.files.into_iter().map(|(name, size)| File { name, size }).collect(),
+            files: job
+                .request
+                .files
+                .into_iter()
+                .map(|(name, size)| File { name, size })
+                .collect(),
             file_count: job.request.file_count,
             file_bytes: job.request.file_bytes,
             score: job.outcome.and_then(|outcome| outcome.score),

@@ -46,6 +46,11 @@ pub enum Hint {
 }
 
 pub fn parse(json: &[u8]) -> Result<Plan, InputError> {
-    serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json))
-        .map_err(|error| InputError::new("bad_plan", error.to_string(), "give a plan as coldcall wrote it"))
+    serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json)).map_err(|error| {
+        InputError::new(
+            "bad_plan",
+            error.to_string(),
+            "give a plan as coldcall wrote it",
+        )
+    })
 }

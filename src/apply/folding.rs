@@ -14,7 +14,12 @@ const NEVER_CALLED: &str = "coldcall: keeps versions apart";
 pub fn keep_versions_apart(decisions: &mut Decisions, versions: usize) {
     let (mut kinds, mut sequences, mut collide) = (Map::default(), Map::default(), false);
     let numbers = (0..versions).map(|version| {
-        let all = Vec::from_iter(decisions.targets().chain(&decisions.hints).map(|row| row[version]));
+        let all = Vec::from_iter(
+            decisions
+                .targets()
+                .chain(&decisions.hints)
+                .map(|row| row[version]),
+        );
         // Targets are hashed as four bytes and hints as one. Taking them alike can only see more collisions.
         let sequence = Vec::from_iter(all.iter().copied().filter(|&number| number != 0));
         let next = kinds.len() as u64 + 1;

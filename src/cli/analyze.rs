@@ -44,44 +44,90 @@ pub struct Arguments {
 }
 
 fn profile_format(path: &Path) -> Result<ProfileFormat, InputError> {
-    Ok(match path.extension().and_then(|ending| ending.to_str()).unwrap_or_default() {
-        "memprofdata" | "profdata" => ProfileFormat::Indexed,
-        "yaml" | "yml" => ProfileFormat::Yaml,
-        "pprof" => ProfileFormat::Pprof,
-        "folded" => ProfileFormat::Folded,
-        "ctxprof" => ProfileFormat::Ctxprof,
-        _ => {
-            let remedy = "end it in .memprofdata, .profdata, .yaml, .pprof, .folded or .ctxprof";
-            return Err(InputError::new("invalid_option", "its ending names no profile format", remedy)
+    Ok(
+        match path
+            .extension()
+            .and_then(|ending| ending.to_str())
+            .unwrap_or_default()
+        {
+            "memprofdata" | "profdata" => ProfileFormat::Indexed,
+            "yaml" | "yml" => ProfileFormat::Yaml,
+            "pprof" => ProfileFormat::Pprof,
+            "folded" => ProfileFormat::Folded,
+            "ctxprof" => ProfileFormat::Ctxprof,
+            _ => {
+                let remedy =
+                    "end it in .memprofdata, .profdata, .yaml, .pprof, .folded or .ctxprof";
+                return Err(InputError::new(
+                    "invalid_option",
+                    "its ending names no profile format",
+                    remedy,
+                )
                 .in_file(&path.to_string_lossy()));
-        }
-    })
+            }
+        },
+    )
 }
 
 pub fn run(arguments: Arguments) -> super::Outcome {
-    let Arguments { files, options, plan, report, program, profile, flat, dot, svg, graph } = arguments;
-    let profile = profile.map(|path| profile_format(&path).map(|format| (path, format))).transpose()?;
-    let files: Vec<_> = files.into_iter().map(|path| InputFile { name: path.display().to_string(), path }).collect();
+    let Arguments {
+        files,
+        options,
+        plan,
+        report,
+        program,
+        profile,
+        flat,
+        dot,
+        svg,
+        graph,
+    } = arguments;
+    let profile = profile
+        .map(|path| profile_format(&path).map(|format| (path, format)))
+        .transpose()?;
+    let files: Vec<_> = files
+        .into_iter()
+        .map(|path| InputFile {
+            name: path.display().to_string(),
+            path,
+        })
+        .collect();
     let stopwatch = Stopwatch::new(&|_, _| {});
     let upload = pipeline::read(&files, &options, Limits::default(), &stopwatch)?;
 
-    let only_merges =
-        [&plan, &report, &program, &flat, &dot, &svg].iter().all(|path| path.is_none()) && upload.contextual.is_empty();
+    let only_merges = [&plan, &report, &program, &flat, &dot, &svg]
+        .iter()
+        .all(|path| path.is_none())
+        && upload.contextual.is_empty();
     if only_merges
         && let (Some(merged), Some((path, format @ (ProfileFormat::Indexed | ProfileFormat::Yaml)))) =
             (&upload.profile, &profile)
     {
         write_file(path, |out| pipeline::write_profile(merged, *format, out))?;
-        let bytes =
-            merged.samples.rows().iter().fold(0, |total: u64, sample| total.saturating_add(sample.counters.bytes));
-        tell(&format!("{} in {} contexts\n", text::size(bytes), merged.samples.len()), &upload.warnings)?;
+        let bytes = merged.samples.rows().iter().fold(0, |total: u64, sample| {
+            total.saturating_add(sample.counters.bytes)
+        });
+        tell(
+            &format!(
+                "{} in {} contexts\n",
+                text::size(bytes),
+                merged.samples.len()
+            ),
+            &upload.warnings,
+        )?;
         return Ok(leave(upload));
     }
 
-    let extras = Extras { other_planner: report.is_some(), graphs: dot.is_some() || svg.is_some() };
+    let extras = Extras {
+        other_planner: report.is_some(),
+        graphs: dot.is_some() || svg.is_some(),
+    };
     let job = Job::run(upload, &options, extras, &stopwatch)?;
-    plan.iter().try_for_each(|path| write_file(path, |out| job.write_plan(out)))?;
-    report.iter().try_for_each(|path| write_file(path, |out| job.write_report(out)))?;
+    plan.iter()
+        .try_for_each(|path| write_file(path, |out| job.write_plan(out)))?;
+    report
+        .iter()
+        .try_for_each(|path| write_file(path, |out| job.write_report(out)))?;
     tell(&job.summary(), job.warnings())?;
     let results = job.into_results();
     let views = [
@@ -91,16 +137,22 @@ pub fn run(arguments: Arguments) -> super::Outcome {
         dot.map(|path| (path, View::Graph(GraphFormat::Dot, graph.clone()))),
         svg.map(|path| (path, View::Graph(GraphFormat::Svg, graph))),
     ];
-    views.iter().flatten().try_for_each(|(path, view)| write_file(path, |out| results.render(view, out)))?;
+    views
+        .iter()
+        .flatten()
+        .try_for_each(|(path, view)| write_file(path, |out| results.render(view, out)))?;
     Ok(leave(results))
 }
 
 fn tell(summary: &str, warnings: &[Warning]) -> io::Result<()> {
     // Warnings quote uploads, whose control characters must not reach a terminal.
     let line = |warning: &Warning| {
-        format!("warning: {}; {}", warning.message, warning.remedy).replace(char::is_control, "\u{fffd}")
+        format!("warning: {}; {}", warning.message, warning.remedy)
+            .replace(char::is_control, "\u{fffd}")
     };
-    warnings.iter().try_for_each(|warning| writeln!(io::stderr(), "{}", line(warning)))?;
+    warnings
+        .iter()
+        .try_for_each(|warning| writeln!(io::stderr(), "{}", line(warning)))?;
     io::stdout().write_all(summary.as_bytes())
 }
 

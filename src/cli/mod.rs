@@ -29,7 +29,9 @@ enum Command {
 /// Runs `coldcall` with the process's arguments.
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Analyze(arguments) => threads::with_pool(|| analyze::run(arguments)).map_err(Into::into).flatten(),
+        Command::Analyze(arguments) => threads::with_pool(|| analyze::run(arguments))
+            .map_err(Into::into)
+            .flatten(),
         Command::Apply(arguments) => apply::run(arguments),
         #[cfg(feature = "service")]
         Command::Service(command) => service::run(command),

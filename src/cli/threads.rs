@@ -9,7 +9,11 @@ pub fn with_pool<T>(work: impl FnOnce() -> T) -> Result<T, ThreadPoolBuildError>
     let mut workers = Vec::new();
     let builder = ThreadPoolBuilder::new().use_current_thread();
     let pool = builder
-        .spawn_handler(|worker| thread::Builder::new().spawn(|| worker.run()).map(|own| workers.push(own)))
+        .spawn_handler(|worker| {
+            thread::Builder::new()
+                .spawn(|| worker.run())
+                .map(|own| workers.push(own))
+        })
         .build()?;
     workers.iter().for_each(keep_off_this_core);
     let result = work();
@@ -28,9 +32,15 @@ fn keep_off_this_core(worker: &JoinHandle<()>) {
     // been joined. If no core is left, the last call fails and changes nothing.
     unsafe {
         let (mut cores, here): (libc::cpu_set_t, _) = (std::mem::zeroed(), libc::sched_getcpu());
-        if (0..libc::CPU_SETSIZE).contains(&here) && libc::sched_getaffinity(0, size_of_val(&cores), &mut cores) == 0 {
+        if (0..libc::CPU_SETSIZE).contains(&here)
+            && libc::sched_getaffinity(0, size_of_val(&cores), &mut cores) == 0
+        {
             libc::CPU_CLR(here as usize, &mut cores);
-            libc::pthread_setaffinity_np(worker.as_pthread_t() as libc::pthread_t, size_of_val(&cores), &cores);
+            libc::pthread_setaffinity_np(
+                worker.as_pthread_t() as libc::pthread_t,
+                size_of_val(&cores),
+                &cores,
+            );
         }
     }
 }

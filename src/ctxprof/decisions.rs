@@ -53,37 +53,66 @@ pub fn position(index: usize) -> String {
 }
 
 impl Decision {
-    pub const KEYS: [&str; 7] = ["op", "caller", "callsite", "callee", "caller_callsites", "counters", "callsites"];
+    pub const KEYS: [&str; 7] = [
+        "op",
+        "caller",
+        "callsite",
+        "callee",
+        "caller_callsites",
+        "counters",
+        "callsites",
+    ];
 
     pub(super) fn functions(&self) -> Result<(Guid, Guid), String> {
         let parse = |text: &str| match text {
             "" => Err("a function's name is empty".to_owned()),
-            _ if text.bytes().all(|byte| byte.is_ascii_digit()) => {
-                text.parse().map_err(|_| format!("the GUID {text} does not fit in 64 bits"))
-            }
+            _ if text.bytes().all(|byte| byte.is_ascii_digit()) => text
+                .parse()
+                .map_err(|_| format!("the GUID {text} does not fit in 64 bits")),
             _ => Ok(guid(text)),
         };
         Ok((parse(&self.caller)?, parse(&self.callee)?))
     }
 
-    pub(super) fn renumbering(&self, caller: Shape, callee: Shape, into_itself: bool) -> Result<Renumbering, String> {
+    pub(super) fn renumbering(
+        &self,
+        caller: Shape,
+        callee: Shape,
+        into_itself: bool,
+    ) -> Result<Renumbering, String> {
         let least = caller.callsites.max(self.callsite.saturating_add(1));
         let base = self.caller_callsites.unwrap_or(least);
         if base < least {
-            return Err(format!("caller_callsites is {base}, but {} has at least {least} call sites", self.caller));
+            return Err(format!(
+                "caller_callsites is {base}, but {} has at least {least} call sites",
+                self.caller
+            ));
         }
         let given = |list: &Option<Vec<u32>>| list.as_ref().is_some_and(|list| !list.is_empty());
         let (counters, callsites) = match self.op {
             Operation::Inline if !into_itself => self.surviving(callee)?,
             _ if !given(&self.counters) && !given(&self.callsites) => Default::default(),
-            Operation::Inline => return Err("a function inlined into itself keeps no counters or callsites".into()),
+            Operation::Inline => {
+                return Err("a function inlined into itself keeps no counters or callsites".into());
+            }
             Operation::Promote => return Err("a promotion takes no counters or callsites".into()),
         };
-        let gained = if self.op == Operation::Promote { 1 } else { callsites.len() };
+        let gained = if self.op == Operation::Promote {
+            1
+        } else {
+            callsites.len()
+        };
         if base as usize + gained > MOST_CALLSITES as usize {
-            return Err(format!("{} would have more than {MOST_CALLSITES} call sites", self.caller));
+            return Err(format!(
+                "{} would have more than {MOST_CALLSITES} call sites",
+                self.caller
+            ));
         }
-        Ok(Renumbering { base, counters, callsites })
+        Ok(Renumbering {
+            base,
+            counters,
+            callsites,
+        })
     }
 
     fn surviving(&self, callee: Shape) -> Result<(Vec<u32>, Vec<u32>), String> {
@@ -96,18 +125,32 @@ impl Decision {
         }
         let counters = match (&self.counters, callee.counters) {
             (Some(listed), count) => {
-                if let Some((index, count)) =
-                    listed.iter().max().zip(count).filter(|&(&index, count)| index as usize >= count)
+                if let Some((index, count)) = listed
+                    .iter()
+                    .max()
+                    .zip(count)
+                    .filter(|&(&index, count)| index as usize >= count)
                 {
-                    return Err(format!("counters lists index {index}, but {} has {count} counters", self.callee));
+                    return Err(format!(
+                        "counters lists index {index}, but {} has {count} counters",
+                        self.callee
+                    ));
                 }
                 listed.clone()
             }
             (None, Some(count)) => (1..count as u32).collect(),
             (None, None) => {
-                return Err(format!("{} is not in the profile, so its counters must be listed", self.callee));
+                return Err(format!(
+                    "{} is not in the profile, so its counters must be listed",
+                    self.callee
+                ));
             }
         };
-        Ok((counters, self.callsites.clone().unwrap_or_else(|| (0..callee.callsites).collect())))
+        Ok((
+            counters,
+            self.callsites
+                .clone()
+                .unwrap_or_else(|| (0..callee.callsites).collect()),
+        ))
     }
 }

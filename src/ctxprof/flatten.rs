@@ -27,9 +27,18 @@ pub fn flatten(tree: &Tree) -> Flattened {
         }
     };
     for (root, nodes) in tree.by_root() {
-        nodes.iter().for_each(|node| add(node.guid, &node.counters, root.total_entries));
-        root.unhandled.iter().for_each(|(&guid, counters)| add(guid, counters, root.total_entries));
+        nodes
+            .iter()
+            .for_each(|node| add(node.guid, &node.counters, root.total_entries));
+        root.unhandled
+            .iter()
+            .for_each(|(&guid, counters)| add(guid, counters, root.total_entries));
     }
-    tree.flat.iter().for_each(|(&guid, counters)| add(guid, counters, 1));
-    Flattened { counters: sums.into_iter().collect(), wrapped }
+    tree.flat
+        .iter()
+        .for_each(|(&guid, counters)| add(guid, counters, 1));
+    Flattened {
+        counters: sums.into_iter().collect(),
+        wrapped,
+    }
 }

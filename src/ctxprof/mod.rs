@@ -64,30 +64,56 @@ pub struct Target {
 impl Tree {
     /// Each root with its nodes, the root's own first.
     pub fn by_root(&self) -> impl Iterator<Item = (&Root, &[Node])> {
-        let ends = self.roots.values().skip(1).map(|root| root.node.0 as usize).chain([self.nodes.len()]);
-        self.roots.values().zip(ends).map(|(root, end)| (root, &self.nodes.rows()[root.node.0 as usize..end]))
+        let ends = self
+            .roots
+            .values()
+            .skip(1)
+            .map(|root| root.node.0 as usize)
+            .chain([self.nodes.len()]);
+        self.roots
+            .values()
+            .zip(ends)
+            .map(|(root, end)| (root, &self.nodes.rows()[root.node.0 as usize..end]))
     }
 
     /// Roughly the bytes of memory that this holds.
     pub fn weight(&self) -> usize {
-        let node = |node: &Node| size_of::<Node>() + size_of_val(&node.counters[..]) + size_of_val(&node.targets[..]);
-        let flat = self.roots.values().flat_map(|root| root.unhandled.values()).chain(self.flat.values());
-        self.nodes.rows().iter().map(node).chain(flat.map(|counters| 48 + size_of_val(&counters[..]))).sum()
+        let node = |node: &Node| {
+            size_of::<Node>() + size_of_val(&node.counters[..]) + size_of_val(&node.targets[..])
+        };
+        let flat = self
+            .roots
+            .values()
+            .flat_map(|root| root.unhandled.values())
+            .chain(self.flat.values());
+        self.nodes
+            .rows()
+            .iter()
+            .map(node)
+            .chain(flat.map(|counters| 48 + size_of_val(&counters[..])))
+            .sum()
     }
 
     /// Numbers the nodes in preorder, and drops those that no root reaches.
     fn renumber(&mut self) {
         let mut old = std::mem::take(&mut self.nodes);
         for root in self.roots.values_mut() {
-            let mut pending = vec![(std::mem::replace(&mut root.node, self.nodes.next_id()), None)];
+            let mut pending = vec![(
+                std::mem::replace(&mut root.node, self.nodes.next_id()),
+                None,
+            )];
             while let Some((from, place)) = pending.pop() {
                 let id = self.nodes.push(std::mem::take(&mut old[from]));
                 if let Some((parent, position)) = place {
                     let targets: &mut [Target] = &mut self.nodes[parent].targets;
-                    targets[position] = Target { node: id, ..targets[position] };
+                    targets[position] = Target {
+                        node: id,
+                        ..targets[position]
+                    };
                 }
                 let targets = self.nodes[id].targets.iter().enumerate().rev();
-                pending.extend(targets.map(|(position, target)| (target.node, Some((id, position)))));
+                pending
+                    .extend(targets.map(|(position, target)| (target.node, Some((id, position)))));
             }
         }
     }

@@ -18,17 +18,33 @@ struct Context {
 
 impl Context {
     fn of(tree: &Tree, id: NodeId) -> Self {
-        let Node { guid, counters, targets } = &tree.nodes[id];
-        let targets =
-            targets.iter().map(|target| ((target.callsite, tree.nodes[target.node].guid), Self::of(tree, target.node)));
-        Self { guid: *guid, counters: counters.clone(), targets: targets.collect() }
+        let Node {
+            guid,
+            counters,
+            targets,
+        } = &tree.nodes[id];
+        let targets = targets.iter().map(|target| {
+            (
+                (target.callsite, tree.nodes[target.node].guid),
+                Self::of(tree, target.node),
+            )
+        });
+        Self {
+            guid: *guid,
+            counters: counters.clone(),
+            targets: targets.collect(),
+        }
     }
 
     fn build(&self, builder: &mut TreeBuilder) -> NodeId {
-        let targets =
-            self.targets.iter().map(|(&(callsite, _), target)| Target { callsite, node: target.build(builder) });
+        let targets = self.targets.iter().map(|(&(callsite, _), target)| Target {
+            callsite,
+            node: target.build(builder),
+        });
         let targets = targets.collect();
-        builder.node(self.guid, self.counters.clone(), targets).unwrap()
+        builder
+            .node(self.guid, self.counters.clone(), targets)
+            .unwrap()
     }
 
     /// Takes the lists and the base from what the real implementation reported.
@@ -36,23 +52,38 @@ impl Context {
         if self.guid.to_string() == effect.caller {
             let callee = effect.callee.parse().unwrap();
             let target = self.targets.remove(&(effect.callsite, callee));
-            let counter = |index: u32| target.as_ref().map_or(0, |target| target.counters[index as usize]);
+            let counter = |index: u32| {
+                target
+                    .as_ref()
+                    .map_or(0, |target| target.counters[index as usize])
+            };
             if effect.op == Operation::Promote {
-                let others = self.targets.iter().filter(|((callsite, _), _)| *callsite == effect.callsite);
-                self.counters.extend([counter(0), others.map(|(_, other)| other.counters[0]).sum()]);
-                self.targets.extend(target.map(|target| ((effect.first_callsite, callee), target)));
+                let others = self
+                    .targets
+                    .iter()
+                    .filter(|((callsite, _), _)| *callsite == effect.callsite);
+                self.counters
+                    .extend([counter(0), others.map(|(_, other)| other.counters[0]).sum()]);
+                self.targets
+                    .extend(target.map(|target| ((effect.first_callsite, callee), target)));
             } else {
-                self.counters.extend(effect.counters.iter().map(|&index| counter(index)));
+                self.counters
+                    .extend(effect.counters.iter().map(|&index| counter(index)));
                 if let Some(target) = target {
-                    self.targets.retain(|&(callsite, _), _| callsite != effect.callsite);
-                    self.targets.extend(target.targets.into_iter().filter_map(|((old, guid), moved)| {
-                        let offset = effect.callsites.iter().position(|&kept| kept == old)?;
-                        Some(((effect.first_callsite + offset as u32, guid), moved))
-                    }));
+                    self.targets
+                        .retain(|&(callsite, _), _| callsite != effect.callsite);
+                    self.targets.extend(target.targets.into_iter().filter_map(
+                        |((old, guid), moved)| {
+                            let offset = effect.callsites.iter().position(|&kept| kept == old)?;
+                            Some(((effect.first_callsite + offset as u32, guid), moved))
+                        },
+                    ));
                 }
             }
         }
-        self.targets.values_mut().for_each(|target| target.redo(effect));
+        self.targets
+            .values_mut()
+            .for_each(|target| target.redo(effect));
     }
 }
 
@@ -60,15 +91,23 @@ fn context() -> impl Strategy<Value = Context> {
     let leaf = || {
         (0..FUNCTIONS, any::<[u8; FUNCTIONS as usize]>()).prop_map(|(guid, counters)| Context {
             guid,
-            counters: counters[..=guid as usize].iter().map(|&counter| counter.into()).collect(),
+            counters: counters[..=guid as usize]
+                .iter()
+                .map(|&counter| counter.into())
+                .collect(),
             targets: BTreeMap::new(),
         })
     };
     leaf().prop_recursive(5, 60, 5, move |inner| {
-        (leaf(), prop::collection::vec((0..CALLSITES, inner), 0..6)).prop_map(|(context, targets)| Context {
-            targets: targets.into_iter().map(|(callsite, target)| ((callsite, target.guid), target)).collect(),
-            ..context
-        })
+        (leaf(), prop::collection::vec((0..CALLSITES, inner), 0..6)).prop_map(
+            |(context, targets)| Context {
+                targets: targets
+                    .into_iter()
+                    .map(|(callsite, target)| ((callsite, target.guid), target))
+                    .collect(),
+                ..context
+            },
+        )
     })
 }
 
@@ -81,32 +120,51 @@ pub fn tree() -> impl Strategy<Value = Tree> {
             0..3,
         )
     };
-    (prop::collection::vec((context(), 0..5u64, flat()), 0..3), flat()).prop_map(|(roots, mut flat)| {
-        let mut builder = TreeBuilder::default();
-        for (context, total, unhandled) in
-            BTreeMap::from_iter(roots.into_iter().map(|root| (root.0.guid, root))).into_values()
-        {
-            let node = context.build(&mut builder);
-            builder.root(node, total, unhandled).unwrap();
-        }
-        flat.extend((0..FUNCTIONS).map(|guid| (guid, vec![1; guid as usize + 1])));
-        builder.finish(flat)
-    })
+    (
+        prop::collection::vec((context(), 0..5u64, flat()), 0..3),
+        flat(),
+    )
+        .prop_map(|(roots, mut flat)| {
+            let mut builder = TreeBuilder::default();
+            for (context, total, unhandled) in
+                BTreeMap::from_iter(roots.into_iter().map(|root| (root.0.guid, root))).into_values()
+            {
+                let node = context.build(&mut builder);
+                builder.root(node, total, unhandled).unwrap();
+            }
+            flat.extend((0..FUNCTIONS).map(|guid| (guid, vec![1; guid as usize + 1])));
+            builder.finish(flat)
+        })
 }
 
 fn decision() -> impl Strategy<Value = Decision> {
-    let callsites = prop::option::of(prop::sample::subsequence(vec![0, 1, 2, 3, 4], 0..5).prop_shuffle());
-    (any::<bool>(), 0..FUNCTIONS, 0..CALLSITES + 2, 0..FUNCTIONS, callsites).prop_map(
-        |(promote, caller, callsite, callee, callsites)| Decision {
-            op: if promote { Operation::Promote } else { Operation::Inline },
+    let callsites =
+        prop::option::of(prop::sample::subsequence(vec![0, 1, 2, 3, 4], 0..5).prop_shuffle());
+    (
+        any::<bool>(),
+        0..FUNCTIONS,
+        0..CALLSITES + 2,
+        0..FUNCTIONS,
+        callsites,
+    )
+        .prop_map(|(promote, caller, callsite, callee, callsites)| Decision {
+            op: if promote {
+                Operation::Promote
+            } else {
+                Operation::Inline
+            },
             callsites: callsites.filter(|_| !promote && caller != callee),
             ..inline(caller, callsite, callee)
-        },
-    )
+        })
 }
 
 fn inline(caller: Guid, callsite: u32, callee: Guid) -> Decision {
-    Decision { caller: caller.to_string(), callsite, callee: callee.to_string(), ..Decision::default() }
+    Decision {
+        caller: caller.to_string(),
+        callsite,
+        callee: callee.to_string(),
+        ..Decision::default()
+    }
 }
 
 proptest! {
@@ -149,7 +207,12 @@ proptest! {
 pub fn chain(depth: usize) -> Tree {
     let (mut builder, mut targets) = (TreeBuilder::default(), Vec::new());
     for level in (0..depth as u64).rev() {
-        targets = vec![Target { callsite: 0, node: builder.node(1 + level % 2, vec![1, level], targets).unwrap() }];
+        targets = vec![Target {
+            callsite: 0,
+            node: builder
+                .node(1 + level % 2, vec![1, level], targets)
+                .unwrap(),
+        }];
     }
     builder.root(targets[0].node, 1, Flat::new()).unwrap();
     builder.finish(Flat::new())
@@ -159,15 +222,58 @@ pub fn chain(depth: usize) -> Tree {
 fn a_bad_decision_is_named_with_its_cause() {
     let usual = || inline(1, 0, 2);
     for (decision, cause) in [
-        (Decision { counters: Some(vec![1, 0, 1]), ..usual() }, "counters lists index 1 twice"),
-        (Decision { callsites: Some(vec![4, 4]), ..usual() }, "callsites lists index 4 twice"),
-        (Decision { counters: Some(vec![2]), ..usual() }, "index 2, but 2 has 2 counters"),
+        (
+            Decision {
+                counters: Some(vec![1, 0, 1]),
+                ..usual()
+            },
+            "counters lists index 1 twice",
+        ),
+        (
+            Decision {
+                callsites: Some(vec![4, 4]),
+                ..usual()
+            },
+            "callsites lists index 4 twice",
+        ),
+        (
+            Decision {
+                counters: Some(vec![2]),
+                ..usual()
+            },
+            "index 2, but 2 has 2 counters",
+        ),
         (inline(1, 0, 9), "9 is not in the profile"),
-        (Decision { caller_callsites: Some(5), ..usual() }, "at least 7 call sites"),
-        (Decision { counters: Some(vec![1]), ..inline(1, 0, 1) }, "into itself"),
-        (Decision { op: Operation::Promote, callsites: Some(vec![0]), ..usual() }, "a promotion takes no"),
+        (
+            Decision {
+                caller_callsites: Some(5),
+                ..usual()
+            },
+            "at least 7 call sites",
+        ),
+        (
+            Decision {
+                counters: Some(vec![1]),
+                ..inline(1, 0, 1)
+            },
+            "into itself",
+        ),
+        (
+            Decision {
+                op: Operation::Promote,
+                callsites: Some(vec![0]),
+                ..usual()
+            },
+            "a promotion takes no",
+        ),
         (inline(1, u32::MAX, 2), "more than 1048576 call sites"),
-        (Decision { caller: "18446744073709551616".into(), ..usual() }, "does not fit in 64 bits"),
+        (
+            Decision {
+                caller: "18446744073709551616".into(),
+                ..usual()
+            },
+            "does not fit in 64 bits",
+        ),
     ] {
         let error = apply(&mut chain(4), &[inline(1, 5, 2), decision]).unwrap_err();
         assert!(error.cause.contains(cause), "{cause}: {error}");
@@ -178,16 +284,32 @@ fn a_bad_decision_is_named_with_its_cause() {
 #[test]
 fn absent_functions_and_call_sites_are_no_errors() {
     let mut tree = chain(2);
-    let unseen = Decision { counters: Some(vec![7]), callsites: Some(vec![9]), ..inline(1, 3, 8) };
+    let unseen = Decision {
+        counters: Some(vec![7]),
+        callsites: Some(vec![9]),
+        ..inline(1, 3, 8)
+    };
     let effects = apply(&mut tree, &[inline(9, 0, 2), unseen]).unwrap();
-    assert_eq!((effects[0].first_counter, effects[1].first_counter, effects[1].first_callsite), (None, Some(2), 4));
+    assert_eq!(
+        (
+            effects[0].first_counter,
+            effects[1].first_counter,
+            effects[1].first_callsite
+        ),
+        (None, Some(2), 4)
+    );
     assert_eq!(tree.nodes.rows()[0].counters, [1, 0, 0]);
 }
 
 #[test]
 fn functions_that_are_inlined_into_each_other_for_ever_meet_a_limit() {
     let decisions = Vec::from_iter((0..100).map(|turn| inline(1 + turn % 2, 0, 2 - turn % 2)));
-    assert!(apply(&mut chain(2), &decisions).unwrap_err().cause.contains("more than"));
+    assert!(
+        apply(&mut chain(2), &decisions)
+            .unwrap_err()
+            .cause
+            .contains("more than")
+    );
 }
 
 #[test]
@@ -195,6 +317,9 @@ fn flattening_pads_short_entries_and_says_what_wrapped() {
     let mut tree = chain(2);
     tree.flat = Flat::from([(1, vec![u64::MAX]), (2, vec![1, 1, 1])]);
     let flat = flatten(&tree);
-    assert_eq!(flat.counters, Flat::from([(1, vec![0, 0]), (2, vec![2, 2, 1])]));
+    assert_eq!(
+        flat.counters,
+        Flat::from([(1, vec![0, 0]), (2, vec![2, 2, 1])])
+    );
     assert_eq!(Vec::from_iter(flat.wrapped), [1]);
 }

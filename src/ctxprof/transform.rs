@@ -40,7 +40,9 @@ pub fn apply(tree: &mut Tree, decisions: &[Decision]) -> Result<Vec<Effect>, Inp
     let mut editor = Editor::new(tree);
     let effects = decisions.iter().enumerate().map(|(index, decision)| {
         let remedy = "correct it, in the numbering that the decisions before it leave";
-        editor.decide(decision).map_err(|cause| InputError::new("bad_decision", cause, remedy).at(position(index)))
+        editor
+            .decide(decision)
+            .map_err(|cause| InputError::new("bad_decision", cause, remedy).at(position(index)))
     });
     let effects = effects.collect::<Result<_, _>>()?;
     tree.renumber();
@@ -67,21 +69,45 @@ impl<'a> Editor<'a> {
         for (id, node) in tree.nodes.iter() {
             let Function { shape, contexts } = functions.entry(node.guid).or_default();
             shape.counters = Some(node.counters.len());
-            shape.callsites = shape.callsites.max(node.targets.last().map_or(0, |target| target.callsite + 1));
+            shape.callsites = shape
+                .callsites
+                .max(node.targets.last().map_or(0, |target| target.callsite + 1));
             contexts.push(id);
         }
-        for (&guid, counters) in tree.roots.values().flat_map(|root| &root.unhandled).chain(&tree.flat) {
-            functions.entry(guid).or_default().shape.counters.get_or_insert(counters.len());
+        for (&guid, counters) in tree
+            .roots
+            .values()
+            .flat_map(|root| &root.unhandled)
+            .chain(&tree.flat)
+        {
+            functions
+                .entry(guid)
+                .or_default()
+                .shape
+                .counters
+                .get_or_insert(counters.len());
         }
-        Self { nodes: &mut tree.nodes, functions, growth: 0 }
+        Self {
+            nodes: &mut tree.nodes,
+            functions,
+            growth: 0,
+        }
     }
 
     fn decide(&mut self, decision: &Decision) -> Result<Effect, String> {
         let (caller, callee) = decision.functions()?;
-        let shape = |guid| self.functions.get(&guid).map(|function| function.shape).unwrap_or_default();
+        let shape = |guid| {
+            self.functions
+                .get(&guid)
+                .map(|function| function.shape)
+                .unwrap_or_default()
+        };
         let before = shape(caller);
-        let Renumbering { base, counters, callsites } =
-            decision.renumbering(before, shape(callee), caller == callee)?;
+        let Renumbering {
+            base,
+            counters,
+            callsites,
+        } = decision.renumbering(before, shape(callee), caller == callee)?;
         let (new_counters, new_callsites) = match decision.op {
             Operation::Inline => (counters.len(), callsites.len()),
             Operation::Promote => (2, 1),
@@ -91,7 +117,9 @@ impl<'a> Editor<'a> {
         contexts.retain(|&id| !self.nodes[id].counters.is_empty());
         self.growth += (contexts.len() + 1) * new_counters + new_callsites;
         if self.growth > MOST_GROWTH {
-            return Err(format!("the decisions so far add more than {MOST_GROWTH} counters and call sites"));
+            return Err(format!(
+                "the decisions so far add more than {MOST_GROWTH} counters and call sites"
+            ));
         }
         let moves = callsites.iter().copied().zip(base..).collect();
         let mut effect = Effect {
@@ -118,8 +146,16 @@ impl<'a> Editor<'a> {
             }
         }
         let counters = before.counters.map(|count| count + new_counters);
-        self.functions
-            .insert(caller, Function { shape: Shape { counters, callsites: base + new_callsites as u32 }, contexts });
+        self.functions.insert(
+            caller,
+            Function {
+                shape: Shape {
+                    counters,
+                    callsites: base + new_callsites as u32,
+                },
+                contexts,
+            },
+        );
         Ok(effect)
     }
 
@@ -128,7 +164,8 @@ impl<'a> Editor<'a> {
         let targets = &self.nodes[context].targets;
         let site = targets.partition_point(|target| target.callsite < callsite)
             ..targets.partition_point(|target| target.callsite <= callsite);
-        let found = targets[site.clone()].binary_search_by_key(&callee, |target| self.nodes[target.node].guid);
+        let found = targets[site.clone()]
+            .binary_search_by_key(&callee, |target| self.nodes[target.node].guid);
         (site.clone(), found.ok().map(|offset| site.start + offset))
     }
 
@@ -141,16 +178,28 @@ impl<'a> Editor<'a> {
         effect: &mut Effect,
     ) {
         let Some(target) = target else {
-            return self.nodes[context].counters.extend(effect.counters.iter().map(|_| 0));
+            return self.nodes[context]
+                .counters
+                .extend(effect.counters.iter().map(|_| 0));
         };
         let absorbed = self.nodes[context].targets[target].node;
         let callee = std::mem::take(&mut self.nodes[absorbed]);
         let caller = &mut self.nodes[context];
-        caller.counters.extend(effect.counters.iter().map(|&index| callee.counters[index as usize]));
+        caller.counters.extend(
+            effect
+                .counters
+                .iter()
+                .map(|&index| callee.counters[index as usize]),
+        );
         effect.lost_contexts += usize::from(callee.guid == caller.guid);
 
-        let mut lost =
-            Vec::from_iter(caller.targets.drain(site).map(|target| target.node).filter(|&node| node != absorbed));
+        let mut lost = Vec::from_iter(
+            caller
+                .targets
+                .drain(site)
+                .map(|target| target.node)
+                .filter(|&node| node != absorbed),
+        );
         let kept = caller.targets.len();
         for Target { callsite, node } in callee.targets {
             match moves.get(&callsite) {
@@ -161,21 +210,40 @@ impl<'a> Editor<'a> {
         // The new indices are above all the old ones, and a stable sort keeps each call site's GUIDs in order.
         caller.targets[kept..].sort_by_key(|target| target.callsite);
         while let Some(node) = lost.pop() {
-            lost.extend(std::mem::take(&mut self.nodes[node]).targets.iter().map(|target| target.node));
+            lost.extend(
+                std::mem::take(&mut self.nodes[node])
+                    .targets
+                    .iter()
+                    .map(|target| target.node),
+            );
             effect.lost_contexts += 1;
         }
     }
 
-    fn promote(&mut self, context: NodeId, site: Range<usize>, target: Option<usize>, effect: &mut Effect) {
-        let entries = |position: usize| self.nodes[self.nodes[context].targets[position].node].counters[0];
+    fn promote(
+        &mut self,
+        context: NodeId,
+        site: Range<usize>,
+        target: Option<usize>,
+        effect: &mut Effect,
+    ) {
+        let entries =
+            |position: usize| self.nodes[self.nodes[context].targets[position].node].counters[0];
         let direct = target.map_or(0, entries);
-        let fallback: u128 = site.filter(|&position| Some(position) != target).map(entries).map(u128::from).sum();
+        let fallback: u128 = site
+            .filter(|&position| Some(position) != target)
+            .map(entries)
+            .map(u128::from)
+            .sum();
         effect.wrapped |= fallback > u64::MAX.into();
         let caller = &mut self.nodes[context];
         caller.counters.extend([direct, fallback as u64]);
         if let Some(position) = target {
             let Target { node, .. } = caller.targets.remove(position);
-            caller.targets.push(Target { callsite: effect.first_callsite, node });
+            caller.targets.push(Target {
+                callsite: effect.first_callsite,
+                node,
+            });
         }
     }
 }

@@ -38,25 +38,45 @@ impl<'a> Drawing<'a> {
         let wanted = in_scope(tree, functions);
         // What a subtree adds to the flat profile's entry counts.
         let scaled = tree.by_root().flat_map(|(root, nodes)| {
-            nodes.iter().map(|node| u128::from(node.counters[0]) * u128::from(root.total_entries))
+            nodes
+                .iter()
+                .map(|node| u128::from(node.counters[0]) * u128::from(root.total_entries))
         });
         let mut weights: Arena<NodeId, u128> = scaled.collect();
         for (id, node) in tree.nodes.iter().rev() {
-            let below = node.targets.iter().filter(|target| wanted[target.node]).map(|target| weights[target.node]);
+            let below = node
+                .targets
+                .iter()
+                .filter(|target| wanted[target.node])
+                .map(|target| weights[target.node]);
             weights[id] = below.fold(weights[id], u128::saturating_add);
         }
 
         let candidate = |id: NodeId, from| wanted[id].then(|| (weights[id], Reverse(id), from));
-        let mut frontier: BinaryHeap<_> = tree.roots.values().filter_map(|root| candidate(root.node, None)).collect();
+        let mut frontier: BinaryHeap<_> = tree
+            .roots
+            .values()
+            .filter_map(|root| candidate(root.node, None))
+            .collect();
         let mut nodes = Vec::new();
-        while let Some((_, Reverse(id), from)) = frontier.pop().filter(|_| nodes.len() < max_nodes) {
+        while let Some((_, Reverse(id), from)) = frontier.pop().filter(|_| nodes.len() < max_nodes)
+        {
             nodes.push((id, from));
             let targets = tree.nodes[id].targets.iter();
-            frontier.extend(targets.filter_map(|&Target { callsite, node }| candidate(node, Some((id, callsite)))));
+            frontier
+                .extend(targets.filter_map(|&Target { callsite, node }| {
+                    candidate(node, Some((id, callsite)))
+                }));
         }
         nodes.sort_unstable();
         let omitted = wanted.rows().iter().filter(|&&wanted| wanted).count() - nodes.len();
-        Self { tree, stage, names, nodes, omitted }
+        Self {
+            tree,
+            stage,
+            names,
+            nodes,
+            omitted,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -64,25 +84,46 @@ impl<'a> Drawing<'a> {
     }
 
     fn label(&self, guid: Guid) -> String {
-        self.names.get(&guid).map_or_else(|| guid.to_string(), |name| short_name(name))
+        self.names
+            .get(&guid)
+            .map_or_else(|| guid.to_string(), |name| short_name(name))
     }
 
     fn edges(&self) -> impl Iterator<Item = (NodeId, u32, NodeId)> {
-        self.nodes.iter().filter_map(|&(callee, from)| from.map(|(caller, callsite)| (caller, callsite, callee)))
+        self.nodes
+            .iter()
+            .filter_map(|&(callee, from)| from.map(|(caller, callsite)| (caller, callsite, callee)))
     }
 
     pub fn picture(&self) -> Picture {
         let node = |&(id, from): &(NodeId, Option<(NodeId, u32)>)| {
             let node = &self.tree.nodes[id];
-            let mut counters = Vec::from_iter(node.counters.iter().take(SHOWN_COUNTERS).map(u64::to_string));
-            counters
-                .extend((node.counters.len() > SHOWN_COUNTERS).then(|| format!("... {} in all", node.counters.len())));
-            let place = from.map_or("root".into(), |(_, callsite)| format!("call site {callsite}"));
+            let mut counters = Vec::from_iter(
+                node.counters
+                    .iter()
+                    .take(SHOWN_COUNTERS)
+                    .map(u64::to_string),
+            );
+            counters.extend(
+                (node.counters.len() > SHOWN_COUNTERS)
+                    .then(|| format!("... {} in all", node.counters.len())),
+            );
+            let place = from.map_or("root".into(), |(_, callsite)| {
+                format!("call site {callsite}")
+            });
             picture::Node {
                 id: format!("n{}", id.0),
-                label: format!("{}\n{place}\n[{}]", self.label(node.guid), counters.join(", ")),
+                label: format!(
+                    "{}\n{place}\n[{}]",
+                    self.label(node.guid),
+                    counters.join(", ")
+                ),
                 tooltip: format!("GUID {}", node.guid),
-                fill: if from.is_some() { Colour("white", 0xffffff) } else { Colour("lightblue", 0xadd8e6) },
+                fill: if from.is_some() {
+                    Colour("white", 0xffffff)
+                } else {
+                    Colour("lightblue", 0xadd8e6)
+                },
                 border: BLACK,
                 dashed: false,
             }
@@ -96,8 +137,11 @@ impl<'a> Drawing<'a> {
             width: 1,
             backwards: false,
         };
-        let left_out =
-            if self.omitted > 0 { format!("; {} lighter ones are left out", self.omitted) } else { String::new() };
+        let left_out = if self.omitted > 0 {
+            format!("; {} lighter ones are left out", self.omitted)
+        } else {
+            String::new()
+        };
         Picture {
             name: self.stage.into(),
             caption: format!("Contexts {} the decisions{left_out}", self.stage),
@@ -122,7 +166,11 @@ impl<'a> Drawing<'a> {
         write!(out, "],\"edges\":[")?;
         for (position, (caller, callsite, callee)) in self.edges().enumerate() {
             let comma = if position == 0 { "" } else { "," };
-            write!(out, "{comma}{{\"caller\":{},\"callee\":{},\"callsite\":{callsite}}}", caller.0, callee.0)?;
+            write!(
+                out,
+                "{comma}{{\"caller\":{},\"callee\":{},\"callsite\":{callsite}}}",
+                caller.0, callee.0
+            )?;
         }
         writeln!(out, "],\"omitted\":{{\"nodes\":{}}}}}", self.omitted)
     }
@@ -130,9 +178,16 @@ impl<'a> Drawing<'a> {
 
 fn in_scope(tree: &Tree, functions: Option<&[Guid]>) -> Arena<NodeId, bool> {
     let named = |guid| functions.is_none_or(|functions| functions.contains(guid));
-    let mut wanted: Arena<NodeId, bool> = tree.nodes.rows().iter().map(|node| named(&node.guid)).collect();
+    let mut wanted: Arena<NodeId, bool> = tree
+        .nodes
+        .rows()
+        .iter()
+        .map(|node| named(&node.guid))
+        .collect();
     for (id, node) in tree.nodes.iter() {
-        node.targets.iter().for_each(|target| wanted[target.node] |= wanted[id]);
+        node.targets
+            .iter()
+            .for_each(|target| wanted[target.node] |= wanted[id]);
     }
     for (id, node) in tree.nodes.iter().rev() {
         wanted[id] |= node.targets.iter().any(|target| wanted[target.node]);

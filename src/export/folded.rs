@@ -13,24 +13,43 @@ const OUTCOMES: [&str; 3] = ["[cold, hinted]", "[cold, missed]", "[notcold]"];
 /// Stands for a stack in which no address could be symbolized.
 pub(super) const NO_FRAMES: &str = "[unknown]";
 
-pub fn write(profile: &Profile, shares: &Arena<SampleId, Shares>, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(
+    profile: &Profile,
+    shares: &Arena<SampleId, Shares>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut names = Map::default();
     for location in profile.locations.rows() {
-        names.entry(location.function).or_insert_with(|| match profile.symbols.get(&location.function) {
-            // The format has no way to quote its separators.
-            Some(symbol) => short_name(&symbol.name).replace(|letter: char| letter == ';' || letter.is_control(), "_"),
-            None => format!("{:#x}", location.function),
+        names.entry(location.function).or_insert_with(|| {
+            match profile.symbols.get(&location.function) {
+                // The format has no way to quote its separators.
+                Some(symbol) => short_name(&symbol.name)
+                    .replace(|letter: char| letter == ';' || letter.is_control(), "_"),
+                None => format!("{:#x}", location.function),
+            }
         });
     }
-    let names: Arena<_, _> =
-        profile.locations.rows().iter().map(|location| names[&location.function].as_str()).collect();
+    let names: Arena<_, _> = profile
+        .locations
+        .rows()
+        .iter()
+        .map(|location| names[&location.function].as_str())
+        .collect();
     let (mut out, mut line) = (BufWriter::with_capacity(1 << 16, out), String::new());
     for (sample, stack) in profile.stacks.iter() {
         line.clear();
-        let frames = stack.iter().rev().map(|&frame| names[frame]).chain(stack.is_empty().then_some(NO_FRAMES));
+        let frames = stack
+            .iter()
+            .rev()
+            .map(|&frame| names[frame])
+            .chain(stack.is_empty().then_some(NO_FRAMES));
         frames.for_each(|name| line.extend([name, ";"]));
         let Shares { cold, hinted } = shares[sample];
-        let sizes = [hinted, cold.saturating_sub(hinted), profile.samples[sample].counters.bytes.saturating_sub(cold)];
+        let sizes = [
+            hinted,
+            cold.saturating_sub(hinted),
+            profile.samples[sample].counters.bytes.saturating_sub(cold),
+        ];
         for (outcome, bytes) in OUTCOMES.iter().zip(sizes).filter(|&(_, bytes)| bytes > 0) {
             writeln!(out, "{line}{outcome} {bytes}")?;
         }
@@ -47,7 +66,16 @@ mod tests {
     fn lines_split_each_stack_by_outcome_and_names_stay_in_their_frame() {
         let profile = profile(&[("_Z4leafi:1+a;b:2 main:3", true, 100)]);
         let mut out = Vec::new();
-        write(&profile, &vec![Shares { cold: 100, hinted: 60 }].into(), &mut out).unwrap();
+        write(
+            &profile,
+            &vec![Shares {
+                cold: 100,
+                hinted: 60,
+            }]
+            .into(),
+            &mut out,
+        )
+        .unwrap();
         assert_eq!(
             String::from_utf8(out).unwrap(),
             "main;a_b;leaf;[cold, hinted] 60\nmain;a_b;leaf;[cold, missed] 40\n"

@@ -18,22 +18,41 @@ pub struct FrameIndex {
 
 impl FrameIndex {
     pub fn new(program: &Program, profile: Option<&Profile>) -> Self {
-        let known = profile.into_iter().flat_map(|profile| profile.locations.iter());
-        let by_hash: Map<_, _> = known.map(|(id, location)| (location.stack_hash(), id)).collect();
+        let known = profile
+            .into_iter()
+            .flat_map(|profile| profile.locations.iter());
+        let by_hash: Map<_, _> = known
+            .map(|(id, location)| (location.stack_hash(), id))
+            .collect();
         let mut functions = Arena::filled(None, program.frames.len());
-        let calls = program.call_frames.iter().map(|(id, frames)| (frames, program.calls[id].caller));
-        let allocations =
-            program.allocation_frames.iter().map(|(id, frames)| (frames, program.allocations[id].function));
-        for (frame, function) in
-            calls.chain(allocations).filter_map(|(frames, function)| Some((*frames.last()?, function)))
+        let calls = program
+            .call_frames
+            .iter()
+            .map(|(id, frames)| (frames, program.calls[id].caller));
+        let allocations = program
+            .allocation_frames
+            .iter()
+            .map(|(id, frames)| (frames, program.allocations[id].function));
+        for (frame, function) in calls
+            .chain(allocations)
+            .filter_map(|(frames, function)| Some((*frames.last()?, function)))
         {
             functions[frame].get_or_insert(function);
         }
-        let locations = program.frames.rows().iter().map(|hash| by_hash.get(hash).copied()).collect();
+        let locations = program
+            .frames
+            .rows()
+            .iter()
+            .map(|hash| by_hash.get(hash).copied())
+            .collect();
         Self {
             locations,
             functions,
-            by_guid: program.functions.iter().map(|(id, function)| (function.guid, id)).collect(),
+            by_guid: program
+                .functions
+                .iter()
+                .map(|(id, function)| (function.guid, id))
+                .collect(),
         }
     }
 }
@@ -63,7 +82,11 @@ pub struct StackFrame<'a> {
 impl<'a> Names<'a> {
     /// The mangled name; the GUID in hex where that is unknown.
     pub fn mangled(self, guid: Guid) -> String {
-        let in_program = self.index.by_guid.get(&guid).map(|&id| &*self.program.functions[id].name);
+        let in_program = self
+            .index
+            .by_guid
+            .get(&guid)
+            .map(|&id| &*self.program.functions[id].name);
         let in_profile = || Some(self.profile?.symbols.get(&guid)?.name.as_str());
         let known = |name: &&str| !name.is_empty();
         in_program
@@ -78,37 +101,74 @@ impl<'a> Names<'a> {
     }
 
     pub fn location(self, location: Location) -> StackFrame<'a> {
-        let Location { function, line_offset, column, inlined } = location;
-        let symbol =
-            self.profile.and_then(|profile| profile.symbols.get(&function)).filter(|symbol| !symbol.file.is_empty());
-        let (file, line) =
-            symbol.map(|symbol| (symbol.file.as_str(), symbol.first_line.wrapping_add(line_offset))).unzip();
+        let Location {
+            function,
+            line_offset,
+            column,
+            inlined,
+        } = location;
+        let symbol = self
+            .profile
+            .and_then(|profile| profile.symbols.get(&function))
+            .filter(|symbol| !symbol.file.is_empty());
+        let (file, line) = symbol
+            .map(|symbol| {
+                (
+                    symbol.file.as_str(),
+                    symbol.first_line.wrapping_add(line_offset),
+                )
+            })
+            .unzip();
         let position = match file.zip(line) {
-            Some((file, line)) => format!("{}:{line}:{column}", file.rsplit('/').next().unwrap_or(file)),
+            Some((file, line)) => format!(
+                "{}:{line}:{column}",
+                file.rsplit('/').next().unwrap_or(file)
+            ),
             None => format!("line {:+}, column {column}", line_offset as i32),
         };
-        StackFrame { file, line, position, inlined, ..StackFrame::named(&self.mangled(function)) }
+        StackFrame {
+            file,
+            line,
+            position,
+            inlined,
+            ..StackFrame::named(&self.mangled(function))
+        }
     }
 
     pub fn frame(self, frame: FrameId) -> StackFrame<'a> {
         if let Some((profile, id)) = self.profile.zip(self.index.locations[frame]) {
             return self.location(profile.locations[id]);
         }
-        let label = self.program.frame_labels.get(&frame).map(|label| label.to_string());
+        let label = self
+            .program
+            .frame_labels
+            .get(&frame)
+            .map(|label| label.to_string());
         let position = label.unwrap_or_else(|| format!("frame {}", self.program.frames[frame]));
         let name = self.index.functions[frame].map(|function| self.function(function));
-        StackFrame { position, ..name.as_deref().map(StackFrame::named).unwrap_or_default() }
+        StackFrame {
+            position,
+            ..name.as_deref().map(StackFrame::named).unwrap_or_default()
+        }
     }
 
     /// The function that a frame is in, where that is known.
     pub fn frame_function(self, frame: FrameId) -> Option<Guid> {
-        let located = self.profile.zip(self.index.locations[frame]).map(|(profile, id)| profile.locations[id].function);
-        located.or(self.index.functions[frame].map(|function| self.program.functions[function].guid))
+        let located = self
+            .profile
+            .zip(self.index.locations[frame])
+            .map(|(profile, id)| profile.locations[id].function);
+        located
+            .or(self.index.functions[frame].map(|function| self.program.functions[function].guid))
     }
 }
 
 impl StackFrame<'_> {
     pub fn named(mangled: &str) -> Self {
-        Self { function: demangle(mangled), short_name: short_name(mangled), ..Self::default() }
+        Self {
+            function: demangle(mangled),
+            short_name: short_name(mangled),
+            ..Self::default()
+        }
     }
 }

@@ -59,16 +59,54 @@ impl Picture {
             "  graph [label={caption}, labelloc=t, fontname=Helvetica, nslimit=5, mclimit=0.5, nodesep=0.2];"
         )?;
         writeln!(out, "  node [shape=box, fontname=Helvetica, fontsize=11];")?;
-        for Node { id, label, tooltip, fill, border, dashed } in &self.nodes {
+        for Node {
+            id,
+            label,
+            tooltip,
+            fill,
+            border,
+            dashed,
+        } in &self.nodes
+        {
             let (label, tooltip) = (DotString(label), DotString(tooltip));
-            let style = if *dashed { "filled,bold,dashed" } else { "filled" };
-            write!(out, "  {id} [id=\"{id}\", label={label}, tooltip={tooltip}, ")?;
-            writeln!(out, "fillcolor=\"{}\", color=\"{}\", style=\"{style}\"];", fill.0, border.0)?;
+            let style = if *dashed {
+                "filled,bold,dashed"
+            } else {
+                "filled"
+            };
+            write!(
+                out,
+                "  {id} [id=\"{id}\", label={label}, tooltip={tooltip}, "
+            )?;
+            writeln!(
+                out,
+                "fillcolor=\"{}\", color=\"{}\", style=\"{style}\"];",
+                fill.0, border.0
+            )?;
         }
-        for Edge { from, to, tooltip, colour, width, backwards } in &self.edges {
-            let (from, to, tooltip) = (&self.nodes[*from].id, &self.nodes[*to].id, DotString(tooltip));
-            let style = if *backwards { ", style=\"dotted\", constraint=false" } else { "" };
-            write!(out, "  {from} -> {to} [id=\"{from}-{to}\", tooltip={tooltip}, ")?;
+        for Edge {
+            from,
+            to,
+            tooltip,
+            colour,
+            width,
+            backwards,
+        } in &self.edges
+        {
+            let (from, to, tooltip) = (
+                &self.nodes[*from].id,
+                &self.nodes[*to].id,
+                DotString(tooltip),
+            );
+            let style = if *backwards {
+                ", style=\"dotted\", constraint=false"
+            } else {
+                ""
+            };
+            write!(
+                out,
+                "  {from} -> {to} [id=\"{from}-{to}\", tooltip={tooltip}, "
+            )?;
             writeln!(out, "color=\"{}\", penwidth={width}{style}];", colour.0)?;
         }
         writeln!(out, "}}")
@@ -78,21 +116,44 @@ impl Picture {
         let colour = |colour: Colour| Color::new(colour.1 << 8 | 0xff);
         let mut graph = VisualGraph::new(Orientation::TopToBottom);
         let mut add_box = |text: &str, look: StyleAttr| {
-            let printable =
-                |letter: char| letter == '\n' || !letter.is_control() && !matches!(letter, '\u{fffe}' | '\u{ffff}');
+            let printable = |letter: char| {
+                letter == '\n' || !letter.is_control() && !matches!(letter, '\u{fffe}' | '\u{ffff}')
+            };
             let shape = ShapeKind::new_box(&text.replace(|letter| !printable(letter), "\u{fffd}"));
             let size = get_shape_size(Orientation::LeftToRight, &shape, look.font_size, false);
             graph.add_node(Element::create(shape, look, Orientation::LeftToRight, size))
         };
         add_box(&self.caption, StyleAttr::new(colour(BLACK), 0, None, 0, 14));
         let look = |node: &Node| {
-            StyleAttr::new(colour(node.border), 1 + 2 * usize::from(node.dashed), Some(colour(node.fill)), 0, 14)
+            StyleAttr::new(
+                colour(node.border),
+                1 + 2 * usize::from(node.dashed),
+                Some(colour(node.fill)),
+                0,
+                14,
+            )
         };
-        let handles: Vec<_> = self.nodes.iter().map(|node| add_box(&node.label, look(node))).collect();
+        let handles: Vec<_> = self
+            .nodes
+            .iter()
+            .map(|node| add_box(&node.label, look(node)))
+            .collect();
         for edge in &self.edges {
-            let line = if edge.backwards { LineStyleKind::Dotted } else { LineStyleKind::Normal };
+            let line = if edge.backwards {
+                LineStyleKind::Dotted
+            } else {
+                LineStyleKind::Normal
+            };
             let look = StyleAttr::new(colour(edge.colour), edge.width, None, 0, 14);
-            let arrow = Arrow::new(LineEndKind::None, LineEndKind::Arrow, line, "", &look, &None, &None);
+            let arrow = Arrow::new(
+                LineEndKind::None,
+                LineEndKind::Arrow,
+                line,
+                "",
+                &look,
+                &None,
+                &None,
+            );
             graph.add_edge(arrow, handles[edge.from], handles[edge.to]);
         }
         let mut svg = SVGWriter::new();

@@ -15,11 +15,21 @@ const ROUND: usize = 8;
 
 pub fn write(program: &Program, plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
     let functions: Vec<FunctionId> = program.functions.ids().collect();
-    let modules = &program.modules.rows().iter().map(|hash| hash.map(|word| format!("{word:08x}")).concat()).collect();
+    let modules = &program
+        .modules
+        .rows()
+        .iter()
+        .map(|hash| hash.map(|word| format!("{word:08x}")).concat())
+        .collect();
     out.write_all(b"{\"functions\": [")?;
     let mut is_first = true;
     let write_batch = |batch: &[FunctionId]| {
-        let mut writer = Writer { program, plan, modules, text: Vec::with_capacity(1 << 16) };
+        let mut writer = Writer {
+            program,
+            plan,
+            modules,
+            text: Vec::with_capacity(1 << 16),
+        };
         batch.iter().for_each(|&function| writer.function(function));
         writer.text
     };
@@ -31,7 +41,9 @@ pub fn write(program: &Program, plan: &Plan, out: &mut dyn Write) -> io::Result<
             scope.spawn(|_| ready = round.par_chunks(BATCH).map(write_batch).collect());
             // Every function starts with a comma.
             let mut texts = done.iter().filter(|text| !text.is_empty());
-            texts.try_for_each(|text| out.write_all(&text[usize::from(std::mem::take(&mut is_first))..]))
+            texts.try_for_each(|text| {
+                out.write_all(&text[usize::from(std::mem::take(&mut is_first))..])
+            })
         })?;
     }
     out.write_all(b"\n]}\n")
@@ -104,11 +116,19 @@ impl Writer<'_> {
         self.push(", \"versions\": ");
         self.number(versions);
         self.push(", \"calls\": ");
-        let redirected = function.calls.ids().filter(|&call| !plan.targets.span(call).is_empty());
-        let twins = redirected.flat_map(|call| std::iter::repeat_n(call, program.calls[call].copies as usize));
+        let redirected = function
+            .calls
+            .ids()
+            .filter(|&call| !plan.targets.span(call).is_empty());
+        let twins = redirected
+            .flat_map(|call| std::iter::repeat_n(call, program.calls[call].copies as usize));
         self.list(twins, |this, call| {
             this.push("{\"callee\": ");
-            this.reference(&program.functions[program.calls[call].callee.expect("only direct calls are redirected")]);
+            this.reference(
+                &program.functions[program.calls[call]
+                    .callee
+                    .expect("only direct calls are redirected")],
+            );
             this.push(", \"frames\": ");
             this.list(program.call_frames[call].iter().copied(), Self::frame);
             this.push(", \"targets\": ");
@@ -118,9 +138,11 @@ impl Writer<'_> {
         self.push(", \"allocations\": ");
         self.list(function.allocations.ids(), |this, allocation| {
             this.push("{\"hints\": ");
-            this.list(0..versions, |this, version| match plan.is_cold(allocation, version) {
-                true => this.push("\"cold\""),
-                false => this.push("\"notcold\""),
+            this.list(0..versions, |this, version| {
+                match plan.is_cold(allocation, version) {
+                    true => this.push("\"cold\""),
+                    false => this.push("\"notcold\""),
+                }
             });
             this.push("}");
         });

@@ -94,16 +94,36 @@ struct Function {
     first_line: i64,
 }
 
-pub fn write(profile: &Profile, shares: &Arena<SampleId, Shares>, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(
+    profile: &Profile,
+    shares: &Arena<SampleId, Shares>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, GzEncoder::new(out, Compression::fast()));
     let tables = tables(profile);
     let unknown = tables.locations.len() as u64;
     out.write_all(&tables.encode_to_vec())?;
     for (sample, stack) in profile.stacks.iter() {
-        let locations = stack.iter().map(|frame| u64::from(frame.0) + 1).chain(stack.is_empty().then_some(unknown));
-        let values = [shares[sample].cold, shares[sample].hinted, profile.samples[sample].counters.bytes];
-        let sample = Sample { locations: locations.collect(), values: values.map(|bytes| bytes as i64).into() };
-        out.write_all(&Part { sample: Some(sample), ..Part::default() }.encode_to_vec())?;
+        let locations = stack
+            .iter()
+            .map(|frame| u64::from(frame.0) + 1)
+            .chain(stack.is_empty().then_some(unknown));
+        let values = [
+            shares[sample].cold,
+            shares[sample].hinted,
+            profile.samples[sample].counters.bytes,
+        ];
+        let sample = Sample {
+            locations: locations.collect(),
+            values: values.map(|bytes| bytes as i64).into(),
+        };
+        out.write_all(
+            &Part {
+                sample: Some(sample),
+                ..Part::default()
+            }
+            .encode_to_vec(),
+        )?;
     }
     out.into_inner()?.finish().map(drop)
 }
@@ -113,19 +133,39 @@ fn tables(profile: &Profile) -> Part {
     let mut tables = Tables::default();
     tables.string("");
     for name in SAMPLE_TYPES {
-        let sample_type = ValueType { name: tables.string(name), unit: tables.string("bytes") };
+        let sample_type = ValueType {
+            name: tables.string(name),
+            unit: tables.string("bytes"),
+        };
         tables.part.sample_types.push(sample_type);
     }
     tables.part.default_sample_type = tables.string(SAMPLE_TYPES[0]);
-    tables.part.mapping = Some(Mapping { id: 1, has_functions: true });
+    tables.part.mapping = Some(Mapping {
+        id: 1,
+        has_functions: true,
+    });
 
-    for locations in profile.locations.rows().chunk_by(|a, b| a.function == b.function) {
-        let unnamed = Symbol { name: format!("{:#x}", locations[0].function), ..Symbol::default() };
-        let symbol = profile.symbols.get(&locations[0].function).unwrap_or(&unnamed);
+    for locations in profile
+        .locations
+        .rows()
+        .chunk_by(|a, b| a.function == b.function)
+    {
+        let unnamed = Symbol {
+            name: format!("{:#x}", locations[0].function),
+            ..Symbol::default()
+        };
+        let symbol = profile
+            .symbols
+            .get(&locations[0].function)
+            .unwrap_or(&unnamed);
         let function = tables.function(symbol);
         for location in locations {
             // Without the function's first line, an offset would pass for a line of the file.
-            let line = if symbol.first_line == 0 { 0 } else { symbol.first_line.wrapping_add(location.line_offset) };
+            let line = if symbol.first_line == 0 {
+                0
+            } else {
+                symbol.first_line.wrapping_add(location.line_offset)
+            };
             tables.location(Line {
                 function,
                 line: line.into(),
@@ -133,8 +173,15 @@ fn tables(profile: &Profile) -> Part {
             });
         }
     }
-    let function = tables.function(&Symbol { name: NO_FRAMES.into(), ..Symbol::default() });
-    tables.location(Line { function, line: 0, column: 0 });
+    let function = tables.function(&Symbol {
+        name: NO_FRAMES.into(),
+        ..Symbol::default()
+    });
+    tables.location(Line {
+        function,
+        line: 0,
+        column: 0,
+    });
     tables.part
 }
 
@@ -156,11 +203,21 @@ impl Tables {
         let id = self.part.functions.len() as u64 + 1;
         let [name, mangled_name, file] =
             [&demangle(&symbol.name), &symbol.name, &symbol.file].map(|text| self.string(text));
-        self.part.functions.push(Function { id, name, mangled_name, file, first_line: symbol.first_line.into() });
+        self.part.functions.push(Function {
+            id,
+            name,
+            mangled_name,
+            file,
+            first_line: symbol.first_line.into(),
+        });
         id
     }
 
     fn location(&mut self, line: Line) {
-        self.part.locations.push(Location { id: self.part.locations.len() as u64 + 1, mapping: 1, line: Some(line) });
+        self.part.locations.push(Location {
+            id: self.part.locations.len() as u64 + 1,
+            mapping: 1,
+            line: Some(line),
+        });
     }
 }

@@ -10,7 +10,11 @@ pub fn size(bytes: u64) -> String {
             (amount, unit) = (amount / 1000.0, larger);
         }
     }
-    if unit == "B" { format!("{bytes} B") } else { format!("{amount:.1} {unit}") }
+    if unit == "B" {
+        format!("{bytes} B")
+    } else {
+        format!("{amount:.1} {unit}")
+    }
 }
 
 /// Shows text as a quoted DOT string, in which it can only be text. A line feed starts a new line.
@@ -40,6 +44,9 @@ mod tests {
 
     #[test]
     fn dot_strings_stay_text() {
-        assert_eq!(DotString("a\"];\\N&lt;\n").to_string(), r#""a\"];\\N&amp;lt;\n""#);
+        assert_eq!(
+            DotString("a\"];\\N&lt;\n").to_string(),
+            r#""a\"];\\N&amp;lt;\n""#
+        );
     }
 }

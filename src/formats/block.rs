@@ -61,9 +61,22 @@ impl Layout {
     /// Reads a block of [`Self::size`] bytes. A counter that the layout lacks is 0.
     #[inline]
     pub fn read(&self, block: &[u8]) -> Counters {
-        let field = |counter: usize| self.offsets[counter].map_or(&[][..], |offset| &block[offset..]);
-        let wide = |counter| field(counter).first_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes));
-        let allocations = field(0).first_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes)).into();
-        Counters { allocations, bytes: wide(1), lifetime_ms: wide(2), access_density: wide(3) }
+        let field =
+            |counter: usize| self.offsets[counter].map_or(&[][..], |offset| &block[offset..]);
+        let wide = |counter| {
+            field(counter)
+                .first_chunk()
+                .map_or(0, |&bytes| u64::from_le_bytes(bytes))
+        };
+        let allocations = field(0)
+            .first_chunk()
+            .map_or(0, |&bytes| u32::from_le_bytes(bytes))
+            .into();
+        Counters {
+            allocations,
+            bytes: wide(1),
+            lifetime_ms: wide(2),
+            access_density: wide(3),
+        }
     }
 }

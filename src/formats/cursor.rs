@@ -20,7 +20,12 @@ pub struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn new(bytes: &'a [u8], part: &'static str, damage: &'static Damage) -> Self {
-        Self { bytes, position: 0, part, damage }
+        Self {
+            bytes,
+            position: 0,
+            part,
+            damage,
+        }
     }
 
     pub fn position(&self) -> u64 {
@@ -39,7 +44,11 @@ impl<'a> Cursor<'a> {
     /// A cursor on another part, which starts at this offset in the file.
     pub fn part_at(&self, offset: u64, part: &'static str) -> Result<Self, InputError> {
         match usize::try_from(offset) {
-            Ok(position) if position <= self.bytes.len() => Ok(Self { position, part, ..*self }),
+            Ok(position) if position <= self.bytes.len() => Ok(Self {
+                position,
+                part,
+                ..*self
+            }),
             _ => Err(self.error(format!(
                 "{part} should start at byte {offset:#x}, but the data ends at {:#x}",
                 self.bytes.len()
@@ -51,12 +60,17 @@ impl<'a> Cursor<'a> {
     pub fn part(&mut self, length: u64, part: &'static str) -> Result<Self, InputError> {
         let start = Self { part, ..*self };
         self.position += start.clone().take(length)?.len();
-        Ok(Self { bytes: &self.bytes[..self.position], ..start })
+        Ok(Self {
+            bytes: &self.bytes[..self.position],
+            ..start
+        })
     }
 
     #[inline]
     pub fn take(&mut self, length: u64) -> Result<&'a [u8], InputError> {
-        let taken = usize::try_from(length).ok().and_then(|length| self.rest().get(..length));
+        let taken = usize::try_from(length)
+            .ok()
+            .and_then(|length| self.rest().get(..length));
         let taken = taken.ok_or_else(|| self.cut_off(length))?;
         self.position += taken.len();
         Ok(taken)
@@ -73,7 +87,10 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn array<const N: usize>(&mut self) -> Result<[u8; N], InputError> {
-        Ok(*self.take(N as u64)?.first_chunk().expect("that many bytes were taken"))
+        Ok(*self
+            .take(N as u64)?
+            .first_chunk()
+            .expect("that many bytes were taken"))
     }
 
     #[inline]
@@ -92,7 +109,10 @@ impl<'a> Cursor<'a> {
         let (start, count) = (*self, self.u64()?);
         let left = self.rest().len() as u64;
         if count.saturating_mul(size) > left {
-            return Err(start.error(format!("{} lists {count} {things}, but only {left} bytes are left", self.part)));
+            return Err(start.error(format!(
+                "{} lists {count} {things}, but only {left} bytes are left",
+                self.part
+            )));
         }
         Ok(count)
     }

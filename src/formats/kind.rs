@@ -20,16 +20,23 @@ pub enum Kind {
 }
 
 pub fn of(head: &[u8]) -> Result<Kind, InputError> {
-    let text = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head).trim_ascii_start();
+    let text = head
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(head)
+        .trim_ascii_start();
     let is_text = !text[..text.len().min(256)].contains(&0);
     Ok(match head {
         _ if head.starts_with(&raw::MAGIC) => Kind::Raw,
         _ if head.starts_with(&indexed::MAGIC) => Kind::Indexed,
-        [0x7f, b'E', b'L', b'F', ..] if matches!(head.get(16..18), Some([1, 0] | [0, 1])) => Kind::NativeObject,
+        [0x7f, b'E', b'L', b'F', ..] if matches!(head.get(16..18), Some([1, 0] | [0, 1])) => {
+            Kind::NativeObject
+        }
         [0x7f, b'E', b'L', b'F', ..] => Kind::Binary,
         _ if thinlto::recognizes(head) => Kind::Bitcode,
         _ if is_text
-            && ["HeapProfileRecords", "MemProfSummary", "DataAccessProfiles"].iter().any(|key| has_key(text, key)) =>
+            && ["HeapProfileRecords", "MemProfSummary", "DataAccessProfiles"]
+                .iter()
+                .any(|key| has_key(text, key)) =>
         {
             Kind::Yaml
         }
@@ -42,17 +49,35 @@ pub fn of(head: &[u8]) -> Result<Kind, InputError> {
 
 /// Whether `key` is followed by a colon somewhere, as a key of YAML or JSON is.
 fn has_key(text: &[u8], key: &str) -> bool {
-    memmem::find_iter(text, key)
-        .any(|at| text[at + key.len()..].iter().find(|byte| !b"\"' \t".contains(byte)) == Some(&b':'))
+    memmem::find_iter(text, key).any(|at| {
+        text[at + key.len()..]
+            .iter()
+            .find(|byte| !b"\"' \t".contains(byte))
+            == Some(&b':')
+    })
 }
 
 fn refusal(head: &[u8], text: &[u8]) -> InputError {
-    let starts_line = |start: &str| text.split(|&byte| byte == b'\n').any(|line| line.starts_with(start.as_bytes()));
+    let starts_line = |start: &str| {
+        text.split(|&byte| byte == b'\n')
+            .any(|line| line.starts_with(start.as_bytes()))
+    };
     let (code, cause, remedy) = if text.is_empty() {
-        ("empty_file", "the file is empty", "if it is a raw profile, let the profiled process exit before sending it")
+        (
+            "empty_file",
+            "the file is empty",
+            "if it is a raw profile, let the profiled process exit before sending it",
+        )
     } else if raw::MAGIC.starts_with(head) || indexed::MAGIC.starts_with(head) {
-        ("invalid_profile", "the profile is cut off in its first eight bytes", "send the whole file")
-    } else if ["Recorded MIBs", "MIB:", "Memory allocation stack id"].into_iter().any(starts_line) {
+        (
+            "invalid_profile",
+            "the profile is cut off in its first eight bytes",
+            "send the whole file",
+        )
+    } else if ["Recorded MIBs", "MIB:", "Memory allocation stack id"]
+        .into_iter()
+        .any(starts_line)
+    {
         (
             "text_profile",
             "this is the runtime's text output, which has no densities",
@@ -73,7 +98,11 @@ fn refusal(head: &[u8], text: &[u8]) -> InputError {
     } else {
         let remedy = "send a raw, indexed or YAML heap profile, an ELF executable, ThinLTO objects, a program in JSON or a \
                       contextual profile: plain or with gzip, zstd or xz, loose or in a tar archive";
-        ("unknown_format", "the file is of no kind that coldcall reads", remedy)
+        (
+            "unknown_format",
+            "the file is of no kind that coldcall reads",
+            remedy,
+        )
     };
     InputError::new(code, cause, remedy).at_byte(0)
 }

@@ -52,7 +52,10 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { expanded_bytes: 64 << 30, files: 100_000 }
+        Self {
+            expanded_bytes: 64 << 30,
+            files: 100_000,
+        }
     }
 }
 
@@ -61,5 +64,9 @@ fn some_of(items: impl IntoIterator<Item = String>) -> String {
     const SHOWN: usize = 5;
     let items = Vec::from_iter(std::collections::BTreeSet::from_iter(items));
     let shown = items[..items.len().min(SHOWN)].join(", ");
-    if items.len() > SHOWN { format!("{shown} and {} more", items.len() - SHOWN) } else { shown }
+    if items.len() > SHOWN {
+        format!("{shown} and {} more", items.len() - SHOWN)
+    } else {
+        shown
+    }
 }

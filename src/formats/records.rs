@@ -22,12 +22,23 @@ impl Record {
 /// Contexts without frames go nowhere.
 pub fn records(profile: &Profile) -> BTreeMap<Guid, Record> {
     let mut records = BTreeMap::<Guid, Record>::new();
-    let owned: Vec<_> = profile.stacks.iter().map(|(id, stack)| (profile.runs(stack).next(), id)).collect();
+    let owned: Vec<_> = profile
+        .stacks
+        .iter()
+        .map(|(id, stack)| (profile.runs(stack).next(), id))
+        .collect();
     for alike in owned.chunk_by(|a, b| a.0 == b.0) {
         let (frames, start) = alike[0];
-        let samples = IdRange { start, end: SampleId::new(start.index() + alike.len()) };
+        let samples = IdRange {
+            start,
+            end: SampleId::new(start.index() + alike.len()),
+        };
         for &frame in frames.unwrap_or_default() {
-            records.entry(profile.locations[frame].function).or_default().allocations.push(samples);
+            records
+                .entry(profile.locations[frame].function)
+                .or_default()
+                .allocations
+                .push(samples);
         }
     }
     for (site, frames) in profile.sites.iter() {
@@ -38,7 +49,10 @@ pub fn records(profile: &Profile) -> BTreeMap<Guid, Record> {
             SiteRole::Call => 0,
         };
         for &frame in frames.iter().skip(unlisted) {
-            let sites = &mut records.entry(profile.locations[frame].function).or_default().sites;
+            let sites = &mut records
+                .entry(profile.locations[frame].function)
+                .or_default()
+                .sites;
             if sites.last() != Some(&site) {
                 sites.push(site);
             }
@@ -58,7 +72,8 @@ pub fn narrowed(counters: Counters) -> Counters {
     if counters.allocations <= most {
         return counters;
     }
-    let scaled = |sum: u64| (u128::from(sum) * u128::from(most) / u128::from(counters.allocations)) as u64;
+    let scaled =
+        |sum: u64| (u128::from(sum) * u128::from(most) / u128::from(counters.allocations)) as u64;
     Counters {
         allocations: most,
         lifetime_ms: scaled(counters.lifetime_ms),

@@ -74,9 +74,16 @@ type Visit<'a> = &'a mut dyn FnMut(Member) -> Result<(), ReadError>;
 
 /// Visits the files in order. A visitor need not read what it does not want.
 pub fn for_each_member(files: &[InputFile], limits: Limits, visit: Visit) -> Result<(), ReadError> {
-    let unpacker = Unpacker { limits, bytes: Cell::new(0), files: Cell::new(0), fault: Cell::new(None) };
+    let unpacker = Unpacker {
+        limits,
+        bytes: Cell::new(0),
+        files: Cell::new(0),
+        fault: Cell::new(None),
+    };
     for InputFile { name, path } in files {
-        let outcome = File::open(path).map_err(ReadError::Io).and_then(|file| unpacker.file(name, &file, visit));
+        let outcome = File::open(path)
+            .map_err(ReadError::Io)
+            .and_then(|file| unpacker.file(name, &file, visit));
         outcome.map_err(|error| unpacker.first_fault(error, name))?;
     }
     Ok(())
@@ -112,27 +119,57 @@ impl Unpacker {
         self.count_file()?;
         let metadata = file.metadata()?;
         if metadata.is_dir() {
-            return Err(
-                InputError::new("unknown_format", "this is a folder", "name its files, or send a tar archive").into()
-            );
+            return Err(InputError::new(
+                "unknown_format",
+                "this is a folder",
+                "name its files, or send a tar archive",
+            )
+            .into());
         }
-        let place = Place { name, layers: 0, in_archive: false, file: metadata.is_file().then_some(file) };
+        let place = Place {
+            name,
+            layers: 0,
+            in_archive: false,
+            file: metadata.is_file().then_some(file),
+        };
         self.open(place, &mut { file }, Source::Disk, visit)
     }
 
-    fn open(&self, place: Place, stream: &mut dyn Read, source: Source, visit: Visit) -> Result<(), ReadError> {
+    fn open(
+        &self,
+        place: Place,
+        stream: &mut dyn Read,
+        source: Source,
+        visit: Visit,
+    ) -> Result<(), ReadError> {
         if place.layers > MOST_LAYERS {
             let cause = format!("it is packed more than {MOST_LAYERS} layers deep");
             return Err(InputError::new("too_deep", cause, "compress or archive it once").into());
         }
-        let mut rest = Metered { stream, unpacker: self, name: place.name, source, position: 0, counted: false };
+        let mut rest = Metered {
+            stream,
+            unpacker: self,
+            name: place.name,
+            source,
+            position: 0,
+            counted: false,
+        };
         let mut head = Vec::new();
         rest.by_ref().take(HEAD_SIZE).read_to_end(&mut head)?;
-        let inner = Place { layers: place.layers + 1, file: None, ..place };
+        let inner = Place {
+            layers: place.layers + 1,
+            file: None,
+            ..place
+        };
 
         if let Some(format) = compression(&head) {
             let packed = BufReader::with_capacity(HEAD_SIZE as usize, head.as_slice().chain(rest));
-            return self.open(inner, &mut decoder(format, packed)?, Source::Compressed(format), visit);
+            return self.open(
+                inner,
+                &mut decoder(format, packed)?,
+                Source::Compressed(format),
+                visit,
+            );
         }
         // An archive's bytes are counted here, headers and all, and a mapped file's before they are read.
         match place.file {
@@ -150,7 +187,13 @@ impl Unpacker {
                 visit,
             );
         }
-        visit(Member { name: place.name, in_archive: place.in_archive, head, rest: &mut rest, file: place.file })
+        visit(Member {
+            name: place.name,
+            in_archive: place.in_archive,
+            head,
+            rest: &mut rest,
+            file: place.file,
+        })
     }
 
     fn archive(&self, place: Place, stream: &mut dyn Read, visit: Visit) -> Result<(), ReadError> {
@@ -166,8 +209,20 @@ impl Unpacker {
             }
             self.count_file()?;
             let path = String::from_utf8_lossy(&entry.path_bytes()).replace(char::is_control, "?");
-            let (name, source) = (format!("{}({path:.400})", place.name), Source::Archive(entry.size()));
-            let outcome = self.open(Place { name: &name, in_archive: true, ..place }, &mut entry, source, visit);
+            let (name, source) = (
+                format!("{}({path:.400})", place.name),
+                Source::Archive(entry.size()),
+            );
+            let outcome = self.open(
+                Place {
+                    name: &name,
+                    in_archive: true,
+                    ..place
+                },
+                &mut entry,
+                source,
+                visit,
+            );
             outcome.map_err(|error| self.first_fault(error, &name))?;
         }
         // Reading on checks a compressed archive's checksum, and finds the second of the two blocks that end it.
@@ -189,8 +244,15 @@ impl Unpacker {
         if self.bytes.get() <= self.limits.expanded_bytes {
             return Ok(());
         }
-        let cause = format!("the upload expands past the limit of {} bytes", self.limits.expanded_bytes);
-        Err(InputError::new("expanded_too_large", cause, "send less in one job, or raise the limit"))
+        let cause = format!(
+            "the upload expands past the limit of {} bytes",
+            self.limits.expanded_bytes
+        );
+        Err(InputError::new(
+            "expanded_too_large",
+            cause,
+            "send less in one job, or raise the limit",
+        ))
     }
 
     fn count_file(&self) -> Result<(), InputError> {
@@ -198,8 +260,15 @@ impl Unpacker {
         if self.files.get() <= self.limits.files {
             return Ok(());
         }
-        let cause = format!("the upload holds more than the limit of {} files", self.limits.files);
-        Err(InputError::new("too_many_files", cause, "send fewer in one job, or raise the limit"))
+        let cause = format!(
+            "the upload holds more than the limit of {} files",
+            self.limits.files
+        );
+        Err(InputError::new(
+            "too_many_files",
+            cause,
+            "send fewer in one job, or raise the limit",
+        ))
     }
 }
 
@@ -222,15 +291,25 @@ fn decoder<'a>(format: &str, packed: impl BufRead + 'a) -> io::Result<Box<dyn Re
             Box::new(decoder)
         }
         _ => {
-            let stream = liblzma::stream::Stream::new_stream_decoder(1 << WINDOW_BITS, liblzma::stream::CONCATENATED)?;
+            let stream = liblzma::stream::Stream::new_stream_decoder(
+                1 << WINDOW_BITS,
+                liblzma::stream::CONCATENATED,
+            )?;
             Box::new(liblzma::bufread::XzDecoder::new_stream(packed, stream))
         }
     })
 }
 
 fn damaged(what: &str, error: &io::Error) -> InputError {
-    let cause = format!("the {what} is cut off or damaged ({:.120})", error.to_string().replace(char::is_control, "?"));
-    InputError::new("invalid_archive", cause, "pack it again, and send the whole file")
+    let cause = format!(
+        "the {what} is cut off or damaged ({:.120})",
+        error.to_string().replace(char::is_control, "?")
+    );
+    InputError::new(
+        "invalid_archive",
+        cause,
+        "pack it again, and send the whole file",
+    )
 }
 
 /// Counts a stream's bytes, and notes why it failed.
@@ -247,16 +326,26 @@ impl Metered<'_> {
     fn checked_read(&mut self, buffer: &mut [u8]) -> Result<usize, ReadError> {
         let read = match (self.stream.read(buffer), self.source) {
             (Ok(0), Source::Archive(size)) if self.position < size && !buffer.is_empty() => {
-                Err(damaged("tar archive", &io::Error::other(format!("this member should have {size} bytes"))))
+                Err(damaged(
+                    "tar archive",
+                    &io::Error::other(format!("this member should have {size} bytes")),
+                ))
             }
             (Ok(read), _) => Ok(read),
             (Err(error), Source::Disk) => return Err(error.into()),
-            (Err(error), Source::Compressed(format)) => Err(damaged(&format!("{format} data"), &error)),
+            (Err(error), Source::Compressed(format)) => {
+                Err(damaged(&format!("{format} data"), &error))
+            }
             (Err(error), Source::Archive(_)) => Err(damaged("tar archive", &error)),
         };
-        let read = read.map_err(|error| error.at(format!("unpacked byte {:#x}", self.position)).in_file(self.name))?;
+        let read = read.map_err(|error| {
+            error
+                .at(format!("unpacked byte {:#x}", self.position))
+                .in_file(self.name)
+        })?;
         self.position += read as u64;
-        self.unpacker.count_bytes(if self.counted { read as u64 } else { 0 })?;
+        self.unpacker
+            .count_bytes(if self.counted { read as u64 } else { 0 })?;
         Ok(read)
     }
 }
@@ -265,7 +354,9 @@ impl Read for Metered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.checked_read(buffer).map_err(|fault| {
             let passed_on = io::Error::other(fault.to_string());
-            self.unpacker.fault.set(self.unpacker.fault.take().or(Some(fault)));
+            self.unpacker
+                .fault
+                .set(self.unpacker.fault.take().or(Some(fault)));
             passed_on
         })
     }

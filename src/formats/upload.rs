@@ -47,7 +47,10 @@ pub fn wanted_build_ids(files: &[InputFile], limits: Limits) -> Result<Vec<Strin
             Ok(Kind::Raw) => {
                 let bytes = member.bytes()?;
                 named.extend(
-                    raw::dumps(&bytes)?.into_iter().flat_map(|dump| dump.segments).map(|segment| segment.build_id),
+                    raw::dumps(&bytes)?
+                        .into_iter()
+                        .flat_map(|dump| dump.segments)
+                        .map(|segment| segment.build_id),
                 );
             }
             Ok(Kind::Binary) => {
@@ -58,7 +61,11 @@ pub fn wanted_build_ids(files: &[InputFile], limits: Limits) -> Result<Vec<Strin
         }
         Ok(())
     })?;
-    Ok(named.difference(&supplied).filter(|id| !id.is_empty()).map(ToString::to_string).collect())
+    Ok(named
+        .difference(&supplied)
+        .filter(|id| !id.is_empty())
+        .map(ToString::to_string)
+        .collect())
 }
 
 #[derive(Default)]
@@ -75,9 +82,14 @@ struct Reader {
 impl Reader {
     fn member(&mut self, member: Member) -> Result<(), ReadError> {
         let (name, in_archive) = (member.name, member.in_archive);
-        match kind::of(&member.head).map_err(ReadError::Input).and_then(|kind| self.read(kind, member)) {
+        match kind::of(&member.head)
+            .map_err(ReadError::Input)
+            .and_then(|kind| self.read(kind, member))
+        {
             Err(ReadError::Input(error))
-                if in_archive && ["unknown_format", "empty_file", "native_object"].contains(&&*error.code) =>
+                if in_archive
+                    && ["unknown_format", "empty_file", "native_object"]
+                        .contains(&&*error.code) =>
             {
                 self.skipped.push(error.in_file(name));
                 Ok(())
@@ -94,9 +106,12 @@ impl Reader {
             Kind::Yaml => yaml::read(&mut member.stream(), &mut self.builder)?,
             Kind::Indexed => indexed::read(&member.bytes()?, &mut self.builder)?,
             Kind::Program if self.upload.program.is_some() => {
-                return Err(
-                    InputError::new("several_programs", "this is a second program", "send one in each job").into()
-                );
+                return Err(InputError::new(
+                    "several_programs",
+                    "this is a second program",
+                    "send one in each job",
+                )
+                .into());
             }
             Kind::Program => self.upload.program = Some(program_json::read(&member.bytes()?)?),
             Kind::Binary => self.binaries.push(Binary::new(name, member.bytes()?)?),
@@ -109,7 +124,9 @@ impl Reader {
                         "compile it with -flto=thin",
                     )
                 };
-                self.upload.objects.add(name, thinlto::embedded_bitcode(&bytes).ok_or_else(native)?)?;
+                self.upload
+                    .objects
+                    .add(name, thinlto::embedded_bitcode(&bytes).ok_or_else(native)?)?;
             }
             Kind::Bitcode => self.upload.objects.add(name, &member.bytes()?)?,
             Kind::Contextual => self.upload.contextual.add(name, &member.bytes()?)?,
@@ -118,14 +135,25 @@ impl Reader {
     }
 
     fn finish(self, limits: Limits) -> Result<Upload, InputError> {
-        let Self { mut upload, mut builder, has_symbolized, raw, binaries, skipped } = self;
+        let Self {
+            mut upload,
+            mut builder,
+            has_symbolized,
+            raw,
+            binaries,
+            skipped,
+        } = self;
         if has_symbolized || !raw.is_empty() {
             upload.warnings = raw::symbolize(raw, &binaries, has_symbolized, limits, &mut builder)?;
             upload.profile = Some(builder.finish()?);
         } else if !binaries.is_empty() {
             let files = super::some_of(binaries.iter().map(|binary| binary.name.clone()));
             let message = format!("made no use of {files}, because the upload has no heap profile");
-            upload.warnings.push(Warning::new("binary_unused", message, "send the profile too"));
+            upload.warnings.push(Warning::new(
+                "binary_unused",
+                message,
+                "send the profile too",
+            ));
         }
         if upload.profile.is_none()
             && upload.program.is_none()
@@ -133,15 +161,32 @@ impl Reader {
             && upload.contextual.is_empty()
         {
             let cause = "the upload has no profile, program or ThinLTO object";
-            let nothing = InputError::new("no_profile", cause, "send a profile; an executable only goes with one");
-            return Err(skipped.into_iter().next().filter(|_| binaries.is_empty()).unwrap_or(nothing));
+            let nothing = InputError::new(
+                "no_profile",
+                cause,
+                "send a profile; an executable only goes with one",
+            );
+            return Err(skipped
+                .into_iter()
+                .next()
+                .filter(|_| binaries.is_empty())
+                .unwrap_or(nothing));
         }
         if !skipped.is_empty() {
-            let files = super::some_of(
-                skipped.iter().map(|error| format!("{} ({})", error.file.as_deref().unwrap_or_default(), error.cause)),
-            );
-            let remedy = "leave them out of the archive, or send one alone to see what is wrong with it";
-            upload.warnings.push(Warning::new("files_skipped", format!("passed over {files}"), remedy));
+            let files = super::some_of(skipped.iter().map(|error| {
+                format!(
+                    "{} ({})",
+                    error.file.as_deref().unwrap_or_default(),
+                    error.cause
+                )
+            }));
+            let remedy =
+                "leave them out of the archive, or send one alone to see what is wrong with it";
+            upload.warnings.push(Warning::new(
+                "files_skipped",
+                format!("passed over {files}"),
+                remedy,
+            ));
         }
         Ok(upload)
     }

@@ -32,55 +32,97 @@ pub struct Blobs {
 
 impl Blobs {
     pub fn open(settings: &StoreSettings, data_dir: &Path) -> Result<Self> {
-        let unknown = || Error::Setting("--blob-url must be s3://BUCKET/PREFIX or file:///ABSOLUTE/PATH".into());
+        let unknown = || {
+            Error::Setting("--blob-url must be s3://BUCKET/PREFIX or file:///ABSOLUTE/PATH".into())
+        };
         match &settings.blob_url {
             None => Self::folder(data_dir.join("blobs")),
-            Some(url) if url.scheme() == "file" => Self::folder(url.to_file_path().map_err(|()| unknown())?),
+            Some(url) if url.scheme() == "file" => {
+                Self::folder(url.to_file_path().map_err(|()| unknown())?)
+            }
             Some(url) if url.scheme() == "s3" => Self::bucket(url, settings.s3_role),
             Some(_) => Err(unknown()),
         }
     }
 
     fn folder(root: PathBuf) -> Result<Self> {
-        fs::create_dir_all(&root)
-            .map_err(|error| Error::Setting(format!("cannot use the blob folder {}: {error}", root.display())))?;
-        Ok(Self { store: Arc::new(LocalFileSystem::new_with_prefix(&root)?.with_fsync(true)), root: Some(root) })
+        fs::create_dir_all(&root).map_err(|error| {
+            Error::Setting(format!(
+                "cannot use the blob folder {}: {error}",
+                root.display()
+            ))
+        })?;
+        Ok(Self {
+            store: Arc::new(LocalFileSystem::new_with_prefix(&root)?.with_fsync(true)),
+            root: Some(root),
+        })
     }
 
     fn bucket(url: &url::Url, use_role: bool) -> Result<Self> {
-        let retry = RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
+        let retry = RetryConfig {
+            max_retries: 3,
+            retry_timeout: Duration::from_secs(10),
+            ..RetryConfig::default()
+        };
         // The default gives a whole request 30 s, which no large download meets.
         let builder = AmazonS3Builder::from_env()
             .with_url(url.as_str())
             .with_retry(retry)
             .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "6h")
-            .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout), "2m");
-        if !use_role && builder.get_config_value(&AmazonS3ConfigKey::AccessKeyId).is_none() {
+            .with_config(
+                AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout),
+                "2m",
+            );
+        if !use_role
+            && builder
+                .get_config_value(&AmazonS3ConfigKey::AccessKeyId)
+                .is_none()
+        {
             let remedy = "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or pass --s3-role";
-            return Err(Error::Setting(format!("there are no credentials for {url}; {remedy}")));
+            return Err(Error::Setting(format!(
+                "there are no credentials for {url}; {remedy}"
+            )));
         }
         let prefix = Location::from_url_path(url.path()).map_err(object_store::Error::from)?;
-        Ok(Self { store: Arc::new(PrefixStore::new(builder.build()?, prefix)), root: None })
+        Ok(Self {
+            store: Arc::new(PrefixStore::new(builder.build()?, prefix)),
+            root: None,
+        })
     }
 
     pub async fn check(&self) -> Result<()> {
         match &self.root {
             Some(root) => drop(tokio::fs::read_dir(root).await?),
             // Unlike a look at one key, a listing tells a missing bucket from a missing blob.
-            None => drop(self.store.list_with_delimiter(Some(&"ready".into())).await?),
+            None => drop(
+                self.store
+                    .list_with_delimiter(Some(&"ready".into()))
+                    .await?,
+            ),
         }
         Ok(())
     }
 
     /// Stores each file under its key, and returns once all will survive a power cut.
     pub async fn put_all(&self, files: &[(&str, &Path)]) -> Result<()> {
-        let puts: Vec<_> = files.iter().map(|(key, source)| self.put(key, source)).collect();
-        stream::iter(puts).buffer_unordered(TRANSFERS_AT_ONCE).try_collect::<()>().await?;
+        let puts: Vec<_> = files
+            .iter()
+            .map(|(key, source)| self.put(key, source))
+            .collect();
+        stream::iter(puts)
+            .buffer_unordered(TRANSFERS_AT_ONCE)
+            .try_collect::<()>()
+            .await?;
         if let Some(root) = &self.root {
             // Also for names that were there: whoever made them may not have got this far.
             let mut folders: BTreeSet<_> = files.iter().map(|(key, _)| shelf(root, key)).collect();
             folders.insert(root.clone());
-            blocking(move || folders.iter().try_for_each(|folder| File::open(folder)?.sync_all())).await??;
+            blocking(move || {
+                folders
+                    .iter()
+                    .try_for_each(|folder| File::open(folder)?.sync_all())
+            })
+            .await??;
         }
         Ok(())
     }
@@ -97,16 +139,22 @@ impl Blobs {
             Err(object_store::Error::NotFound { .. }) => {}
             found => return Ok(found.map(drop)?),
         }
-        let mut writer =
-            BufWriter::with_capacity(self.store.clone(), key.into(), PART_BYTES).with_max_concurrency(PARTS_AT_ONCE);
+        let mut writer = BufWriter::with_capacity(self.store.clone(), key.into(), PART_BYTES)
+            .with_max_concurrency(PARTS_AT_ONCE);
         if let Err(error) = copy(source, &mut writer).await {
             let _ = writer.abort().await;
             return Err(error);
         }
-        writer.shutdown().await.map_err(|error| error.downcast().map_or_else(Error::Io, Error::Blobs))
+        writer
+            .shutdown()
+            .await
+            .map_err(|error| error.downcast().map_or_else(Error::Io, Error::Blobs))
     }
 
-    pub async fn stream(&self, key: &str) -> Result<BoxStream<'static, object_store::Result<Bytes>>> {
+    pub async fn stream(
+        &self,
+        key: &str,
+    ) -> Result<BoxStream<'static, object_store::Result<Bytes>>> {
         Ok(self.store.get(&key.into()).await?.into_stream())
     }
 

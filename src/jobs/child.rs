@@ -34,7 +34,11 @@ pub struct Child {
 impl Child {
     pub fn start(settings: &WorkerSettings, folder: &Path) -> io::Result<Self> {
         // Still this very program after an upgrade has replaced its file.
-        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+        let program = if cfg!(target_os = "linux") {
+            "/proc/self/exe".into()
+        } else {
+            std::env::current_exe()?
+        };
         let log = tempfile::tempfile_in(folder)?;
         let mut process = Command::new(program)
             .arg0("coldcall")
@@ -73,7 +77,9 @@ impl Child {
             if let Some(error) = self.limit_passed() {
                 return Ok(Message::Refused(error));
             }
-            if let Ok(line) = tokio::time::timeout(MEMORY_CHECK_INTERVAL, self.output.next_line()).await {
+            if let Ok(line) =
+                tokio::time::timeout(MEMORY_CHECK_INTERVAL, self.output.next_line()).await
+            {
                 return match line? {
                     Some(line) => runner::parse(&line),
                     None => self.cause_of_death().await.map(Message::Refused),
@@ -84,13 +90,24 @@ impl Child {
 
     fn limit_passed(&self) -> Option<InputError> {
         if Instant::now() >= self.deadline {
-            let cause = format!("the job ran for longer than {}", humantime::format_duration(self.timeout));
-            return Some(InputError::new("time_limit", cause, "send fewer files, or raise the worker's --job-timeout"));
+            let cause = format!(
+                "the job ran for longer than {}",
+                humantime::format_duration(self.timeout)
+            );
+            return Some(InputError::new(
+                "time_limit",
+                cause,
+                "send fewer files, or raise the worker's --job-timeout",
+            ));
         }
         // Without mapped files, which the kernel can take back.
         (self.memory_figure("RssAnon:")? > self.memory.as_u64()).then(|| {
             let cause = format!("the job needed more than {} of memory", self.memory);
-            InputError::new("memory_limit", cause, "send fewer files, or raise the worker's --job-memory")
+            InputError::new(
+                "memory_limit",
+                cause,
+                "send fewer files, or raise the worker's --job-memory",
+            )
         })
     }
 
@@ -102,19 +119,34 @@ impl Child {
     /// In bytes. Only Linux tells.
     fn memory_figure(&self, field: &str) -> Option<u64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid)).ok()?;
-        let kibibytes = status.lines().find_map(|line| line.strip_prefix(field))?.trim().strip_suffix(" kB")?;
+        let kibibytes = status
+            .lines()
+            .find_map(|line| line.strip_prefix(field))?
+            .trim()
+            .strip_suffix(" kB")?;
         Some(kibibytes.parse::<u64>().ok()? << 10)
     }
 
     async fn cause_of_death(&mut self) -> io::Result<InputError> {
         let status = self.process.wait().await?;
-        if [Signal::KILL, Signal::TERM].iter().any(|signal| status.signal() == Some(signal.as_raw())) {
-            return Err(io::Error::other(format!("the job's process was ended from outside ({status})")));
+        if [Signal::KILL, Signal::TERM]
+            .iter()
+            .any(|signal| status.signal() == Some(signal.as_raw()))
+        {
+            return Err(io::Error::other(format!(
+                "the job's process was ended from outside ({status})"
+            )));
         }
         let mut words = [0; LAST_WORDS_BYTES];
         let length = std::os::unix::fs::FileExt::read_at(&self.log, &mut words, 0)?;
-        let cause =
-            format!("the job's process crashed ({status}) {}", String::from_utf8_lossy(&words[..length]).trim());
-        Ok(InputError::new("crashed", cause.trim_end(), "report this as a fault of coldcall's, with the job's files"))
+        let cause = format!(
+            "the job's process crashed ({status}) {}",
+            String::from_utf8_lossy(&words[..length]).trim()
+        );
+        Ok(InputError::new(
+            "crashed",
+            cause.trim_end(),
+            "report this as a fault of coldcall's, with the job's files",
+        ))
     }
 }

@@ -49,42 +49,78 @@ impl Database {
                 Self::sqlite(path.strip_prefix("//").unwrap_or(path).as_ref()).await?
             }
             Some((url, Some(("postgres" | "postgresql", _)))) => Self::postgres(url).await?,
-            Some(_) => return Err(Error::Setting("--database-url must start with postgres:// or sqlite://".into())),
+            Some(_) => {
+                return Err(Error::Setting(
+                    "--database-url must start with postgres:// or sqlite://".into(),
+                ));
+            }
         };
         database.migrate().await?;
         Ok(database)
     }
 
     async fn sqlite(path: &Path) -> Result<Self> {
-        let file = url::Url::from_file_path(std::path::absolute(path)?).expect("the path is absolute");
+        let file =
+            url::Url::from_file_path(std::path::absolute(path)?).expect("the path is absolute");
         let url = format!("sqlite://{}?mode=rwc", file.path());
         let pool = |connections| {
-            let options = AnyPoolOptions::new().max_connections(connections).test_before_acquire(false);
+            let options = AnyPoolOptions::new()
+                .max_connections(connections)
+                .test_before_acquire(false);
             options.after_connect(|connection, _| {
                 let pragmas = "PRAGMA busy_timeout = 20000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
                 Box::pin(async move { sqlx::Executor::execute(connection, pragmas).await.map(drop) })
             })
         };
-        let unusable = |error| Error::Setting(format!("cannot open the database {}: {error}", path.display()));
+        let unusable = |error| {
+            Error::Setting(format!(
+                "cannot open the database {}: {error}",
+                path.display()
+            ))
+        };
         let writer = pool(1).connect(&url).await.map_err(unusable)?;
-        Ok(Self { postgres_url: None, reader: pool(CONNECTIONS).connect_lazy(&url)?, writer })
+        Ok(Self {
+            postgres_url: None,
+            reader: pool(CONNECTIONS).connect_lazy(&url)?,
+            writer,
+        })
     }
 
     async fn postgres(url: &str) -> Result<Self> {
-        let options = AnyPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(ACQUIRE_TIMEOUT);
+        let options = AnyPoolOptions::new()
+            .max_connections(CONNECTIONS)
+            .acquire_timeout(ACQUIRE_TIMEOUT);
         let pool = options.connect(url).await.map_err(|error| {
-            let cause =
-                if let sqlx::Error::PoolTimedOut = error { "it does not answer".into() } else { error.to_string() };
-            Error::Setting(format!("cannot connect to PostgreSQL: {cause}; check --database-url"))
+            let cause = if let sqlx::Error::PoolTimedOut = error {
+                "it does not answer".into()
+            } else {
+                error.to_string()
+            };
+            Error::Setting(format!(
+                "cannot connect to PostgreSQL: {cause}; check --database-url"
+            ))
         })?;
-        Ok(Self { postgres_url: Some(url.into()), reader: pool.clone(), writer: pool })
+        Ok(Self {
+            postgres_url: Some(url.into()),
+            reader: pool.clone(),
+            writer: pool,
+        })
     }
 
     async fn migrate(&self) -> Result<()> {
-        let migrations = (1..).zip(MIGRATIONS).map(|(version, (description, sqlite, postgres))| {
-            let script = SqlStr::from_static(if self.is_postgres() { postgres } else { sqlite });
-            Migration::new(version, description.into(), MigrationType::Simple, script, false)
-        });
+        let migrations = (1..)
+            .zip(MIGRATIONS)
+            .map(|(version, (description, sqlite, postgres))| {
+                let script =
+                    SqlStr::from_static(if self.is_postgres() { postgres } else { sqlite });
+                Migration::new(
+                    version,
+                    description.into(),
+                    MigrationType::Simple,
+                    script,
+                    false,
+                )
+            });
         Migrator::with_migrations(migrations.collect()).run(&self.writer).await.map_err(|error| match error {
             MigrateError::VersionMissing(version) => Error::Setting(format!(
                 "the database has schema version {version}, from a later release; upgrade coldcall or restore a backup"
@@ -105,26 +141,44 @@ impl Database {
     /// spell differently.
     pub fn query(&self, text: &str) -> Query {
         let (now, skip_locked) = match self.is_postgres() {
-            true => ("CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)", "FOR UPDATE SKIP LOCKED"),
+            true => (
+                "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)",
+                "FOR UPDATE SKIP LOCKED",
+            ),
             false => ("CAST(unixepoch('subsec') * 1000 AS INTEGER)", ""),
         };
-        sqlx::query(AssertSqlSafe(text.replace("{now}", now).replace("{skip_locked}", skip_locked)))
+        sqlx::query(AssertSqlSafe(
+            text.replace("{now}", now)
+                .replace("{skip_locked}", skip_locked),
+        ))
     }
 
     pub async fn begin(&self) -> Result<Transaction> {
-        Ok(self.writer.begin_with(if self.is_postgres() { "BEGIN" } else { "BEGIN IMMEDIATE" }).await?)
+        Ok(self
+            .writer
+            .begin_with(if self.is_postgres() {
+                "BEGIN"
+            } else {
+                "BEGIN IMMEDIATE"
+            })
+            .await?)
     }
 
     /// Holds `turn` until the transaction ends. On SQLite every transaction is alone already.
     pub async fn take_turn(&self, transaction: &mut Transaction, turn: Turn) -> Result<()> {
         if self.is_postgres() {
-            self.query("SELECT 1 FROM pg_advisory_xact_lock($1)").bind(turn as i64).execute(&mut **transaction).await?;
+            self.query("SELECT 1 FROM pg_advisory_xact_lock($1)")
+                .bind(turn as i64)
+                .execute(&mut **transaction)
+                .await?;
         }
         Ok(())
     }
 
     pub async fn check(&self) -> Result<()> {
-        self.query("SELECT 1 FROM jobs LIMIT 1").execute(&self.reader).await?;
+        self.query("SELECT 1 FROM jobs LIMIT 1")
+            .execute(&self.reader)
+            .await?;
         Ok(())
     }
 

@@ -27,14 +27,20 @@ const POSTGRES_DISK_FULL: &str = "53100";
 
 impl Error {
     pub fn is_disk_full(&self) -> bool {
-        let full =
-            |error: &io::Error| matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+        let full = |error: &io::Error| {
+            matches!(
+                error.kind(),
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+            )
+        };
         match self {
-            Self::Database(sqlx::Error::Database(error)) => {
-                error.code().is_some_and(|code| code == SQLITE_FULL || code == POSTGRES_DISK_FULL)
+            Self::Database(sqlx::Error::Database(error)) => error
+                .code()
+                .is_some_and(|code| code == SQLITE_FULL || code == POSTGRES_DISK_FULL),
+            Self::Blobs(error) => {
+                std::iter::successors(std::error::Error::source(error), |error| error.source())
+                    .any(|error| error.downcast_ref().is_some_and(full))
             }
-            Self::Blobs(error) => std::iter::successors(std::error::Error::source(error), |error| error.source())
-                .any(|error| error.downcast_ref().is_some_and(full)),
             Self::Io(error) => full(error),
             _ => false,
         }

@@ -41,7 +41,11 @@ impl Events {
     }
 
     pub fn watch(&self, id: JobId) -> Watch {
-        Watch { id, changes: self.watchers.entry(id).or_default().subscribe(), watchers: self.watchers.clone() }
+        Watch {
+            id,
+            changes: self.watchers.entry(id).or_default().subscribe(),
+            watchers: self.watchers.clone(),
+        }
     }
 
     /// Passes on what PostgreSQL says of other processes' changes, for ever.
@@ -75,7 +79,8 @@ impl Drop for Watch {
     fn drop(&mut self) {
         // The receiver must go first, or two that leave together would each count the other.
         self.changes = watch::channel(()).1;
-        self.watchers.remove_if(&self.id, |_, watchers| watchers.receiver_count() == 0);
+        self.watchers
+            .remove_if(&self.id, |_, watchers| watchers.receiver_count() == 0);
     }
 }
 
@@ -94,7 +99,10 @@ mod tests {
         events.announce_change(id);
         assert!(first.changes.changed().now_or_never().is_some());
         drop(first);
-        assert!(matches!(second.changes.changed().now_or_never(), Some(Ok(()))));
+        assert!(matches!(
+            second.changes.changed().now_or_never(),
+            Some(Ok(()))
+        ));
         drop(second);
         assert!(events.watchers.is_empty());
     }

@@ -82,7 +82,8 @@ impl Job {
         outcome, error, created_at, started_at, finished_at";
 
     pub(super) fn from_row(row: &AnyRow) -> Result<Self> {
-        let time = |milliseconds: i64| SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds as u64);
+        let time =
+            |milliseconds: i64| SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds as u64);
         Ok(Self {
             sequence: row.try_get("sequence")?,
             id: word(row, "id")?,
@@ -102,9 +103,15 @@ impl Job {
 }
 
 fn word<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T> {
-    Ok(serde_json::from_value(row.try_get::<String, _>(column)?.into())?)
+    Ok(serde_json::from_value(
+        row.try_get::<String, _>(column)?.into(),
+    )?)
 }
 
 fn json<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<Option<T>> {
-    Ok(row.try_get::<Option<String>, _>(column)?.as_deref().map(serde_json::from_str).transpose()?)
+    Ok(row
+        .try_get::<Option<String>, _>(column)?
+        .as_deref()
+        .map(serde_json::from_str)
+        .transpose()?)
 }

@@ -36,14 +36,28 @@ impl Service {
             RETURNING {}",
             Job::COLUMNS
         );
-        let rows = self.database.query(&update).bind(milliseconds(lease)).fetch_all(&self.database.writer).await?;
+        let rows = self
+            .database
+            .query(&update)
+            .bind(milliseconds(lease))
+            .fetch_all(&self.database.writer)
+            .await?;
         rows.first().map(Job::from_row).transpose()
     }
 
     /// Extends the lease. False means that the job is no longer this attempt's.
-    pub(super) async fn heartbeat(&self, job: &Job, lease: Duration, stage: &str, progress: f32) -> Result<bool> {
+    pub(super) async fn heartbeat(
+        &self,
+        job: &Job,
+        lease: Duration,
+        stage: &str,
+        progress: f32,
+    ) -> Result<bool> {
         let update = self.update_own(job, "claimable_at = {now} + $3, stage = $4, progress = $5");
-        let update = update.bind(milliseconds(lease)).bind(stage).bind((f64::from(progress) * 1e3).round() / 1e3);
+        let update = update
+            .bind(milliseconds(lease))
+            .bind(stage)
+            .bind((f64::from(progress) * 1e3).round() / 1e3);
         Ok(update.execute(&self.database.writer).await?.rows_affected() > 0)
     }
 
@@ -52,25 +66,43 @@ impl Service {
         let (state, update) = match verdict {
             Verdict::Succeeded { outcome, .. } => {
                 let changes = "state = 'succeeded', finished_at = {now}, stage = NULL, progress = 1, outcome = $3";
-                (State::Succeeded, self.update_own(job, changes).bind(serde_json::to_string(outcome)?))
+                (
+                    State::Succeeded,
+                    self.update_own(job, changes)
+                        .bind(serde_json::to_string(outcome)?),
+                )
             }
             Verdict::Failed(error) => {
                 let changes = "state = 'failed', finished_at = {now}, error = $3";
-                (State::Failed, self.update_own(job, changes).bind(serde_json::to_string(error)?))
+                (
+                    State::Failed,
+                    self.update_own(job, changes)
+                        .bind(serde_json::to_string(error)?),
+                )
             }
             Verdict::Retry { after, excused } => {
                 let changes = "state = 'queued', started_at = NULL, stage = NULL, progress = 0,
                     claimable_at = {now} + $3, excused = excused + $4";
-                (State::Queued, self.update_own(job, changes).bind(milliseconds(*after)).bind(i64::from(*excused)))
+                (
+                    State::Queued,
+                    self.update_own(job, changes)
+                        .bind(milliseconds(*after))
+                        .bind(i64::from(*excused)),
+                )
             }
         };
         let mut transaction = self.database.begin().await?;
         if update.execute(&mut *transaction).await?.rows_affected() == 0 {
             return Ok(false);
         }
-        if let Verdict::Succeeded { results, binaries, .. } = verdict {
-            self.attach(&mut transaction, job.id, Role::Result, results).await?;
-            self.attach(&mut transaction, job.id, Role::Binary, binaries).await?;
+        if let Verdict::Succeeded {
+            results, binaries, ..
+        } = verdict
+        {
+            self.attach(&mut transaction, job.id, Role::Result, results)
+                .await?;
+            self.attach(&mut transaction, job.id, Role::Binary, binaries)
+                .await?;
         }
         transaction.commit().await?;
         if state.is_final() {
@@ -81,8 +113,13 @@ impl Service {
 
     /// The parameters of `changes` start at `$3`.
     fn update_own(&self, job: &Job, changes: &str) -> Query {
-        let update = format!("UPDATE jobs SET {changes} WHERE id = $1 AND attempt = $2 AND state = 'running'");
-        self.database.query(&update).bind(job.id.to_string()).bind(job.attempt)
+        let update = format!(
+            "UPDATE jobs SET {changes} WHERE id = $1 AND attempt = $2 AND state = 'running'"
+        );
+        self.database
+            .query(&update)
+            .bind(job.id.to_string())
+            .bind(job.attempt)
     }
 }
 
@@ -93,18 +130,33 @@ mod tests {
     use crate::pipeline::{Kind, Options};
 
     fn success(score: u64) -> Verdict {
-        let outcome = Outcome { kind: Kind::Heap, score: Some(score.into()) };
-        Verdict::Succeeded { outcome, results: Vec::new(), binaries: Vec::new() }
+        let outcome = Outcome {
+            kind: Kind::Heap,
+            score: Some(score.into()),
+        };
+        Verdict::Succeeded {
+            outcome,
+            results: Vec::new(),
+            binaries: Vec::new(),
+        }
     }
 
     #[tokio::test]
     async fn only_the_latest_attempt_writes_and_only_once() {
         let folder = tempfile::tempdir().unwrap();
-        let stores =
-            StoreSettings { data_dir: folder.path().into(), database_url: None, blob_url: None, s3_role: false };
+        let stores = StoreSettings {
+            data_dir: folder.path().into(),
+            database_url: None,
+            blob_url: None,
+            s3_role: false,
+        };
         let service = Service::open(&stores).await.unwrap();
-        let submission =
-            Submission { options: Options::default(), labels: Labels::new(), idempotency_key: None, files: Vec::new() };
+        let submission = Submission {
+            options: Options::default(),
+            labels: Labels::new(),
+            idempotency_key: None,
+            files: Vec::new(),
+        };
         let id = service.submit(&submission, 1).await.unwrap().id;
 
         let long = Duration::from_hours(1);
@@ -118,6 +170,16 @@ mod tests {
         assert!(service.heartbeat(&latest, long, "read", 0.5).await.unwrap());
         assert!(service.settle(&latest, &success(2)).await.unwrap());
         assert!(!service.settle(&latest, &success(3)).await.unwrap());
-        assert_eq!(service.job(id).await.unwrap().unwrap().outcome.unwrap().score, Some(2.into()));
+        assert_eq!(
+            service
+                .job(id)
+                .await
+                .unwrap()
+                .unwrap()
+                .outcome
+                .unwrap()
+                .score,
+            Some(2.into())
+        );
     }
 }

@@ -45,7 +45,12 @@ impl Service {
     /// Connects, brings the schema up to date, and checks that both stores answer.
     pub async fn open(settings: &StoreSettings) -> Result<Arc<Self>> {
         let folder = &settings.data_dir;
-        let unusable = |error| Error::Setting(format!("cannot use the data folder {}: {error}", folder.display()));
+        let unusable = |error| {
+            Error::Setting(format!(
+                "cannot use the data folder {}: {error}",
+                folder.display()
+            ))
+        };
         let scratch = scratch::Scratch::open(&folder.join("scratch")).map_err(unusable)?;
         let folder = folder.canonicalize().map_err(unusable)?;
         let blobs = blobs::Blobs::open(settings, &folder)?;
@@ -77,6 +82,8 @@ impl Service {
 }
 
 /// Runs file work off the async threads.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> std::io::Result<T> {
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> std::io::Result<T> {
     Ok(tokio::task::spawn_blocking(work).await?)
 }

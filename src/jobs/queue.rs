@@ -26,7 +26,12 @@ impl Submission {
         Request {
             options: self.options.clone(),
             labels: self.labels.clone(),
-            files: self.files.iter().take(FILES_LISTED).map(|file| (file.name.clone(), file.size)).collect(),
+            files: self
+                .files
+                .iter()
+                .take(FILES_LISTED)
+                .map(|file| (file.name.clone(), file.size))
+                .collect(),
             file_count: self.files.len() as u64,
             file_bytes: self.files.iter().map(|file| file.size).sum(),
         }
@@ -34,7 +39,14 @@ impl Submission {
 
     /// Of the files alone, so that it still matches after a release has added an option.
     fn fingerprint(&self) -> String {
-        blake3::hash(self.files.iter().map(|file| file.hash.as_str()).collect::<String>().as_bytes()).to_string()
+        blake3::hash(
+            self.files
+                .iter()
+                .map(|file| file.hash.as_str())
+                .collect::<String>()
+                .as_bytes(),
+        )
+        .to_string()
     }
 }
 
@@ -50,8 +62,19 @@ impl Service {
     /// Refuses, before its upload, a job that [`Self::submit`] would refuse after it.
     pub async fn check_room(&self, idempotency_key: Option<&str>, max_queued: u32) -> Result<()> {
         let reader = &self.database.reader;
-        let full = self.count(State::Queued).fetch_one(reader).await?.try_get::<i64, _>(0)? >= max_queued.into();
-        if full && self.with_key(idempotency_key).fetch_optional(reader).await?.is_none() {
+        let full = self
+            .count(State::Queued)
+            .fetch_one(reader)
+            .await?
+            .try_get::<i64, _>(0)?
+            >= max_queued.into();
+        if full
+            && self
+                .with_key(idempotency_key)
+                .fetch_optional(reader)
+                .await?
+                .is_none()
+        {
             return Err(Error::QueueFull(max_queued));
         }
         Ok(())
@@ -59,14 +82,21 @@ impl Service {
 
     /// Commits a new job, or finds the one that an earlier try of the same request made.
     pub async fn submit(&self, submission: &Submission, max_queued: u32) -> Result<Job> {
-        let (key, fingerprint) = (submission.idempotency_key.as_deref(), submission.fingerprint());
+        let (key, fingerprint) = (
+            submission.idempotency_key.as_deref(),
+            submission.fingerprint(),
+        );
         let insert = format!(
             "INSERT INTO jobs (id, request, idempotency_key, fingerprint, created_at) VALUES ($1, $2, $3, $4, {{now}})
             ON CONFLICT (idempotency_key) DO NOTHING RETURNING {}",
             Job::COLUMNS
         );
         let request = serde_json::to_string(&submission.request())?;
-        let insert = self.database.query(&insert).bind(JobId::now_v7().to_string()).bind(request);
+        let insert = self
+            .database
+            .query(&insert)
+            .bind(JobId::now_v7().to_string())
+            .bind(request);
         let insert = insert.bind(key.map(str::to_owned)).bind(&fingerprint);
 
         let mut transaction = self.database.begin().await?;
@@ -74,17 +104,33 @@ impl Service {
             let earlier = self.with_key(key).fetch_one(&mut *transaction).await?;
             let job = Job::from_row(&earlier)?;
             let same = earlier.try_get::<String, _>("fingerprint")? == fingerprint
-                && (&job.request.options, &job.request.labels) == (&submission.options, &submission.labels);
+                && (&job.request.options, &job.request.labels)
+                    == (&submission.options, &submission.labels);
             return if same { Ok(job) } else { Err(Error::KeyReused) };
         };
         let job = Job::from_row(&row)?;
         for (key, value) in &submission.labels {
-            let insert = self.database.query("INSERT INTO job_labels (label, job) VALUES ($1, $2)");
-            insert.bind(format!("{key}={value}")).bind(job.id.to_string()).execute(&mut *transaction).await?;
+            let insert = self
+                .database
+                .query("INSERT INTO job_labels (label, job) VALUES ($1, $2)");
+            insert
+                .bind(format!("{key}={value}"))
+                .bind(job.id.to_string())
+                .execute(&mut *transaction)
+                .await?;
         }
-        self.attach(&mut transaction, job.id, Role::Input, &submission.files).await?;
-        self.database.take_turn(&mut transaction, Turn::Admission).await?;
-        if self.count(State::Queued).fetch_one(&mut *transaction).await?.try_get::<i64, _>(0)? > max_queued.into() {
+        self.attach(&mut transaction, job.id, Role::Input, &submission.files)
+            .await?;
+        self.database
+            .take_turn(&mut transaction, Turn::Admission)
+            .await?;
+        if self
+            .count(State::Queued)
+            .fetch_one(&mut *transaction)
+            .await?
+            .try_get::<i64, _>(0)?
+            > max_queued.into()
+        {
             return Err(Error::QueueFull(max_queued));
         }
         transaction.commit().await?;
@@ -95,17 +141,27 @@ impl Service {
     }
 
     fn with_key(&self, key: Option<&str>) -> Query {
-        let select = format!("SELECT {} FROM jobs WHERE idempotency_key = $1", Job::COLUMNS);
+        let select = format!(
+            "SELECT {} FROM jobs WHERE idempotency_key = $1",
+            Job::COLUMNS
+        );
         self.database.query(&select).bind(key.map(str::to_owned))
     }
 
     pub(super) fn count(&self, state: State) -> Query {
-        self.database.query("SELECT count(*) FROM jobs WHERE state = $1").bind(state.name())
+        self.database
+            .query("SELECT count(*) FROM jobs WHERE state = $1")
+            .bind(state.name())
     }
 
     pub async fn job(&self, id: JobId) -> Result<Option<Job>> {
-        let select = self.database.query(&format!("SELECT {} FROM jobs WHERE id = $1", Job::COLUMNS));
-        let row = select.bind(id.to_string()).fetch_optional(&self.database.reader).await?;
+        let select = self
+            .database
+            .query(&format!("SELECT {} FROM jobs WHERE id = $1", Job::COLUMNS));
+        let row = select
+            .bind(id.to_string())
+            .fetch_optional(&self.database.reader)
+            .await?;
         row.as_ref().map(Job::from_row).transpose()
     }
 
@@ -115,7 +171,10 @@ impl Service {
         loop {
             let job = self.job(id).await?;
             let left = deadline.saturating_duration_since(Instant::now());
-            if job.as_ref().is_none_or(|job| job.state.is_final()) || left.is_zero() || self.stopping.is_cancelled() {
+            if job.as_ref().is_none_or(|job| job.state.is_final())
+                || left.is_zero()
+                || self.stopping.is_cancelled()
+            {
                 return Ok(job);
             }
             watch.changed_within(left.min(POLL_INTERVAL)).await;
@@ -129,15 +188,24 @@ impl Service {
             select += &format!(" AND state = '{}'", state.name());
         }
         for parameter in 3..3 + filter.labels.len() {
-            select += &format!(" AND id IN (SELECT job FROM job_labels WHERE label = ${parameter})");
+            select +=
+                &format!(" AND id IN (SELECT job FROM job_labels WHERE label = ${parameter})");
         }
         select += " ORDER BY sequence DESC LIMIT $2";
-        let mut select =
-            self.database.query(&select).bind(filter.before.unwrap_or(i64::MAX)).bind(i64::from(filter.limit));
+        let mut select = self
+            .database
+            .query(&select)
+            .bind(filter.before.unwrap_or(i64::MAX))
+            .bind(i64::from(filter.limit));
         for (key, value) in &filter.labels {
             select = select.bind(format!("{key}={value}"));
         }
-        select.fetch_all(&self.database.reader).await?.iter().map(Job::from_row).collect()
+        select
+            .fetch_all(&self.database.reader)
+            .await?
+            .iter()
+            .map(Job::from_row)
+            .collect()
     }
 
     /// From the commit on no worker can publish the job. One that has finished stays as it is.
@@ -151,7 +219,10 @@ impl Service {
     }
 
     pub async fn delete(&self, id: JobId) -> Result<()> {
-        let delete = self.database.query("DELETE FROM jobs WHERE id = $1").bind(id.to_string());
+        let delete = self
+            .database
+            .query("DELETE FROM jobs WHERE id = $1")
+            .bind(id.to_string());
         delete.execute(&self.database.writer).await?;
         self.events.announce_change(id);
         Ok(())

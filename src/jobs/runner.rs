@@ -43,7 +43,10 @@ pub fn run() -> io::Result<()> {
 
     let (sender, lines) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
-        io::stdin().lines().map_while(Result::ok).for_each(|line| drop(sender.send(line)));
+        io::stdin()
+            .lines()
+            .map_while(Result::ok)
+            .for_each(|line| drop(sender.send(line)));
         // The pipe closes when the worker dies, however it dies.
         std::process::exit(1);
     });
@@ -52,11 +55,19 @@ pub fn run() -> io::Result<()> {
     let mut order: Order = parse(&next_line()?)?;
     if order.offer_binaries {
         // A file that cannot be read here is reported by the job proper.
-        send(&Message::Wants(formats::wanted_build_ids(&order.files, order.limits).unwrap_or_default()))?;
+        send(&Message::Wants(
+            formats::wanted_build_ids(&order.files, order.limits).unwrap_or_default(),
+        ))?;
         order.files.extend(parse::<Vec<InputFile>>(&next_line()?)?);
     }
     let progress = |stage: &str, done: f32| drop(send(&Message::Stage(stage.into(), done)));
-    send(&match pipeline::run(&order.files, &order.options, order.limits, &order.folder, &progress) {
+    send(&match pipeline::run(
+        &order.files,
+        &order.options,
+        order.limits,
+        &order.folder,
+        &progress,
+    ) {
         Ok(finished) => Message::Finished(finished),
         Err(pipeline::Error::Input(error)) => Message::Refused(error),
         Err(pipeline::Error::Io(error)) => Message::Broke(error.to_string(), error.raw_os_error()),

@@ -12,10 +12,20 @@ use crate::formats::Limits;
 #[command(next_help_heading = "Stores")]
 pub struct StoreSettings {
     /// Holds scratch files, and the database and blobs unless they have URLs
-    #[arg(long, env = "COLDCALL_DATA_DIR", value_name = "DIR", default_value = "coldcall-data")]
+    #[arg(
+        long,
+        env = "COLDCALL_DATA_DIR",
+        value_name = "DIR",
+        default_value = "coldcall-data"
+    )]
     pub data_dir: PathBuf,
     /// postgres://USER:PASSWORD@HOST/NAME or sqlite://PATH
-    #[arg(long, env = "COLDCALL_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    #[arg(
+        long,
+        env = "COLDCALL_DATABASE_URL",
+        value_name = "URL",
+        hide_env_values = true
+    )]
     pub database_url: Option<String>,
     /// s3://BUCKET/PREFIX, set up by the AWS_* variables, or file:///PATH
     #[arg(long, env = "COLDCALL_BLOB_URL", value_name = "URL")]
@@ -35,10 +45,20 @@ pub struct WorkerSettings {
     #[arg(long, env = "COLDCALL_JOB_TIMEOUT", value_name = "TIME", default_value = "1h", value_parser = period)]
     pub job_timeout: Duration,
     /// The most memory that a job may allocate
-    #[arg(long, env = "COLDCALL_JOB_MEMORY", value_name = "SIZE", default_value = "16GiB")]
+    #[arg(
+        long,
+        env = "COLDCALL_JOB_MEMORY",
+        value_name = "SIZE",
+        default_value = "16GiB"
+    )]
     pub job_memory: ByteSize,
     /// The most that a job's files may hold once unpacked
-    #[arg(long, env = "COLDCALL_MAX_EXPANDED", value_name = "SIZE", default_value = "64GiB")]
+    #[arg(
+        long,
+        env = "COLDCALL_MAX_EXPANDED",
+        value_name = "SIZE",
+        default_value = "64GiB"
+    )]
     max_expanded: ByteSize,
     /// The most files in a job, counting the members of archives
     #[arg(long, env = "COLDCALL_MAX_FILES", value_name = "N", default_value_t = Limits::default().files)]
@@ -47,7 +67,12 @@ pub struct WorkerSettings {
     #[arg(long, env = "COLDCALL_LEASE", value_name = "TIME", default_value = "20s", value_parser = period)]
     pub lease: Duration,
     /// A job fails after losing this many workers
-    #[arg(long, env = "COLDCALL_MAX_ATTEMPTS", value_name = "N", default_value_t = 3)]
+    #[arg(
+        long,
+        env = "COLDCALL_MAX_ATTEMPTS",
+        value_name = "N",
+        default_value_t = 3
+    )]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub max_attempts: u32,
     /// How long running jobs and requests get to finish after SIGTERM
@@ -61,7 +86,10 @@ impl WorkerSettings {
     }
 
     pub fn limits(&self) -> Limits {
-        Limits { expanded_bytes: self.max_expanded.as_u64(), files: self.max_files }
+        Limits {
+            expanded_bytes: self.max_expanded.as_u64(),
+            files: self.max_files,
+        }
     }
 }
 

@@ -25,20 +25,38 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 pub async fn work(service: Arc<Service>, settings: WorkerSettings) {
     let slots = Arc::new(Semaphore::new(settings.count()));
     let mut attempts = JoinSet::new();
-    while let Some(Ok(slot)) = service.stopping.run_until_cancelled(slots.clone().acquire_owned()).await {
+    while let Some(Ok(slot)) = service
+        .stopping
+        .run_until_cancelled(slots.clone().acquire_owned())
+        .await
+    {
         while attempts.try_join_next().is_some() {}
         match service.claim(settings.lease).await {
             Ok(Some(job)) => {
                 let span = tracing::info_span!("attempt", job = %job.id, attempt = job.attempt);
-                let stage = watch::Sender::new(Stage { name: "fetch".into(), done: 0.0, since: Instant::now() });
-                let attempt = Attempt { service: service.clone(), settings: settings.clone(), job, stage };
+                let stage = watch::Sender::new(Stage {
+                    name: "fetch".into(),
+                    done: 0.0,
+                    since: Instant::now(),
+                });
+                let attempt = Attempt {
+                    service: service.clone(),
+                    settings: settings.clone(),
+                    job,
+                    stage,
+                };
                 let run = async move {
                     attempt.run().await;
                     drop(slot);
                 };
                 attempts.spawn(run.instrument(span));
             }
-            Ok(None) => drop(service.stopping.run_until_cancelled(service.events.wait_for_work()).await),
+            Ok(None) => drop(
+                service
+                    .stopping
+                    .run_until_cancelled(service.events.wait_for_work())
+                    .await,
+            ),
             Err(error) => {
                 tracing::warn!(%error, "cannot claim a job");
                 tokio::time::sleep(RETRY_PAUSE).await;
@@ -64,9 +82,14 @@ struct Attempt {
 impl Attempt {
     async fn run(&self) {
         let (job, metrics) = (&self.job, &self.service.metrics);
-        match job.started_at.and_then(|start| start.duration_since(job.created_at).ok()) {
+        match job
+            .started_at
+            .and_then(|start| start.duration_since(job.created_at).ok())
+        {
             _ if job.attempt > 1 => drop(metrics.retries.inc()),
-            waited => metrics.waits.observe(waited.unwrap_or_default().as_secs_f64()),
+            waited => metrics
+                .waits
+                .observe(waited.unwrap_or_default().as_secs_f64()),
         }
         let drained = async {
             self.service.stopping.cancelled().await;
@@ -87,7 +110,9 @@ impl Attempt {
     async fn keep_lease(&self) {
         let (lease, mut changes) = (self.settings.lease, self.service.events.watch(self.job.id));
         loop {
-            changes.changed_within(HEARTBEAT_INTERVAL.min(lease / 4)).await;
+            changes
+                .changed_within(HEARTBEAT_INTERVAL.min(lease / 4))
+                .await;
             let (stage, done) = {
                 let stage = self.stage.borrow();
                 (stage.name.clone(), stage.done)
@@ -106,7 +131,9 @@ impl Attempt {
         loop {
             match self.service.settle(&self.job, verdict).await {
                 Ok(true) => return,
-                Ok(false) => return tracing::info!("job dropped: it was cancelled, deleted or taken over"),
+                Ok(false) => {
+                    return tracing::info!("job dropped: it was cancelled, deleted or taken over");
+                }
                 Err(error) => tracing::warn!(%error, "cannot record the attempt's end"),
             }
             if Instant::now() >= deadline {
@@ -125,17 +152,31 @@ impl Attempt {
         tracing::warn!(%error, "attempt broke off");
         if error.is_outage() || self.attempts_left() > 0 {
             let after = RETRY_PAUSE * self.job.attempt.clamp(1, 30) as u32;
-            return Verdict::Retry { after, excused: error.is_outage() };
+            return Verdict::Retry {
+                after,
+                excused: error.is_outage(),
+            };
         }
         Verdict::Failed(match error.is_disk_full() {
-            true => InputError::new("storage_full", "the worker's disk is full", "free some space, then rerun the job"),
-            false => InputError::new("worker_error", error.to_string(), "see the worker's log, then rerun the job"),
+            true => InputError::new(
+                "storage_full",
+                "the worker's disk is full",
+                "free some space, then rerun the job",
+            ),
+            false => InputError::new(
+                "worker_error",
+                error.to_string(),
+                "see the worker's log, then rerun the job",
+            ),
         })
     }
 
     async fn execute(&self) -> Result<Verdict> {
         if self.attempts_left() < 0 {
-            let cause = format!("the job lost its worker in each of {} attempts", self.settings.max_attempts);
+            let cause = format!(
+                "the job lost its worker in each of {} attempts",
+                self.settings.max_attempts
+            );
             return Ok(Verdict::Failed(InputError::new(
                 "worker_lost",
                 cause,
@@ -145,7 +186,9 @@ impl Attempt {
         let service = &self.service;
         let folder = service.scratch.folder()?;
         let order = Order {
-            files: service.fetch(&service.files(self.job.id, Role::Input).await?, &folder).await?,
+            files: service
+                .fetch(&service.files(self.job.id, Role::Input).await?, &folder)
+                .await?,
             options: self.job.request.options.clone(),
             limits: self.settings.limits(),
             folder: folder.join("results"),
@@ -163,19 +206,30 @@ impl Attempt {
                     for build_id in build_ids {
                         binaries.extend(service.use_binary(&build_id).await?);
                     }
-                    child.send(&service.fetch(&binaries, &folder).await?).await?;
+                    child
+                        .send(&service.fetch(&binaries, &folder).await?)
+                        .await?;
                 }
                 Message::Stage(name, done) => self.enter(name, done),
                 Message::Finished(finished) => break finished,
                 Message::Refused(error) => return Ok(Verdict::Failed(error)),
-                Message::Broke(_, Some(number)) => return Err(io::Error::from_raw_os_error(number).into()),
+                Message::Broke(_, Some(number)) => {
+                    return Err(io::Error::from_raw_os_error(number).into());
+                }
                 Message::Broke(cause, None) => return Err(io::Error::other(cause).into()),
             }
         };
         tracing::info!(peak_bytes = child.peak_bytes(), "job analyzed");
         drop(child);
         let results = self.store_results(&finished, &order.folder).await?;
-        Ok(Verdict::Succeeded { outcome: Outcome { kind: finished.kind, score: finished.score }, results, binaries })
+        Ok(Verdict::Succeeded {
+            outcome: Outcome {
+                kind: finished.kind,
+                score: finished.score,
+            },
+            results,
+            binaries,
+        })
     }
 
     async fn store_results(&self, finished: &Finished, folder: &Path) -> Result<Vec<StoredFile>> {
@@ -191,7 +245,13 @@ impl Attempt {
     }
 
     fn enter(&self, name: String, done: f32) {
-        let left = self.stage.send_replace(Stage { name, done, since: Instant::now() });
-        self.service.metrics.time_stage(&left.name, left.since.elapsed());
+        let left = self.stage.send_replace(Stage {
+            name,
+            done,
+            since: Instant::now(),
+        });
+        self.service
+            .metrics
+            .time_stage(&left.name, left.since.elapsed());
     }
 }

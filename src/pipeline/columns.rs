@@ -5,7 +5,10 @@ use std::io::{self, Write};
 use crate::arena::{Id, Lists};
 
 pub fn damaged(cause: impl ToString) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, format!("the stored results are damaged: {}", cause.to_string()))
+    io::Error::new(
+        io::ErrorKind::InvalidData,
+        format!("the stored results are damaged: {}", cause.to_string()),
+    )
 }
 
 pub struct Writer<'a>(pub &'a mut dyn Write);
@@ -16,10 +19,18 @@ impl Writer<'_> {
         self.0.write_all(bytes)
     }
 
-    pub fn rows<T, const N: usize>(&mut self, rows: &[T], words: impl Fn(&T) -> [u32; N]) -> io::Result<()> {
-        self.0.write_all(&(4 * N as u64 * rows.len() as u64).to_le_bytes())?;
+    pub fn rows<T, const N: usize>(
+        &mut self,
+        rows: &[T],
+        words: impl Fn(&T) -> [u32; N],
+    ) -> io::Result<()> {
+        self.0
+            .write_all(&(4 * N as u64 * rows.len() as u64).to_le_bytes())?;
         rows.chunks(1 << 14).try_for_each(|chunk| {
-            let bytes: Vec<[[u8; 4]; N]> = chunk.iter().map(|row| words(row).map(u32::to_le_bytes)).collect();
+            let bytes: Vec<[[u8; 4]; N]> = chunk
+                .iter()
+                .map(|row| words(row).map(u32::to_le_bytes))
+                .collect();
             self.0.write_all(bytes.as_flattened().as_flattened())
         })
     }
@@ -29,7 +40,13 @@ impl Writer<'_> {
         lists: &Lists<I, T>,
         words: impl Fn(&T) -> [u32; N],
     ) -> io::Result<()> {
-        self.rows(&lists.iter().map(|(_, list)| list.len() as u32).collect::<Vec<_>>(), |&length| [length])?;
+        self.rows(
+            &lists
+                .iter()
+                .map(|(_, list)| list.len() as u32)
+                .collect::<Vec<_>>(),
+            |&length| [length],
+        )?;
         self.rows(lists.items(), words)
     }
 }
@@ -38,7 +55,10 @@ pub struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
     pub fn bytes(&mut self) -> io::Result<&'a [u8]> {
-        let (length, rest) = self.0.split_first_chunk().ok_or_else(|| damaged("a column is missing"))?;
+        let (length, rest) = self
+            .0
+            .split_first_chunk()
+            .ok_or_else(|| damaged("a column is missing"))?;
         let column;
         (column, self.0) = rest
             .split_at_checked(u64::from_le_bytes(*length) as usize)
@@ -47,15 +67,29 @@ impl<'a> Reader<'a> {
     }
 
     fn words<const N: usize>(&mut self) -> io::Result<impl Iterator<Item = [u32; N]> + use<'a, N>> {
-        Ok(self.bytes()?.as_chunks::<4>().0.as_chunks::<N>().0.iter().map(|row| row.map(u32::from_le_bytes)))
+        Ok(self
+            .bytes()?
+            .as_chunks::<4>()
+            .0
+            .as_chunks::<N>()
+            .0
+            .iter()
+            .map(|row| row.map(u32::from_le_bytes)))
     }
 
-    pub fn rows<T, const N: usize>(&mut self, row: impl FnMut([u32; N]) -> T) -> io::Result<Vec<T>> {
+    pub fn rows<T, const N: usize>(
+        &mut self,
+        row: impl FnMut([u32; N]) -> T,
+    ) -> io::Result<Vec<T>> {
         Ok(self.words()?.map(row).collect())
     }
 
-    pub fn lists<I: Id, T, const N: usize>(&mut self, item: impl FnMut([u32; N]) -> T) -> io::Result<Lists<I, T>> {
-        let (lengths, mut items, mut lists) = (self.words()?, self.words()?.map(item), Lists::default());
+    pub fn lists<I: Id, T, const N: usize>(
+        &mut self,
+        item: impl FnMut([u32; N]) -> T,
+    ) -> io::Result<Lists<I, T>> {
+        let (lengths, mut items, mut lists) =
+            (self.words()?, self.words()?.map(item), Lists::default());
         lengths.for_each(|[length]| _ = lists.push(items.by_ref().take(length as usize)));
         Ok(lists)
     }

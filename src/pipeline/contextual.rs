@@ -40,13 +40,28 @@ struct Report {
 }
 
 impl Contextual {
-    pub fn run(Inputs { profile, decisions, mut warnings }: Inputs, stopwatch: &Stopwatch) -> Result<Self, InputError> {
+    pub fn run(
+        Inputs {
+            profile,
+            decisions,
+            mut warnings,
+        }: Inputs,
+        stopwatch: &Stopwatch,
+    ) -> Result<Self, InputError> {
         let (file, decisions) = decisions.unwrap_or_default();
         let Some((_, mut tree)) = profile else {
             let remedy = "send the contextual profile that they apply to";
-            return Err(InputError::new("no_profile", "there are decisions, but no profile", remedy).in_file(&file));
+            return Err(InputError::new(
+                "no_profile",
+                "there are decisions, but no profile",
+                remedy,
+            )
+            .in_file(&file));
         };
-        let (contexts_before, before) = (tree.nodes.len(), (!decisions.is_empty()).then(|| tree.clone()));
+        let (contexts_before, before) = (
+            tree.nodes.len(),
+            (!decisions.is_empty()).then(|| tree.clone()),
+        );
         let effects = stopwatch.time("inline", 50, || ctxprof::apply(&mut tree, &decisions));
         let effects = effects.map_err(|error| error.in_file(&file))?;
         let flat = stopwatch.time("flatten", 80, || ctxprof::flatten(&tree));
@@ -68,18 +83,31 @@ impl Contextual {
             stages: stopwatch.times(),
             warnings,
         };
-        Ok(Self { report, before, after: tree })
+        Ok(Self {
+            report,
+            before,
+            after: tree,
+        })
     }
 
     pub fn write_report(&self, out: &mut dyn Write) -> io::Result<()> {
         buffered(out, |out| {
-            serde_json::to_writer(&mut *out, &self.report).map_err(io::Error::from).and_then(|()| writeln!(out))
+            serde_json::to_writer(&mut *out, &self.report)
+                .map_err(io::Error::from)
+                .and_then(|()| writeln!(out))
         })
     }
 
     /// A few lines for a terminal, each ended by a line feed.
     pub fn summary(&self) -> String {
-        let Report { roots, contexts_before, contexts_after, functions, decisions, .. } = &self.report;
+        let Report {
+            roots,
+            contexts_before,
+            contexts_after,
+            functions,
+            decisions,
+            ..
+        } = &self.report;
         let touched: usize = decisions.iter().map(|effect| effect.contexts).sum();
         format!(
             "roots      {roots}\ncontexts   {contexts_before} before, {contexts_after} after\nfunctions  {functions}\n\
@@ -94,9 +122,13 @@ impl Contextual {
 
     pub fn render(&self, view: &View, out: &mut dyn Write) -> Result<(), Error> {
         match view {
-            View::Profile(ProfileFormat::Yaml) => buffered(out, |out| yaml_writer::write(&self.after, out))?,
+            View::Profile(ProfileFormat::Yaml) => {
+                buffered(out, |out| yaml_writer::write(&self.after, out))?
+            }
             View::Profile(ProfileFormat::Ctxprof) => out.write_all(&binary::write(&self.after))?,
-            View::Flat => buffered(out, |out| write_flat(&ctxprof::flatten(&self.after).counters, out))?,
+            View::Flat => buffered(out, |out| {
+                write_flat(&ctxprof::flatten(&self.after).counters, out)
+            })?,
             View::Graph(format, query) if query.allocation.is_none() && query.context.is_none() => {
                 self.draw(*format, query, out)?;
             }
@@ -109,29 +141,54 @@ impl Contextual {
         Ok(())
     }
 
-    fn draw(&self, format: GraphFormat, query: &GraphQuery, out: &mut dyn Write) -> Result<(), Error> {
+    fn draw(
+        &self,
+        format: GraphFormat,
+        query: &GraphQuery,
+        out: &mut dyn Write,
+    ) -> Result<(), Error> {
         let (stage, tree) = match query.stage.as_deref() {
             Some("before") => ("before", self.before.as_ref().unwrap_or(&self.after)),
             Some("after" | "final") | None => ("after", &self.after),
             Some(other) => {
                 let cause = format!("a contextual profile has no stage {other:?}");
-                return Err(InputError::new("invalid_query", cause, "ask for before or after").into());
+                return Err(
+                    InputError::new("invalid_query", cause, "ask for before or after").into(),
+                );
             }
         };
         let max_nodes = match format {
-            GraphFormat::Svg => query.max_nodes.unwrap_or(MOST_SVG_NODES).min(MOST_SVG_NODES),
+            GraphFormat::Svg => query
+                .max_nodes
+                .unwrap_or(MOST_SVG_NODES)
+                .min(MOST_SVG_NODES),
             _ => query.max_nodes.unwrap_or(u32::MAX),
         };
-        let named = self.report.decisions.iter().flat_map(|effect| [&*effect.caller, &*effect.callee]);
+        let named = self
+            .report
+            .decisions
+            .iter()
+            .flat_map(|effect| [&*effect.caller, &*effect.callee]);
         let names: Map<Guid, &str> = named.map(|name| (guid(name), name)).collect();
         let functions = query.function.as_deref().map(|wanted| {
-            let by_short_name = names.iter().filter(|(_, name)| short_name(name) == wanted).map(|(&guid, _)| guid);
+            let by_short_name = names
+                .iter()
+                .filter(|(_, name)| short_name(name) == wanted)
+                .map(|(&guid, _)| guid);
             Vec::from_iter(by_short_name.chain([wanted.parse().unwrap_or_else(|_| guid(wanted))]))
         });
-        let drawing = Drawing::new(tree, stage, &names, functions.as_deref(), max_nodes as usize);
+        let drawing = Drawing::new(
+            tree,
+            stage,
+            &names,
+            functions.as_deref(),
+            max_nodes as usize,
+        );
         if let Some(function) = query.function.as_ref().filter(|_| drawing.is_empty()) {
             let cause = format!("{function} has no context {stage} the decisions");
-            return Err(InputError::new("not_found", cause, "give a GUID or a mangled name").into());
+            return Err(
+                InputError::new("not_found", cause, "give a GUID or a mangled name").into(),
+            );
         }
         match format {
             GraphFormat::Dot => buffered(out, |out| drawing.picture().write_dot(out))?,
@@ -144,14 +201,23 @@ impl Contextual {
     pub fn encode(&self) -> io::Result<Vec<u8>> {
         let mut bytes = vec![STORED_VERSION];
         let before = self.before.as_ref().map(binary::write).unwrap_or_default();
-        let parts = [serde_json::to_vec(&self.report)?, binary::write(&self.after), before];
-        parts.iter().try_for_each(|part| Writer(&mut bytes).bytes(part))?;
+        let parts = [
+            serde_json::to_vec(&self.report)?,
+            binary::write(&self.after),
+            before,
+        ];
+        parts
+            .iter()
+            .try_for_each(|part| Writer(&mut bytes).bytes(part))?;
         Ok(bytes)
     }
 
     pub fn decode(bytes: &[u8]) -> io::Result<Self> {
-        let mut parts =
-            Reader(bytes.strip_prefix(&[STORED_VERSION]).ok_or_else(|| damaged("their version is unknown"))?);
+        let mut parts = Reader(
+            bytes
+                .strip_prefix(&[STORED_VERSION])
+                .ok_or_else(|| damaged("their version is unknown"))?,
+        );
         let (report, after, before) = (parts.bytes()?, parts.bytes()?, parts.bytes()?);
         let tree = |bytes| binary::read(bytes).map_err(damaged);
         Ok(Self {
@@ -163,8 +229,15 @@ impl Contextual {
 
     /// Roughly the bytes of memory that this holds.
     pub fn weight(&self) -> usize {
-        let effect = |effect: &Effect| size_of::<Effect>() + 4 * (effect.counters.len() + effect.callsites.len());
-        self.before.iter().chain([&self.after]).map(Tree::weight).chain(self.report.decisions.iter().map(effect)).sum()
+        let effect = |effect: &Effect| {
+            size_of::<Effect>() + 4 * (effect.counters.len() + effect.callsites.len())
+        };
+        self.before
+            .iter()
+            .chain([&self.after])
+            .map(Tree::weight)
+            .chain(self.report.decisions.iter().map(effect))
+            .sum()
     }
 }
 
@@ -190,15 +263,25 @@ fn decision_warnings(effects: &[Effect]) -> impl Iterator<Item = Warning> {
             "if it did run, check its name: that of a static function is `<source file>;<name>`",
         ),
     ];
-    kinds.into_iter().filter_map(|(code, applies, what, remedy)| {
-        let (first, count) =
-            (effects.iter().position(applies)?, effects.iter().filter(|effect| applies(effect)).count());
-        let message = format!("{count} of the decisions {what}, first {}", ctxprof::position(first));
-        Some(Warning::new(code, message, remedy))
-    })
+    kinds
+        .into_iter()
+        .filter_map(|(code, applies, what, remedy)| {
+            let (first, count) = (
+                effects.iter().position(applies)?,
+                effects.iter().filter(|effect| applies(effect)).count(),
+            );
+            let message = format!(
+                "{count} of the decisions {what}, first {}",
+                ctxprof::position(first)
+            );
+            Some(Warning::new(code, message, remedy))
+        })
 }
 
-fn buffered(out: &mut dyn Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+fn buffered(
+    out: &mut dyn Write,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, out);
     write(&mut out)?;
     out.flush()
@@ -213,12 +296,13 @@ mod tests {
     const PROFILE: &str = "Contexts: [{Guid: 1, TotalRootEntryCount: 2, Counters: [10], Callsites: [
         [{Guid: 2, Counters: [7, 3], Callsites: [[{Guid: 4, Counters: [3]}]]}, {Guid: 3, Counters: [3]}],
         [{Guid: 5800840261926955363, Counters: [1]}]]}]";
-    const DECISIONS: &str =
-        r#"[{"caller": "1", "callsite": 0, "callee": "2"}, {"caller": "root", "callsite": 0, "callee": "4"}]"#;
+    const DECISIONS: &str = r#"[{"caller": "1", "callsite": 0, "callee": "2"}, {"caller": "root", "callsite": 0, "callee": "4"}]"#;
 
     fn job(files: &[&str]) -> Result<Contextual, InputError> {
         let mut inputs = Inputs::default();
-        files.iter().try_for_each(|file| inputs.add("file", file.as_bytes()))?;
+        files
+            .iter()
+            .try_for_each(|file| inputs.add("file", file.as_bytes()))?;
         Contextual::run(inputs, &Stopwatch::new(&|_, _| {}))
     }
 
@@ -245,8 +329,14 @@ mod tests {
             "counters": [1], "first_counter": 1, "callsites": [0], "first_callsite": 2,
             "contexts": 1, "contexts_with_callee": 1, "lost_contexts": 1, "wrapped": false,
         });
-        assert_eq!((&report["kind"], &report["decisions"][0]), (&json!("contextual"), &first));
-        assert_eq!(Vec::from_iter(job.warnings().iter().map(|warning| &warning.code)), ["counts_lost"]);
+        assert_eq!(
+            (&report["kind"], &report["decisions"][0]),
+            (&json!("contextual"), &first)
+        );
+        assert_eq!(
+            Vec::from_iter(job.warnings().iter().map(|warning| &warning.code)),
+            ["counts_lost"]
+        );
     }
 
     #[test]
@@ -262,21 +352,54 @@ mod tests {
         for (query, labels, omitted) in [
             (json!({}), &["1", "root", "4"][..], 0),
             (json!({"stage": "before", "max_nodes": 2}), &["1", "2"], 3),
-            (json!({"stage": "before", "function": "2"}), &["1", "2", "4"], 0),
+            (
+                json!({"stage": "before", "function": "2"}),
+                &["1", "2", "4"],
+                0,
+            ),
             (json!({"function": "root"}), &["1", "root"], 0),
         ] {
-            let graph: Value =
-                serde_json::from_str(&render(&job, graph(GraphFormat::Json, query.clone())).unwrap()).unwrap();
-            let nodes =
-                Vec::from_iter(graph["nodes"].as_array().unwrap().iter().map(|node| node["label"].as_str().unwrap()));
-            assert_eq!((&nodes[..], &graph["omitted"]["nodes"]), (labels, &json!(omitted)), "{query}");
-            assert_eq!(graph["edges"].as_array().unwrap().len(), labels.len() - 1, "{query}");
+            let graph: Value = serde_json::from_str(
+                &render(&job, graph(GraphFormat::Json, query.clone())).unwrap(),
+            )
+            .unwrap();
+            let nodes = Vec::from_iter(
+                graph["nodes"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .map(|node| node["label"].as_str().unwrap()),
+            );
+            assert_eq!(
+                (&nodes[..], &graph["omitted"]["nodes"]),
+                (labels, &json!(omitted)),
+                "{query}"
+            );
+            assert_eq!(
+                graph["edges"].as_array().unwrap().len(),
+                labels.len() - 1,
+                "{query}"
+            );
         }
-        assert!(render(&job, graph(GraphFormat::Dot, json!({}))).unwrap().contains("n0 -> n2 "));
-        assert!(render(&job, graph(GraphFormat::Svg, json!({}))).unwrap().contains("call site 2"));
+        assert!(
+            render(&job, graph(GraphFormat::Dot, json!({})))
+                .unwrap()
+                .contains("n0 -> n2 ")
+        );
+        assert!(
+            render(&job, graph(GraphFormat::Svg, json!({})))
+                .unwrap()
+                .contains("call site 2")
+        );
         for (view, code) in [
-            (graph(GraphFormat::Dot, json!({"stage": "cloned"})), "invalid_query"),
-            (graph(GraphFormat::Dot, json!({"function": "2"})), "not_found"),
+            (
+                graph(GraphFormat::Dot, json!({"stage": "cloned"})),
+                "invalid_query",
+            ),
+            (
+                graph(GraphFormat::Dot, json!({"function": "2"})),
+                "not_found",
+            ),
             (View::Profile(ProfileFormat::Pprof), "wrong_job_kind"),
             (View::Program, "wrong_job_kind"),
         ] {
@@ -289,10 +412,15 @@ mod tests {
         let job = job(&[PROFILE, DECISIONS]).unwrap();
         let stored = job.encode().unwrap();
         let decoded = Contextual::decode(&stored).unwrap();
-        for view in
-            [View::Flat, View::Profile(ProfileFormat::Yaml), graph(GraphFormat::Dot, json!({"stage": "before"}))]
-        {
-            assert_eq!(render(&decoded, view.clone()).unwrap(), render(&job, view).unwrap());
+        for view in [
+            View::Flat,
+            View::Profile(ProfileFormat::Yaml),
+            graph(GraphFormat::Dot, json!({"stage": "before"})),
+        ] {
+            assert_eq!(
+                render(&decoded, view.clone()).unwrap(),
+                render(&job, view).unwrap()
+            );
         }
         assert!((0..stored.len()).all(|length| Contextual::decode(&stored[..length]).is_err()));
     }

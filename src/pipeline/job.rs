@@ -16,16 +16,32 @@ pub enum Job {
 }
 
 impl Job {
-    pub fn run(upload: Upload, options: &Options, extras: Extras, stopwatch: &Stopwatch) -> Result<Self, InputError> {
+    pub fn run(
+        upload: Upload,
+        options: &Options,
+        extras: Extras,
+        stopwatch: &Stopwatch,
+    ) -> Result<Self, InputError> {
         if upload.contextual.is_empty() {
             let (heap, findings) = Heap::run(upload, options, extras, stopwatch)?;
-            return Ok(Self::Heap(Box::new(heap), Box::new(findings), stopwatch.times()));
+            return Ok(Self::Heap(
+                Box::new(heap),
+                Box::new(findings),
+                stopwatch.times(),
+            ));
         }
         if upload.profile.is_some() || upload.program.is_some() || !upload.objects.is_empty() {
             let cause = "a contextual profile or decisions came with the files of a heap profile";
-            return Err(InputError::new("mixed_inputs", cause, "send them as two jobs"));
+            return Err(InputError::new(
+                "mixed_inputs",
+                cause,
+                "send them as two jobs",
+            ));
         }
-        Ok(Self::Contextual(Box::new(Contextual::run(upload.contextual, stopwatch)?)))
+        Ok(Self::Contextual(Box::new(Contextual::run(
+            upload.contextual,
+            stopwatch,
+        )?)))
     }
 
     pub fn warnings(&self) -> &[Warning] {
@@ -52,7 +68,12 @@ impl Job {
     pub fn write_plan(&self, out: &mut dyn Write) -> Result<(), Error> {
         let Self::Heap(heap, ..) = self else {
             let cause = "a job on a contextual profile has no plan";
-            return Err(InputError::new("wrong_job_kind", cause, "ask for its profile or its flat counters").into());
+            return Err(InputError::new(
+                "wrong_job_kind",
+                cause,
+                "ask for its profile or its flat counters",
+            )
+            .into());
         };
         Ok(plan_json::write(&heap.program, &heap.plan, out)?)
     }

@@ -69,35 +69,64 @@ pub fn run(
 ) -> Result<Finished, Error> {
     let stopwatch = Stopwatch::new(progress);
     let upload = read(files, options, limits, &stopwatch)?;
-    let job = Job::run(upload, options, Extras { other_planner: true, graphs: true }, &stopwatch)?;
+    let job = Job::run(
+        upload,
+        options,
+        Extras {
+            other_planner: true,
+            graphs: true,
+        },
+        &stopwatch,
+    )?;
     progress("store", 0.9);
-    let mut finished =
-        Finished { kind: Kind::Contextual, score: None, files: vec![REPORT_FILE.into(), RESULTS_FILE.into()] };
+    let mut finished = Finished {
+        kind: Kind::Contextual,
+        score: None,
+        files: vec![REPORT_FILE.into(), RESULTS_FILE.into()],
+    };
     write_file(&folder.join(REPORT_FILE), |out| job.write_report(out))?;
     if let Job::Heap(_, findings, _) = &job {
         write_file(&folder.join(PLAN_FILE), |out| job.write_plan(out))?;
         finished.files.push(PLAN_FILE.into());
         (finished.kind, finished.score) = (Kind::Heap, Some(serde_json::json!(findings.score)));
     }
-    write_file(&folder.join(RESULTS_FILE), |out| Ok(job.into_results().encode(out)?))?;
+    write_file(&folder.join(RESULTS_FILE), |out| {
+        Ok(job.into_results().encode(out)?)
+    })?;
     Ok(finished)
 }
 
-pub fn read(files: &[InputFile], options: &Options, limits: Limits, stopwatch: &Stopwatch) -> Result<Upload, Error> {
+pub fn read(
+    files: &[InputFile],
+    options: &Options,
+    limits: Limits,
+    stopwatch: &Stopwatch,
+) -> Result<Upload, Error> {
     options.validate()?;
-    stopwatch.time("read", 0, || formats::read(files, limits)).map_err(|error| match error {
-        ReadError::Input(error) => Error::Input(error),
-        ReadError::Io(error) => Error::Io(error),
-    })
+    stopwatch
+        .time("read", 0, || formats::read(files, limits))
+        .map_err(|error| match error {
+            ReadError::Input(error) => Error::Input(error),
+            ReadError::Io(error) => Error::Io(error),
+        })
 }
 
 /// A file that is there already stays whole if the content is refused.
-pub fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<(), Error>) -> Result<(), Error> {
+pub fn write_file(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> Result<(), Error>,
+) -> Result<(), Error> {
     let mut out = BufWriter::with_capacity(1 << 16, CreatedOnWrite { path, file: None });
-    write(&mut out).and_then(|()| Ok(out.flush()?)).map_err(|error| match error {
-        Error::Io(error) => io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())).into(),
-        refusal => refusal,
-    })
+    write(&mut out)
+        .and_then(|()| Ok(out.flush()?))
+        .map_err(|error| match error {
+            Error::Io(error) => io::Error::new(
+                error.kind(),
+                format!("cannot write {}: {error}", path.display()),
+            )
+            .into(),
+            refusal => refusal,
+        })
 }
 
 struct CreatedOnWrite<'a> {
@@ -112,7 +141,13 @@ impl Write for CreatedOnWrite<'_> {
         }
         // An old file is cut after the first write, not emptied before it: closing one that was emptied makes ext4
         // write it to disk at once, which takes as long as a small job.
-        let file = self.file.insert(File::options().write(true).create(true).truncate(false).open(self.path)?);
+        let file = self.file.insert(
+            File::options()
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(self.path)?,
+        );
         let written = file.write(bytes)?;
         if file.metadata()?.is_file() {
             file.set_len(written as u64)?;

@@ -73,22 +73,53 @@ impl Options {
         let amount = |value: f64| value.is_finite() && value >= 0.0;
         let (percent, depth) = (self.min_cold_percent, self.tail_call_depth);
         let rules = [
-            ("cold_lifetime", self.cold_lifetime, amount(self.cold_lifetime), "seconds, 0 or more".into()),
-            ("cold_density", self.cold_density, amount(self.cold_density), "a density of 0 or more".into()),
-            ("min_cold_percent", percent, (0.0..=100.0).contains(&percent), "a share from 0 to 100".into()),
-            ("tail_call_depth", depth.into(), depth <= MAX_TAIL_CALL_DEPTH, format!("at most {MAX_TAIL_CALL_DEPTH}")),
+            (
+                "cold_lifetime",
+                self.cold_lifetime,
+                amount(self.cold_lifetime),
+                "seconds, 0 or more".into(),
+            ),
+            (
+                "cold_density",
+                self.cold_density,
+                amount(self.cold_density),
+                "a density of 0 or more".into(),
+            ),
+            (
+                "min_cold_percent",
+                percent,
+                (0.0..=100.0).contains(&percent),
+                "a share from 0 to 100".into(),
+            ),
+            (
+                "tail_call_depth",
+                depth.into(),
+                depth <= MAX_TAIL_CALL_DEPTH,
+                format!("at most {MAX_TAIL_CALL_DEPTH}"),
+            ),
         ];
         if let Some((name, value, _, wanted)) = rules.iter().find(|rule| !rule.2) {
-            return Err(InputError::new("invalid_option", format!("{name} is {value}"), format!("give {wanted}")));
+            return Err(InputError::new(
+                "invalid_option",
+                format!("{name} is {value}"),
+                format!("give {wanted}"),
+            ));
         }
         if self.planner == Planner::Classic && self.max_clones.is_some() {
             let cause = "the classic planner cannot keep to max_clones";
-            return Err(InputError::new("invalid_option", cause, "use the partition planner, or drop max_clones"));
+            return Err(InputError::new(
+                "invalid_option",
+                cause,
+                "use the partition planner, or drop max_clones",
+            ));
         }
         Ok(())
     }
 
     pub fn thresholds(&self) -> Thresholds {
-        Thresholds { lifetime: self.cold_lifetime, density: self.cold_density }
+        Thresholds {
+            lifetime: self.cold_lifetime,
+            density: self.cold_density,
+        }
     }
 }

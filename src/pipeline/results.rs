@@ -34,7 +34,10 @@ impl Results {
                 let (profile, rest) = rayon::join(profile, || compressed(|out| heap.encode(out)));
                 (b'h', vec![profile?, rest?])
             }
-            Self::Contextual(contextual) => (b'c', vec![compressed(|out| out.bytes(&contextual.encode()?))?]),
+            Self::Contextual(contextual) => (
+                b'c',
+                vec![compressed(|out| out.bytes(&contextual.encode()?))?],
+            ),
         };
         out.write_all(&[MAGIC, &[VERSION, kind]].concat())?;
         frames.iter().try_for_each(|frame| out.write_all(frame))
@@ -79,7 +82,12 @@ impl Results {
     pub fn diff(&self, other: &Self, query: &DiffQuery, out: &mut dyn Write) -> Result<(), Error> {
         let (Self::Heap(before), Self::Heap(after)) = (self, other) else {
             let cause = "a job on a contextual profile cannot be compared";
-            return Err(InputError::new("wrong_job_kind", cause, "compare two jobs on heap profiles").into());
+            return Err(InputError::new(
+                "wrong_job_kind",
+                cause,
+                "compare two jobs on heap profiles",
+            )
+            .into());
         };
         write_json(&before.diff(after, query)?, out)
     }

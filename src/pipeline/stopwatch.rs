@@ -21,7 +21,10 @@ pub struct Stopwatch<'a> {
 
 impl<'a> Stopwatch<'a> {
     pub fn new(progress: Progress<'a>) -> Self {
-        Self { progress, times: Mutex::default() }
+        Self {
+            progress,
+            times: Mutex::default(),
+        }
     }
 
     /// `percent` is roughly how much of a job is done when this stage begins.
@@ -30,7 +33,13 @@ impl<'a> Stopwatch<'a> {
         let start = Instant::now();
         let result = tracing::debug_span!("stage", name).in_scope(stage);
         let milliseconds = start.elapsed().as_micros() as f64 / 1000.0;
-        self.times.lock().expect("pushing cannot panic").push((percent, StageTime { name: name.into(), milliseconds }));
+        self.times.lock().expect("pushing cannot panic").push((
+            percent,
+            StageTime {
+                name: name.into(),
+                milliseconds,
+            },
+        ));
         result
     }
 

@@ -20,9 +20,15 @@ pub type Need = [Word];
 pub fn require(words: &mut Vec<Word>, start: usize, question: u32, cold: bool) {
     let index = question / 64;
     if words[start..].last().is_none_or(|word| word.index != index) {
-        words.push(Word { index, ..Word::default() });
+        words.push(Word {
+            index,
+            ..Word::default()
+        });
     }
-    words.last_mut().expect("just pushed").require(question, cold);
+    words
+        .last_mut()
+        .expect("just pushed")
+        .require(question, cold);
 }
 
 impl Word {
@@ -52,9 +58,16 @@ impl Gatherer {
                 self.places.resize(index as usize + 1, 0);
             }
             let place = &mut self.places[index as usize];
-            if self.words.get(*place).is_none_or(|word| word.index != index) {
+            if self
+                .words
+                .get(*place)
+                .is_none_or(|word| word.index != index)
+            {
                 *place = self.words.len();
-                self.words.push(Word { index, ..Word::default() });
+                self.words.push(Word {
+                    index,
+                    ..Word::default()
+                });
             }
             self.words[*place].require(question, cold);
         }
@@ -63,7 +76,9 @@ impl Gatherer {
 }
 
 pub fn size(need: &Need) -> u32 {
-    need.iter().map(|word| (word.cold | word.notcold).count_ones()).sum()
+    need.iter()
+        .map(|word| (word.cold | word.notcold).count_ones())
+        .sum()
 }
 
 /// The answers that a version or a node has promised. Other questions are free.
@@ -75,11 +90,15 @@ pub struct Answers {
 
 impl Answers {
     pub fn free(questions: u32) -> Self {
-        Self { words: SmallVec::from_elem((0, 0), questions.div_ceil(64) as usize) }
+        Self {
+            words: SmallVec::from_elem((0, 0), questions.div_ceil(64) as usize),
+        }
     }
 
     pub fn all_notcold(questions: u32) -> Self {
-        Self { words: SmallVec::from_elem((0, u64::MAX), questions.div_ceil(64) as usize) }
+        Self {
+            words: SmallVec::from_elem((0, u64::MAX), questions.div_ceil(64) as usize),
+        }
     }
 
     #[inline]
@@ -89,7 +108,10 @@ impl Answers {
     }
 
     pub fn set_cold(&mut self, question: u32) {
-        let ((cold, notcold), bit) = (&mut self.words[question as usize / 64], 1 << (question % 64));
+        let ((cold, notcold), bit) = (
+            &mut self.words[question as usize / 64],
+            1 << (question % 64),
+        );
         (*cold, *notcold) = (*cold | bit, *notcold & !bit);
     }
 
@@ -142,7 +164,9 @@ pub fn best_fit(candidates: &[Answers], need: &Need) -> Option<usize> {
     for (index, answers) in candidates.iter().enumerate() {
         match answers.to_learn(need) {
             Some(0) => return Some(index),
-            Some(count) if best.is_none_or(|(least, _)| count < least) => best = Some((count, index)),
+            Some(count) if best.is_none_or(|(least, _)| count < least) => {
+                best = Some((count, index))
+            }
             _ => {}
         }
     }

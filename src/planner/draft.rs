@@ -46,8 +46,15 @@ pub struct Slots {
 impl Slots {
     pub fn new(versions: &Arena<VertexId, u32>) -> Self {
         let mut count = 0;
-        let first = versions.rows().iter().map(|&own| (count, count += own).0).collect();
-        Self { first, count: count as usize }
+        let first = versions
+            .rows()
+            .iter()
+            .map(|&own| (count, count += own).0)
+            .collect();
+        Self {
+            first,
+            count: count as usize,
+        }
     }
 
     pub fn of(&self, vertex: VertexId, version: Version) -> usize {
@@ -67,9 +74,15 @@ impl Draft {
     /// Marks the originals, and the clones that they lead to.
     pub fn reachable(&self, graph: &CallGraph, slots: &Slots) -> Vec<bool> {
         let mut reached = vec![false; slots.count];
-        graph.vertices.ids().for_each(|vertex| reached[slots.of(vertex, 0)] = true);
+        graph
+            .vertices
+            .ids()
+            .for_each(|vertex| reached[slots.of(vertex, 0)] = true);
         let mut follow = |hop: HopId| {
-            let (from, to) = (slots.of(graph.hops[hop].caller, 0), slots.of(graph.hops[hop].callee, 0));
+            let (from, to) = (
+                slots.of(graph.hops[hop].caller, 0),
+                slots.of(graph.hops[hop].callee, 0),
+            );
             let mut grew = false;
             for (version, &target) in self.targets[hop].iter().enumerate() {
                 if target != UNDECIDED && reached[from + version] {
@@ -84,10 +97,18 @@ impl Draft {
             while let Some((hop, _)) = entries.next_if(|(_, hop)| hop.callee < component.end) {
                 follow(hop);
             }
-            pending.extend(component.ids().rev().filter(|&vertex| graph.vertices[vertex].in_cycle));
+            pending.extend(
+                component
+                    .ids()
+                    .rev()
+                    .filter(|&vertex| graph.vertices[vertex].in_cycle),
+            );
             while let Some(vertex) = pending.pop() {
                 is_pending[vertex] = false;
-                for &hop in graph.leaving[vertex].iter().filter(|&&hop| graph.recursive[hop]) {
+                for &hop in graph.leaving[vertex]
+                    .iter()
+                    .filter(|&&hop| graph.recursive[hop])
+                {
                     let callee = graph.hops[hop].callee;
                     if follow(hop) && !std::mem::replace(&mut is_pending[callee], true) {
                         pending.push(callee);
@@ -115,21 +136,39 @@ impl Draft {
         let settle = |row: &Row, vertex: VertexId, settled: &mut Vec<u32>| {
             settled.clear();
             let decided = |version| Some(entry(row, version)).filter(|&value| value != UNDECIDED);
-            settled.extend(kept[vertex].iter().map(|&version| decided(version).or(decided(0)).unwrap_or(0)));
+            settled.extend(
+                kept[vertex]
+                    .iter()
+                    .map(|&version| decided(version).or(decided(0)).unwrap_or(0)),
+            );
             if settled.iter().all(|&value| value == 0) {
                 settled.clear();
             }
         };
         let (mut settled, mut targets, mut cold) = (Vec::new(), Vec::new(), Lists::default());
-        for (hop, row) in graph.hops.rows().iter().zip(self.targets.rows()).filter(|(_, row)| !row.is_empty()) {
+        for (hop, row) in graph
+            .hops
+            .rows()
+            .iter()
+            .zip(self.targets.rows())
+            .filter(|(_, row)| !row.is_empty())
+        {
             settle(row, hop.caller, &mut settled);
-            targets.extend(settled.iter().map(|&target| (hop.call, renumbered[slots.of(hop.callee, target)])));
+            targets.extend(
+                settled
+                    .iter()
+                    .map(|&target| (hop.call, renumbered[slots.of(hop.callee, target)])),
+            );
         }
         for (id, row) in self.hints.iter() {
             settle(row, graph.allocating[id], &mut settled);
             cold.push(settled.iter().map(|&hint| hint == 1));
         }
-        Plan { versions, targets: Lists::grouped(program.calls.len(), targets.iter().copied()), cold }
+        Plan {
+            versions,
+            targets: Lists::grouped(program.calls.len(), targets.iter().copied()),
+            cold,
+        }
     }
 }
 

@@ -12,7 +12,11 @@ impl Tally {
     pub fn of(chains: impl Iterator<Item = (bool, u64)>) -> Self {
         let mut tally = Self::default();
         for (cold, bytes) in chains {
-            let total = if cold { &mut tally.cold } else { &mut tally.notcold };
+            let total = if cold {
+                &mut tally.cold
+            } else {
+                &mut tally.notcold
+            };
             *total = Some(total.unwrap_or(0).saturating_add(bytes));
         }
         tally
@@ -45,6 +49,11 @@ impl Tally {
         if !self.is_mixed() || open.notcold.is_some() {
             return Some(self.is_cold(min_cold_percent));
         }
-        Self { cold: open.cold, ..self }.is_cold(min_cold_percent).then_some(true)
+        Self {
+            cold: open.cold,
+            ..self
+        }
+        .is_cold(min_cold_percent)
+        .then_some(true)
     }
 }

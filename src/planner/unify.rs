@@ -25,17 +25,32 @@ struct Unifier<'a> {
 }
 
 pub fn join_versions_in_cycles(graph: &CallGraph, draft: &mut Draft) {
-    let is_candidate = |&vertex: &VertexId| draft.versions[vertex] > 1 && graph.vertices[vertex].in_cycle;
+    let is_candidate =
+        |&vertex: &VertexId| draft.versions[vertex] > 1 && graph.vertices[vertex].in_cycle;
     let candidates: Vec<_> = graph.vertices.ids().filter(is_candidate).collect();
     if candidates.is_empty() {
         return;
     }
     let slots = Slots::new(&draft.versions);
     let reached = draft.reachable(graph, &slots);
-    let joined_to = draft.versions.rows().iter().flat_map(|&count| 0..count).collect();
+    let joined_to = draft
+        .versions
+        .rows()
+        .iter()
+        .flat_map(|&count| 0..count)
+        .collect();
     let work_left = SPARE_WORK + 4 * slots.count;
     let (joins, filled, pending) = Default::default();
-    let mut unifier = Unifier { graph, draft, slots, joined_to, joins, filled, pending, work_left };
+    let mut unifier = Unifier {
+        graph,
+        draft,
+        slots,
+        joined_to,
+        joins,
+        filled,
+        pending,
+        work_left,
+    };
 
     let mut distinct: Vec<Version> = Vec::new();
     for function in candidates {
@@ -43,7 +58,9 @@ pub fn join_versions_in_cycles(graph: &CallGraph, draft: &mut Draft) {
         for version in 0..unifier.draft.versions[function] {
             if reached[unifier.slots.of(function, version)]
                 && unifier.find(function, version) == version
-                && !distinct.iter().any(|&earlier| unifier.try_join(function, earlier, version))
+                && !distinct
+                    .iter()
+                    .any(|&earlier| unifier.try_join(function, earlier, version))
             {
                 distinct.push(version);
             }
@@ -51,7 +68,9 @@ pub fn join_versions_in_cycles(graph: &CallGraph, draft: &mut Draft) {
     }
     let mut targets = std::mem::take(&mut unifier.draft.targets);
     for (hop, row) in graph.hops.rows().iter().zip(targets.rows_mut()) {
-        row.iter_mut().filter(|target| **target != UNDECIDED).for_each(|own| *own = unifier.find(hop.callee, *own));
+        row.iter_mut()
+            .filter(|target| **target != UNDECIDED)
+            .for_each(|own| *own = unifier.find(hop.callee, *own));
     }
     draft.targets = targets;
 }
@@ -90,25 +109,44 @@ impl Unifier<'_> {
         if kept == dropped {
             return true;
         }
-        let (hops, allocations) = (&self.graph.leaving[function], self.graph.vertices[function].allocations);
-        let Some(work_left) = self.work_left.checked_sub(1 + hops.len() + allocations.len()) else { return false };
+        let (hops, allocations) = (
+            &self.graph.leaving[function],
+            self.graph.vertices[function].allocations,
+        );
+        let Some(work_left) = self
+            .work_left
+            .checked_sub(1 + hops.len() + allocations.len())
+        else {
+            return false;
+        };
         self.work_left = work_left;
         self.joined_to[self.slots.of(function, dropped)] = kept;
         self.joins.push((function, dropped));
-        allocations.ids().all(|allocation| self.join_entries(Decision::Hint(allocation), kept, dropped))
-            && hops.iter().all(|&hop| self.join_entries(Decision::Target(hop), kept, dropped))
+        allocations
+            .ids()
+            .all(|allocation| self.join_entries(Decision::Hint(allocation), kept, dropped))
+            && hops
+                .iter()
+                .all(|&hop| self.join_entries(Decision::Target(hop), kept, dropped))
     }
 
     fn join_entries(&mut self, decision: Decision, kept: Version, dropped: Version) -> bool {
         let row = &mut self.draft[decision];
-        match (draft::entry(row, kept), draft::entry(row, dropped), decision) {
+        match (
+            draft::entry(row, kept),
+            draft::entry(row, dropped),
+            decision,
+        ) {
             (ours, theirs, _) if theirs == UNDECIDED || ours == theirs => {}
             (UNDECIDED, theirs, _) => {
                 draft::decide(row, kept, theirs);
                 self.filled.push((decision, kept));
             }
             (_, _, Decision::Hint(_)) => return false,
-            (ours, theirs, Decision::Target(hop)) => self.pending.push((self.graph.hops[hop].callee, ours, theirs)),
+            (ours, theirs, Decision::Target(hop)) => {
+                self.pending
+                    .push((self.graph.hops[hop].callee, ours, theirs))
+            }
         }
         true
     }

@@ -19,22 +19,43 @@ pub struct Arranged {
 }
 
 pub fn arrange(builder: &ProfileBuilder, frames: &FrameOrder) -> Arranged {
-    let all_observed: Option<Vec<&[PieceId]>> = builder.entries.iter().map(|own| builder.pieces_of(own)).collect();
+    let all_observed: Option<Vec<&[PieceId]>> = builder
+        .entries
+        .iter()
+        .map(|own| builder.pieces_of(own))
+        .collect();
     if let Some(stacks) = all_observed {
-        let renamed = builder.pieces.frames.clone().map(|frame| frames.renamed[frame]);
-        let spell =
-            |stack: &[PieceId], out: &mut [LocationId]| pieces::spell::<USUAL_FRAMES, _, _>(stack, &renamed, out);
+        let renamed = builder
+            .pieces
+            .frames
+            .clone()
+            .map(|frame| frames.renamed[frame]);
+        let spell = |stack: &[PieceId], out: &mut [LocationId]| {
+            pieces::spell::<USUAL_FRAMES, _, _>(stack, &renamed, out)
+        };
         return arrange_by(builder, &stacks, &builder.pieces.keys(&frames.keys), spell);
     }
     let entries = &builder.entries;
-    let observed_length = |index: usize| builder.pieces_of(&entries[index]).map_or(0, |_| entries[index].length());
-    let spelt = Lists::<SampleId, _>::written((0..entries.len()).map(observed_length), |index, out| {
-        let stack = builder.pieces_of(&entries[index.index()]).unwrap_or_default();
-        pieces::spell::<USUAL_FRAMES, _, _>(stack, &builder.pieces.frames, out);
-    });
-    let stacks = entries.iter().zip(spelt.iter()).map(|(entry, (_, own))| builder.frames_of(entry).unwrap_or(own));
+    let observed_length = |index: usize| {
+        builder
+            .pieces_of(&entries[index])
+            .map_or(0, |_| entries[index].length())
+    };
+    let spelt =
+        Lists::<SampleId, _>::written((0..entries.len()).map(observed_length), |index, out| {
+            let stack = builder
+                .pieces_of(&entries[index.index()])
+                .unwrap_or_default();
+            pieces::spell::<USUAL_FRAMES, _, _>(stack, &builder.pieces.frames, out);
+        });
+    let stacks = entries
+        .iter()
+        .zip(spelt.iter())
+        .map(|(entry, (_, own))| builder.frames_of(entry).unwrap_or(own));
     let rename = |stack: &[LocationId], out: &mut [LocationId]| {
-        out.iter_mut().zip(stack).for_each(|(out, &frame)| *out = frames.renamed[frame]);
+        out.iter_mut()
+            .zip(stack)
+            .for_each(|(out, &frame)| *out = frames.renamed[frame]);
     };
     arrange_by(builder, &Vec::from_iter(stacks), &frames.keys, rename)
 }
@@ -60,7 +81,8 @@ fn arrange_by<T: Id>(
     let identity = |sorted: &Sorted| entry(sorted).observation.map_or(0, |seen| seen.identity);
     let frameless = order.partition_point(|sorted| stack(sorted).is_empty());
     order[..frameless].sort_by_key(identity);
-    let is_same = |a: &Sorted, b: &Sorted| b.shared as usize == stack(b).len() && identity(a) == identity(b);
+    let is_same =
+        |a: &Sorted, b: &Sorted| b.shared as usize == stack(b).len() && identity(a) == identity(b);
     let groups: Arena<SampleId, &[Sorted]> = order.chunk_by(is_same).collect();
 
     let write = |sample: SampleId, out: &mut [LocationId]| {
@@ -76,6 +98,18 @@ fn arrange_by<T: Id>(
         }
     };
     let mut entries = Lists::default();
-    groups.rows().iter().for_each(|equals| _ = entries.push(equals.iter().map(|sorted| sorted.index)));
-    Arranged { stacks: Lists::written(groups.rows().iter().map(|equals| entry(&equals[0]).length()), write), entries }
+    groups
+        .rows()
+        .iter()
+        .for_each(|equals| _ = entries.push(equals.iter().map(|sorted| sorted.index)));
+    Arranged {
+        stacks: Lists::written(
+            groups
+                .rows()
+                .iter()
+                .map(|equals| entry(&equals[0]).length()),
+            write,
+        ),
+        entries,
+    }
 }

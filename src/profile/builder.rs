@@ -3,7 +3,9 @@
 use rayon::prelude::*;
 
 use super::pieces::{self, AddressId, PieceId, Pieces, USUAL_PIECES};
-use super::{Callee, Counters, Ending, Interner, Location, LocationId, Obstacle, SiteId, SiteRole, Symbol};
+use super::{
+    Callee, Counters, Ending, Interner, Location, LocationId, Obstacle, SiteId, SiteRole, Symbol,
+};
 use crate::arena::{Arena, Id, Lists};
 use crate::error::InputError;
 use crate::hash::{self, Guid, Map, Set};
@@ -77,7 +79,10 @@ pub struct ProfileBuilder {
 
 impl ProfileBuilder {
     pub fn location(&mut self, location: Location) -> LocationId {
-        *self.location_ids.entry(location).or_insert_with(|| self.locations.push(location))
+        *self
+            .location_ids
+            .entry(location)
+            .or_insert_with(|| self.locations.push(location))
     }
 
     pub fn known_location(&self, location: Location) -> Option<LocationId> {
@@ -86,13 +91,25 @@ impl ProfileBuilder {
 
     /// Every function that has a frame.
     pub fn functions(&self) -> Set<Guid> {
-        self.locations.rows().iter().map(|location| location.function).collect()
+        self.locations
+            .rows()
+            .iter()
+            .map(|location| location.function)
+            .collect()
     }
 
     pub fn stack(&mut self, frames: &[LocationId]) -> Result<StackId, InputError> {
         let stack = self.stacks.intern(frames)?;
-        let innermost = frames.first().map_or(0, |&frame| self.locations[frame].function);
-        self.tallies.rows_mut().resize(self.stacks.lists.len(), Tally { innermost, ..Tally::default() });
+        let innermost = frames
+            .first()
+            .map_or(0, |&frame| self.locations[frame].function);
+        self.tallies.rows_mut().resize(
+            self.stacks.lists.len(),
+            Tally {
+                innermost,
+                ..Tally::default()
+            },
+        );
         Ok(stack)
     }
 
@@ -113,17 +130,34 @@ impl ProfileBuilder {
 
     pub fn end_file(&mut self) {
         for stack in std::mem::take(&mut self.listed) {
-            let Tally { speaker, listings, sum, entry, innermost } = self.tallies[stack];
+            let Tally {
+                speaker,
+                listings,
+                sum,
+                entry,
+                innermost,
+            } = self.tallies[stack];
             // LLVM repeats an entry for each time that a function was inlined into itself. People do not.
             let repeats = if listings == 1 {
                 1
             } else {
-                self.inline_chain(stack).filter(|&own| own == speaker.1).count().max(1) as u64
+                self.inline_chain(stack)
+                    .filter(|&own| own == speaker.1)
+                    .count()
+                    .max(1) as u64
             };
-            let sums = [sum.allocations, sum.bytes, sum.lifetime_ms, sum.access_density];
+            let sums = [
+                sum.allocations,
+                sum.bytes,
+                sum.lifetime_ms,
+                sum.access_density,
+            ];
             let repeated = listings % repeats == 0 && sums.iter().all(|sum| sum % repeats == 0);
-            let [allocations, bytes, lifetime_ms, access_density] =
-                if repeated { sums.map(|sum| sum / repeats) } else { sums };
+            let [allocations, bytes, lifetime_ms, access_density] = if repeated {
+                sums.map(|sum| sum / repeats)
+            } else {
+                sums
+            };
             let entry = entry.unwrap_or_else(|| {
                 self.entries.push(Entry {
                     frames: Frames::Listed(stack),
@@ -133,60 +167,111 @@ impl ProfileBuilder {
                 });
                 self.entries.len() as u32 - 1
             });
-            self.entries[entry as usize].counters.add(Counters { allocations, bytes, lifetime_ms, access_density });
-            self.tallies[stack] = Tally { innermost, entry: Some(entry), ..Tally::default() };
+            self.entries[entry as usize].counters.add(Counters {
+                allocations,
+                bytes,
+                lifetime_ms,
+                access_density,
+            });
+            self.tallies[stack] = Tally {
+                innermost,
+                entry: Some(entry),
+                ..Tally::default()
+            };
         }
     }
 
     fn inline_chain(&self, stack: StackId) -> impl Iterator<Item = Guid> {
-        let chain = self.stacks.lists[stack].split_inclusive(|&frame| !self.locations[frame].inlined).next();
-        chain.unwrap_or_default().iter().map(|&frame| self.locations[frame].function)
+        let chain = self.stacks.lists[stack]
+            .split_inclusive(|&frame| !self.locations[frame].inlined)
+            .next();
+        chain
+            .unwrap_or_default()
+            .iter()
+            .map(|&frame| self.locations[frame].function)
     }
 
     /// Takes the contexts of all raw profiles at once, with the frames of their addresses.
-    pub fn observe(&mut self, frames: &Lists<AddressId, LocationId>, contexts: &[Observed]) -> Result<(), InputError> {
+    pub fn observe(
+        &mut self,
+        frames: &Lists<AddressId, LocationId>,
+        contexts: &[Observed],
+    ) -> Result<(), InputError> {
         self.pieces = Pieces::cut(frames, &self.locations);
         let of_address = &self.pieces.of_address;
-        let sizes: Arena<AddressId, _> = frames.iter().map(|(id, own)| [own.len(), of_address[id].len()]).collect();
-        let add = |[frames, pieces]: [usize; 2], &address| [frames + sizes[address][0], pieces + sizes[address][1]];
-        let sizes: Vec<_> = contexts.par_iter().map(|context| context.stack.iter().fold([0; 2], add)).collect();
-        super::check_frame_count(self.stacks.lists.items().len() + sizes.iter().map(|own| own[0]).sum::<usize>())?;
+        let sizes: Arena<AddressId, _> = frames
+            .iter()
+            .map(|(id, own)| [own.len(), of_address[id].len()])
+            .collect();
+        let add = |[frames, pieces]: [usize; 2], &address| {
+            [frames + sizes[address][0], pieces + sizes[address][1]]
+        };
+        let sizes: Vec<_> = contexts
+            .par_iter()
+            .map(|context| context.stack.iter().fold([0; 2], add))
+            .collect();
+        super::check_frame_count(
+            self.stacks.lists.items().len() + sizes.iter().map(|own| own[0]).sum::<usize>(),
+        )?;
         self.observed = Lists::written(sizes.iter().map(|own| own[1]), |context: StackId, out| {
             pieces::spell::<USUAL_PIECES, _, _>(contexts[context.index()].stack, of_address, out)
         });
-        self.entries.extend(contexts.iter().zip(sizes).zip(0..).map(|((context, [length, _]), index)| Entry {
-            frames: Frames::Observed(StackId(index)),
-            length: length as u32,
-            counters: context.counters,
-            observation: Some(context.seen),
-        }));
+        self.entries.extend(contexts.iter().zip(sizes).zip(0..).map(
+            |((context, [length, _]), index)| Entry {
+                frames: Frames::Observed(StackId(index)),
+                length: length as u32,
+                counters: context.counters,
+                observation: Some(context.seen),
+            },
+        ));
         Ok(())
     }
 
     /// `None` for a context of a raw profile.
     pub(super) fn frames_of(&self, entry: &Entry) -> Option<&[LocationId]> {
-        let Frames::Listed(stack) = entry.frames else { return None };
+        let Frames::Listed(stack) = entry.frames else {
+            return None;
+        };
         Some(&self.stacks.lists[stack])
     }
 
     /// `None` for a context of a symbolized profile.
     pub(super) fn pieces_of(&self, entry: &Entry) -> Option<&[PieceId]> {
-        let Frames::Observed(stack) = entry.frames else { return None };
+        let Frames::Observed(stack) = entry.frames else {
+            return None;
+        };
         Some(&self.observed[stack])
     }
 
     pub fn site(&mut self, frames: &[LocationId], role: SiteRole) -> Result<SiteId, InputError> {
         let site = self.sites.intern(frames)?;
-        self.site_roles.rows_mut().resize(self.sites.lists.len(), role);
+        self.site_roles
+            .rows_mut()
+            .resize(self.sites.lists.len(), role);
         self.site_roles[site] = self.site_roles[site].max(role);
         Ok(site)
     }
 
     /// Takes a call site from the record of `function`.
-    pub fn list_site(&mut self, function: Guid, frames: &[LocationId], targets: &[Guid]) -> Result<(), InputError> {
-        let innermost = frames.first().is_some_and(|&frame| self.locations[frame].function == function);
-        let site = self.site(frames, if innermost { SiteRole::Call } else { SiteRole::Allocation })?;
-        self.callees.extend(targets.iter().map(|&target| (site, Callee::Target(target))));
+    pub fn list_site(
+        &mut self,
+        function: Guid,
+        frames: &[LocationId],
+        targets: &[Guid],
+    ) -> Result<(), InputError> {
+        let innermost = frames
+            .first()
+            .is_some_and(|&frame| self.locations[frame].function == function);
+        let site = self.site(
+            frames,
+            if innermost {
+                SiteRole::Call
+            } else {
+                SiteRole::Allocation
+            },
+        )?;
+        self.callees
+            .extend(targets.iter().map(|&target| (site, Callee::Target(target))));
         Ok(())
     }
 
@@ -201,9 +286,18 @@ impl ProfileBuilder {
     /// Of two symbols for one GUID the one with a file is kept, and then the least, so that order does not matter.
     pub fn symbol(&mut self, function: Guid, symbol: Symbol) {
         fn rank(symbol: &Symbol) -> impl Ord {
-            (symbol.file.is_empty(), &symbol.file, symbol.first_line, &symbol.name)
+            (
+                symbol.file.is_empty(),
+                &symbol.file,
+                symbol.first_line,
+                &symbol.name,
+            )
         }
-        if self.symbols.get(&function).is_none_or(|known| rank(&symbol) < rank(known)) {
+        if self
+            .symbols
+            .get(&function)
+            .is_none_or(|known| rank(&symbol) < rank(known))
+        {
             self.symbols.insert(function, symbol);
         }
     }
@@ -212,7 +306,10 @@ impl ProfileBuilder {
     pub fn named(&mut self, name: &str) -> Guid {
         let name = super::canonical_name(name);
         let function = hash::guid(name);
-        self.symbols.entry(function).or_insert_with(|| Symbol { name: name.into(), ..Symbol::default() });
+        self.symbols.entry(function).or_insert_with(|| Symbol {
+            name: name.into(),
+            ..Symbol::default()
+        });
         function
     }
 }

@@ -13,7 +13,8 @@ pub struct Thresholds {
 impl Thresholds {
     /// Rounds to `f32` after every step, so that borderline contexts fall on the same side as in clang.
     pub fn is_cold(self, counters: &Counters) -> bool {
-        counters.density() < self.density as f32 && counters.mean_lifetime_ms() >= (self.lifetime * 1000.0) as f32
+        counters.density() < self.density as f32
+            && counters.mean_lifetime_ms() >= (self.lifetime * 1000.0) as f32
     }
 }
 
@@ -34,7 +35,10 @@ mod tests {
 
     #[test]
     fn rounds_as_clang_does() {
-        let thresholds = Thresholds { lifetime: 200.0, density: 0.05 };
+        let thresholds = Thresholds {
+            lifetime: 200.0,
+            density: 0.05,
+        };
         for (allocations, lifetime_ms, access_density, cold) in [
             (1, 200_000, 4, true),
             (1, 200_000, 5, false),
@@ -47,7 +51,12 @@ mod tests {
             (10_000_000, 10_000_000_000_000, 49_999_999, false),
             (0, 500_000, 0, false),
         ] {
-            let counters = Counters { allocations, bytes: 8, lifetime_ms, access_density };
+            let counters = Counters {
+                allocations,
+                bytes: 8,
+                lifetime_ms,
+                access_density,
+            };
             assert_eq!(thresholds.is_cold(&counters), cold, "{counters:?}");
         }
     }

@@ -27,7 +27,12 @@ pub(super) fn complete(profile: &Profile, seen: &[Option<Ending>]) -> Arena<Samp
         return all;
     }
     let mut has_caller = Arena::filled(false, profile.locations.len());
-    let is_call: Arena<_, _> = profile.locations.rows().iter().map(|location| !location.inlined).collect();
+    let is_call: Arena<_, _> = profile
+        .locations
+        .rows()
+        .iter()
+        .map(|location| !location.inlined)
+        .collect();
     let mut depths = Vec::with_capacity(seen.len());
     for (_, stack) in profile.stacks.iter() {
         let inner = &stack[..stack.len().saturating_sub(1)];
@@ -36,13 +41,18 @@ pub(super) fn complete(profile: &Profile, seen: &[Option<Ending>]) -> Arena<Samp
     }
     let called = profile.locations.iter().filter(|&(id, _)| has_caller[id]);
     let called: Set<_> = called.map(|(_, location)| location.function).collect();
-    let (main, deepest) = (hash::guid("main"), depths.iter().copied().max().unwrap_or(0));
+    let (main, deepest) = (
+        hash::guid("main"),
+        depths.iter().copied().max().unwrap_or(0),
+    );
     let full = Ending::DEFAULT_LIMIT - 1;
 
     let estimate = |((_, stack), depth): ((SampleId, &[_]), usize)| match stack.last() {
         Some(&top) if profile.locations[top].function != main => {
             let mid_way = called.contains(&profile.locations[top].function);
-            if depth == full && deepest == full || mid_way && depth + UNSEEN_CALLS >= deepest.max(full) {
+            if depth == full && deepest == full
+                || mid_way && depth + UNSEEN_CALLS >= deepest.max(full)
+            {
                 Ending::AtLimit
             } else if deepest == 1 {
                 Ending::Broken
@@ -52,5 +62,11 @@ pub(super) fn complete(profile: &Profile, seen: &[Option<Ending>]) -> Arena<Samp
         }
         _ => Ending::Whole,
     };
-    profile.stacks.iter().zip(depths).zip(seen).map(|(sample, seen)| seen.unwrap_or_else(|| estimate(sample))).collect()
+    profile
+        .stacks
+        .iter()
+        .zip(depths)
+        .zip(seen)
+        .map(|(sample, seen)| seen.unwrap_or_else(|| estimate(sample)))
+        .collect()
 }

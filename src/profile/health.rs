@@ -4,20 +4,43 @@ use super::{Counters, Ending, Profile, Thresholds};
 use crate::error::Warning;
 
 pub fn check(profile: &Profile, thresholds: Thresholds) -> Vec<Warning> {
-    [nothing_cold(profile, thresholds), at_limit(profile), broken(profile)].into_iter().flatten().collect()
+    [
+        nothing_cold(profile, thresholds),
+        at_limit(profile),
+        broken(profile),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 fn nothing_cold(profile: &Profile, thresholds: Thresholds) -> Option<Warning> {
-    let hintable = profile.samples.rows().iter().filter(|sample| sample.obstacle.is_none());
-    let hintable: Vec<_> = hintable.map(|sample| sample.counters).filter(|sums| sums.allocations > 0).collect();
+    let hintable = profile
+        .samples
+        .rows()
+        .iter()
+        .filter(|sample| sample.obstacle.is_none());
+    let hintable: Vec<_> = hintable
+        .map(|sample| sample.counters)
+        .filter(|sums| sums.allocations > 0)
+        .collect();
     if hintable.iter().any(|counters| thresholds.is_cold(counters)) {
         return None;
     }
     let Some(better) = suggest(&hintable, thresholds) else {
-        let remedy = "profile a run that allocates through operator new, and send every instrumented module";
-        return Some(Warning::new("nothing_cold", "the profile has no context that a hint could reach", remedy));
+        let remedy =
+            "profile a run that allocates through operator new, and send every instrumented module";
+        return Some(Warning::new(
+            "nothing_cold",
+            "the profile has no context that a hint could reach",
+            remedy,
+        ));
     };
-    let longest = hintable.iter().map(Counters::mean_lifetime_ms).fold(0.0, f32::max) / 1000.0;
+    let longest = hintable
+        .iter()
+        .map(Counters::mean_lifetime_ms)
+        .fold(0.0, f32::max)
+        / 1000.0;
     let message = format!(
         "nothing from operator new is cold at cold_lifetime={} and cold_density={}; the longest mean lifetime is {longest:.3} s",
         thresholds.lifetime, thresholds.density
@@ -26,7 +49,10 @@ fn nothing_cold(profile: &Profile, thresholds: Thresholds) -> Option<Warning> {
         "profile a longer run, or try cold_lifetime={} and cold_density={}, at which {} of {} contexts are cold",
         better.lifetime,
         better.density,
-        hintable.iter().filter(|counters| better.is_cold(counters)).count(),
+        hintable
+            .iter()
+            .filter(|counters| better.is_cold(counters))
+            .count(),
         hintable.len()
     );
     Some(Warning::new("nothing_cold", message, remedy))
@@ -35,20 +61,41 @@ fn nothing_cold(profile: &Profile, thresholds: Thresholds) -> Option<Warning> {
 /// Prefers thresholds that leave something notcold, and then the longest lifetime that makes a fair share cold.
 fn suggest(contexts: &[Counters], given: Thresholds) -> Option<Thresholds> {
     let fair_share = contexts.iter().map(|counters| counters.bytes).sum::<u64>() / 20;
-    let candidates = [0.0, 0.75, 0.95, 1.0].into_iter().filter_map(|share| candidate(contexts, given, share));
+    let candidates = [0.0, 0.75, 0.95, 1.0]
+        .into_iter()
+        .filter_map(|share| candidate(contexts, given, share));
     candidates.max_by_key(|thresholds| {
-        let cold = contexts.iter().filter(|counters| thresholds.is_cold(counters));
-        (cold.clone().count() < contexts.len(), cold.map(|counters| counters.bytes).sum::<u64>().min(fair_share))
+        let cold = contexts
+            .iter()
+            .filter(|counters| thresholds.is_cold(counters));
+        (
+            cold.clone().count() < contexts.len(),
+            cold.map(|counters| counters.bytes)
+                .sum::<u64>()
+                .min(fair_share),
+        )
     })
 }
 
 /// Round thresholds, no stricter than the given ones, for the least used of the bytes that outlive `share` of all.
 fn candidate(contexts: &[Counters], given: Thresholds, share: f64) -> Option<Thresholds> {
     let long = quantile(contexts.iter(), Counters::mean_lifetime_ms, share)? / 1000.0;
-    let lifetime = round_numbers().take_while(|&step| step <= long / 2.0).last().unwrap_or(0.0).min(given.lifetime);
-    let long_lived = |counters: &&Counters| Thresholds { lifetime, density: f64::INFINITY }.is_cold(counters);
+    let lifetime = round_numbers()
+        .take_while(|&step| step <= long / 2.0)
+        .last()
+        .unwrap_or(0.0)
+        .min(given.lifetime);
+    let long_lived = |counters: &&Counters| {
+        Thresholds {
+            lifetime,
+            density: f64::INFINITY,
+        }
+        .is_cold(counters)
+    };
     let sparse = quantile(contexts.iter().filter(long_lived), Counters::density, 0.25)?;
-    let density = round_numbers().find(|&step| step as f32 > sparse as f32)?.max(given.density);
+    let density = round_numbers()
+        .find(|&step| step as f32 > sparse as f32)?
+        .max(given.density);
     Some(Thresholds { lifetime, density })
 }
 
@@ -58,8 +105,14 @@ fn round_numbers() -> impl Iterator<Item = f64> {
 }
 
 /// The value that this share of the bytes does not exceed.
-fn quantile<'a>(contexts: impl Iterator<Item = &'a Counters>, value: fn(&Counters) -> f32, share: f64) -> Option<f64> {
-    let mut values: Vec<_> = contexts.map(|counters| (value(counters), counters.bytes as f64)).collect();
+fn quantile<'a>(
+    contexts: impl Iterator<Item = &'a Counters>,
+    value: fn(&Counters) -> f32,
+    share: f64,
+) -> Option<f64> {
+    let mut values: Vec<_> = contexts
+        .map(|counters| (value(counters), counters.bytes as f64))
+        .collect();
     values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let mut left = share * values.iter().map(|(_, bytes)| bytes).sum::<f64>();
     let found = values.iter().find(|(_, bytes)| {
@@ -71,21 +124,36 @@ fn quantile<'a>(contexts: impl Iterator<Item = &'a Counters>, value: fn(&Counter
 
 fn at_limit(profile: &Profile) -> Option<Warning> {
     let share = share_of(profile, Ending::AtLimit, 1)?;
-    let message =
-        format!("{share} end at the runtime's limit (30 frames by default), so their outer callers are unknown");
-    Some(Warning::new("stacks_cut_short", message, "profile with MEMPROF_OPTIONS=malloc_context_size=255"))
+    let message = format!(
+        "{share} end at the runtime's limit (30 frames by default), so their outer callers are unknown"
+    );
+    Some(Warning::new(
+        "stacks_cut_short",
+        message,
+        "profile with MEMPROF_OPTIONS=malloc_context_size=255",
+    ))
 }
 
 fn broken(profile: &Profile) -> Option<Warning> {
     let share = share_of(profile, Ending::Broken, 10)?;
-    let message = format!("{share} stop before the start of their thread, so different contexts may have become one");
-    let remedy = "build the profiled program with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
+    let message = format!(
+        "{share} stop before the start of their thread, so different contexts may have become one"
+    );
+    let remedy =
+        "build the profiled program with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
     Some(Warning::new("missing_frame_pointers", message, remedy))
 }
 
 /// Words for the stacks with this ending, if they are at least `least_percent` of all that have frames.
 fn share_of(profile: &Profile, ending: Ending, least_percent: usize) -> Option<String> {
-    let endings = profile.endings.iter().filter(|&(sample, _)| !profile.stacks[sample].is_empty());
-    let (all, some) = (endings.clone().count(), endings.filter(|&(_, &own)| own == ending).count());
-    (some > 0 && some * 100 >= all * least_percent).then(|| format!("{some} of {all} stacks ({}%)", some * 100 / all))
+    let endings = profile
+        .endings
+        .iter()
+        .filter(|&(sample, _)| !profile.stacks[sample].is_empty());
+    let (all, some) = (
+        endings.clone().count(),
+        endings.filter(|&(_, &own)| own == ending).count(),
+    );
+    (some > 0 && some * 100 >= all * least_percent)
+        .then(|| format!("{some} of {all} stacks ({}%)", some * 100 / all))
 }

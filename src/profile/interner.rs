@@ -24,7 +24,9 @@ impl<I: Id, T: Id> Interner<I, T> {
         hash_ids(list, &mut hasher);
         let mut key = hasher.finish();
         while let Some(&id) = self.by_hash.get(&key) {
-            if self.lists[id].len() == list.len() && shared_start(&self.lists[id], list) == list.len() {
+            if self.lists[id].len() == list.len()
+                && shared_start(&self.lists[id], list) == list.len()
+            {
                 return Ok(id);
             }
             key = key.wrapping_add(1);
@@ -38,7 +40,10 @@ impl<I: Id, T: Id> Interner<I, T> {
 
 impl<I, T> Default for Interner<I, T> {
     fn default() -> Self {
-        Self { lists: Lists::default(), by_hash: Map::default() }
+        Self {
+            lists: Lists::default(),
+            by_hash: Map::default(),
+        }
     }
 }
 
@@ -48,14 +53,18 @@ const LANES: usize = 4;
 /// The first id is in the lowest bits.
 #[inline(always)]
 fn packed<T: Id>(ids: &[T]) -> u128 {
-    ids.iter().rev().fold(0, |packed, id| packed << u32::BITS | id.index() as u128)
+    ids.iter()
+        .rev()
+        .fold(0, |packed, id| packed << u32::BITS | id.index() as u128)
 }
 
 /// Quicker than hashing them one by one. It leaves out their number.
 #[inline]
 pub fn hash_ids<T: Id>(ids: &[T], hasher: &mut impl Hasher) {
     let (whole, rest) = ids.as_chunks::<LANES>();
-    whole.iter().for_each(|lanes| hasher.write_u128(packed(lanes)));
+    whole
+        .iter()
+        .for_each(|lanes| hasher.write_u128(packed(lanes)));
     if !rest.is_empty() {
         hasher.write_u128(packed(rest));
     }
@@ -65,11 +74,21 @@ pub fn hash_ids<T: Id>(ids: &[T], hasher: &mut impl Hasher) {
 #[inline]
 pub fn shared_start<T: Id>(a: &[T], b: &[T]) -> usize {
     let mut shared = 0;
-    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+    for (a, b) in a
+        .as_chunks::<LANES>()
+        .0
+        .iter()
+        .zip(b.as_chunks::<LANES>().0)
+    {
         match packed(a) ^ packed(b) {
             0 => shared += LANES,
             bits => return shared + (bits.trailing_zeros() / u32::BITS) as usize,
         }
     }
-    shared + a[shared..].iter().zip(&b[shared..]).take_while(|(a, b)| a.index() == b.index()).count()
+    shared
+        + a[shared..]
+            .iter()
+            .zip(&b[shared..])
+            .take_while(|(a, b)| a.index() == b.index())
+            .count()
 }

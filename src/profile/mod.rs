@@ -125,11 +125,19 @@ pub enum Callee {
 
 impl Callee {
     pub fn direct(self) -> Option<Guid> {
-        if let Self::Direct(function) = self { Some(function) } else { None }
+        if let Self::Direct(function) = self {
+            Some(function)
+        } else {
+            None
+        }
     }
 
     pub fn target(self) -> Option<Guid> {
-        if let Self::Target(function) = self { Some(function) } else { None }
+        if let Self::Target(function) = self {
+            Some(function)
+        } else {
+            None
+        }
     }
 }
 
@@ -154,21 +162,32 @@ pub struct Profile {
 impl Profile {
     /// Whether the stack has lost its outer frames.
     pub fn is_cut_short(&self, sample: SampleId) -> bool {
-        self.endings.rows().get(sample.0 as usize).is_some_and(|&ending| ending != Ending::Whole)
+        self.endings
+            .rows()
+            .get(sample.0 as usize)
+            .is_some_and(|&ending| ending != Ending::Whole)
     }
 
     /// Later stages add sizes up without checking, and pprof's are signed.
     fn sizes_can_be_summed(&self) -> bool {
-        self.samples.rows().iter().map(|sample| u128::from(sample.counters.bytes)).sum::<u128>() <= i64::MAX as u128
+        self.samples
+            .rows()
+            .iter()
+            .map(|sample| u128::from(sample.counters.bytes))
+            .sum::<u128>()
+            <= i64::MAX as u128
     }
 
     /// Every tail call that can follow a call to one of these functions, sorted.
     pub fn tail_calls_from(&self, functions: impl Iterator<Item = Guid>) -> Vec<(Guid, Guid)> {
-        let (mut pending, mut visited, mut found) = (Vec::from_iter(functions), Set::default(), Vec::new());
+        let (mut pending, mut visited, mut found) =
+            (Vec::from_iter(functions), Set::default(), Vec::new());
         while let Some(caller) = pending.pop() {
             if visited.insert(caller) {
                 let first = self.tail_calls.partition_point(|call| call.0 < caller);
-                let own = self.tail_calls[first..].iter().take_while(|call| call.0 == caller);
+                let own = self.tail_calls[first..]
+                    .iter()
+                    .take_while(|call| call.0 == caller);
                 found.extend(own.inspect(|call| pending.push(call.1)));
             }
         }
@@ -185,14 +204,19 @@ impl Profile {
 impl Location {
     /// Without its inline flag.
     fn position(&self) -> Self {
-        Self { inlined: false, ..*self }
+        Self {
+            inlined: false,
+            ..*self
+        }
     }
 }
 
 /// The name that a profile hashes: without the suffixes that ThinLTO promotion and partial inlining add.
 pub fn canonical_name(name: &str) -> &str {
     [".llvm", ".part"].iter().fold(name, |name, suffix| {
-        name.rsplit_once('.').and_then(|(start, _)| start.strip_suffix(suffix)).unwrap_or(name)
+        name.rsplit_once('.')
+            .and_then(|(start, _)| start.strip_suffix(suffix))
+            .unwrap_or(name)
     })
 }
 
@@ -203,5 +227,9 @@ pub fn check_frame_count(frames: usize) -> Result<(), InputError> {
         return Ok(());
     }
     let cause = format!("the distinct stacks hold more than {MOST_FRAMES} frames");
-    Err(InputError::new("too_many_frames", cause, "send fewer profiles in a job, or lower malloc_context_size"))
+    Err(InputError::new(
+        "too_many_frames",
+        cause,
+        "send fewer profiles in a job, or lower malloc_context_size",
+    ))
 }

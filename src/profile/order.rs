@@ -1,7 +1,10 @@
 //! Turns what a builder has gathered into a profile whose order depends on its content alone.
 
 use super::arrange::{Arranged, FrameOrder, arrange};
-use super::{Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder, Sample, SiteId, endings};
+use super::{
+    Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder, Sample, SiteId,
+    endings,
+};
 use crate::arena::{Arena, Lists};
 use crate::error::InputError;
 use crate::hash::{self, Set};
@@ -23,7 +26,10 @@ const C_ALLOCATORS: [&str; 11] = [
 
 impl ProfileBuilder {
     pub fn finish(mut self) -> Result<Profile, InputError> {
-        let mut profile = Profile { symbols: std::mem::take(&mut self.symbols), ..Profile::default() };
+        let mut profile = Profile {
+            symbols: std::mem::take(&mut self.symbols),
+            ..Profile::default()
+        };
         let mut order: Vec<LocationId> = self.locations.ids().collect();
         order.sort_unstable_by_key(|&id| self.locations[id]);
         let mut renamed = Arena::filled(LocationId(0), order.len());
@@ -31,14 +37,20 @@ impl ProfileBuilder {
             renamed[old] = profile.locations.push(self.locations[old]);
         }
         for site in self.site_roles.ids() {
-            self.sites.lists[site].iter_mut().for_each(|frame| *frame = renamed[*frame]);
+            self.sites.lists[site]
+                .iter_mut()
+                .for_each(|frame| *frame = renamed[*frame]);
         }
         self.order_sites(&mut profile);
         self.order_samples(&mut profile, renamed);
 
         if !profile.sizes_can_be_summed() {
             let cause = "the contexts' sizes add up to more than 2^63 bytes";
-            return Err(InputError::new("invalid_profile", cause, "a size is damaged: make the profile again"));
+            return Err(InputError::new(
+                "invalid_profile",
+                cause,
+                "a size is damaged: make the profile again",
+            ));
         }
         Ok(profile)
     }
@@ -51,35 +63,59 @@ impl ProfileBuilder {
             renamed[old] = profile.sites.push(frames.iter().copied());
             profile.site_roles.push(self.site_roles[old]);
         }
-        let mut callees: Vec<_> = self.callees.iter().map(|&(site, callee)| (renamed[site], callee)).collect();
+        let mut callees: Vec<_> = self
+            .callees
+            .iter()
+            .map(|&(site, callee)| (renamed[site], callee))
+            .collect();
         callees.sort_unstable();
         profile.callees = Lists::grouped(profile.sites.len(), callees.iter().copied());
         profile.tail_calls = std::mem::take(&mut self.tail_calls);
         profile.tail_calls.sort_unstable();
         profile.tail_calls.dedup();
-        profile.tail_calls = profile.tail_calls_from(callees.iter().filter_map(|(_, callee)| callee.direct()));
+        profile.tail_calls =
+            profile.tail_calls_from(callees.iter().filter_map(|(_, callee)| callee.direct()));
     }
 
     fn order_samples(&self, profile: &mut Profile, renamed: Arena<LocationId, LocationId>) {
         let sorted = profile.locations.rows();
-        let key = |own: &Location| 1 + sorted.partition_point(|other| other.position() < own.position()) as u32;
-        let frames = FrameOrder { keys: self.locations.rows().iter().map(key).collect(), renamed };
+        let key = |own: &Location| {
+            1 + sorted.partition_point(|other| other.position() < own.position()) as u32
+        };
+        let frames = FrameOrder {
+            keys: self.locations.rows().iter().map(key).collect(),
+            renamed,
+        };
         let (Arranged { stacks, entries }, ()) =
             rayon::join(|| arrange(self, &frames), || drop_unused_symbols(profile));
         let add_up = |(_, equals): (_, &[u32])| {
-            let (entries, mut counters) = (equals.iter().map(|&own| &self.entries[own as usize]), Counters::default());
-            entries.clone().for_each(|entry| counters.add(entry.counters));
+            let (entries, mut counters) = (
+                equals.iter().map(|&own| &self.entries[own as usize]),
+                Counters::default(),
+            );
+            entries
+                .clone()
+                .for_each(|entry| counters.add(entry.counters));
             let observation = entries.filter_map(|entry| entry.observation).min();
             (
-                Sample { counters, obstacle: observation.and_then(|seen| seen.obstacle) },
+                Sample {
+                    counters,
+                    obstacle: observation.and_then(|seen| seen.obstacle),
+                },
                 observation.map(|seen| seen.ending),
             )
         };
         let (mut samples, seen_endings): (Vec<_>, Vec<_>) = entries.iter().map(add_up).unzip();
 
         let c_allocations = c_allocations(profile);
-        for ((sample, (_, stack)), seen) in samples.iter_mut().zip(stacks.iter()).zip(&seen_endings) {
-            let is_c = || profile.runs(stack).next().is_some_and(|own| c_allocations.contains(own));
+        for ((sample, (_, stack)), seen) in samples.iter_mut().zip(stacks.iter()).zip(&seen_endings)
+        {
+            let is_c = || {
+                profile
+                    .runs(stack)
+                    .next()
+                    .is_some_and(|own| c_allocations.contains(own))
+            };
             if seen.is_none() && !c_allocations.is_empty() && is_c() {
                 sample.obstacle = Some(Obstacle::NotOperatorNew);
             }
@@ -91,17 +127,31 @@ impl ProfileBuilder {
 
 /// An executable names far more functions than a profile meets.
 fn drop_unused_symbols(profile: &mut Profile) {
-    let mut used: Set<_> = profile.locations.rows().iter().map(|location| location.function).collect();
-    used.extend(profile.callees.items().iter().filter_map(|callee| callee.direct().or(callee.target())));
+    let mut used: Set<_> = profile
+        .locations
+        .rows()
+        .iter()
+        .map(|location| location.function)
+        .collect();
+    used.extend(
+        profile
+            .callees
+            .items()
+            .iter()
+            .filter_map(|callee| callee.direct().or(callee.target())),
+    );
     used.extend(profile.tail_calls.iter().map(|&(_, callee)| callee));
-    profile.symbols.retain(|function, _| used.contains(function));
+    profile
+        .symbols
+        .retain(|function, _| used.contains(function));
 }
 
 /// The sites at which debug info shows nothing but calls to C allocators.
 fn c_allocations(profile: &Profile) -> Set<&[LocationId]> {
     let allocators = C_ALLOCATORS.map(|name| Callee::Direct(hash::guid(name)));
-    let only_allocators =
-        |callees: &[Callee]| !callees.is_empty() && callees.iter().all(|own| allocators.contains(own));
+    let only_allocators = |callees: &[Callee]| {
+        !callees.is_empty() && callees.iter().all(|own| allocators.contains(own))
+    };
     profile
         .callees
         .iter()

@@ -23,13 +23,23 @@ pub struct Pieces {
 }
 
 impl Pieces {
-    pub fn cut(addresses: &Lists<AddressId, LocationId>, locations: &Arena<LocationId, Location>) -> Self {
+    pub fn cut(
+        addresses: &Lists<AddressId, LocationId>,
+        locations: &Arena<LocationId, Location>,
+    ) -> Self {
         let position = |&frame: &LocationId| locations[frame].position();
-        let ends: Set<_> = addresses.iter().filter_map(|(_, frames)| frames.last()).map(position).collect();
+        let ends: Set<_> = addresses
+            .iter()
+            .filter_map(|(_, frames)| frames.last())
+            .map(position)
+            .collect();
         let (mut pieces, mut ids) = (Self::default(), Map::default());
         for (_, frames) in addresses.iter() {
             let own = frames.split_inclusive(|frame| ends.contains(&position(frame)));
-            let id = |piece| *ids.entry(piece).or_insert_with(|| pieces.frames.push(<[_]>::iter(piece).copied()));
+            let id = |piece| {
+                *ids.entry(piece)
+                    .or_insert_with(|| pieces.frames.push(<[_]>::iter(piece).copied()))
+            };
             pieces.of_address.push(own.map(id));
         }
         pieces
@@ -52,10 +62,17 @@ impl Pieces {
 ///
 /// Lists of up to `USUAL` items are quickest: a copy of that fixed size takes no branch on the length.
 #[inline]
-pub fn spell<const USUAL: usize, I: Id, T: Copy>(ids: &[I], lists: &Lists<I, T>, mut out: &mut [T]) {
+pub fn spell<const USUAL: usize, I: Id, T: Copy>(
+    ids: &[I],
+    lists: &Lists<I, T>,
+    mut out: &mut [T],
+) {
     for &id in ids {
         let span = lists.span(id);
-        match (out.first_chunk_mut::<USUAL>(), lists.items()[span.start..].first_chunk()) {
+        match (
+            out.first_chunk_mut::<USUAL>(),
+            lists.items()[span.start..].first_chunk(),
+        ) {
             (Some(to), Some(from)) if span.len() <= USUAL => *to = *from,
             _ => out[..span.len()].copy_from_slice(&lists[id]),
         }

@@ -21,15 +21,28 @@ pub struct Sorted {
 /// Orders the stacks `0..count` by their keys. Equal ones keep their order.
 ///
 /// `part(a, b, shared)` says where two stacks part, given that their first `shared` frames are equal.
-pub fn sorted(count: usize, part: &(impl Fn(usize, usize, usize) -> Parting + Sync)) -> Vec<Sorted> {
+pub fn sorted(
+    count: usize,
+    part: &(impl Fn(usize, usize, usize) -> Parting + Sync),
+) -> Vec<Sorted> {
     // The key of a first stack is unknown, and so equal to that of every other first stack.
-    let mut stacks: Vec<_> = (0..count as u32).map(|index| Sorted { index, shared: 0, next: u32::MAX }).collect();
+    let mut stacks: Vec<_> = (0..count as u32)
+        .map(|index| Sorted {
+            index,
+            shared: 0,
+            next: u32::MAX,
+        })
+        .collect();
     sort(&mut stacks.clone(), &mut stacks, part);
     stacks
 }
 
 /// Both slices start with the same content. Only `out` ends sorted.
-fn sort(spare: &mut [Sorted], out: &mut [Sorted], part: &(impl Fn(usize, usize, usize) -> Parting + Sync)) {
+fn sort(
+    spare: &mut [Sorted],
+    out: &mut [Sorted],
+    part: &(impl Fn(usize, usize, usize) -> Parting + Sync),
+) {
     if out.len() < 2 {
         return;
     }
@@ -39,7 +52,10 @@ fn sort(spare: &mut [Sorted], out: &mut [Sorted], part: &(impl Fn(usize, usize, 
         sort(out_left, left, part);
         sort(out_right, right, part);
     } else {
-        rayon::join(|| sort(out_left, left, part), || sort(out_right, right, part));
+        rayon::join(
+            || sort(out_left, left, part),
+            || sort(out_right, right, part),
+        );
     }
 
     // The heads of both halves say what they share with the stack that was taken last.
@@ -51,8 +67,13 @@ fn sort(spare: &mut [Sorted], out: &mut [Sorted], part: &(impl Fn(usize, usize, 
             *out = if left_first { *a } else { *b };
             left_first
         } else {
-            let (shared, [key_a, key_b]) = part(a.index as usize, b.index as usize, a.shared as usize);
-            let (first, second, next) = if key_a <= key_b { (a, b, key_b) } else { (b, a, key_a) };
+            let (shared, [key_a, key_b]) =
+                part(a.index as usize, b.index as usize, a.shared as usize);
+            let (first, second, next) = if key_a <= key_b {
+                (a, b, key_b)
+            } else {
+                (b, a, key_a)
+            };
             *out = *first;
             (second.shared, second.next) = (shared as u32, next);
             key_a <= key_b
@@ -60,7 +81,11 @@ fn sort(spare: &mut [Sorted], out: &mut [Sorted], part: &(impl Fn(usize, usize, 
         at_left += usize::from(left_first);
         at_right += usize::from(!left_first);
     }
-    out[at_left + at_right..].copy_from_slice(if at_left < left.len() { &left[at_left..] } else { &right[at_right..] });
+    out[at_left + at_right..].copy_from_slice(if at_left < left.len() {
+        &left[at_left..]
+    } else {
+        &right[at_right..]
+    });
 }
 
 #[cfg(test)]
@@ -71,21 +96,29 @@ mod tests {
     fn agrees_with_a_plain_sort() {
         let mut random = fastrand::Rng::with_seed(1);
         for count in [0, 1, 2, 3, 50, 5000] {
-            let mut stack = |_| Vec::from_iter((0..random.usize(..30)).map(|_| 1 + random.u32(..12) / 10));
+            let mut stack =
+                |_| Vec::from_iter((0..random.usize(..30)).map(|_| 1 + random.u32(..12) / 10));
             let stacks: Vec<_> = (0..count).map(&mut stack).collect();
             let part = |a: usize, b: usize, known: usize| {
-                let shared = stacks[a].iter().zip(&stacks[b]).take_while(|(a, b)| a == b).count();
+                let shared = stacks[a]
+                    .iter()
+                    .zip(&stacks[b])
+                    .take_while(|(a, b)| a == b)
+                    .count();
                 assert!(known <= shared);
-                (shared, [a, b].map(|index| stacks[index].get(shared).copied().unwrap_or(0)))
+                (
+                    shared,
+                    [a, b].map(|index| stacks[index].get(shared).copied().unwrap_or(0)),
+                )
             };
             let (order, mut expected) = (sorted(count, &part), Vec::from_iter(0..count));
             expected.sort_by_key(|&index| &stacks[index]);
-            assert_eq!(Vec::from_iter(order.iter().map(|stack| stack.index as usize)), expected);
-            assert!(
-                order
-                    .windows(2)
-                    .all(|pair| pair[1].shared as usize == part(pair[0].index as usize, pair[1].index as usize, 0).0)
+            assert_eq!(
+                Vec::from_iter(order.iter().map(|stack| stack.index as usize)),
+                expected
             );
+            assert!(order.windows(2).all(|pair| pair[1].shared as usize
+                == part(pair[0].index as usize, pair[1].index as usize, 0).0));
         }
     }
 }

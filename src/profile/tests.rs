@@ -3,7 +3,10 @@ use proptest::prelude::*;
 use super::*;
 use crate::formats::bitstream::tests::seeded;
 
-pub const DEFAULT: Thresholds = Thresholds { lifetime: 200.0, density: 0.05 };
+pub const DEFAULT: Thresholds = Thresholds {
+    lifetime: 200.0,
+    density: 0.05,
+};
 
 pub fn counters(cold: bool, bytes: u64) -> Counters {
     Counters {
@@ -33,7 +36,12 @@ pub fn frames(builder: &mut ProfileBuilder, stack: &str) -> Vec<LocationId> {
 pub fn builder(contexts: &[(&str, bool, u64)]) -> ProfileBuilder {
     let mut builder = ProfileBuilder::default();
     for &(stack, cold, bytes) in contexts {
-        list(&mut builder, stack.split(':').next().unwrap(), stack, counters(cold, bytes));
+        list(
+            &mut builder,
+            stack.split(':').next().unwrap(),
+            stack,
+            counters(cold, bytes),
+        );
     }
     builder.end_file();
     builder
@@ -50,25 +58,56 @@ fn list(builder: &mut ProfileBuilder, record: &str, stack: &str, counters: Count
 }
 
 fn codes(profile: &Profile) -> Vec<String> {
-    health::check(profile, DEFAULT).into_iter().map(|warning| warning.code).collect()
+    health::check(profile, DEFAULT)
+        .into_iter()
+        .map(|warning| warning.code)
+        .collect()
 }
 
 #[test]
 fn a_context_counts_once_however_many_records_list_it() {
     let cases: [(&str, &str, &[&str], u64); 6] = [
-        ("every inlined function", "a:1+b:1+c:1 main:1", &["c", "a", "b"], 8),
+        (
+            "every inlined function",
+            "a:1+b:1+c:1 main:1",
+            &["c", "a", "b"],
+            8,
+        ),
         ("the outermost alone", "a:1+b:1 main:1", &["b"], 8),
         ("a stranger alone", "a:1 main:1", &["x"], 8),
-        ("two entries in each record", "a:1+b:1 main:1", &["b", "b", "a", "a"], 16),
-        ("inlined into itself", "a:1+a:2+b:1 main:1", &["a", "a", "b"], 8),
-        ("inlined into itself, typed once", "a:1+a:2 main:1", &["a"], 8),
+        (
+            "two entries in each record",
+            "a:1+b:1 main:1",
+            &["b", "b", "a", "a"],
+            16,
+        ),
+        (
+            "inlined into itself",
+            "a:1+a:2+b:1 main:1",
+            &["a", "a", "b"],
+            8,
+        ),
+        (
+            "inlined into itself, typed once",
+            "a:1+a:2 main:1",
+            &["a"],
+            8,
+        ),
     ];
     for (name, stack, records, bytes) in cases {
         let mut builder = ProfileBuilder::default();
-        records.iter().for_each(|record| list(&mut builder, record, stack, counters(true, 8)));
+        records
+            .iter()
+            .for_each(|record| list(&mut builder, record, stack, counters(true, 8)));
         builder.end_file();
-        let sizes: Vec<_> =
-            builder.finish().unwrap().samples.rows().iter().map(|sample| sample.counters.bytes).collect();
+        let sizes: Vec<_> = builder
+            .finish()
+            .unwrap()
+            .samples
+            .rows()
+            .iter()
+            .map(|sample| sample.counters.bytes)
+            .collect();
         assert_eq!(sizes, [bytes], "{name}");
     }
 }
@@ -78,18 +117,37 @@ fn equal_frames_of_opposite_types_add_up_before_classifying() {
     let (cold, hot) = (("a:1 main:1", true, 64), ("a:1 main:1", false, 8));
     let merged = profile(&[cold, hot]);
     assert_eq!(merged, profile(&[hot, cold]));
-    let sum = Counters { allocations: 2, bytes: 72, lifetime_ms: 300_010, access_density: 900 };
-    assert_eq!(merged.samples.rows(), [Sample { counters: sum, obstacle: None }]);
+    let sum = Counters {
+        allocations: 2,
+        bytes: 72,
+        lifetime_ms: 300_010,
+        access_density: 900,
+    };
+    assert_eq!(
+        merged.samples.rows(),
+        [Sample {
+            counters: sum,
+            obstacle: None
+        }]
+    );
     assert!(!DEFAULT.is_cold(&sum));
 }
 
 #[test]
 fn stacks_that_differ_only_in_inlining_are_one_context() {
-    let rows = [("a:1 b:1 main:1", true, 1), ("a:1 b:1 main:2", true, 2), ("a:1+b:1 main:1", true, 4)];
+    let rows = [
+        ("a:1 b:1 main:1", true, 1),
+        ("a:1 b:1 main:2", true, 2),
+        ("a:1+b:1 main:1", true, 4),
+    ];
     let merged = profile(&rows);
     assert_eq!(merged, profile(&[rows[2], rows[1], rows[0]]));
-    let summary =
-        merged.stacks.iter().map(|(id, stack)| (merged.runs(stack).count(), merged.samples[id].counters.bytes));
+    let summary = merged.stacks.iter().map(|(id, stack)| {
+        (
+            merged.runs(stack).count(),
+            merged.samples[id].counters.bytes,
+        )
+    });
     assert_eq!(summary.collect::<Vec<_>>(), [(2, 5), (3, 2)]);
 }
 
@@ -138,13 +196,18 @@ proptest! {
 
 #[test]
 fn sizes_that_would_overflow_a_total_are_refused() {
-    let error = builder(&[("a:1", true, u64::MAX), ("a:2", true, 2)]).finish().unwrap_err();
+    let error = builder(&[("a:1", true, u64::MAX), ("a:2", true, 2)])
+        .finish()
+        .unwrap_err();
     assert!(error.cause.contains("2^63"), "{error}");
 
     let (mut damaged, mut stored) = (profile(&[("a:1", true, 1)]), Vec::new());
     damaged.samples.rows_mut()[0].counters.bytes = u64::MAX;
     damaged.encode(&mut stored);
-    assert_eq!(Profile::decode(&stored).unwrap_err().code, "damaged_results");
+    assert_eq!(
+        Profile::decode(&stored).unwrap_err().code,
+        "damaged_results"
+    );
 }
 
 #[test]
@@ -167,7 +230,13 @@ fn shared_starts_are_found_at_every_length() {
     for changed in 0..40 {
         let mut other = stack.clone();
         other[changed] = LocationId(99);
-        assert_eq!((shared_start(&stack, &other), shared_start(&stack, &stack[..changed])), (changed, changed));
+        assert_eq!(
+            (
+                shared_start(&stack, &other),
+                shared_start(&stack, &stack[..changed])
+            ),
+            (changed, changed)
+        );
     }
 }
 
@@ -180,16 +249,48 @@ fn suggested_thresholds_make_something_cold_and_leave_something_notcold() {
         [(900_000, 80, 8), (900_000, 8000, 8)],
     ] {
         let mut builder = ProfileBuilder::default();
-        for (stack, (lifetime_ms, access_density, bytes)) in ["a:1 main:1", "a:1 main:2"].into_iter().zip(rows) {
-            list(&mut builder, "a", stack, Counters { allocations: 1, bytes, lifetime_ms, access_density });
+        for (stack, (lifetime_ms, access_density, bytes)) in
+            ["a:1 main:1", "a:1 main:2"].into_iter().zip(rows)
+        {
+            list(
+                &mut builder,
+                "a",
+                stack,
+                Counters {
+                    allocations: 1,
+                    bytes,
+                    lifetime_ms,
+                    access_density,
+                },
+            );
         }
         builder.end_file();
         let profile = builder.finish().unwrap();
-        let [warning] = &health::check(&profile, DEFAULT)[..] else { panic!("{rows:?}") };
-        let value =
-            |key: &str| warning.remedy.split(key).nth(1).unwrap().split([' ', ',']).next().unwrap().parse().unwrap();
-        let suggested = Thresholds { lifetime: value("cold_lifetime="), density: value("cold_density=") };
-        let types: Vec<_> = profile.samples.rows().iter().map(|sample| suggested.is_cold(&sample.counters)).collect();
+        let [warning] = &health::check(&profile, DEFAULT)[..] else {
+            panic!("{rows:?}")
+        };
+        let value = |key: &str| {
+            warning
+                .remedy
+                .split(key)
+                .nth(1)
+                .unwrap()
+                .split([' ', ','])
+                .next()
+                .unwrap()
+                .parse()
+                .unwrap()
+        };
+        let suggested = Thresholds {
+            lifetime: value("cold_lifetime="),
+            density: value("cold_density="),
+        };
+        let types: Vec<_> = profile
+            .samples
+            .rows()
+            .iter()
+            .map(|sample| suggested.is_cold(&sample.counters))
+            .collect();
         assert_eq!(types, [true, false], "{}", warning.remedy);
         assert_eq!(health::check(&profile, suggested), []);
     }
@@ -198,33 +299,84 @@ fn suggested_thresholds_make_something_cold_and_leave_something_notcold() {
 #[test]
 fn stacks_of_the_runtimes_full_length_are_cut_short_unless_they_reach_main() {
     let deep = |calls: usize, top: &str| format!("a:1 {}{top}", "f:1 ".repeat(calls - 2));
-    for (stack, cut) in
-        [(deep(29, "f:1"), true), (deep(26, "f:1"), true), (deep(29, "main:1"), false), (deep(9, "worker:1"), false)]
-    {
+    for (stack, cut) in [
+        (deep(29, "f:1"), true),
+        (deep(26, "f:1"), true),
+        (deep(29, "main:1"), false),
+        (deep(9, "worker:1"), false),
+    ] {
         let profile = profile(&[(&stack, true, 8)]);
         assert_eq!(profile.is_cut_short(SampleId(0)), cut, "{stack}");
-        assert_eq!(codes(&profile), Vec::from_iter(cut.then_some("stacks_cut_short")), "{stack}");
+        assert_eq!(
+            codes(&profile),
+            Vec::from_iter(cut.then_some("stacks_cut_short")),
+            "{stack}"
+        );
     }
 }
 
 #[test]
 fn stacks_of_one_call_each_point_to_missing_frame_pointers() {
-    assert_eq!(codes(&profile(&[("a:1", true, 8), ("b:1+c:1", true, 8)])), ["missing_frame_pointers"]);
-    assert_eq!(codes(&profile(&[("a:1", true, 8), ("b:1 main:1", true, 8)])), [""; 0]);
+    assert_eq!(
+        codes(&profile(&[("a:1", true, 8), ("b:1+c:1", true, 8)])),
+        ["missing_frame_pointers"]
+    );
+    assert_eq!(
+        codes(&profile(&[("a:1", true, 8), ("b:1 main:1", true, 8)])),
+        [""; 0]
+    );
 }
 
 #[test]
 fn the_first_stored_version_stays_readable() {
-    let profile = Profile::decode(include_bytes!("../../tests/fixtures/profiles/stored-v1.bin")).unwrap();
-    assert_eq!(profile.locations.rows(), [Location { function: 7, line_offset: 2, column: 64, inlined: true }]);
-    let counters = Counters { allocations: 1, bytes: 64, lifetime_ms: 5, access_density: 6 };
-    assert_eq!(profile.samples.rows(), [Sample { counters, obstacle: Some(Obstacle::ModuleNotUploaded) }]);
-    assert_eq!((profile.stacks.items(), profile.endings.rows()), (&[LocationId(0); 2][..], &[Ending::AtLimit][..]));
+    let profile = Profile::decode(include_bytes!(
+        "../../tests/fixtures/profiles/stored-v1.bin"
+    ))
+    .unwrap();
+    assert_eq!(
+        profile.locations.rows(),
+        [Location {
+            function: 7,
+            line_offset: 2,
+            column: 64,
+            inlined: true
+        }]
+    );
+    let counters = Counters {
+        allocations: 1,
+        bytes: 64,
+        lifetime_ms: 5,
+        access_density: 6,
+    };
+    assert_eq!(
+        profile.samples.rows(),
+        [Sample {
+            counters,
+            obstacle: Some(Obstacle::ModuleNotUploaded)
+        }]
+    );
+    assert_eq!(
+        (profile.stacks.items(), profile.endings.rows()),
+        (&[LocationId(0); 2][..], &[Ending::AtLimit][..])
+    );
     assert_eq!(
         (profile.site_roles.rows(), profile.callees.items()),
-        (&[SiteRole::Call][..], &[Callee::Indirect, Callee::Direct(8)][..])
+        (
+            &[SiteRole::Call][..],
+            &[Callee::Indirect, Callee::Direct(8)][..]
+        )
     );
     assert_eq!(profile.tail_calls, [(8, 7)]);
-    assert_eq!(profile.symbols[&7], Symbol { name: "f".into(), file: "f.c".into(), first_line: 9 });
-    assert_eq!(Profile::decode(&[2]).unwrap_err().code, "unsupported_version");
+    assert_eq!(
+        profile.symbols[&7],
+        Symbol {
+            name: "f".into(),
+            file: "f.c".into(),
+            first_line: 9
+        }
+    );
+    assert_eq!(
+        Profile::decode(&[2]).unwrap_err().code,
+        "unsupported_version"
+    );
 }

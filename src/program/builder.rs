@@ -1,6 +1,8 @@
 //! Assembles a program one function at a time.
 
-use super::{Allocation, AllocationId, Call, CallId, Context, FrameId, Function, FunctionId, Program};
+use super::{
+    Allocation, AllocationId, Call, CallId, Context, FrameId, Function, FunctionId, Program,
+};
 use crate::arena::{Id, IdRange};
 use crate::hash::{Guid, Map, StackHash};
 
@@ -27,7 +29,12 @@ impl ProgramBuilder {
     /// The function with this GUID or alias, declared now if it is new.
     pub fn function(&mut self, guid: Guid) -> FunctionId {
         let functions = &mut self.program.functions;
-        *self.functions.entry(guid).or_insert_with(|| functions.push(Function { guid, ..Function::default() }))
+        *self.functions.entry(guid).or_insert_with(|| {
+            functions.push(Function {
+                guid,
+                ..Function::default()
+            })
+        })
     }
 
     pub fn alias(&mut self, alias: Guid, function: FunctionId) {
@@ -50,7 +57,10 @@ impl ProgramBuilder {
         let allocation = self.program.allocations.next_id();
         let function = &mut self.program.functions[id];
         function.defined = true;
-        function.allocations = IdRange { start: allocation, end: allocation };
+        function.allocations = IdRange {
+            start: allocation,
+            end: allocation,
+        };
         function
     }
 
@@ -61,13 +71,20 @@ impl ProgramBuilder {
             self.calls = Map::default();
         }
         let call = self.program.calls.next_id();
-        self.program.functions[id].calls = IdRange { start: call, end: call };
+        self.program.functions[id].calls = IdRange {
+            start: call,
+            end: call,
+        };
     }
 
     /// Adds a call, or with no frames a tail call, to the current function.
     #[inline(always)]
     pub fn call(&mut self, callee: Option<FunctionId>, frames: &[FrameId]) {
-        let mark = 1 << (frames.first().map_or(callee.unwrap_or_default().0, |frame| frame.0) % u64::BITS);
+        let mark = 1
+            << (frames
+                .first()
+                .map_or(callee.unwrap_or_default().0, |frame| frame.0)
+                % u64::BITS);
         let own = self.program.functions[self.current].calls;
         if (self.marks & mark != 0 || own.len() >= MOST_SEARCHED_CALLS)
             && let Some(twin) = self.find_twin(own, callee, frames)
@@ -77,26 +94,47 @@ impl ProgramBuilder {
         }
         self.marks |= mark;
         let program = &mut self.program;
-        program.calls.push(Call { caller: self.current, callee, copies: 1 });
+        program.calls.push(Call {
+            caller: self.current,
+            callee,
+            copies: 1,
+        });
         program.call_frames.push_short(frames, |frame| frame);
         program.functions[self.current].calls.end = program.calls.next_id();
     }
 
     /// If there is none, the call must be added next.
-    fn find_twin(&mut self, own: IdRange<CallId>, callee: Option<FunctionId>, frames: &[FrameId]) -> Option<CallId> {
+    fn find_twin(
+        &mut self,
+        own: IdRange<CallId>,
+        callee: Option<FunctionId>,
+        frames: &[FrameId],
+    ) -> Option<CallId> {
         let (program, next) = (&self.program, self.program.calls.next_id());
-        let is_twin = |&id: &CallId| program.calls[id].callee == callee && program.call_frames[id] == *frames;
-        own.ids().take(MOST_SEARCHED_CALLS).find(is_twin).or_else(|| {
-            let is_indexed = own.len() >= MOST_SEARCHED_CALLS;
-            is_indexed.then(|| *self.calls.entry((callee, frames.into())).or_insert(next)).filter(|&id| id != next)
-        })
+        let is_twin =
+            |&id: &CallId| program.calls[id].callee == callee && program.call_frames[id] == *frames;
+        own.ids()
+            .take(MOST_SEARCHED_CALLS)
+            .find(is_twin)
+            .or_else(|| {
+                let is_indexed = own.len() >= MOST_SEARCHED_CALLS;
+                is_indexed
+                    .then(|| *self.calls.entry((callee, frames.into())).or_insert(next))
+                    .filter(|&id| id != next)
+            })
     }
 
     /// Adds an allocation to the current function.
     pub fn allocation(&mut self, frames: impl IntoIterator<Item = FrameId>) -> AllocationId {
         let next = self.program.contexts.next_id();
-        let contexts = IdRange { start: next, end: next };
-        let id = self.program.allocations.push(Allocation { function: self.current, contexts });
+        let contexts = IdRange {
+            start: next,
+            end: next,
+        };
+        let id = self.program.allocations.push(Allocation {
+            function: self.current,
+            contexts,
+        });
         self.program.allocation_frames.push(frames);
         self.program.functions[self.current].allocations.end = self.program.allocations.next_id();
         id

@@ -49,23 +49,42 @@ impl CallGraph {
         let mut is_taken = Arena::filled(false, program.calls.len());
         paths.items().iter().for_each(|&call| is_taken[call] = true);
         let taken = program.calls.iter().filter(|&(id, _)| is_taken[id]);
-        let taken: Vec<_> = taken.filter_map(|(id, call)| Some((id, call.caller, call.callee?))).collect();
+        let taken: Vec<_> = taken
+            .filter_map(|(id, call)| Some((id, call.caller, call.callee?)))
+            .collect();
 
         // Until they are ordered, the vertices are numbered as their functions are.
         let mut is_caller = Arena::filled(false, program.functions.len());
-        taken.iter().for_each(|&(_, caller, _)| is_caller[caller] = true);
+        taken
+            .iter()
+            .for_each(|&(_, caller, _)| is_caller[caller] = true);
         let mut unordered = Arena::<VertexId, _>::default();
         let vertex_of: Arena<FunctionId, VertexId> = (program.functions.iter())
-            .map(|(id, function)| match is_caller[id] || !function.allocations.is_empty() {
-                true => unordered.push((id, function.allocations)),
-                false => VertexId::default(),
-            })
+            .map(
+                |(id, function)| match is_caller[id] || !function.allocations.is_empty() {
+                    true => unordered.push((id, function.allocations)),
+                    false => VertexId::default(),
+                },
+            )
             .collect();
-        let edges: Vec<_> = taken.iter().map(|&(_, caller, callee)| (vertex_of[caller], vertex_of[callee])).collect();
+        let edges: Vec<_> = taken
+            .iter()
+            .map(|&(_, caller, callee)| (vertex_of[caller], vertex_of[callee]))
+            .collect();
         let count = unordered.len();
         let (order, callers) = rayon::join(
-            || reverse_postorder(&Lists::grouped(count, edges.iter().copied()), unordered.ids()),
-            || Lists::grouped(count, edges.iter().map(|&(caller, callee)| (callee, caller))),
+            || {
+                reverse_postorder(
+                    &Lists::grouped(count, edges.iter().copied()),
+                    unordered.ids(),
+                )
+            },
+            || {
+                Lists::grouped(
+                    count,
+                    edges.iter().map(|&(caller, callee)| (callee, caller)),
+                )
+            },
         );
         let Components { places, firsts } = Components::find(&order, &callers);
 
@@ -78,17 +97,39 @@ impl CallGraph {
         let mut vertices = Arena::filled(blank, count);
         let mut allocating = Arena::filled(VertexId(0), program.allocations.len());
         for (old, &(function, allocations)) in unordered.iter() {
-            vertices[places[old]] = Vertex { function, allocations, component: firsts[old], in_cycle: false };
-            allocations.ids().for_each(|allocation| allocating[allocation] = places[old]);
+            vertices[places[old]] = Vertex {
+                function,
+                allocations,
+                component: firsts[old],
+                in_cycle: false,
+            };
+            allocations
+                .ids()
+                .for_each(|allocation| allocating[allocation] = places[old]);
         }
-        let hops = taken.iter().zip(&edges).map(|(&(call, ..), &(caller, callee))| {
-            (places[callee], Hop { call, caller: places[caller], callee: places[callee] })
-        });
+        let hops = taken
+            .iter()
+            .zip(&edges)
+            .map(|(&(call, ..), &(caller, callee))| {
+                (
+                    places[callee],
+                    Hop {
+                        call,
+                        caller: places[caller],
+                        callee: places[callee],
+                    },
+                )
+            });
         let hops: Arena<HopId, Hop> = Lists::grouped(count, hops).into_items().into();
         let component = |vertex: VertexId| vertices[vertex].component;
-        let recursive: Arena<HopId, _> =
-            hops.rows().iter().map(|hop| component(hop.caller) == component(hop.callee)).collect();
-        hops.iter().filter(|&(id, _)| recursive[id]).for_each(|(_, hop)| vertices[hop.callee].in_cycle = true);
+        let recursive: Arena<HopId, _> = hops
+            .rows()
+            .iter()
+            .map(|hop| component(hop.caller) == component(hop.callee))
+            .collect();
+        hops.iter()
+            .filter(|&(id, _)| recursive[id])
+            .for_each(|(_, hop)| vertices[hop.callee].in_cycle = true);
 
         let (leaving, paths) = rayon::join(
             || Lists::grouped(count, hops.iter().map(|(id, hop)| (hop.caller, id))),
@@ -98,14 +139,29 @@ impl CallGraph {
                 paths.map(|call| hop_of[call])
             },
         );
-        (Self { vertices, hops, recursive, leaving, allocating }, paths)
+        (
+            Self {
+                vertices,
+                hops,
+                recursive,
+                leaving,
+                allocating,
+            },
+            paths,
+        )
     }
 
     /// Each cycle, and alone each vertex that is in none. Callers come first.
     pub fn components(&self) -> impl Iterator<Item = IdRange<VertexId>> {
-        self.vertices.rows().chunk_by(|a, b| a.component == b.component).map(|members| {
-            let start = members[0].component;
-            IdRange { start, end: VertexId::new(start.index() + members.len()) }
-        })
+        self.vertices
+            .rows()
+            .chunk_by(|a, b| a.component == b.component)
+            .map(|members| {
+                let start = members[0].component;
+                IdRange {
+                    start,
+                    end: VertexId::new(start.index() + members.len()),
+                }
+            })
     }
 }

@@ -12,7 +12,11 @@ pub struct Route<'a> {
 /// Calls `separable` with the index of each cold route that no notcold one shares.
 ///
 /// The `count` routes lead to one allocation and are in the order of [`super::Chains`].
-pub fn find_separable<'a>(count: usize, route: impl Fn(usize) -> Route<'a>, mut separable: impl FnMut(usize)) {
+pub fn find_separable<'a>(
+    count: usize,
+    route: impl Fn(usize) -> Route<'a>,
+    mut separable: impl FnMut(usize),
+) {
     let mut open_notcold: Option<&[HopId]> = None;
     let mut latest_notcold: Option<&[HopId]> = None;
     let mut next_notcold = 0;
@@ -24,7 +28,9 @@ pub fn find_separable<'a>(count: usize, route: impl Fn(usize) -> Route<'a>, mut 
             latest_notcold = Some(hops);
         } else if open_notcold.is_none() {
             let shared = if open {
-                next_notcold = (next_notcold.max(index)..count).find(|&later| !route(later).cold).unwrap_or(count);
+                next_notcold = (next_notcold.max(index)..count)
+                    .find(|&later| !route(later).cold)
+                    .unwrap_or(count);
                 next_notcold < count && route(next_notcold).hops.starts_with(hops)
             } else {
                 latest_notcold == Some(hops)

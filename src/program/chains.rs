@@ -5,7 +5,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::tail_calls::{TailCalls, TailPath};
-use super::{AllocationId, Call, CallGraph, CallId, ContextId, FrameId, FunctionId, HopId, Program};
+use super::{
+    AllocationId, Call, CallGraph, CallId, ContextId, FrameId, FunctionId, HopId, Program,
+};
 use crate::arena::{Arena, Id, IdRange, Lists, warm};
 use crate::hash::Map;
 
@@ -59,24 +61,42 @@ struct Batch {
 impl Chains {
     pub fn trace(program: &Program, tail_call_depth: u32) -> Self {
         let index = CallIndex::new(program, tail_call_depth);
-        let batches: Vec<Batch> = batches(&program.allocations, |allocation| allocation.contexts.start.index())
-            .map_init(|| Tracer::new(&index), |tracer, batch| tracer.trace_batch(batch))
-            .collect();
+        let batches: Vec<Batch> = batches(&program.allocations, |allocation| {
+            allocation.contexts.start.index()
+        })
+        .map_init(
+            || Tracer::new(&index),
+            |tracer, batch| tracer.trace_batch(batch),
+        )
+        .collect();
         drop(index);
         let total = |count: fn(&Batch) -> usize| batches.iter().map(count).sum();
         let mut all = Batch::default();
-        all.chains.rows_mut().reserve(total(|batch| batch.chains.len()));
-        all.calls.reserve(total(|batch| batch.chains.len()), total(|batch| batch.calls.items().len()));
+        all.chains
+            .rows_mut()
+            .reserve(total(|batch| batch.chains.len()));
+        all.calls.reserve(
+            total(|batch| batch.chains.len()),
+            total(|batch| batch.calls.items().len()),
+        );
         for batch in batches {
             let shift = |chain: ChainId| ChainId::new(chain.index() + all.chains.len());
             let ranges = batch.of_allocation.iter();
-            all.of_allocation.extend(ranges.map(|own| IdRange { start: shift(own.start), end: shift(own.end) }));
+            all.of_allocation.extend(ranges.map(|own| IdRange {
+                start: shift(own.start),
+                end: shift(own.end),
+            }));
             all.chains.rows_mut().extend_from_slice(batch.chains.rows());
             all.calls.append(&batch.calls);
         }
         // Calls that share a callee keep their order as hops, so the chains stay sorted.
         let (graph, hops) = CallGraph::of(program, all.calls);
-        Self { chains: all.chains, hops, of_allocation: all.of_allocation.into(), graph }
+        Self {
+            chains: all.chains,
+            hops,
+            of_allocation: all.of_allocation.into(),
+            graph,
+        }
     }
 
     /// Runs of allocations that are each worth a thread's while.
@@ -85,8 +105,13 @@ impl Chains {
     }
 
     /// The program's calls that a chain takes, innermost first.
-    pub fn calls(&self, chain: ChainId) -> impl DoubleEndedIterator<Item = CallId> + ExactSizeIterator {
-        self.hops[chain].iter().map(|&hop| self.graph.hops[hop].call)
+    pub fn calls(
+        &self,
+        chain: ChainId,
+    ) -> impl DoubleEndedIterator<Item = CallId> + ExactSizeIterator {
+        self.hops[chain]
+            .iter()
+            .map(|&hop| self.graph.hops[hop].call)
     }
 }
 
@@ -95,11 +120,14 @@ fn batches<T>(
     contexts_before: fn(&T) -> usize,
 ) -> impl IndexedParallelIterator<Item = IdRange<AllocationId>> + use<T> {
     let mut end = AllocationId(0);
-    let runs = rows.rows().chunk_by(|a, b| contexts_before(a) / BATCH == contexts_before(b) / BATCH).map(|run| {
-        let start = end;
-        end = AllocationId::new(start.index() + run.len());
-        IdRange { start, end }
-    });
+    let runs = rows
+        .rows()
+        .chunk_by(|a, b| contexts_before(a) / BATCH == contexts_before(b) / BATCH)
+        .map(|run| {
+            let start = end;
+            end = AllocationId::new(start.index() + run.len());
+            IdRange { start, end }
+        });
     Vec::from_iter(runs).into_par_iter().with_max_len(1)
 }
 
@@ -128,23 +156,46 @@ impl<'a> CallIndex<'a> {
             || Self::candidates(program),
             || {
                 let mut is_called = Arena::filled(false, program.functions.len());
-                program.calls.rows().iter().filter_map(|call| call.callee).for_each(|callee| is_called[callee] = true);
+                program
+                    .calls
+                    .rows()
+                    .iter()
+                    .filter_map(|call| call.callee)
+                    .for_each(|callee| is_called[callee] = true);
                 (is_called, TailCalls::new(program, tail_call_depth))
             },
         );
-        Self { program, by_first_frame, is_called, tail_calls }
+        Self {
+            program,
+            by_first_frame,
+            is_called,
+            tail_calls,
+        }
     }
 
     fn candidates(program: &Program) -> Lists<FrameId, Candidate> {
         let mut is_profiled = Arena::filled(false, program.frames.len());
-        program.context_frames.items().iter().for_each(|&frame| is_profiled[frame] = true);
+        program
+            .context_frames
+            .items()
+            .iter()
+            .for_each(|&frame| is_profiled[frame] = true);
         let first_frame = |call: CallId| program.call_frames[call].first().copied();
-        let calls: Vec<_> =
-            program.calls.ids().filter(|&call| first_frame(call).is_some_and(|own| is_profiled[own])).collect();
+        let calls: Vec<_> = program
+            .calls
+            .ids()
+            .filter(|&call| first_frame(call).is_some_and(|own| is_profiled[own]))
+            .collect();
         let candidate = |&call: &CallId| {
-            let (Call { caller, callee, .. }, span) = (program.calls[call], program.call_frames.span(call));
-            let candidate =
-                Candidate { call, caller, callee, frames: span.len() as u32, first_frame: span.start as u32 };
+            let (Call { caller, callee, .. }, span) =
+                (program.calls[call], program.call_frames.span(call));
+            let candidate = Candidate {
+                call,
+                caller,
+                callee,
+                frames: span.len() as u32,
+                first_frame: span.start as u32,
+            };
             (program.call_frames.items()[span.start], candidate)
         };
         Lists::grouped(program.frames.len(), calls.iter().map(candidate))
@@ -176,17 +227,33 @@ struct Tracer<'a> {
 impl<'a> Tracer<'a> {
     fn new(index: &'a CallIndex<'a>) -> Self {
         let (tail_paths, found, calls, path, pending, spans) = Default::default();
-        Self { index, tail_paths, found, calls, path, pending, spans }
+        Self {
+            index,
+            tail_paths,
+            found,
+            calls,
+            path,
+            pending,
+            spans,
+        }
     }
 
     fn trace_batch(&mut self, allocations: IdRange<AllocationId>) -> Batch {
         let mut batch = Batch::default();
         for id in allocations.ids() {
             let allocation = self.index.program.allocations[id];
-            allocation.contexts.ids().for_each(|context| self.trace_context(allocation.function, context));
+            allocation
+                .contexts
+                .ids()
+                .for_each(|context| self.trace_context(allocation.function, context));
             let calls = &self.calls;
             let order = |(chain, span): &(Chain, Range<usize>)| {
-                (&calls[span.clone()], chain.end != End::Open, chain.cold, chain.context)
+                (
+                    &calls[span.clone()],
+                    chain.end != End::Open,
+                    chain.cold,
+                    chain.context,
+                )
             };
             self.found.sort_unstable_by(|a, b| order(a).cmp(&order(b)));
             let start = batch.chains.next_id();
@@ -194,7 +261,10 @@ impl<'a> Tracer<'a> {
                 batch.chains.push(chain);
                 batch.calls.push(calls[span].iter().copied());
             }
-            batch.of_allocation.push(IdRange { start, end: batch.chains.next_id() });
+            batch.of_allocation.push(IdRange {
+                start,
+                end: batch.chains.next_id(),
+            });
             self.calls.clear();
         }
         batch
@@ -209,9 +279,20 @@ impl<'a> Tracer<'a> {
         self.path.clear();
         self.pending.clear();
         self.spans.clear();
-        self.spans.extend(frames.iter().map(|&frame| self.index.by_first_frame.span(frame)));
-        let candidates = self.spans.iter().filter_map(|span| self.index.by_first_frame.items().get(span.start));
-        warm(candidates.map(|own| program.call_frames.items()[(own.first_frame + own.frames - 1) as usize]));
+        self.spans.extend(
+            frames
+                .iter()
+                .map(|&frame| self.index.by_first_frame.span(frame)),
+        );
+        let candidates = self
+            .spans
+            .iter()
+            .filter_map(|span| self.index.by_first_frame.items().get(span.start));
+        warm(
+            candidates.map(|own| {
+                program.call_frames.items()[(own.first_frame + own.frames - 1) as usize]
+            }),
+        );
         loop {
             if let Some(end) = self.offer_steps(at, frames, &mut explained) {
                 if explained > most_explained {
@@ -221,11 +302,20 @@ impl<'a> Tracer<'a> {
                 if explained == most_explained {
                     let span = self.calls.len()..self.calls.len() + self.path.len();
                     self.calls.extend_from_slice(&self.path);
-                    self.found.push((Chain { context, cold: program.contexts[context].cold, end }, span));
+                    self.found.push((
+                        Chain {
+                            context,
+                            cold: program.contexts[context].cold,
+                            end,
+                        },
+                        span,
+                    ));
                 }
                 ways += 1;
             }
-            let Some(step) = self.pending.pop().filter(|_| ways < MOST_WAYS) else { return };
+            let Some(step) = self.pending.pop().filter(|_| ways < MOST_WAYS) else {
+                return;
+            };
             let call = step.candidate;
             self.path.truncate(step.depth);
             if let Some(callee) = call.callee.filter(|&callee| callee != step.callee)
@@ -239,21 +329,38 @@ impl<'a> Tracer<'a> {
     }
 
     /// Queues the calls that could have entered `at`, or says why there is none.
-    fn offer_steps(&mut self, at: FunctionId, frames: &[FrameId], explained: &mut usize) -> Option<End> {
-        let CallIndex { program, by_first_frame, is_called, tail_calls } = self.index;
+    fn offer_steps(
+        &mut self,
+        at: FunctionId,
+        frames: &[FrameId],
+        explained: &mut usize,
+    ) -> Option<End> {
+        let CallIndex {
+            program,
+            by_first_frame,
+            is_called,
+            tail_calls,
+        } = self.index;
         loop {
             let rest = &frames[*explained..];
-            let Some(&next) = rest.first() else { return Some(if is_called[at] { End::Open } else { End::Root }) };
+            let Some(&next) = rest.first() else {
+                return Some(if is_called[at] { End::Open } else { End::Root });
+            };
             let (queued, mut end) = (self.pending.len(), End::UnknownCall);
             for &candidate in &by_first_frame.items()[self.spans[*explained].clone()] {
-                let own = &program.call_frames.items()[candidate.first_frame as usize..][..candidate.frames as usize];
+                let own = &program.call_frames.items()[candidate.first_frame as usize..]
+                    [..candidate.frames as usize];
                 if own[1..].iter().zip(&rest[1..]).any(|(a, b)| a != b) {
                     continue;
                 }
                 let obstacle = match candidate.callee {
                     Some(callee) if callee == at => None,
                     Some(callee) => {
-                        match self.tail_paths.entry((callee, at)).or_insert_with(|| tail_calls.search(callee, at)) {
+                        match self
+                            .tail_paths
+                            .entry((callee, at))
+                            .or_insert_with(|| tail_calls.search(callee, at))
+                        {
                             TailPath::Unique(_) => None,
                             TailPath::Ambiguous => Some(End::AmbiguousTailCalls),
                             TailPath::TooDeep => Some(End::TailCallsTooDeep),
@@ -266,7 +373,12 @@ impl<'a> Tracer<'a> {
                     Some(obstacle) => end = end.max(obstacle),
                     None => {
                         let explained = frames.len().min(*explained + own.len());
-                        self.pending.push(Step { candidate, callee: at, depth: self.path.len(), explained });
+                        self.pending.push(Step {
+                            candidate,
+                            callee: at,
+                            depth: self.path.len(),
+                            explained,
+                        });
                     }
                 }
             }

@@ -3,7 +3,10 @@
 use crate::arena::{Arena, Id, Lists};
 
 /// What `roots` reach, ordered so that only the edges which close a cycle point backwards.
-pub fn reverse_postorder<I: Id>(successors: &Lists<I, I>, roots: impl Iterator<Item = I>) -> Vec<I> {
+pub fn reverse_postorder<I: Id>(
+    successors: &Lists<I, I>,
+    roots: impl Iterator<Item = I>,
+) -> Vec<I> {
     let mut seen = vec![false; successors.len()];
     let (mut order, mut stack) = (Vec::with_capacity(successors.len()), Vec::new());
     let mut discover = |node: I| !std::mem::replace(&mut seen[node.index()], true);
@@ -42,7 +45,11 @@ impl<I: Id> Components<I> {
             pending.extend(discover(root).then_some(root));
             while let Some(node) = pending.pop() {
                 (firsts[node], placed) = (first, placed + 1);
-                pending.extend(predecessors[node].iter().filter(|&&earlier| discover(earlier)));
+                pending.extend(
+                    predecessors[node]
+                        .iter()
+                        .filter(|&&earlier| discover(earlier)),
+                );
             }
         }
         let (mut places, mut filled) = (firsts.clone(), Arena::<I, u32>::filled(0, order.len()));

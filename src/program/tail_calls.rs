@@ -45,7 +45,12 @@ impl<'a> TailCalls<'a> {
                 tail_calls.push((call.caller, id));
             }
         }
-        Self { program, from: Lists::grouped(program.functions.len(), tail_calls.iter().copied()), is_target, depth }
+        Self {
+            program,
+            from: Lists::grouped(program.functions.len(), tail_calls.iter().copied()),
+            is_target,
+            depth,
+        }
     }
 
     /// Counts ways level by level instead of listing them, so that dense tail calls cannot explode.
@@ -53,13 +58,20 @@ impl<'a> TailCalls<'a> {
         if !self.is_target[goal.0 as usize] {
             return TailPath::Absent;
         }
-        let mut arrivals = vec![Arrival { function: start, several: false, call: CallId(0), previous: 0 }];
+        let mut arrivals = vec![Arrival {
+            function: start,
+            several: false,
+            call: CallId(0),
+            previous: 0,
+        }];
         let (mut level, mut found, mut searched) = (0..1, None, 0);
         let mut next_level: Map<FunctionId, usize> = Map::default();
         for _ in 0..self.depth {
             next_level.clear();
             for previous in level.clone() {
-                let Arrival { function, several, .. } = arrivals[previous];
+                let Arrival {
+                    function, several, ..
+                } = arrivals[previous];
                 searched += self.from[function].len();
                 if searched > MOST_CALLS_SEARCHED {
                     return TailPath::Ambiguous;
@@ -74,15 +86,27 @@ impl<'a> TailCalls<'a> {
                         arrivals[earlier].several = true;
                     } else {
                         next_level.insert(callee, arrivals.len());
-                        arrivals.push(Arrival { function: callee, several, call, previous });
+                        arrivals.push(Arrival {
+                            function: callee,
+                            several,
+                            call,
+                            previous,
+                        });
                     }
                 }
             }
             level = level.end..arrivals.len();
         }
         let Some((last, mut at)) = found else {
-            let frontier = arrivals[level].iter().map(|arrival| arrival.function).collect();
-            return if self.reaches(frontier, goal) { TailPath::TooDeep } else { TailPath::Absent };
+            let frontier = arrivals[level]
+                .iter()
+                .map(|arrival| arrival.function)
+                .collect();
+            return if self.reaches(frontier, goal) {
+                TailPath::TooDeep
+            } else {
+                TailPath::Absent
+            };
         };
         let mut path = SmallVec::from_slice(&[last]);
         while at != 0 {
@@ -93,14 +117,20 @@ impl<'a> TailCalls<'a> {
     }
 
     fn callees(&self, function: FunctionId) -> impl Iterator<Item = (CallId, FunctionId)> {
-        self.from[function].iter().filter_map(|&call| Some((call, self.program.calls[call].callee?)))
+        self.from[function]
+            .iter()
+            .filter_map(|&call| Some((call, self.program.calls[call].callee?)))
     }
 
     fn reaches(&self, mut pending: Vec<FunctionId>, goal: FunctionId) -> bool {
         let (mut seen, mut searched) = (Set::default(), 0);
         while let Some(function) = pending.pop().filter(|_| searched < MOST_CALLS_SEARCHED) {
             searched += self.from[function].len();
-            pending.extend(self.callees(function).map(|(_, callee)| callee).filter(|&callee| seen.insert(callee)));
+            pending.extend(
+                self.callees(function)
+                    .map(|(_, callee)| callee)
+                    .filter(|&callee| seen.insert(callee)),
+            );
             if seen.contains(&goal) {
                 return true;
             }

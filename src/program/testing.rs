@@ -71,9 +71,17 @@ impl Source {
             let calls: Vec<usize> = steps
                 .windows(2)
                 .map(|pair| {
-                    let (caller, callee, indirect) = (name(pair[0]), name(pair[1]), pair[0].ends_with('?'));
-                    let frames = Vec::from_iter((!pair[0].ends_with('~')).then(|| format!("{} to {callee}", pair[0])));
-                    source.site(Site { caller, callee, frames, indirect })
+                    let (caller, callee, indirect) =
+                        (name(pair[0]), name(pair[1]), pair[0].ends_with('?'));
+                    let frames = Vec::from_iter(
+                        (!pair[0].ends_with('~')).then(|| format!("{} to {callee}", pair[0])),
+                    );
+                    source.site(Site {
+                        caller,
+                        callee,
+                        frames,
+                        indirect,
+                    })
                 })
                 .collect();
             source.runs.push(Run {
@@ -89,10 +97,13 @@ impl Source {
     }
 
     fn site(&mut self, site: Site) -> usize {
-        self.sites.iter().position(|known| *known == site).unwrap_or_else(|| {
-            self.sites.push(site);
-            self.sites.len() - 1
-        })
+        self.sites
+            .iter()
+            .position(|known| *known == site)
+            .unwrap_or_else(|| {
+                self.sites.push(site);
+                self.sites.len() - 1
+            })
     }
 
     pub fn random(seed: u64, shape: Shape) -> Self {
@@ -107,7 +118,12 @@ impl Source {
                 } else {
                     callee - 1 - random.below(callee.min(3))
                 };
-                let ways = source.connect(&mut random, format!("f{caller}"), format!("f{callee}"), shape.oddities);
+                let ways = source.connect(
+                    &mut random,
+                    format!("f{caller}"),
+                    format!("f{callee}"),
+                    shape.oddities,
+                );
                 own.extend(ways.into_iter().map(|sites| (caller, sites)));
             }
         }
@@ -115,15 +131,24 @@ impl Source {
             let function = shape.functions - 1 - random.below(shape.functions.min(3));
             let (mut at, mut calls) = (function, Vec::new());
             while at != 0 {
-                let (caller, sites) = &entries[at][if calls.len() < 12 { random.below(entries[at].len()) } else { 0 }];
+                let (caller, sites) = &entries[at][if calls.len() < 12 {
+                    random.below(entries[at].len())
+                } else {
+                    0
+                }];
                 calls.splice(0..0, sites.iter().copied());
                 at = *caller;
             }
             // Mostly one call decides the type, as in real programs.
-            let decider =
-                calls.iter().rev().find(|&&site| site % 3 == 0).or(calls.first()).map_or(0, |&site| site as u64);
+            let decider = calls
+                .iter()
+                .rev()
+                .find(|&&site| site % 3 == 0)
+                .or(calls.first())
+                .map_or(0, |&site| site as u64);
             let allocation = random.below(2);
-            let cold = Random(seed ^ decider << 8 ^ (allocation as u64) << 32).chance(50) != random.chance(8);
+            let cold = Random(seed ^ decider << 8 ^ (allocation as u64) << 32).chance(50)
+                != random.chance(8);
             let cut = (shape.oddities && random.chance(6)).then(|| random.below(8));
             source.runs.push(Run {
                 calls,
@@ -138,11 +163,23 @@ impl Source {
     }
 
     /// Returns the ways from the caller to the callee that it added.
-    fn connect(&mut self, random: &mut Random, caller: String, callee: String, oddities: bool) -> Vec<Vec<usize>> {
+    fn connect(
+        &mut self,
+        random: &mut Random,
+        caller: String,
+        callee: String,
+        oddities: bool,
+    ) -> Vec<Vec<usize>> {
         let number = self.sites.len();
-        let frames =
-            (0..if oddities { 1 + random.below(3) } else { 1 }).map(|depth| format!("site {number}.{depth}")).collect();
-        let call = Site { caller, callee: callee.clone(), frames, indirect: false };
+        let frames = (0..if oddities { 1 + random.below(3) } else { 1 })
+            .map(|depth| format!("site {number}.{depth}"))
+            .collect();
+        let call = Site {
+            caller,
+            callee: callee.clone(),
+            frames,
+            indirect: false,
+        };
         let tail = |caller: &str, callee: &str| Site {
             caller: caller.into(),
             callee: callee.into(),
@@ -150,49 +187,97 @@ impl Source {
             indirect: false,
         };
         let (thunk, other) = (format!("thunk{number}"), format!("other{number}"));
-        let to_thunk = Site { callee: thunk.clone(), ..call.clone() };
-        let (sites, ways): (Vec<Site>, &[&[usize]]) = match if oddities { random.below(16) } else { 15 } {
-            0 => (vec![Site { indirect: true, ..call }], &[&[0]]),
-            1 | 2 => (vec![call.clone(), call], &[&[0], &[1]]),
-            3 => (vec![to_thunk, tail(&thunk, &callee)], &[&[0, 1]]),
-            4 => (vec![to_thunk, tail(&thunk, &other), tail(&other, &callee)], &[&[0, 1, 2]]),
-            5 => (
-                vec![to_thunk, tail(&thunk, &other), tail(&other, &callee), tail(&thunk, &callee)],
-                &[&[0, 1, 2], &[0, 3]],
-            ),
-            _ => (vec![call], &[&[0]]),
+        let to_thunk = Site {
+            callee: thunk.clone(),
+            ..call.clone()
         };
+        let (sites, ways): (Vec<Site>, &[&[usize]]) =
+            match if oddities { random.below(16) } else { 15 } {
+                0 => (
+                    vec![Site {
+                        indirect: true,
+                        ..call
+                    }],
+                    &[&[0]],
+                ),
+                1 | 2 => (vec![call.clone(), call], &[&[0], &[1]]),
+                3 => (vec![to_thunk, tail(&thunk, &callee)], &[&[0, 1]]),
+                4 => (
+                    vec![to_thunk, tail(&thunk, &other), tail(&other, &callee)],
+                    &[&[0, 1, 2]],
+                ),
+                5 => (
+                    vec![
+                        to_thunk,
+                        tail(&thunk, &other),
+                        tail(&other, &callee),
+                        tail(&thunk, &callee),
+                    ],
+                    &[&[0, 1, 2], &[0, 3]],
+                ),
+                _ => (vec![call], &[&[0]]),
+            };
         self.sites.extend(sites);
-        ways.iter().map(|way| way.iter().map(|site| number + site).collect()).collect()
+        ways.iter()
+            .map(|way| way.iter().map(|site| number + site).collect())
+            .collect()
     }
 
     /// The program, and for each of its contexts the place of the run that it came from.
     pub fn compile(&self) -> (Program, Vec<usize>) {
-        let mut names: Vec<&str> =
-            self.sites.iter().map(|site| &*site.caller).chain(self.runs.iter().map(|run| &*run.function)).collect();
+        let mut names: Vec<&str> = self
+            .sites
+            .iter()
+            .map(|site| &*site.caller)
+            .chain(self.runs.iter().map(|run| &*run.function))
+            .collect();
         names.sort_unstable();
         names.dedup();
         let (mut builder, mut origins) = (ProgramBuilder::default(), Vec::new());
         let frames: Vec<Vec<FrameId>> = self
             .sites
             .iter()
-            .map(|site| site.frames.iter().map(|label| builder.frame(guid(label))).collect())
+            .map(|site| {
+                site.frames
+                    .iter()
+                    .map(|label| builder.frame(guid(label)))
+                    .collect()
+            })
             .collect();
         for name in names {
             let function = builder.function(guid(name));
             builder.define(function).name = name.into();
-            for (site, frames) in self.sites.iter().zip(&frames).filter(|(site, _)| site.caller == name) {
+            for (site, frames) in self
+                .sites
+                .iter()
+                .zip(&frames)
+                .filter(|(site, _)| site.caller == name)
+            {
                 let callee = (!site.indirect).then(|| builder.function(guid(&site.callee)));
                 builder.call(callee, frames);
             }
-            let runs = || self.runs.iter().enumerate().filter(|(_, run)| run.function == name);
+            let runs = || {
+                self.runs
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, run)| run.function == name)
+            };
             for allocation in 0..runs().map(|(_, run)| run.allocation + 1).max().unwrap_or(0) {
                 let own = builder.frame(guid(format!("{name}/{allocation}")));
                 builder.allocation([own]);
                 for (place, run) in runs().filter(|(_, run)| run.allocation == allocation) {
-                    let stack = run.calls.iter().rev().flat_map(|&site| &frames[site]).copied();
+                    let stack = run
+                        .calls
+                        .iter()
+                        .rev()
+                        .flat_map(|&site| &frames[site])
+                        .copied();
                     builder.context(
-                        Context { cold: run.cold, bytes: run.bytes, sample: None },
+                        Context {
+                            cold: run.cold,
+                            bytes: run.bytes,
+                            sample: None,
+                        },
                         stack.take(run.cut.unwrap_or(usize::MAX)),
                     );
                     origins.push(place);

@@ -43,8 +43,10 @@ pub struct Line {
 /// The frames of a context's allocation: those inlined into one machine call.
 pub fn own_frames(profile: &Profile, sample: SampleId) -> &[LocationId] {
     let stack = &profile.stacks[sample];
-    &stack
-        [..stack.iter().position(|&location| !profile.locations[location].inlined).map_or(stack.len(), |last| last + 1)]
+    &stack[..stack
+        .iter()
+        .position(|&location| !profile.locations[location].inlined)
+        .map_or(stack.len(), |last| last + 1)]
 }
 
 /// The outcomes of the profile's contexts that are not in the program, in order.
@@ -90,15 +92,25 @@ impl Ledger {
             }
         }
         let mut sites: Map<&[LocationId], SiteId> = Map::default();
-        for (profile, &(sample, outcome)) in
-            profile.iter().flat_map(|&profile| unplanned.iter().map(move |own| (profile, own)))
+        for (profile, &(sample, outcome)) in profile
+            .iter()
+            .flat_map(|&profile| unplanned.iter().map(move |own| (profile, own)))
         {
             let next = SiteId::new(program.allocations.len() + sites.len());
             let site = *sites.entry(own_frames(profile, sample)).or_insert(next);
             let bytes = profile.samples[sample].counters.bytes;
-            entries.push(Entry { bytes, outcome, site, context: None, sample: Some(sample) });
+            entries.push(Entry {
+                bytes,
+                outcome,
+                site,
+                context: None,
+                sample: Some(sample),
+            });
         }
-        Self { entries, sites: program.allocations.len() + sites.len() }
+        Self {
+            entries,
+            sites: program.allocations.len() + sites.len(),
+        }
     }
 
     /// The outcomes that cold contexts have. Their bytes add up to the upload's cold bytes.
@@ -111,16 +123,26 @@ impl Ledger {
             remedy: outcome.remedy(),
         };
         let mut lines: Vec<Line> = Outcome::all().map(line).collect();
-        for entry in self.entries.rows().iter().filter(|entry| entry.outcome.is_cold()) {
+        for entry in self
+            .entries
+            .rows()
+            .iter()
+            .filter(|entry| entry.outcome.is_cold())
+        {
             let line = &mut lines[entry.outcome as usize];
-            (line.bytes, line.contexts) = (line.bytes.saturating_add(entry.bytes), line.contexts + 1);
+            (line.bytes, line.contexts) =
+                (line.bytes.saturating_add(entry.bytes), line.contexts + 1);
         }
         lines.retain(|line| line.contexts > 0);
         lines
     }
 
     pub fn bytes(&self, counts: impl Fn(Outcome) -> bool) -> u64 {
-        let counted = self.entries.rows().iter().filter(|entry| counts(entry.outcome));
+        let counted = self
+            .entries
+            .rows()
+            .iter()
+            .filter(|entry| counts(entry.outcome));
         counted.fold(0, |total, entry| total.saturating_add(entry.bytes))
     }
 }

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::arena::{Arena, Id, IdRange, Lists, warm};
 use crate::plan::{Plan, Version};
 use crate::program::ceiling::{self, Route};
-use crate::program::{AllocationId, CallGraph, ChainId, Chains, ContextId, End, FunctionId, HopId, Program, VertexId};
+use crate::program::{
+    AllocationId, CallGraph, ChainId, Chains, ContextId, End, FunctionId, HopId, Program, VertexId,
+};
 
 /// A cold context counts as hinted only if every way to run it is; a notcold one as wrongly cold if any is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,23 +42,53 @@ struct Findings {
 }
 
 pub fn replay(program: &Program, chains: &Chains, plan: &Plan) -> Replay {
-    let (entered, targets) =
-        rayon::join(|| entered_versions(program, &chains.graph, plan), || hop_targets(&chains.graph, plan));
-    let runner = Runner { program, chains, plan, entered, targets };
-    let findings: Vec<_> = chains.batches().map(|batch| runner.run_batch(batch)).collect();
-    let mut score = Score { function_clones: plan.function_clones(), ..Score::default() };
-    let outcomes = program.contexts.rows().iter().zip(findings.into_iter().flatten()).map(|(context, found)| {
-        let outcome = found.outcome(context.cold);
-        let add = |total: &mut u64, counts: bool| *total = total.saturating_add(context.bytes * u64::from(counts));
-        score.contexts += 1;
-        add(&mut score.cold_bytes, context.cold);
-        add(&mut score.ceiling_bytes, context.cold && found.shared.is_none());
-        add(&mut score.hinted_bytes, outcome == Outcome::Hinted);
-        add(&mut score.notcold_bytes, !context.cold);
-        add(&mut score.wrongly_cold_bytes, outcome == Outcome::WronglyCold);
-        outcome
-    });
-    Replay { outcomes: outcomes.collect(), score }
+    let (entered, targets) = rayon::join(
+        || entered_versions(program, &chains.graph, plan),
+        || hop_targets(&chains.graph, plan),
+    );
+    let runner = Runner {
+        program,
+        chains,
+        plan,
+        entered,
+        targets,
+    };
+    let findings: Vec<_> = chains
+        .batches()
+        .map(|batch| runner.run_batch(batch))
+        .collect();
+    let mut score = Score {
+        function_clones: plan.function_clones(),
+        ..Score::default()
+    };
+    let outcomes = program
+        .contexts
+        .rows()
+        .iter()
+        .zip(findings.into_iter().flatten())
+        .map(|(context, found)| {
+            let outcome = found.outcome(context.cold);
+            let add = |total: &mut u64, counts: bool| {
+                *total = total.saturating_add(context.bytes * u64::from(counts))
+            };
+            score.contexts += 1;
+            add(&mut score.cold_bytes, context.cold);
+            add(
+                &mut score.ceiling_bytes,
+                context.cold && found.shared.is_none(),
+            );
+            add(&mut score.hinted_bytes, outcome == Outcome::Hinted);
+            add(&mut score.notcold_bytes, !context.cold);
+            add(
+                &mut score.wrongly_cold_bytes,
+                outcome == Outcome::WronglyCold,
+            );
+            outcome
+        });
+    Replay {
+        outcomes: outcomes.collect(),
+        score,
+    }
 }
 
 impl Findings {
@@ -88,13 +120,17 @@ fn entered_versions(program: &Program, graph: &CallGraph, plan: &Plan) -> Lists<
     let mut is_entered = vec![false; slots];
     for (call, targets) in plan.targets.nonempty() {
         if let Some(callee) = program.calls[call].callee {
-            targets.iter().for_each(|&target| is_entered[first_slot[callee] + target as usize] = true);
+            targets
+                .iter()
+                .for_each(|&target| is_entered[first_slot[callee] + target as usize] = true);
         }
     }
     let mut entered = Lists::default();
     for function in graph.vertices.rows().iter().map(|vertex| vertex.function) {
-        entered
-            .push((1..plan.versions[function]).filter(|&version| is_entered[first_slot[function] + version as usize]));
+        entered.push(
+            (1..plan.versions[function])
+                .filter(|&version| is_entered[first_slot[function] + version as usize]),
+        );
     }
     entered
 }
@@ -102,7 +138,11 @@ fn entered_versions(program: &Program, graph: &CallGraph, plan: &Plan) -> Lists<
 /// The plan's rows for the calls that contexts take, which lie far apart among the others.
 fn hop_targets(graph: &CallGraph, plan: &Plan) -> Lists<HopId, Version> {
     let mut targets = Lists::default();
-    graph.hops.rows().iter().for_each(|hop| _ = targets.push(plan.targets[hop.call].iter().copied()));
+    graph
+        .hops
+        .rows()
+        .iter()
+        .for_each(|hop| _ = targets.push(plan.targets[hop.call].iter().copied()));
     targets
 }
 
@@ -127,28 +167,51 @@ impl Runner<'_> {
         let (mut findings, mut buffers) = (Vec::new(), Buffers::default());
         for allocation in allocations.ids() {
             let start = findings.len();
-            findings.resize(start + self.program.allocations[allocation].contexts.len(), Findings::default());
+            findings.resize(
+                start + self.program.allocations[allocation].contexts.len(),
+                Findings::default(),
+            );
             self.run_allocation(allocation, &mut findings[start..], &mut buffers);
         }
         findings
     }
 
-    fn run_allocation(&self, allocation: AllocationId, findings: &mut [Findings], buffers: &mut Buffers) {
+    fn run_allocation(
+        &self,
+        allocation: AllocationId,
+        findings: &mut [Findings],
+        buffers: &mut Buffers,
+    ) {
         let Buffers { separable, running } = buffers;
-        let Chains { chains, hops, of_allocation, graph } = self.chains;
-        let (own, contexts) = (of_allocation[allocation], self.program.allocations[allocation].contexts);
+        let Chains {
+            chains,
+            hops,
+            of_allocation,
+            graph,
+        } = self.chains;
+        let (own, contexts) = (
+            of_allocation[allocation],
+            self.program.allocations[allocation].contexts,
+        );
         separable.clear();
         separable.resize(own.len(), false);
         let route = |index: usize| {
             let id = ChainId::new(own.start.index() + index);
-            Route { hops: &hops[id], open: chains[id].end == End::Open, cold: chains[id].cold }
+            Route {
+                hops: &hops[id],
+                open: chains[id].end == End::Open,
+                cold: chains[id].cold,
+            }
         };
         ceiling::find_separable(own.len(), route, |index| separable[index] = true);
 
         for (id, &separable) in own.ids().zip(&*separable) {
             let found = &mut findings[chains[id].context.index() - contexts.start.index()];
             self.run_chain(allocation, id, running);
-            let cold = running.iter().filter(|&&version| self.plan.is_cold(allocation, version)).count();
+            let cold = running
+                .iter()
+                .filter(|&&version| self.plan.is_cold(allocation, version))
+                .count();
             found.gets_cold |= cold > 0;
             if cold < running.len() {
                 found.gets_notcold = true;
@@ -163,17 +226,26 @@ impl Runner<'_> {
     /// Leaves in `running` the versions of the allocating function that the chain can arrive in.
     fn run_chain(&self, allocation: AllocationId, chain: ChainId, running: &mut Vec<Version>) {
         let hops = &self.chains.hops[chain];
-        warm(hops.iter().map(|&hop| self.targets.items().get(self.targets.span(hop).start).copied()));
+        warm(hops.iter().map(|&hop| {
+            self.targets
+                .items()
+                .get(self.targets.span(hop).start)
+                .copied()
+        }));
         running.clear();
         running.push(0);
         if self.chains.chains[chain].end == End::Open {
             let graph = &self.chains.graph;
-            let top = hops.last().map_or(graph.allocating[allocation], |&hop| graph.hops[hop].caller);
+            let top = hops
+                .last()
+                .map_or(graph.allocating[allocation], |&hop| graph.hops[hop].caller);
             running.extend(&self.entered[top]);
         }
         for &hop in hops.iter().rev() {
             let targets = &self.targets[hop];
-            running.iter_mut().for_each(|version| *version = targets.get(*version as usize).copied().unwrap_or(0));
+            running.iter_mut().for_each(|version| {
+                *version = targets.get(*version as usize).copied().unwrap_or(0)
+            });
             if running.len() > 1 {
                 running.sort_unstable();
                 running.dedup();

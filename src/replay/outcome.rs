@@ -28,13 +28,33 @@ struct Wording {
     remedy: &'static str,
 }
 
-const fn row(outcome: Outcome, name: &'static str, reason: &'static str, remedy: &'static str) -> Wording {
-    Wording { outcome, name, reason, remedy }
+const fn row(
+    outcome: Outcome,
+    name: &'static str,
+    reason: &'static str,
+    remedy: &'static str,
+) -> Wording {
+    Wording {
+        outcome,
+        name,
+        reason,
+        remedy,
+    }
 }
 
 const WORDING: [Wording; 16] = [
-    row(Outcome::Notcold, "notcold", "not cold, and not hinted cold", ""),
-    row(Outcome::WronglyCold, "wrongly_cold", "not cold, but hinted cold", "raise min_cold_percent to 100"),
+    row(
+        Outcome::Notcold,
+        "notcold",
+        "not cold, and not hinted cold",
+        "",
+    ),
+    row(
+        Outcome::WronglyCold,
+        "wrongly_cold",
+        "not cold, but hinted cold",
+        "raise min_cold_percent to 100",
+    ),
     row(Outcome::Hinted, "hinted", "hinted cold by the plan", ""),
     row(
         Outcome::ColdWithoutCloning,
@@ -149,6 +169,10 @@ mod tests {
 
     #[test]
     fn wording_is_in_the_order_of_the_outcomes() {
-        assert!(Outcome::all().enumerate().all(|(index, outcome)| outcome as usize == index));
+        assert!(
+            Outcome::all()
+                .enumerate()
+                .all(|(index, outcome)| outcome as usize == index)
+        );
     }
 }

@@ -61,7 +61,11 @@ const FILES: &[(&str, &str)] = embed![
 
 pub fn routes() -> Router {
     FILES.iter().fold(Router::new(), |routes, &(name, text)| {
-        let path = if name == "index.html" { "/".into() } else { format!("/ui/{name}") };
+        let path = if name == "index.html" {
+            "/".into()
+        } else {
+            format!("/ui/{name}")
+        };
         routes.route(&path, file(content_type(name), text))
     })
 }
@@ -80,12 +84,20 @@ fn content_type(name: &str) -> &'static str {
 fn file(content_type: &'static str, text: &'static str) -> MethodRouter {
     let tag = format!("\"{}\"", &blake3::hash(text.as_bytes()).to_hex()[..32]);
     get(async move |request: HeaderMap| {
-        let validity = [(header::ETAG, format!("W/{tag}")), (header::CACHE_CONTROL, "no-cache".into())];
-        if request.get(header::IF_NONE_MATCH).is_some_and(|held| held.to_str().is_ok_and(|held| held.contains(&tag))) {
+        let validity = [
+            (header::ETAG, format!("W/{tag}")),
+            (header::CACHE_CONTROL, "no-cache".into()),
+        ];
+        if request
+            .get(header::IF_NONE_MATCH)
+            .is_some_and(|held| held.to_str().is_ok_and(|held| held.contains(&tag)))
+        {
             return (StatusCode::NOT_MODIFIED, validity).into_response();
         }
-        let content =
-            [(header::CONTENT_TYPE, content_type), (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY)];
+        let content = [
+            (header::CONTENT_TYPE, content_type),
+            (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
+        ];
         (validity, content, text).into_response()
     })
 }
@@ -108,6 +120,9 @@ mod tests {
                 found.insert(path);
             }
         }
-        assert_eq!(found, FILES.iter().map(|(name, _)| root.join(name)).collect());
+        assert_eq!(
+            found,
+            FILES.iter().map(|(name, _)| root.join(name)).collect()
+        );
     }
 }

@@ -8,12 +8,24 @@ use crate::support::*;
 #[track_caller]
 fn submit(site: &Site, url: &str, arguments: &str, exit_code: i32) -> (String, String) {
     let mut command = coldcall();
-    command.arg("submit").args(arguments.split(' ')).env("COLDCALL_SERVER", url).current_dir(site.path(""));
+    command
+        .arg("submit")
+        .args(arguments.split(' '))
+        .env("COLDCALL_SERVER", url)
+        .current_dir(site.path(""));
     // As in a slim image, which has no certificates.
-    command.envs([("SSL_CERT_FILE", site.path("none")), ("SSL_CERT_DIR", site.path("none"))]);
+    command.envs([
+        ("SSL_CERT_FILE", site.path("none")),
+        ("SSL_CERT_DIR", site.path("none")),
+    ]);
     let output = command.output().unwrap();
-    let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(output.status.code(), Some(exit_code), "{arguments}: {errors}");
+    let [out, errors] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(
+        output.status.code(),
+        Some(exit_code),
+        "{arguments}: {errors}"
+    );
     (out.trim().into(), errors)
 }
 
@@ -23,13 +35,28 @@ fn it_sends_options_and_saves_results() {
     let server = site.serve("");
     site.write("app.memprofdata", &fixture("profdata22-v4.memprofdata"));
     let wanted = "--plan plan --report report --dot graph --stage cloned --profile p.yaml";
-    let (id, _) = submit(&site, &server.url, &format!("app.memprofdata --cold-lifetime 0.5 --label a=b&c {wanted}"), 0);
+    let (id, _) = submit(
+        &site,
+        &server.url,
+        &format!("app.memprofdata --cold-lifetime 0.5 --label a=b&c {wanted}"),
+        0,
+    );
     let job = server.job(&id);
-    assert_eq!((&job["options"]["cold_lifetime"], &job["labels"]["a"]), (&0.5.into(), &"b&c".into()));
-    for (file, route) in
-        [("plan", "plan"), ("report", "report"), ("graph", "graph.dot?stage=cloned"), ("p.yaml", "profile.yaml")]
-    {
-        assert_eq!(std::fs::read(site.path(file)).unwrap(), server.result(&id, route), "{file}");
+    assert_eq!(
+        (&job["options"]["cold_lifetime"], &job["labels"]["a"]),
+        (&0.5.into(), &"b&c".into())
+    );
+    for (file, route) in [
+        ("plan", "plan"),
+        ("report", "report"),
+        ("graph", "graph.dot?stage=cloned"),
+        ("p.yaml", "profile.yaml"),
+    ] {
+        assert_eq!(
+            std::fs::read(site.path(file)).unwrap(),
+            server.result(&id, route),
+            "{file}"
+        );
     }
 }
 
@@ -42,8 +69,16 @@ fn its_exit_code_says_what_happened() {
     site.write("junk", b"?");
     for (arguments, exit_code, said) in [
         ("app.json --min-hinted-percent 100", 0, "(100%)"),
-        ("app.json --min-hinted-percent 100 --max-clones 2", 4, "less than 100%"),
-        ("warm.memprofdata --min-hinted-percent 1", 4, "the ceiling is 0"),
+        (
+            "app.json --min-hinted-percent 100 --max-clones 2",
+            4,
+            "less than 100%",
+        ),
+        (
+            "warm.memprofdata --min-hinted-percent 1",
+            4,
+            "the ceiling is 0",
+        ),
         ("warm.memprofdata --min-hinted-percent 0", 0, "succeeded"),
         ("junk --wait", 3, "junk"),
         ("missing", 1, "cannot read missing"),
@@ -51,10 +86,19 @@ fn its_exit_code_says_what_happened() {
         ("app.json --profile p.txt", 1, ".memprofdata"),
         ("app.json --min-hinted-percent 101", 2, "0 to 100"),
     ] {
-        let (_, errors) = submit(&site, &server.url, &format!("{arguments} --token right"), exit_code);
+        let (_, errors) = submit(
+            &site,
+            &server.url,
+            &format!("{arguments} --token right"),
+            exit_code,
+        );
         assert!(errors.contains(said), "{arguments}: {errors}");
     }
-    assert!(submit(&site, &server.url, "app.json --token wrong", 1).1.contains("COLDCALL_TOKEN"));
+    assert!(
+        submit(&site, &server.url, "app.json --token wrong", 1)
+            .1
+            .contains("COLDCALL_TOKEN")
+    );
 }
 
 #[test]
@@ -70,19 +114,43 @@ fn a_lost_answer_is_retried_and_makes_one_job() {
     assert_eq!(server.list(""), [id]);
 
     let dead = Relay::start(&server.url, |_| true);
-    assert_eq!(submit(&site, &dead.url, "app.json --retries 2", 1).1.matches("no answer").count(), 3);
+    assert_eq!(
+        submit(&site, &dead.url, "app.json --retries 2", 1)
+            .1
+            .matches("no answer")
+            .count(),
+        3
+    );
 }
 
 #[test]
 fn an_executable_is_sent_once() {
     let site = Site::local();
     let server = site.serve("");
-    let files =
-        [("app", "clang22-v5.exe.xz"), ("raw", "clang22-v5.memprofraw")].map(|it| site.write(it.0, &fixture(it.1)));
+    let files = [
+        ("app", "clang22-v5.exe.xz"),
+        ("raw", "clang22-v5.memprofraw"),
+    ]
+    .map(|it| site.write(it.0, &fixture(it.1)));
     for skips in [false, true] {
-        let (_, errors) = submit(&site, &server.url, "app raw --cold-lifetime 1 --plan plan", 0);
+        let (_, errors) = submit(
+            &site,
+            &server.url,
+            "app raw --cold-lifetime 1 --plan plan",
+            0,
+        );
         assert_eq!(errors.contains("has app already"), skips, "{errors}");
-        assert_eq!(std::fs::read(site.path("plan")).unwrap(), site.analyze(&files, "--cold-lifetime 1", "--plan"));
+        assert_eq!(
+            std::fs::read(site.path("plan")).unwrap(),
+            site.analyze(&files, "--cold-lifetime 1", "--plan")
+        );
     }
-    assert_eq!(server.logged("answered").iter().filter(|line| line["span"]["method"] == "PUT").count(), 1);
+    assert_eq!(
+        server
+            .logged("answered")
+            .iter()
+            .filter(|line| line["span"]["method"] == "PUT")
+            .count(),
+        1
+    );
 }

@@ -22,21 +22,34 @@ fn a_killed_server_finishes_its_jobs_after_a_restart(site: &Site) {
     let running = server.submit("", slow_program());
     let runner = server.freeze(&running, 1);
     let queued = [1, 2, 3].map(|seed| server.submit("", program(seed, 2)));
-    assert_eq!((server.list("state=running").len(), server.list("state=queued").len()), (1, 3));
+    assert_eq!(
+        (
+            server.list("state=running").len(),
+            server.list("state=queued").len()
+        ),
+        (1, 3)
+    );
     signal(runner, Signal::CONT);
     server.kill();
-    wait_until("the job's process has died with the server", || !is_alive(runner));
+    wait_until("the job's process has died with the server", || {
+        !is_alive(runner)
+    });
 
     let server = site.serve("");
     assert_eq!(server.succeeded(&running)["attempts"], 2);
     for id in queued {
         assert_eq!(server.succeeded(&id)["attempts"], 1);
     }
-    wait_until("the scratch folder is empty", || site.scratch_files().is_empty());
+    wait_until("the scratch folder is empty", || {
+        site.scratch_files().is_empty()
+    });
 }
 
 fn a_stale_worker_cannot_publish(site: &Site) {
-    let (server, stale) = (site.serve("--workers 0"), site.worker("--workers 1 --lease 2s"));
+    let (server, stale) = (
+        site.serve("--workers 0"),
+        site.worker("--workers 1 --lease 2s"),
+    );
     let id = server.submit("", slow_program());
     stale.runner(&id, 1);
     signal(stale.pid(), Signal::STOP);
@@ -46,7 +59,10 @@ fn a_stale_worker_cannot_publish(site: &Site) {
     assert_eq!(job["attempts"], 2);
     signal(stale.pid(), Signal::CONT);
     stale.wait_for_log("job dropped");
-    assert_eq!((server.job(&id), server.result(&id, "report")), (job, report));
+    assert_eq!(
+        (server.job(&id), server.result(&id, "report")),
+        (job, report)
+    );
 }
 
 fn a_job_that_outlives_its_lease_keeps_it(site: &Site) {
@@ -54,13 +70,19 @@ fn a_job_that_outlives_its_lease_keeps_it(site: &Site) {
     let id = server.submit("", slow_program());
     let runner = server.freeze(&id, 1);
     let job = server.get(&format!("/v1/jobs/{id}?wait=4.5")).json_of(200);
-    assert!(job["state"] == "running" && job["stage"].is_string(), "{job:#}");
+    assert!(
+        job["state"] == "running" && job["stage"].is_string(),
+        "{job:#}"
+    );
     signal(runner, Signal::CONT);
     assert_eq!(server.succeeded(&id)["attempts"], 1);
 }
 
 fn attempts_are_bounded(site: &Site) {
-    let (server, flags) = (site.serve("--workers 0"), "--workers 1 --lease 1s --max-attempts 2");
+    let (server, flags) = (
+        site.serve("--workers 0"),
+        "--workers 1 --lease 1s --max-attempts 2",
+    );
     let id = server.submit("", slow_program());
     for attempt in [1, 2] {
         site.worker(flags).runner(&id, attempt);
@@ -72,7 +94,12 @@ fn attempts_are_bounded(site: &Site) {
     for attempt in [1, 2] {
         signal(worker.runner(&id, attempt), Signal::KILL);
     }
-    assert!(server.failed(&id)["cause"].as_str().unwrap().contains("SIGKILL"));
+    assert!(
+        server.failed(&id)["cause"]
+            .as_str()
+            .unwrap()
+            .contains("SIGKILL")
+    );
 }
 
 fn a_job_past_a_limit_fails_alone(site: &Site) {
@@ -85,7 +112,10 @@ fn a_job_past_a_limit_fails_alone(site: &Site) {
     drop(server);
 
     let server = site.serve("--workers 1 --job-memory 48MiB");
-    let (large, small) = (server.submit("", program(1, 30_000)), server.submit("", program(1, 1)));
+    let (large, small) = (
+        server.submit("", program(1, 30_000)),
+        server.submit("", program(1, 1)),
+    );
     assert_eq!(server.failed(&large)["code"], "memory_limit");
     assert_eq!(server.job(&large)["attempts"], 1);
     server.succeeded(&small);
@@ -104,7 +134,9 @@ fn cancel_and_delete_stop_running_work(site: &Site) {
     for (method, route, status) in [(Method::POST, "/cancel", 200), (Method::DELETE, "", 204)] {
         let id = server.submit("", slow_program());
         let runner = worker.freeze(&id, 1);
-        server.request(method, &format!("/v1/jobs/{id}{route}")).answer(status);
+        server
+            .request(method, &format!("/v1/jobs/{id}{route}"))
+            .answer(status);
         wait_until("the job's process is gone", || !is_alive(runner));
     }
     server.succeeded(&server.submit("", program(1, 1)));
@@ -121,7 +153,10 @@ fn sigterm_finishes_what_is_running(site: &Site) {
     assert!(server.exit_status().success());
 
     let server = site.serve("--workers 0");
-    assert_eq!((server.list("state=succeeded"), server.list("state=queued")), (vec![running], vec![queued]));
+    assert_eq!(
+        (server.list("state=succeeded"), server.list("state=queued")),
+        (vec![running], vec![queued])
+    );
 }
 
 fn sigterm_hands_back_what_takes_too_long(site: &Site) {

@@ -12,17 +12,27 @@ use super::{PATIENCE, eventually, fixture};
 pub fn client() -> &'static Client {
     static CLIENT: LazyLock<Client> = LazyLock::new(|| {
         #[allow(deprecated, reason = "the provider that the product uses")]
-        rustls::crypto::ring::default_provider().install_default().unwrap();
-        Client::builder().no_proxy().no_gzip().timeout(PATIENCE).build().unwrap()
+        rustls::crypto::ring::default_provider()
+            .install_default()
+            .unwrap();
+        Client::builder()
+            .no_proxy()
+            .no_gzip()
+            .timeout(PATIENCE)
+            .build()
+            .unwrap()
     });
     &CLIENT
 }
 
 /// Fixtures, as a multipart body.
 pub fn form(names: &[&str]) -> Form {
-    names
-        .iter()
-        .fold(Form::new(), |form, name| form.part("file", Part::bytes(fixture(name)).file_name(name.to_string())))
+    names.iter().fold(Form::new(), |form, name| {
+        form.part(
+            "file",
+            Part::bytes(fixture(name)).file_name(name.to_string()),
+        )
+    })
 }
 
 pub struct Api {
@@ -49,12 +59,16 @@ impl Api {
     /// Returns the job's id.
     #[track_caller]
     pub fn submit(&self, query: &str, file: Vec<u8>) -> String {
-        self.post(&format!("/v1/jobs?{query}")).body(file).accepted()
+        self.post(&format!("/v1/jobs?{query}"))
+            .body(file)
+            .accepted()
     }
 
     #[track_caller]
     pub fn submit_fixtures(&self, query: &str, names: &[&str]) -> String {
-        self.post(&format!("/v1/jobs?{query}")).multipart(form(names)).accepted()
+        self.post(&format!("/v1/jobs?{query}"))
+            .multipart(form(names))
+            .accepted()
     }
 
     #[track_caller]
@@ -65,7 +79,9 @@ impl Api {
     #[track_caller]
     pub fn finished(&self, id: &str) -> Value {
         let poll = || self.get(&format!("/v1/jobs/{id}?wait=10")).json_of(200);
-        eventually("the job has finished", || Some(poll()).filter(|job| !job["finished_at"].is_null()))
+        eventually("the job has finished", || {
+            Some(poll()).filter(|job| !job["finished_at"].is_null())
+        })
     }
 
     #[track_caller]
@@ -85,7 +101,11 @@ impl Api {
 
     #[track_caller]
     pub fn result(&self, id: &str, route: &str) -> Vec<u8> {
-        self.get(&format!("/v1/jobs/{id}/{route}")).answer(200).bytes().unwrap().into()
+        self.get(&format!("/v1/jobs/{id}/{route}"))
+            .answer(200)
+            .bytes()
+            .unwrap()
+            .into()
     }
 
     #[track_caller]
@@ -97,15 +117,25 @@ impl Api {
     #[track_caller]
     pub fn list(&self, query: &str) -> Vec<String> {
         let page = self.get(&format!("/v1/jobs?{query}")).json_of(200);
-        page["jobs"].as_array().unwrap().iter().map(|job| job["id"].as_str().unwrap().into()).collect()
+        page["jobs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|job| job["id"].as_str().unwrap().into())
+            .collect()
     }
 
     /// One series, named with its labels.
     #[track_caller]
     pub fn metric(&self, series: &str) -> f64 {
         let text = self.get("/metrics").answer(200).text().unwrap();
-        let value = text.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
-        value.unwrap_or_else(|| panic!("no {series} in\n{text}")).parse().unwrap()
+        let value = text
+            .lines()
+            .find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        value
+            .unwrap_or_else(|| panic!("no {series} in\n{text}"))
+            .parse()
+            .unwrap()
     }
 }
 
@@ -128,9 +158,16 @@ pub trait Checked: Sized {
     #[track_caller]
     fn refused(self, status: u16, code: &str) -> String {
         let response = self.answer(status);
-        assert_eq!(response.headers()["content-type"], "application/problem+json");
+        assert_eq!(
+            response.headers()["content-type"],
+            "application/problem+json"
+        );
         let problem: Value = response.json().unwrap();
-        assert_eq!((&problem["status"], &problem["code"]), (&status.into(), &code.into()), "{problem:#}");
+        assert_eq!(
+            (&problem["status"], &problem["code"]),
+            (&status.into(), &code.into()),
+            "{problem:#}"
+        );
         assert_ne!(problem["remedy"].as_str().unwrap(), "");
         problem["detail"].as_str().unwrap().into()
     }
@@ -147,7 +184,11 @@ impl Checked for Response {
     #[track_caller]
     fn answer(self, status: u16) -> Response {
         let (url, found) = (self.url().clone(), self.status());
-        assert!(found == status, "{url} answered {found}, not {status}: {}", self.text().unwrap());
+        assert!(
+            found == status,
+            "{url} answered {found}, not {status}: {}",
+            self.text().unwrap()
+        );
         self
     }
 }

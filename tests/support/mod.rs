@@ -1,5 +1,9 @@
 //! Starts real `coldcall` processes on stores of their own, and calls them over HTTP.
-#![allow(dead_code, unused_imports, reason = "each test program uses a part of this")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "each test program uses a part of this"
+)]
 
 mod http;
 mod inputs;
@@ -27,7 +31,9 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
             return answer;
         }
         assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(100)));
+        std::thread::sleep(
+            (start.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(100)),
+        );
     }
 }
 

@@ -22,7 +22,8 @@ pub fn signal(pid: u32, signal: Signal) {
 
 /// A process that has ended counts as dead before anyone has waited for it.
 pub fn is_alive(pid: u32) -> bool {
-    std::fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|status| !status.contains("State:\tZ"))
+    std::fs::read_to_string(format!("/proc/{pid}/status"))
+        .is_ok_and(|status| !status.contains("State:\tZ"))
 }
 
 /// Killed when dropped. It stands for its [`Api`].
@@ -35,20 +36,38 @@ pub struct Process {
 impl Process {
     /// Returns once it is ready, or with its log if it ends first.
     pub fn start(command: &mut Command) -> Result<Self, String> {
-        let mut child = command.stdin(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let log = Arc::new(Mutex::new(Vec::new()));
-        let (lines, sink) = (BufReader::new(child.stderr.take().unwrap()).lines(), log.clone());
+        let (lines, sink) = (
+            BufReader::new(child.stderr.take().unwrap()).lines(),
+            log.clone(),
+        );
         let reader = std::thread::spawn(move || {
             for line in lines.map_while(Result::ok) {
-                sink.lock().unwrap().push(serde_json::from_str(&line).unwrap_or_else(|_| json!({"not_json": line})));
+                sink.lock().unwrap().push(
+                    serde_json::from_str(&line).unwrap_or_else(|_| json!({"not_json": line})),
+                );
             }
         });
-        let mut process = Self { child, log, api: Api::new("") };
-        let ready = eventually("the process is ready", || match process.logged("ready").pop() {
-            None if !reader.is_finished() => None,
-            ready => Some(ready),
+        let mut process = Self {
+            child,
+            log,
+            api: Api::new(""),
+        };
+        let ready = eventually("the process is ready", || {
+            match process.logged("ready").pop() {
+                None if !reader.is_finished() => None,
+                ready => Some(ready),
+            }
         });
-        process.api.url = ready.ok_or_else(|| process.log())?["url"].as_str().unwrap_or_default().into();
+        process.api.url = ready.ok_or_else(|| process.log())?["url"]
+            .as_str()
+            .unwrap_or_default()
+            .into();
         Ok(process)
     }
 
@@ -57,25 +76,41 @@ impl Process {
     }
 
     pub fn log(&self) -> String {
-        self.log.lock().unwrap().iter().map(|line| format!("{line}\n")).collect()
+        self.log
+            .lock()
+            .unwrap()
+            .iter()
+            .map(|line| format!("{line}\n"))
+            .collect()
     }
 
     /// The log lines so far whose message starts so.
     pub fn logged(&self, message: &str) -> Vec<Value> {
         let log = self.log.lock().unwrap();
-        log.iter().filter(|line| line["message"].as_str().is_some_and(|it| it.starts_with(message))).cloned().collect()
+        log.iter()
+            .filter(|line| {
+                line["message"]
+                    .as_str()
+                    .is_some_and(|it| it.starts_with(message))
+            })
+            .cloned()
+            .collect()
     }
 
     #[track_caller]
     pub fn wait_for_log(&self, message: &str) -> Value {
-        eventually(&format!("the log says {message:?}"), || self.logged(message).pop())
+        eventually(&format!("the log says {message:?}"), || {
+            self.logged(message).pop()
+        })
     }
 
     /// The process that runs this attempt of a job.
     #[track_caller]
     pub fn runner(&self, job: &str, attempt: u64) -> u32 {
         let is_it = |line: &Value| line["span"]["job"] == job && line["span"]["attempt"] == attempt;
-        let line = eventually("the job has started", || self.logged("job started").into_iter().find(is_it));
+        let line = eventually("the job has started", || {
+            self.logged("job started").into_iter().find(is_it)
+        });
         line["pid"].as_u64().unwrap() as u32
     }
 
@@ -111,7 +146,10 @@ impl Drop for Process {
         self.kill();
         if std::thread::panicking() {
             let log = self.log();
-            let lines: Vec<_> = log.lines().filter(|line| !line.contains(r#""message":"answered""#)).collect();
+            let lines: Vec<_> = log
+                .lines()
+                .filter(|line| !line.contains(r#""message":"answered""#))
+                .collect();
             eprintln!(
                 "--- the end of the log of {}\n{}",
                 self.pid(),

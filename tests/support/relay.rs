@@ -13,11 +13,15 @@ impl Relay {
     pub fn start(target_url: &str, breaks: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let (target, breaks) = (target_url.strip_prefix("http://").unwrap().to_owned(), Arc::new(breaks));
+        let (target, breaks) = (
+            target_url.strip_prefix("http://").unwrap().to_owned(),
+            Arc::new(breaks),
+        );
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let (server, breaks) = (TcpStream::connect(&target).unwrap(), breaks.clone());
-                let (from_client, to_server) = (client.try_clone().unwrap(), server.try_clone().unwrap());
+                let (from_client, to_server) =
+                    (client.try_clone().unwrap(), server.try_clone().unwrap());
                 std::thread::spawn(move || pump(from_client, to_server, |_| false));
                 std::thread::spawn(move || pump(server, client, &*breaks));
             }

@@ -9,7 +9,8 @@ use tempfile::TempDir;
 use super::{Process, coldcall};
 
 pub fn required_variable(name: &str) -> String {
-    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run this test through .ci/services"))
+    std::env::var(name)
+        .unwrap_or_else(|_| panic!("{name} is not set; run this test through .ci/services"))
 }
 
 pub struct Site {
@@ -27,7 +28,10 @@ struct Cluster {
 impl Site {
     /// SQLite and a folder.
     pub fn local() -> Self {
-        Self { folder: TempDir::new().unwrap(), cluster: None }
+        Self {
+            folder: TempDir::new().unwrap(),
+            cluster: None,
+        }
     }
 
     /// PostgreSQL and S3.
@@ -37,7 +41,10 @@ impl Site {
         let name = format!("test_{:016x}", fastrand::u64(..));
         let url = format!("{}/postgres", required_variable("COLDCALL_TEST_POSTGRES"));
         succeed(Command::new("psql").args([&url, "-c", &format!("CREATE DATABASE {name}")]));
-        Self { folder: TempDir::new().unwrap(), cluster: Some(Cluster { name, turn }) }
+        Self {
+            folder: TempDir::new().unwrap(),
+            cluster: Some(Cluster { name, turn }),
+        }
     }
 
     pub fn is_cluster(&self) -> bool {
@@ -57,16 +64,36 @@ impl Site {
     /// `serve` or `worker` on these stores, listening on a free port.
     pub fn command(&self, subcommand: &str, flags: &str) -> Command {
         let (mut command, data) = (coldcall(), self.path("data"));
-        command.arg(subcommand).args(flags.split_whitespace()).env("COLDCALL_DATA_DIR", &data);
-        command.envs([("COLDCALL_LISTEN", "127.0.0.1:0"), ("COLDCALL_METRICS_LISTEN", "127.0.0.1:0")]);
+        command
+            .arg(subcommand)
+            .args(flags.split_whitespace())
+            .env("COLDCALL_DATA_DIR", &data);
+        command.envs([
+            ("COLDCALL_LISTEN", "127.0.0.1:0"),
+            ("COLDCALL_METRICS_LISTEN", "127.0.0.1:0"),
+        ]);
         if let Some(Cluster { name, .. }) = &self.cluster {
-            command.env("COLDCALL_DATABASE_URL", format!("{}/{name}", required_variable("COLDCALL_TEST_POSTGRES")));
+            command.env(
+                "COLDCALL_DATABASE_URL",
+                format!("{}/{name}", required_variable("COLDCALL_TEST_POSTGRES")),
+            );
             command.env("COLDCALL_BLOB_URL", format!("s3://coldcall/{name}"));
-            command.env("AWS_ENDPOINT", required_variable("COLDCALL_TEST_S3")).env("AWS_ALLOW_HTTP", "true");
-            command.envs([("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "test")]);
+            command
+                .env("AWS_ENDPOINT", required_variable("COLDCALL_TEST_S3"))
+                .env("AWS_ALLOW_HTTP", "true");
+            command.envs([
+                ("AWS_ACCESS_KEY_ID", "test"),
+                ("AWS_SECRET_ACCESS_KEY", "test"),
+            ]);
         } else if subcommand == "worker" {
-            command.env("COLDCALL_DATABASE_URL", format!("sqlite://{}/coldcall.db", data.display()));
-            command.env("COLDCALL_BLOB_URL", format!("file://{}/blobs", data.display()));
+            command.env(
+                "COLDCALL_DATABASE_URL",
+                format!("sqlite://{}/coldcall.db", data.display()),
+            );
+            command.env(
+                "COLDCALL_BLOB_URL",
+                format!("file://{}/blobs", data.display()),
+            );
         }
         command
     }
@@ -83,8 +110,13 @@ impl Site {
 
     /// The names of the objects in the blob store, each of which starts with its hash.
     pub fn blobs(&self) -> Vec<String> {
-        let Some(Cluster { name, .. }) = &self.cluster else { return files_under(&self.path("data/blobs")) };
-        let url = format!("{}/coldcall?list-type=2&prefix={name}", required_variable("COLDCALL_TEST_S3"));
+        let Some(Cluster { name, .. }) = &self.cluster else {
+            return files_under(&self.path("data/blobs"));
+        };
+        let url = format!(
+            "{}/coldcall?list-type=2&prefix={name}",
+            required_variable("COLDCALL_TEST_S3")
+        );
         let listing = succeed(Command::new("curl").args([
             "-fsS",
             "--aws-sigv4",
@@ -93,14 +125,21 @@ impl Site {
             "test:test",
             &url,
         ]));
-        let keys = listing.split("<Key>").skip(1).map(|rest| rest.split_once('<').unwrap().0);
-        keys.map(|key| key.rsplit_once('/').unwrap().1.into()).collect()
+        let keys = listing
+            .split("<Key>")
+            .skip(1)
+            .map(|rest| rest.split_once('<').unwrap().0);
+        keys.map(|key| key.rsplit_once('/').unwrap().1.into())
+            .collect()
     }
 
     /// How many objects in the blob store hold these bytes.
     pub fn copies_of(&self, bytes: &[u8]) -> usize {
         let hash = blake3::hash(bytes).to_string();
-        self.blobs().iter().filter(|name| name.starts_with(&hash)).count()
+        self.blobs()
+            .iter()
+            .filter(|name| name.starts_with(&hash))
+            .count()
     }
 
     pub fn scratch_files(&self) -> Vec<String> {
@@ -128,7 +167,14 @@ impl Site {
     #[track_caller]
     pub fn analyze(&self, files: &[PathBuf], options: &str, flag: &str) -> Vec<u8> {
         let out = tempfile::NamedTempFile::new_in(self.folder.path()).unwrap();
-        succeed(coldcall().arg("analyze").args(files).args(options.split_whitespace()).arg(flag).arg(out.path()));
+        succeed(
+            coldcall()
+                .arg("analyze")
+                .args(files)
+                .args(options.split_whitespace())
+                .arg(flag)
+                .arg(out.path()),
+        );
         std::fs::read(out.path()).unwrap()
     }
 }
@@ -136,7 +182,11 @@ impl Site {
 #[track_caller]
 fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
 

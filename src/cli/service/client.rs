@@ -16,7 +16,12 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 #[command(next_help_heading = "Server")]
 pub struct Settings {
     /// The server's address
-    #[arg(long, env = "COLDCALL_SERVER", value_name = "URL", default_value = "http://127.0.0.1:8080")]
+    #[arg(
+        long,
+        env = "COLDCALL_SERVER",
+        value_name = "URL",
+        default_value = "http://127.0.0.1:8080"
+    )]
     server: Url,
     /// A bearer token with write scope
     #[arg(long, env = "COLDCALL_TOKEN", hide_env_values = true)]
@@ -29,7 +34,11 @@ pub struct Settings {
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the server answered {status}: {detail}")]
-    Refused { status: StatusCode, detail: String, retry_after: Option<Duration> },
+    Refused {
+        status: StatusCode,
+        detail: String,
+        retry_after: Option<Duration>,
+    },
     #[error("no answer from {}: {}", .0.url().map_or("the server".into(), |url| url.origin().ascii_serialization()), root_cause(.0))]
     Network(#[from] reqwest::Error),
     #[error(transparent)]
@@ -47,7 +56,9 @@ impl Error {
 }
 
 fn root_cause(error: &reqwest::Error) -> String {
-    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
+        error.source()
+    });
     causes.last().expect("it starts with one").to_string()
 }
 
@@ -59,14 +70,21 @@ pub struct Client {
 impl Client {
     pub fn new(settings: Settings) -> Result<Self, String> {
         if !["http", "https"].contains(&settings.server.scheme()) {
-            return Err(format!("--server is {}; start it with http:// or https://", settings.server));
+            return Err(format!(
+                "--server is {}; start it with http:// or https://",
+                settings.server
+            ));
         }
-        let mut builder = reqwest::Client::builder().user_agent(concat!("coldcall/", env!("CARGO_PKG_VERSION")));
+        let mut builder =
+            reqwest::Client::builder().user_agent(concat!("coldcall/", env!("CARGO_PKG_VERSION")));
         if settings.server.scheme() == "http" {
             // A slim CI image may have no certificates, and loading none is an error.
             builder = builder.tls_certs_only([]);
         }
-        let http = builder.connect_timeout(Duration::from_secs(10)).build().map_err(|error| root_cause(&error))?;
+        let http = builder
+            .connect_timeout(Duration::from_secs(10))
+            .build()
+            .map_err(|error| root_cause(&error))?;
         Ok(Self { http, settings })
     }
 
@@ -80,7 +98,12 @@ impl Client {
         url
     }
 
-    pub fn request(&self, method: Method, path: &str, query: &[(String, String)]) -> RequestBuilder {
+    pub fn request(
+        &self,
+        method: Method,
+        path: &str,
+        query: &[(String, String)],
+    ) -> RequestBuilder {
         let request = self.http.request(method, self.url(path, query));
         match &self.settings.token {
             Some(token) => request.bearer_auth(token.trim()),
@@ -89,17 +112,37 @@ impl Client {
     }
 
     /// `call` must be safe to repeat.
-    pub async fn retrying<T>(&self, bar: &ProgressBar, call: impl AsyncFn() -> Result<T, Error>) -> Result<T, Error> {
+    pub async fn retrying<T>(
+        &self,
+        bar: &ProgressBar,
+        call: impl AsyncFn() -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let mut backoff = FIRST_PAUSE;
         for _ in 0..self.settings.retries {
             let error = match call().await {
                 Err(error) if error.may_pass() => error,
                 settled => return settled,
             };
-            let asked = if let Error::Refused { retry_after: Some(time), .. } = error { time } else { Duration::ZERO };
+            let asked = if let Error::Refused {
+                retry_after: Some(time),
+                ..
+            } = error
+            {
+                time
+            } else {
+                Duration::ZERO
+            };
             // Spread out, so that a farm's clients do not all come back at once.
-            let pause = backoff.max(asked).min(LONGEST_PAUSE).mul_f64(1.0 + fastrand::f64() / 2.0);
-            bar.suspend(|| eprintln!("coldcall: {error} (trying again in {:.1} s)", pause.as_secs_f64()));
+            let pause = backoff
+                .max(asked)
+                .min(LONGEST_PAUSE)
+                .mul_f64(1.0 + fastrand::f64() / 2.0);
+            bar.suspend(|| {
+                eprintln!(
+                    "coldcall: {error} (trying again in {:.1} s)",
+                    pause.as_secs_f64()
+                )
+            });
             tokio::time::sleep(pause).await;
             backoff = LONGEST_PAUSE.min(backoff * 2);
         }
@@ -114,11 +157,20 @@ pub async fn send(request: RequestBuilder) -> Result<Response, Error> {
     if status.is_success() {
         return Ok(response);
     }
-    let seconds = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    let seconds = response
+        .headers()
+        .get(header::RETRY_AFTER)
+        .and_then(|value| value.to_str().ok()?.parse().ok());
     let detail = match response.json::<wire::Problem>().await {
-        _ if status == StatusCode::UNAUTHORIZED => "it needs a token that it knows; set COLDCALL_TOKEN".into(),
+        _ if status == StatusCode::UNAUTHORIZED => {
+            "it needs a token that it knows; set COLDCALL_TOKEN".into()
+        }
         Ok(problem) => problem.fault.detail,
         Err(_) => "it gave no reason; check --server".into(),
     };
-    Err(Error::Refused { status, detail, retry_after: seconds.map(Duration::from_secs) })
+    Err(Error::Refused {
+        status,
+        detail,
+        retry_after: seconds.map(Duration::from_secs),
+    })
 }

@@ -27,7 +27,12 @@ const HAND_BACK_TIMEOUT: Duration = Duration::from_secs(3);
 #[derive(clap::Args)]
 pub struct ServeArguments {
     /// Where the API listens; port 0 picks a free one
-    #[arg(long, env = "COLDCALL_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:8080")]
+    #[arg(
+        long,
+        env = "COLDCALL_LISTEN",
+        value_name = "HOST:PORT",
+        default_value = "127.0.0.1:8080"
+    )]
     listen: String,
     /// Listen beyond loopback although no token is set
     #[arg(long, env = "COLDCALL_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
@@ -55,7 +60,12 @@ struct Shared {
     #[arg(long, env = "COLDCALL_LOG_FORMAT", value_name = "FORMAT")]
     log_format: Option<LogFormat>,
     /// Which lines are logged: a level, or target=level pairs separated by commas
-    #[arg(long, env = "COLDCALL_LOG", value_name = "FILTER", default_value = "warn,coldcall=info")]
+    #[arg(
+        long,
+        env = "COLDCALL_LOG",
+        value_name = "FILTER",
+        default_value = "warn,coldcall=info"
+    )]
     log: Targets,
     #[command(flatten)]
     stores: StoreSettings,
@@ -70,12 +80,24 @@ enum LogFormat {
 }
 
 pub async fn serve(arguments: ServeArguments) -> Outcome {
-    let ServeArguments { listen, allow_anonymous, shared, api, retention } = arguments;
+    let ServeArguments {
+        listen,
+        allow_anonymous,
+        shared,
+        api,
+        retention,
+    } = arguments;
     api.check_tokens()?;
     let addresses = resolve(&listen).await?;
-    if !allow_anonymous && !api.has_tokens() && addresses.iter().any(|address| !address.ip().is_loopback()) {
+    if !allow_anonymous
+        && !api.has_tokens()
+        && addresses.iter().any(|address| !address.ip().is_loopback())
+    {
         let remedy = "set COLDCALL_WRITE_TOKEN, or pass --allow-anonymous";
-        return Err(format!("anyone who reaches {listen} could read and delete every job; {remedy}").into());
+        return Err(format!(
+            "anyone who reaches {listen} could read and delete every job; {remedy}"
+        )
+        .into());
     }
     let listener = bind(&listen, &addresses).await?;
     let service = shared.open().await?;
@@ -84,7 +106,12 @@ pub async fn serve(arguments: ServeArguments) -> Outcome {
     run_until_stopped(service, shared.workers, Some((listener, router))).await
 }
 
-pub async fn work(WorkerArguments { metrics_listen, shared }: WorkerArguments) -> Outcome {
+pub async fn work(
+    WorkerArguments {
+        metrics_listen,
+        shared,
+    }: WorkerArguments,
+) -> Outcome {
     if shared.stores.database_url.is_none() || shared.stores.blob_url.is_none() {
         return Err("a worker needs the --database-url and --blob-url of its servers".into());
     }
@@ -104,26 +131,46 @@ impl Shared {
     async fn open(&self) -> jobs::Result<Arc<Service>> {
         let on_terminal = io::stderr().is_terminal();
         // Otherwise a log on a full disk would end in a panic.
-        let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
+        let lines = tracing_subscriber::fmt::layer()
+            .with_writer(io::stderr)
+            .log_internal_errors(false);
         let logs = tracing_subscriber::registry().with(self.log.clone());
-        match self.log_format.unwrap_or(if on_terminal { LogFormat::Text } else { LogFormat::Json }) {
-            LogFormat::Text => logs.with(lines.with_target(false).with_ansi(on_terminal)).init(),
-            LogFormat::Json => logs.with(lines.json().flatten_event(true).with_span_list(false)).init(),
+        match self.log_format.unwrap_or(if on_terminal {
+            LogFormat::Text
+        } else {
+            LogFormat::Json
+        }) {
+            LogFormat::Text => logs
+                .with(lines.with_target(false).with_ansi(on_terminal))
+                .init(),
+            LogFormat::Json => logs
+                .with(lines.json().flatten_event(true).with_span_list(false))
+                .init(),
         }
         // Each waiting client holds a descriptor, and the usual soft limit is 1024.
         let descriptors = getrlimit(Resource::Nofile);
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors });
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: descriptors.maximum,
+                ..descriptors
+            },
+        );
         Service::open(&self.stores).await
     }
 }
 
 async fn resolve(listen: &str) -> Result<Vec<SocketAddr>, String> {
     let addresses = tokio::net::lookup_host(listen).await;
-    Ok(addresses.map_err(|error| format!("cannot listen on {listen}: {error}; write it as HOST:PORT"))?.collect())
+    Ok(addresses
+        .map_err(|error| format!("cannot listen on {listen}: {error}; write it as HOST:PORT"))?
+        .collect())
 }
 
 async fn bind(listen: &str, addresses: &[SocketAddr]) -> Result<TcpListener, String> {
-    TcpListener::bind(addresses).await.map_err(|error| format!("cannot listen on {listen}: {error}"))
+    TcpListener::bind(addresses)
+        .await
+        .map_err(|error| format!("cannot listen on {listen}: {error}"))
 }
 
 async fn run_until_stopped(
@@ -131,18 +178,32 @@ async fn run_until_stopped(
     workers: WorkerSettings,
     server: Option<(TcpListener, Router)>,
 ) -> Outcome {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    let mut stop_signal =
+        async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 
     let mut tasks = JoinSet::new();
-    let url = server.as_ref().map(|server| server.0.local_addr()).transpose()?.map(|at| format!("http://{at}"));
+    let url = server
+        .as_ref()
+        .map(|server| server.0.local_addr())
+        .transpose()?
+        .map(|at| format!("http://{at}"));
     if let Some((listener, router)) = server {
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let serve = axum::serve(listener, router).with_graceful_shutdown(service.stopping.clone().cancelled_owned());
+        let serve = axum::serve(listener, router)
+            .with_graceful_shutdown(service.stopping.clone().cancelled_owned());
         tasks.spawn(async { serve.await.expect("serving has no errors") });
     }
     tasks.spawn(jobs::work(service.clone(), workers.clone()));
-    tracing::info!(url, workers = workers.count(), version = env!("CARGO_PKG_VERSION"), "ready");
+    tracing::info!(
+        url,
+        workers = workers.count(),
+        version = env!("CARGO_PKG_VERSION"),
+        "ready"
+    );
 
     tokio::select! {
         () = stop_signal() => {}

@@ -31,8 +31,13 @@ pub fn run(command: Command) -> Outcome {
 }
 
 fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far sooner than aws-lc")]
-    rustls::crypto::ring::default_provider().install_default().expect("nothing has chosen a provider before");
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds far sooner than aws-lc"
+    )]
+    rustls::crypto::ring::default_provider()
+        .install_default()
+        .expect("nothing has chosen a provider before");
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(command);
     // A view that is still being drawn must not hold up the exit.

@@ -6,11 +6,15 @@ use crate::planner::classic::{Graph, Site, Trimmed};
 use crate::program::{CallId, ChainId, Chains};
 
 fn calls(chains: &Chains, trimmed: &Trimmed) -> impl DoubleEndedIterator<Item = CallId> {
-    chains.calls(trimmed.chains.start).take(trimmed.depth as usize)
+    chains
+        .calls(trimmed.chains.start)
+        .take(trimmed.depth as usize)
 }
 
 fn sites(chains: &Chains, trimmed: &Trimmed) -> impl Iterator<Item = Site> {
-    [Site::Allocation(trimmed.allocation)].into_iter().chain(calls(chains, trimmed).map(Site::Call))
+    [Site::Allocation(trimmed.allocation)]
+        .into_iter()
+        .chain(calls(chains, trimmed).map(Site::Call))
 }
 
 impl Stage {
@@ -21,8 +25,13 @@ impl Stage {
         copies: impl Iterator<Item = u32>,
         members: impl Iterator<Item = ChainId>,
     ) {
-        self.paths.push(sites(chains, trimmed).zip(copies).map(|(site, copy)| Node { site, copy }));
-        self.contexts.push(members.map(|chain| chains.chains[chain].context));
+        self.paths.push(
+            sites(chains, trimmed)
+                .zip(copies)
+                .map(|(site, copy)| Node { site, copy }),
+        );
+        self.contexts
+            .push(members.map(|chain| chains.chains[chain].context));
         self.ends.push(trimmed.end);
     }
 }
@@ -31,7 +40,10 @@ pub fn capture_graph(chains: &Chains, trimmed: &[Trimmed], graph: &Graph) -> Sta
     let mut stage = Stage::default();
     for (index, own) in trimmed.iter().enumerate() {
         // A context that asks for no hint has no steps, and is shown on the originals.
-        let copies = graph.path(index).map(|node| u32::from(node.copy)).chain(std::iter::repeat(0));
+        let copies = graph
+            .path(index)
+            .map(|node| u32::from(node.copy))
+            .chain(std::iter::repeat(0));
         stage.add(chains, own, copies, own.chains.ids());
     }
     stage
@@ -39,8 +51,13 @@ pub fn capture_graph(chains: &Chains, trimmed: &[Trimmed], graph: &Graph) -> Sta
 
 pub fn find_backedges(chains: &Chains, graph: &Graph) -> Vec<(Site, Site)> {
     let site = |step| graph.families[graph.steps[step].family].site(&chains.graph);
-    let steps = graph.steps.ids().filter(|&step| graph.comes_by_backedge(step));
-    let mut backedges: Vec<_> = steps.map(|step| (site(step.caller()), site(step))).collect();
+    let steps = graph
+        .steps
+        .ids()
+        .filter(|&step| graph.comes_by_backedge(step));
+    let mut backedges: Vec<_> = steps
+        .map(|step| (site(step.caller()), site(step)))
+        .collect();
     backedges.sort_unstable();
     backedges.dedup();
     backedges
@@ -54,7 +71,10 @@ pub fn trace_plan(chains: &Chains, trimmed: &[Trimmed], plan: &Plan) -> Stage {
         // The version in which the last site of the path runs settles the rest of it.
         let arrive = |chain: ChainId| {
             let above = chains.calls(chain).skip(own.depth as usize).rev();
-            (above.fold(0, |version, call| plan.target(call, version)), chain)
+            (
+                above.fold(0, |version, call| plan.target(call, version)),
+                chain,
+            )
         };
         arrivals.clear();
         arrivals.extend(own.chains.ids().map(arrive));
@@ -64,8 +84,15 @@ pub fn trace_plan(chains: &Chains, trimmed: &[Trimmed], plan: &Plan) -> Stage {
             for call in calls(chains, own).rev() {
                 versions.push(plan.target(call, versions[versions.len() - 1]));
             }
-            stage.cold.push(plan.is_cold(own.allocation, versions[versions.len() - 1]));
-            stage.add(chains, own, versions.into_iter().rev(), run.iter().map(|&(_, chain)| chain));
+            stage
+                .cold
+                .push(plan.is_cold(own.allocation, versions[versions.len() - 1]));
+            stage.add(
+                chains,
+                own,
+                versions.into_iter().rev(),
+                run.iter().map(|&(_, chain)| chain),
+            );
         }
     }
     stage

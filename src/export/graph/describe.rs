@@ -123,7 +123,11 @@ fn shorten(name: &str) -> String {
 }
 
 impl NodeView {
-    fn new(names: Names, (vertex, load, cold): &(Vertex, Load, Option<bool>), has_versions: bool) -> Self {
+    fn new(
+        names: Names,
+        (vertex, load, cold): &(Vertex, Load, Option<bool>),
+        has_versions: bool,
+    ) -> Self {
         let program = names.program;
         let function = match *vertex {
             Vertex::Node(node) => node.site.function(program),
@@ -161,17 +165,27 @@ impl NodeView {
                     Site::Call(id) => ("call", &program.call_frames[id]),
                 };
                 view.id = node_id(node);
-                view.position = frames.last().map(|&frame| names.frame(frame).position).unwrap_or_default();
+                view.position = frames
+                    .last()
+                    .map(|&frame| names.frame(frame).position)
+                    .unwrap_or_default();
                 view.original = (node.copy > 0).then(|| node_id(Node { copy: 0, ..node }));
                 view.version = has_versions.then_some(node.copy);
-                view.allocation = if let Site::Allocation(id) = node.site { Some(id.0) } else { None };
+                view.allocation = if let Site::Allocation(id) = node.site {
+                    Some(id.0)
+                } else {
+                    None
+                };
             }
         }
         view
     }
 
     fn picture(&self) -> picture::Node {
-        let suffix = self.version.filter(|&version| version > 0).map(|version| format!(".memprof.{version}"));
+        let suffix = self
+            .version
+            .filter(|&version| version > 0)
+            .map(|version| format!(".memprof.{version}"));
         let title = shorten(&self.label) + &suffix.unwrap_or_default();
         let action = match (self.kind, self.hint) {
             ("allocation", Some(hint)) => format!("new, hinted {hint}"),
@@ -180,13 +194,26 @@ impl NodeView {
             _ => String::new(),
         };
         let lines = [title, shorten(&self.position), action, self.load.sizes()];
-        let label = lines.iter().map(String::as_str).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+        let label = lines
+            .iter()
+            .map(String::as_str)
+            .filter(|line| !line.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n");
         picture::Node {
             id: self.id.clone(),
             label,
             tooltip: self.function.chars().take(1000).collect(),
-            fill: if self.kind == "break" { Colour("gray85", 0xd9d9d9) } else { self.load.colour() },
-            border: if self.original.is_some() { Colour("blue", 0x0000ff) } else { BLACK },
+            fill: if self.kind == "break" {
+                Colour("gray85", 0xd9d9d9)
+            } else {
+                self.load.colour()
+            },
+            border: if self.original.is_some() {
+                Colour("blue", 0x0000ff)
+            } else {
+                BLACK
+            },
             dashed: self.original.is_some(),
         }
     }
@@ -194,19 +221,50 @@ impl NodeView {
 
 impl GraphView {
     /// `stage` is a place in [`STAGES`].
-    pub fn new(names: Names, stage: usize, selection: &Selection, backedges: &[(Site, Site)]) -> Self {
-        let Selection { vertices, edges, shown, omitted, omitted_nodes } = selection;
-        let nodes: Vec<_> = vertices.iter().map(|vertex| NodeView::new(names, vertex, stage >= 3)).collect();
+    pub fn new(
+        names: Names,
+        stage: usize,
+        selection: &Selection,
+        backedges: &[(Site, Site)],
+    ) -> Self {
+        let Selection {
+            vertices,
+            edges,
+            shown,
+            omitted,
+            omitted_nodes,
+        } = selection;
+        let nodes: Vec<_> = vertices
+            .iter()
+            .map(|vertex| NodeView::new(names, vertex, stage >= 3))
+            .collect();
         let edge = |&(caller, callee, ref load): &(usize, usize, Load)| {
             let backedge = matches!((vertices[caller].0, vertices[callee].0), (Vertex::Node(from), Vertex::Node(to))
                 if backedges.binary_search(&(from.site, to.site)).is_ok());
             let (places, load) = ((caller, callee), load.into());
-            EdgeView { caller: nodes[caller].id.clone(), callee: nodes[callee].id.clone(), backedge, load, places }
+            EdgeView {
+                caller: nodes[caller].id.clone(),
+                callee: nodes[callee].id.clone(),
+                backedge,
+                load,
+                places,
+            }
         };
         let edges = edges.iter().map(edge).collect();
         let (cold_bytes, notcold_bytes) = (omitted.cold_bytes, omitted.notcold_bytes);
-        let omitted = Omitted { nodes: *omitted_nodes, contexts: omitted.contexts(), cold_bytes, notcold_bytes };
-        Self { stage: STAGES[stage], nodes, edges, shown: shown.into(), omitted }
+        let omitted = Omitted {
+            nodes: *omitted_nodes,
+            contexts: omitted.contexts(),
+            cold_bytes,
+            notcold_bytes,
+        };
+        Self {
+            stage: STAGES[stage],
+            nodes,
+            edges,
+            shown: shown.into(),
+            omitted,
+        }
     }
 
     pub fn picture(&self) -> Picture {
@@ -217,18 +275,39 @@ impl GraphView {
             tooltip: format!("{} contexts: {}", edge.load.contexts, edge.load.sizes()),
             colour: edge.load.colour(),
             width: 1
-                + (4.0 * ((edge.load.cold_bytes as f64 + edge.load.notcold_bytes as f64) / total.max(1.0)).sqrt())
-                    as usize,
+                + (4.0
+                    * ((edge.load.cold_bytes as f64 + edge.load.notcold_bytes as f64)
+                        / total.max(1.0))
+                    .sqrt()) as usize,
             backwards: edge.backedge,
         };
-        let mut caption = format!("{}: {} contexts, {}", self.stage, self.shown.contexts, self.shown.sizes());
-        if let Omitted { nodes: nodes @ 1.., contexts, cold_bytes, notcold_bytes } = self.omitted {
+        let mut caption = format!(
+            "{}: {} contexts, {}",
+            self.stage,
+            self.shown.contexts,
+            self.shown.sizes()
+        );
+        if let Omitted {
+            nodes: nodes @ 1..,
+            contexts,
+            cold_bytes,
+            notcold_bytes,
+        } = self.omitted
+        {
             let (cold, notcold) = (text::size(cold_bytes), text::size(notcold_bytes));
-            caption +=
-                &format!("\nleft out: {nodes} nodes and {contexts} lighter contexts, {cold} cold, {notcold} not");
+            caption += &format!(
+                "\nleft out: {nodes} nodes and {contexts} lighter contexts, {cold} cold, {notcold} not"
+            );
         }
-        let (nodes, edges) =
-            (self.nodes.iter().map(NodeView::picture).collect(), self.edges.iter().map(edge).collect());
-        Picture { name: self.stage.into(), caption, nodes, edges }
+        let (nodes, edges) = (
+            self.nodes.iter().map(NodeView::picture).collect(),
+            self.edges.iter().map(edge).collect(),
+        );
+        Picture {
+            name: self.stage.into(),
+            caption,
+            nodes,
+            edges,
+        }
     }
 }

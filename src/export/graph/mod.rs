@@ -14,7 +14,13 @@ use crate::program::{ContextId, End};
 
 define_id!(PathId);
 
-pub const STAGES: [&str; 5] = ["postbuild", "cloned", "aftermerge", "clonefuncassign", "final"];
+pub const STAGES: [&str; 5] = [
+    "postbuild",
+    "cloned",
+    "aftermerge",
+    "clonefuncassign",
+    "final",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Node {

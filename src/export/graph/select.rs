@@ -72,7 +72,10 @@ pub fn select(
     loads.sort_by_key(|(_, load)| Reverse(load.bytes()));
     let vertices = |path: PathId| {
         let (nodes, end) = (&stage.paths[path], stage.ends[path]);
-        let top = nodes.last().filter(|_| end > End::Root).map(|top| Vertex::Break(top.site.function(program), end));
+        let top = nodes
+            .last()
+            .filter(|_| end > End::Root)
+            .map(|top| Vertex::Break(top.site.function(program), end));
         nodes.iter().copied().map(Vertex::Node).chain(top)
     };
     let mut selection = Selection::default();
@@ -88,7 +91,13 @@ pub fn select(
             let place = places.entry(vertex).or_default();
             if place.is_none() && selection.vertices.len() < max_nodes {
                 *place = Some(selection.vertices.len());
-                let is_allocation = matches!(vertex, Vertex::Node(Node { site: Site::Allocation(_), .. }));
+                let is_allocation = matches!(
+                    vertex,
+                    Vertex::Node(Node {
+                        site: Site::Allocation(_),
+                        ..
+                    })
+                );
                 let hint = (is_allocation && !stage.cold.is_empty()).then(|| stage.cold[*path]);
                 selection.vertices.push((vertex, Load::default(), hint));
             }
@@ -96,14 +105,20 @@ pub fn select(
             own.extend(place.filter(|_| fits));
         }
         if !fits && before > 0 {
-            selection.vertices.drain(before..).for_each(|(vertex, ..)| _ = places.insert(vertex, None));
+            selection
+                .vertices
+                .drain(before..)
+                .for_each(|(vertex, ..)| _ = places.insert(vertex, None));
             selection.omitted.add(load);
             continue;
         }
         selection.shown.add(load);
-        own.iter().for_each(|&place| selection.vertices[place].1.add_path(*path, load));
+        own.iter()
+            .for_each(|&place| selection.vertices[place].1.add_path(*path, load));
         for pair in own.windows(2) {
-            let edge = *edges.entry((pair[1], pair[0])).or_insert(selection.edges.len());
+            let edge = *edges
+                .entry((pair[1], pair[0]))
+                .or_insert(selection.edges.len());
             if edge == selection.edges.len() {
                 selection.edges.push((pair[1], pair[0], Load::default()));
             }
@@ -115,10 +130,22 @@ pub fn select(
 }
 
 /// A context that runs in several ways shares its bytes among them.
-fn path_loads(program: &Program, stage: &Stage, in_scope: &dyn Fn(&[Node], ContextId) -> bool) -> Vec<(PathId, Load)> {
-    let mut left: Arena<ContextId, (u64, u32)> =
-        program.contexts.rows().iter().map(|context| (context.bytes, 0)).collect();
-    stage.contexts.items().iter().for_each(|&context| left[context].1 += 1);
+fn path_loads(
+    program: &Program,
+    stage: &Stage,
+    in_scope: &dyn Fn(&[Node], ContextId) -> bool,
+) -> Vec<(PathId, Load)> {
+    let mut left: Arena<ContextId, (u64, u32)> = program
+        .contexts
+        .rows()
+        .iter()
+        .map(|context| (context.bytes, 0))
+        .collect();
+    stage
+        .contexts
+        .items()
+        .iter()
+        .for_each(|&context| left[context].1 += 1);
     let mut loads = Vec::new();
     for (path, contexts) in stage.contexts.iter() {
         let mut load = Load::default();
@@ -127,10 +154,21 @@ fn path_loads(program: &Program, stage: &Stage, in_scope: &dyn Fn(&[Node], Conte
             let (share, count) = (bytes / u64::from(ways), 1);
             left[id] = (bytes - share, ways - 1);
             if in_scope(&stage.paths[path], id) {
-                let one = Load { heaviest: Some((context.bytes, Reverse(id))), ..Load::default() };
+                let one = Load {
+                    heaviest: Some((context.bytes, Reverse(id))),
+                    ..Load::default()
+                };
                 load.add(&match context.cold {
-                    true => Load { cold_bytes: share, cold_contexts: count, ..one },
-                    false => Load { notcold_bytes: share, notcold_contexts: count, ..one },
+                    true => Load {
+                        cold_bytes: share,
+                        cold_contexts: count,
+                        ..one
+                    },
+                    false => Load {
+                        notcold_bytes: share,
+                        notcold_contexts: count,
+                        ..one
+                    },
                 });
             }
         }

@@ -17,7 +17,9 @@ impl<'a> Bits<'a> {
     pub(super) fn peek(&self) -> u64 {
         let at = self.position / 8;
         let word = match self.bytes.get(at..at + 8) {
-            Some(word) => u64::from_le_bytes(word.try_into().expect("the range is eight bytes long")),
+            Some(word) => {
+                u64::from_le_bytes(word.try_into().expect("the range is eight bytes long"))
+            }
             None => last_word(self.bytes.get(at..).unwrap_or_default()),
         };
         word >> (self.position % 8)
@@ -46,7 +48,9 @@ impl<'a> Bits<'a> {
         }
         self.position += last_chunks.trailing_zeros() as usize + 1;
         let word = word & (last_chunks ^ (last_chunks - 1));
-        (0..chunks).fold(0, |value, chunk| value | (word & (more - 1) << (chunk * width)) >> chunk)
+        (0..chunks).fold(0, |value, chunk| {
+            value | (word & (more - 1) << (chunk * width)) >> chunk
+        })
     }
 
     /// As [`Self::vbr`], for long numbers and for widths that are not known when compiling.
@@ -91,5 +95,8 @@ impl<'a> Bits<'a> {
 
 #[cold]
 fn last_word(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+    bytes
+        .iter()
+        .rev()
+        .fold(0, |word, &byte| word << 8 | u64::from(byte))
 }

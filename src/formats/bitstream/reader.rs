@@ -75,12 +75,23 @@ impl<'a> Reader<'a> {
     /// Starts after the magic. Faults are reported with this code and remedy.
     pub fn new(bytes: &'a [u8], error_code: &'static str, remedy: &'static str) -> Self {
         Self {
-            bits: Bits { bytes, position: 32 },
-            scope: Scope { width: TOP_WIDTH, end: bytes.len() * 8, abbreviations: 0 },
+            bits: Bits {
+                bytes,
+                position: 32,
+            },
+            scope: Scope {
+                width: TOP_WIDTH,
+                end: bytes.len() * 8,
+                abbreviations: 0,
+            },
             outer: Vec::new(),
             abbreviations: Vec::new(),
             operands: Numbers::default(),
-            unread: Array { bits: Bits::new(&[]), element: Scalar::Char6, count: 0 },
+            unread: Array {
+                bits: Bits::new(&[]),
+                element: Scalar::Char6,
+                count: 0,
+            },
             blob: &[],
             entry_start: 0,
             operands_left: bytes.len() * 8 * MOST_OPERANDS_PER_BIT,
@@ -97,7 +108,9 @@ impl<'a> Reader<'a> {
     /// Decodes at least `count` operands of a record that [`Self::next_wanting`] has passed over, or all that it has.
     #[inline]
     pub fn first_operands(&mut self, count: usize) -> &[u64] {
-        let missing = count.saturating_sub(self.operands.len()).min(self.unread.count);
+        let missing = count
+            .saturating_sub(self.operands.len())
+            .min(self.unread.count);
         self.unread.read(self.operands.add(missing));
         self.operands()
     }
@@ -133,7 +146,11 @@ impl<'a> Reader<'a> {
     /// Moves into a block. After its `End`, reading goes on behind it.
     pub fn enter(&mut self, block: Block) {
         self.outer.push(self.scope);
-        self.scope = Scope { width: block.width, end: block.end, abbreviations: self.abbreviations.len() };
+        self.scope = Scope {
+            width: block.width,
+            end: block.end,
+            abbreviations: self.abbreviations.len(),
+        };
         self.bits.position = block.start;
     }
 
@@ -150,7 +167,10 @@ impl<'a> Reader<'a> {
 
     /// Passes over the arrays of the records whose code is not wanted, which is much quicker than reading them.
     #[inline(always)]
-    pub fn next_wanting(&mut self, wants: impl Fn(u64) -> bool + Copy) -> Result<Entry, InputError> {
+    pub fn next_wanting(
+        &mut self,
+        wants: impl Fn(u64) -> bool + Copy,
+    ) -> Result<Entry, InputError> {
         loop {
             self.entry_start = self.bits.position;
             if self.outer.is_empty() && self.only_padding_is_left() {
@@ -179,20 +199,44 @@ impl<'a> Reader<'a> {
     #[inline(never)]
     pub fn take_short_records(&mut self, code: u64, mut take: impl FnMut(u64, &[u64]) -> bool) {
         const MOST_NUMBERS: usize = 16;
-        let (mut bits, Scope { width, end, abbreviations }) = (self.bits, self.scope);
+        let (
+            mut bits,
+            Scope {
+                width,
+                end,
+                abbreviations,
+            },
+        ) = (self.bits, self.scope);
         let id = { bits }.fixed(width);
-        let next =
-            id.checked_sub(FIRST_ABBREVIATION).and_then(|own| self.abbreviations.get(abbreviations + own as usize));
-        let Some(Abbreviation { code: own, fields, rest: Rest::Array(Scalar::Vbr(8)) }) = next else { return };
-        let (true, &[Field { scalar: Scalar::Vbr(head_width), .. }]) =
-            (own.scalar == Scalar::Literal(code), &fields[..])
+        let next = id
+            .checked_sub(FIRST_ABBREVIATION)
+            .and_then(|own| self.abbreviations.get(abbreviations + own as usize));
+        let Some(Abbreviation {
+            code: own,
+            fields,
+            rest: Rest::Array(Scalar::Vbr(8)),
+        }) = next
+        else {
+            return;
+        };
+        let (
+            true,
+            &[
+                Field {
+                    scalar: Scalar::Vbr(head_width),
+                    ..
+                },
+            ],
+        ) = (own.scalar == Scalar::Literal(code), &fields[..])
         else {
             return;
         };
         let mut numbers = [0; MOST_NUMBERS];
         while bits.fixed(width) == id {
             let head = bits.vbr_by_chunks(head_width);
-            let Some(numbers) = numbers.get_mut(..bits.vbr(6) as usize) else { return };
+            let Some(numbers) = numbers.get_mut(..bits.vbr(6) as usize) else {
+                return;
+            };
             for number in numbers.iter_mut() {
                 *number = bits.vbr(8);
             }
@@ -205,12 +249,19 @@ impl<'a> Reader<'a> {
 
     /// Whether the next entry can be read without any abbreviation, and is not the block's end.
     pub fn is_at_block_or_plain_record(&self) -> bool {
-        matches!({ self.bits }.fixed(self.scope.width), ENTER_BLOCK | PLAIN_RECORD)
+        matches!(
+            { self.bits }.fixed(self.scope.width),
+            ENTER_BLOCK | PLAIN_RECORD
+        )
     }
 
     /// Archivers pad their members with zeros or line feeds.
     fn only_padding_is_left(&self) -> bool {
-        self.bits.bytes.iter().skip(self.bits.position / 8).all(|&byte| byte == 0 || byte == b'\n')
+        self.bits
+            .bytes
+            .iter()
+            .skip(self.bits.position / 8)
+            .all(|&byte| byte == 0 || byte == b'\n')
     }
 
     #[inline(always)]
@@ -235,14 +286,21 @@ impl<'a> Reader<'a> {
         }
         if length > self.bits_left() {
             let (wanted, left) = (length / 8, self.bits_left() / 8);
-            return Err(self.fault(format!("block {id} is cut short: it has {left} of its {wanted} bytes")));
+            return Err(self.fault(format!(
+                "block {id} is cut short: it has {left} of its {wanted} bytes"
+            )));
         }
         if !(2..=32).contains(&width) {
             return Err(self.fault(format!("block {id} has entry ids of {width} bits")));
         }
         let start = self.bits.position;
         self.bits.position += length as usize;
-        Ok(Block { id, width: width as u32, start, end: self.bits.position })
+        Ok(Block {
+            id,
+            width: width as u32,
+            start,
+            end: self.bits.position,
+        })
     }
 
     fn end_block(&mut self) -> Result<Entry, InputError> {
@@ -263,16 +321,26 @@ impl<'a> Reader<'a> {
                 Ok(scalar) => fields.push(Field::new(scalar)),
                 Err(5) if fields_left == 0 => rest = Rest::Blob,
                 Err(3) if fields_left == 1 => {
-                    let element = self.field()?.map_err(|_| self.fault("an abbreviation nests arrays"))?;
+                    let element = self
+                        .field()?
+                        .map_err(|_| self.fault("an abbreviation nests arrays"))?;
                     (rest, fields_left) = (Rest::Array(element), 0);
                 }
-                Err(kind) => return Err(self.fault(format!("an abbreviation has a misplaced field of kind {kind}"))),
+                Err(kind) => {
+                    return Err(self.fault(format!(
+                        "an abbreviation has a misplaced field of kind {kind}"
+                    )));
+                }
             }
         }
         if fields.is_empty() {
             return Err(self.fault("an abbreviation has no record code"));
         }
-        self.abbreviations.push(Abbreviation { code: fields.remove(0), fields, rest });
+        self.abbreviations.push(Abbreviation {
+            code: fields.remove(0),
+            fields,
+            rest,
+        });
         Ok(())
     }
 
@@ -285,7 +353,11 @@ impl<'a> Reader<'a> {
                     (_, 0) => Scalar::Literal(0),
                     (1, width @ 1..=32) => Scalar::Fixed(width as u32),
                     (2, width @ 2..=32) => Scalar::Vbr(width as u32),
-                    (_, width) => return Err(self.fault(format!("an abbreviation has a field of {width} bits"))),
+                    (_, width) => {
+                        return Err(
+                            self.fault(format!("an abbreviation has a field of {width} bits"))
+                        );
+                    }
                 }),
                 4 => Ok(Scalar::Char6),
                 kind => Err(kind),
@@ -302,15 +374,26 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn abbreviated_record(&mut self, id: u64, wants: impl Fn(u64) -> bool) -> Result<u64, InputError> {
-        let Some(abbreviation) = self.abbreviations.get(self.scope.abbreviations + (id - FIRST_ABBREVIATION) as usize)
+    fn abbreviated_record(
+        &mut self,
+        id: u64,
+        wants: impl Fn(u64) -> bool,
+    ) -> Result<u64, InputError> {
+        let Some(abbreviation) = self
+            .abbreviations
+            .get(self.scope.abbreviations + (id - FIRST_ABBREVIATION) as usize)
         else {
             return Err(self.fault(format!("abbreviation {id} is not defined")));
         };
         let mut bits = self.bits;
         let code = abbreviation.code.read(&mut bits);
         self.operands.clear();
-        for (operand, field) in self.operands.add(abbreviation.fields.len()).iter_mut().zip(&abbreviation.fields) {
+        for (operand, field) in self
+            .operands
+            .add(abbreviation.fields.len())
+            .iter_mut()
+            .zip(&abbreviation.fields)
+        {
             *operand = field.read(&mut bits);
         }
         (self.bits.position, self.unread.count) = (bits.position, 0);
@@ -336,10 +419,16 @@ impl<'a> Reader<'a> {
     fn array(&mut self, element: Scalar, is_wanted: bool) -> Result<(), InputError> {
         let count = self.bits.vbr(6);
         if count.saturating_mul(element.least_width().into()) > self.bits_left() {
-            return Err(self.fault(format!("a record lists {count} numbers, more than the rest of its block holds")));
+            return Err(self.fault(format!(
+                "a record lists {count} numbers, more than the rest of its block holds"
+            )));
         }
         self.spend(count as usize)?;
-        let mut array = Array { bits: self.bits, element, count: count as usize };
+        let mut array = Array {
+            bits: self.bits,
+            element,
+            count: count as usize,
+        };
         if is_wanted {
             array.read(self.operands.add(array.count));
             (self.bits.position, self.unread.count) = (array.bits.position, 0);
@@ -355,7 +444,9 @@ impl<'a> Reader<'a> {
         self.bits.align();
         self.check_bounds()?;
         if length > self.bits_left() / 8 {
-            return Err(self.fault(format!("a blob of {length} bytes is longer than the rest of its block")));
+            return Err(self.fault(format!(
+                "a blob of {length} bytes is longer than the rest of its block"
+            )));
         }
         self.blob = &self.bits.bytes[self.bits.position / 8..][..length as usize];
         self.bits.position += length as usize * 8;

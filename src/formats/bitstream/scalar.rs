@@ -52,7 +52,13 @@ impl Field {
             Scalar::Vbr(width) => (width, 0, 1 << (width - 1)),
             Scalar::Char6 => (6, CHAR6[0].into(), u64::MAX),
         };
-        Self { scalar, width: width as usize, mask: (1 << width) - 1, literal, unusual }
+        Self {
+            scalar,
+            width: width as usize,
+            mask: (1 << width) - 1,
+            literal,
+            unusual,
+        }
     }
 
     #[inline(always)]
@@ -79,7 +85,11 @@ impl<'a> Array<'a> {
     #[inline(always)]
     pub fn read(&mut self, numbers: &mut [u64]) {
         #[inline(always)]
-        fn fill<'a>(numbers: &mut [u64], mut bits: Bits<'a>, read: impl Fn(&mut Bits) -> u64) -> Bits<'a> {
+        fn fill<'a>(
+            numbers: &mut [u64],
+            mut bits: Bits<'a>,
+            read: impl Fn(&mut Bits) -> u64,
+        ) -> Bits<'a> {
             for number in numbers {
                 *number = read(&mut bits);
             }

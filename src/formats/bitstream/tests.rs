@@ -5,7 +5,12 @@ use super::*;
 use crate::error::InputError;
 
 pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// Copies of a file with one to three bits flipped, the same ones on every run.
@@ -67,7 +72,9 @@ fn records(bytes: &[u8]) -> Result<Vec<(u64, Vec<u64>)>, InputError> {
 
 fn read_records(bytes: &[u8], wanted: bool) -> Result<Vec<(u64, Vec<u64>)>, InputError> {
     let (mut reader, mut records) = (Reader::new(bytes, "bad", "mend it"), Vec::new());
-    let Entry::Block(block) = reader.next()? else { return Err(reader.fault("no block")) };
+    let Entry::Block(block) = reader.next()? else {
+        return Err(reader.fault("no block"));
+    };
     reader.enter(block);
     loop {
         match reader.next_wanting(|_| wanted)? {
@@ -123,11 +130,19 @@ proptest! {
 #[test]
 fn short_records_are_taken_in_runs_and_all_others_are_left_to_be_read() {
     const REFUSED: u64 = 13;
-    let written: Vec<Vec<u64>> =
-        vec![vec![1, 2, 300], vec![1 << 40], (0..18).collect(), vec![4, u64::MAX], vec![REFUSED, 5], (0..17).collect()];
+    let written: Vec<Vec<u64>> = vec![
+        vec![1, 2, 300],
+        vec![1 << 40],
+        (0..18).collect(),
+        vec![4, u64::MAX],
+        vec![REFUSED, 5],
+        (0..17).collect(),
+    ];
     let bytes = in_a_block(|writer| {
         writer.abbreviate(7, 3);
-        [(2, Some(16)), (3, None), (2, Some(8))].into_iter().for_each(|(kind, width)| writer.field(kind, width));
+        [(2, Some(16)), (3, None), (2, Some(8))]
+            .into_iter()
+            .for_each(|(kind, width)| writer.field(kind, width));
         for record in &written {
             writer.fixed(FIRST_ABBREVIATION, WIDTH);
             writer.vbr(record[0], 16);
@@ -137,7 +152,9 @@ fn short_records_are_taken_in_runs_and_all_others_are_left_to_be_read() {
     });
     let read = |code| {
         let (mut reader, mut records) = (Reader::new(&bytes, "bad", "mend it"), Vec::new());
-        let Ok(Entry::Block(block)) = reader.next() else { panic!("no block") };
+        let Ok(Entry::Block(block)) = reader.next() else {
+            panic!("no block")
+        };
         reader.enter(block);
         while let Entry::Record(_) = reader.next().unwrap() {
             records.push((reader.operands().to_vec(), false));
@@ -148,7 +165,10 @@ fn short_records_are_taken_in_runs_and_all_others_are_left_to_be_read() {
         }
         records.into_iter().unzip::<_, _, Vec<_>, Vec<_>>()
     };
-    assert_eq!(read(7), (written.clone(), vec![false, true, false, true, false, true]));
+    assert_eq!(
+        read(7),
+        (written.clone(), vec![false, true, false, true, false, true])
+    );
     assert_eq!(read(8), (written.clone(), vec![false; 6]));
 }
 
@@ -156,16 +176,31 @@ fn short_records_are_taken_in_runs_and_all_others_are_left_to_be_read() {
 fn reads_every_kind_of_field_and_widths_of_zero() {
     let bytes = in_a_block(|writer| {
         writer.abbreviate(7, 6);
-        [(1, Some(32)), (1, Some(0)), (2, Some(0)), (2, Some(32)), (3, None), (4, None)]
-            .into_iter()
-            .for_each(|(kind, width)| writer.field(kind, width));
+        [
+            (1, Some(32)),
+            (1, Some(0)),
+            (2, Some(0)),
+            (2, Some(32)),
+            (3, None),
+            (4, None),
+        ]
+        .into_iter()
+        .for_each(|(kind, width)| writer.field(kind, width));
         writer.fixed(FIRST_ABBREVIATION, WIDTH);
         writer.fixed(0xffff_fffe, 32);
         writer.vbr(u64::MAX, 32);
         writer.vbr(2, 6);
-        [26, 63].into_iter().for_each(|letter| writer.fixed(letter, 6));
+        [26, 63]
+            .into_iter()
+            .for_each(|letter| writer.fixed(letter, 6));
     });
-    assert_eq!(records(&bytes).unwrap(), [(7, vec![0xffff_fffe, 0, 0, u64::MAX, b'A'.into(), b'_'.into()])]);
+    assert_eq!(
+        records(&bytes).unwrap(),
+        [(
+            7,
+            vec![0xffff_fffe, 0, 0, u64::MAX, b'A'.into(), b'_'.into()]
+        )]
+    );
 }
 
 #[test]
@@ -183,7 +218,10 @@ fn refuses_what_the_bytes_cannot_hold() {
         (
             |writer| {
                 writer.fixed(PLAIN_RECORD, WIDTH);
-                [1, 1].into_iter().chain([63; 20]).for_each(|chunk| writer.fixed(chunk, 6));
+                [1, 1]
+                    .into_iter()
+                    .chain([63; 20])
+                    .for_each(|chunk| writer.fixed(chunk, 6));
             },
             "runs past the end",
         ),
@@ -195,7 +233,10 @@ fn refuses_what_the_bytes_cannot_hold() {
             },
             "far more numbers than the file has bits",
         ),
-        (|writer| writer.fixed(FIRST_ABBREVIATION, WIDTH), "abbreviation 4 is not defined"),
+        (
+            |writer| writer.fixed(FIRST_ABBREVIATION, WIDTH),
+            "abbreviation 4 is not defined",
+        ),
         (
             |writer| {
                 writer.abbreviate(1, 1);
@@ -206,6 +247,9 @@ fn refuses_what_the_bytes_cannot_hold() {
     ];
     for (write, cause) in cases {
         let error = records(&in_a_block(write)).unwrap_err();
-        assert!(error.cause.contains(cause) && error.position.is_some(), "{cause}: {error}");
+        assert!(
+            error.cause.contains(cause) && error.position.is_some(),
+            "{cause}: {error}"
+        );
     }
 }

@@ -14,7 +14,13 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(magic: [u8; 4]) -> Self {
-        Self { bytes: magic.into(), pending: 0, pending_bits: 0, width: TOP_WIDTH, open: Vec::new() }
+        Self {
+            bytes: magic.into(),
+            pending: 0,
+            pending_bits: 0,
+            width: TOP_WIDTH,
+            open: Vec::new(),
+        }
     }
 
     pub fn enter(&mut self, id: u64, width: u32) {
@@ -54,7 +60,8 @@ impl Writer {
 
     fn close(&mut self) {
         let (start, width) = self.open.pop().expect("a block is open");
-        let words = u32::try_from((self.bytes.len() - start) / 4).expect("input limits keep a block under 16 GB");
+        let words = u32::try_from((self.bytes.len() - start) / 4)
+            .expect("input limits keep a block under 16 GB");
         self.bytes[start - 4..start].copy_from_slice(&words.to_le_bytes());
         self.width = width;
     }
@@ -63,7 +70,8 @@ impl Writer {
         self.pending |= value << self.pending_bits;
         self.pending_bits += width;
         if self.pending_bits >= 32 {
-            self.bytes.extend_from_slice(&(self.pending as u32).to_le_bytes());
+            self.bytes
+                .extend_from_slice(&(self.pending as u32).to_le_bytes());
             self.pending >>= 32;
             self.pending_bits -= 32;
         }

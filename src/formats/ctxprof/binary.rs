@@ -66,7 +66,9 @@ pub fn read(bytes: &[u8]) -> Result<Tree, InputError> {
     let mut parser = Parser::default();
     loop {
         let outcome = match (reader.next()?, reader.operands()) {
-            (Entry::Block(block), _) if block.id == block::INFO && parser.outer.is_empty() => Ok(()),
+            (Entry::Block(block), _) if block.id == block::INFO && parser.outer.is_empty() => {
+                Ok(())
+            }
             (Entry::Block(block), _) => parser.enter(block.id).map(|()| reader.enter(block)),
             (Entry::Record(record::VERSION), &[version @ (0 | 2 | 3 | 5..)])
                 if parser.current.role == Role::Metadata =>
@@ -81,7 +83,9 @@ pub fn read(bytes: &[u8]) -> Result<Tree, InputError> {
             (Entry::Record(code), operands) => parser.record(code, operands),
             (Entry::End, _) => match parser.outer.pop() {
                 Some(parent) => parser.leave(parent),
-                None if parser.version.is_none() => Err("the file is cut short: it ends before the profile".into()),
+                None if parser.version.is_none() => {
+                    Err("the file is cut short: it ends before the profile".into())
+                }
                 None => return Ok(parser.builder.finish(parser.current.flat)),
             },
         };
@@ -93,17 +97,26 @@ impl Parser {
     fn enter(&mut self, id: u64) -> Result<(), String> {
         let role = match (self.version, self.current.role, id) {
             (None, Role::File, block::METADATA) => Role::Metadata,
-            (Some(1), Role::Metadata, block::CONTEXTS) | (Some(4), Role::Roots, block::ROOT) => Role::Root,
+            (Some(1), Role::Metadata, block::CONTEXTS) | (Some(4), Role::Roots, block::ROOT) => {
+                Role::Root
+            }
             (Some(1), Role::Root | Role::Context, block::CONTEXTS) => Role::Context,
             (Some(4), Role::Root | Role::Context, block::CONTEXT) => Role::Context,
             (Some(4), Role::Metadata, block::CONTEXTS) => Role::Roots,
-            (Some(4), Role::Metadata, block::FLAT_PROFILES) | (Some(4), Role::Root, block::UNHANDLED) => Role::FlatList,
+            (Some(4), Role::Metadata, block::FLAT_PROFILES)
+            | (Some(4), Role::Root, block::UNHANDLED) => Role::FlatList,
             (Some(4), Role::FlatList, block::FLAT_ENTRY) => Role::FlatEntry,
             _ => return Err(format!("block {id} is unknown or out of place")),
         };
         self.depth += usize::from(matches!(role, Role::Root | Role::Context));
         TreeBuilder::check_depth(self.depth)?;
-        self.outer.push(std::mem::replace(&mut self.current, Open { role, ..Open::default() }));
+        self.outer.push(std::mem::replace(
+            &mut self.current,
+            Open {
+                role,
+                ..Open::default()
+            },
+        ));
         Ok(())
     }
 
@@ -124,7 +137,9 @@ impl Parser {
         };
         match operands {
             &[value] if slot.replace(value).is_none() => Ok(()),
-            _ => Err(format!("record {code} is repeated, or has other than one number")),
+            _ => Err(format!(
+                "record {code} is repeated, or has other than one number"
+            )),
         }
     }
 
@@ -137,24 +152,32 @@ impl Parser {
             Role::Root => {
                 self.depth -= 1;
                 // Version 1 does not scale its counters.
-                let total = done.total_entries.or((self.version == Some(1)).then_some(1));
+                let total = done
+                    .total_entries
+                    .or((self.version == Some(1)).then_some(1));
                 let node = self.builder.node(guid()?, counters, done.targets)?;
-                self.builder.root(node, total.ok_or_else(|| missing("total root entry count"))?, done.flat)
+                self.builder.root(
+                    node,
+                    total.ok_or_else(|| missing("total root entry count"))?,
+                    done.flat,
+                )
             }
             Role::Context => {
                 self.depth -= 1;
                 let node = self.builder.node(guid()?, counters, done.targets)?;
-                self.current
-                    .targets
-                    .push(TreeBuilder::target(done.callsite.ok_or_else(|| missing("call-site index"))?, node)?);
+                self.current.targets.push(TreeBuilder::target(
+                    done.callsite.ok_or_else(|| missing("call-site index"))?,
+                    node,
+                )?);
                 Ok(())
             }
             Role::FlatEntry => TreeBuilder::flat_entry(&mut self.current.flat, guid()?, counters),
             Role::Metadata if self.version.is_none() => Err(missing("version")),
-            Role::File | Role::Metadata | Role::Roots | Role::FlatList => done
-                .flat
-                .into_iter()
-                .try_for_each(|(guid, counters)| TreeBuilder::flat_entry(&mut self.current.flat, guid, counters)),
+            Role::File | Role::Metadata | Role::Roots | Role::FlatList => {
+                done.flat.into_iter().try_for_each(|(guid, counters)| {
+                    TreeBuilder::flat_entry(&mut self.current.flat, guid, counters)
+                })
+            }
         }
     }
 }
@@ -187,8 +210,11 @@ pub fn write(tree: &Tree) -> Vec<u8> {
 
 /// Writes the contexts under a root, and leaves its block.
 fn write_contexts<'a>(writer: &mut Writer, tree: &'a Tree, targets: &'a [Target]) {
-    let in_order =
-        |targets: &'a [Target]| targets.chunk_by(|a, b| a.callsite == b.callsite).flat_map(|site| site.iter().rev());
+    let in_order = |targets: &'a [Target]| {
+        targets
+            .chunk_by(|a, b| a.callsite == b.callsite)
+            .flat_map(|site| site.iter().rev())
+    };
     let mut open = vec![in_order(targets)];
     while let Some(siblings) = open.last_mut() {
         let Some(target) = siblings.next() else {
@@ -205,7 +231,11 @@ fn write_contexts<'a>(writer: &mut Writer, tree: &'a Tree, targets: &'a [Target]
     }
 }
 
-fn write_flat<'a>(writer: &mut Writer, id: u64, entries: impl Iterator<Item = (&'a u64, &'a Vec<u64>)>) {
+fn write_flat<'a>(
+    writer: &mut Writer,
+    id: u64,
+    entries: impl Iterator<Item = (&'a u64, &'a Vec<u64>)>,
+) {
     writer.enter(id, ID_WIDTH);
     for (&guid, counters) in entries {
         writer.enter(block::FLAT_ENTRY, ID_WIDTH);
@@ -223,11 +253,27 @@ fn write_names(writer: &mut Writer) {
     const RECORD_NAME: u64 = 3;
     let (guid, counters) = ((record::GUID, "GUID"), (record::COUNTERS, "Counters"));
     let blocks = [
-        (block::METADATA, "Metadata", &[(record::VERSION, "Version")][..]),
+        (
+            block::METADATA,
+            "Metadata",
+            &[(record::VERSION, "Version")][..],
+        ),
         (block::CONTEXTS, "Contexts", &[]),
-        (block::ROOT, "Root", &[guid, (record::TOTAL_ENTRIES, "TotalRootEntryCount"), counters]),
+        (
+            block::ROOT,
+            "Root",
+            &[
+                guid,
+                (record::TOTAL_ENTRIES, "TotalRootEntryCount"),
+                counters,
+            ],
+        ),
         (block::UNHANDLED, "Unhandled", &[]),
-        (block::CONTEXT, "Context", &[guid, (record::CALLSITE, "CalleeIndex"), counters]),
+        (
+            block::CONTEXT,
+            "Context",
+            &[guid, (record::CALLSITE, "CalleeIndex"), counters],
+        ),
         (block::FLAT_PROFILES, "FlatProfiles", &[]),
         (block::FLAT_ENTRY, "Flat", &[guid, counters]),
     ];
@@ -236,7 +282,10 @@ fn write_names(writer: &mut Writer) {
         writer.record(SELECT_BLOCK, &[id]);
         writer.record(BLOCK_NAME, &Vec::from_iter(name.bytes().map(u64::from)));
         for &(code, name) in records {
-            writer.record(RECORD_NAME, &Vec::from_iter([code].into_iter().chain(name.bytes().map(u64::from))));
+            writer.record(
+                RECORD_NAME,
+                &Vec::from_iter([code].into_iter().chain(name.bytes().map(u64::from))),
+            );
         }
     }
     writer.leave();

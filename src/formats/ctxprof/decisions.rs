@@ -14,12 +14,24 @@ pub fn read(json: &[u8], warnings: &mut Vec<Warning>) -> Result<Vec<Decision>, I
     let values: Vec<Value> = serde_json::from_slice(json).map_err(refuse)?;
     // A misspelt key falls back to a default, which gives a plausible profile with the wrong numbering.
     let mut keys = values.iter().enumerate().flat_map(|(index, value)| {
-        value.as_object().into_iter().flat_map(move |object| object.keys().map(move |key| (index, key)))
+        value
+            .as_object()
+            .into_iter()
+            .flat_map(move |object| object.keys().map(move |key| (index, key)))
     });
     if let Some((index, key)) = keys.find(|(_, key)| !Decision::KEYS.contains(&key.as_str())) {
-        let message = format!("unknown keys were ignored, first {key:?} in {}", position(index));
-        warnings.push(Warning::new("unknown_key", message, format!("the keys are {}", Decision::KEYS.join(", "))));
+        let message = format!(
+            "unknown keys were ignored, first {key:?} in {}",
+            position(index)
+        );
+        warnings.push(Warning::new(
+            "unknown_key",
+            message,
+            format!("the keys are {}", Decision::KEYS.join(", ")),
+        ));
     }
-    let parse = |(index, value)| Decision::deserialize(value).map_err(|error| refuse(error).at(position(index)));
+    let parse = |(index, value)| {
+        Decision::deserialize(value).map_err(|error| refuse(error).at(position(index)))
+    };
     values.iter().enumerate().map(parse).collect()
 }

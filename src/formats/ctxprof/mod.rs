@@ -31,12 +31,32 @@ fn kind(head: &[u8]) -> Option<Kind> {
     if head.starts_with(&binary::MAGIC) {
         return Some(Kind::Binary);
     }
-    let lines = head.strip_prefix(BOM).unwrap_or(head).split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
-    let lines = lines.map(|line| line.strip_prefix(b"---").unwrap_or(line).split(|byte| b"#%".contains(byte)).next());
-    let mut text =
-        lines.flatten().flatten().filter(|byte| !byte.is_ascii_whitespace() && !b"\"'".contains(byte)).peekable();
-    let opening = Vec::from_iter(std::iter::from_fn(|| text.next_if(|byte| b"[]{-".contains(byte))).take(4).copied());
-    let key = Vec::from_iter(text.take_while(|byte| byte.is_ascii_alphabetic()).take(32).copied());
+    let lines = head
+        .strip_prefix(BOM)
+        .unwrap_or(head)
+        .split(|&byte| byte == b'\n')
+        .map(<[u8]>::trim_ascii_start);
+    let lines = lines.map(|line| {
+        line.strip_prefix(b"---")
+            .unwrap_or(line)
+            .split(|byte| b"#%".contains(byte))
+            .next()
+    });
+    let mut text = lines
+        .flatten()
+        .flatten()
+        .filter(|byte| !byte.is_ascii_whitespace() && !b"\"'".contains(byte))
+        .peekable();
+    let opening = Vec::from_iter(
+        std::iter::from_fn(|| text.next_if(|byte| b"[]{-".contains(byte)))
+            .take(4)
+            .copied(),
+    );
+    let key = Vec::from_iter(
+        text.take_while(|byte| byte.is_ascii_alphabetic())
+            .take(32)
+            .copied(),
+    );
     match (&opening[..], &key[..]) {
         (b"" | b"{", b"Contexts" | b"FlatProfiles") => Some(Kind::Yaml),
         (b"-" | b"-{" | b"[{", b"Guid" | b"Counters" | b"Callsites") => Some(Kind::Yaml),
@@ -57,12 +77,16 @@ impl Inputs {
     pub fn add(&mut self, name: &str, bytes: &[u8]) -> Result<(), InputError> {
         let text = bytes.strip_prefix(BOM).unwrap_or(bytes);
         match kind(bytes) {
-            Some(Kind::Binary) => binary::read(bytes).and_then(|tree| fill(&mut self.profile, name, tree, "profile")),
-            Some(Kind::Decisions) => decisions::read(text, &mut self.warnings)
-                .and_then(|decisions| fill(&mut self.decisions, name, decisions, "list of decisions")),
-            Some(Kind::Yaml) | None => {
-                yaml_reader::read(text).and_then(|tree| fill(&mut self.profile, name, tree, "profile"))
+            Some(Kind::Binary) => {
+                binary::read(bytes).and_then(|tree| fill(&mut self.profile, name, tree, "profile"))
             }
+            Some(Kind::Decisions) => {
+                decisions::read(text, &mut self.warnings).and_then(|decisions| {
+                    fill(&mut self.decisions, name, decisions, "list of decisions")
+                })
+            }
+            Some(Kind::Yaml) | None => yaml_reader::read(text)
+                .and_then(|tree| fill(&mut self.profile, name, tree, "profile")),
         }
         .map_err(|error| error.in_file(name))
     }
@@ -72,10 +96,19 @@ impl Inputs {
     }
 }
 
-fn fill<T>(slot: &mut Option<(String, T)>, name: &str, value: T, what: &str) -> Result<(), InputError> {
+fn fill<T>(
+    slot: &mut Option<(String, T)>,
+    name: &str,
+    value: T,
+    what: &str,
+) -> Result<(), InputError> {
     if let Some((first, _)) = slot {
         let cause = format!("a contextual job takes one {what}, and {first} is one already");
-        return Err(InputError::new("too_many_inputs", cause, "send each in a job of its own"));
+        return Err(InputError::new(
+            "too_many_inputs",
+            cause,
+            "send each in a job of its own",
+        ));
     }
     *slot = Some((name.into(), value));
     Ok(())
@@ -85,9 +118,17 @@ fn fill<T>(slot: &mut Option<(String, T)>, name: &str, value: T, what: &str) -> 
 pub fn write_flat(flat: &Flat, out: &mut dyn Write) -> io::Result<()> {
     out.write_all(b"{")?;
     for (position, (guid, counters)) in flat.iter().enumerate() {
-        write!(out, "{}\n  \"{guid}\": [", if position == 0 { "" } else { "," })?;
+        write!(
+            out,
+            "{}\n  \"{guid}\": [",
+            if position == 0 { "" } else { "," }
+        )?;
         for (position, counter) in counters.iter().enumerate() {
-            write!(out, "{}\"{counter}\"", if position == 0 { "" } else { ", " })?;
+            write!(
+                out,
+                "{}\"{counter}\"",
+                if position == 0 { "" } else { ", " }
+            )?;
         }
         out.write_all(b"]")?;
     }

@@ -60,7 +60,9 @@ impl Role {
 
     fn expected(self) -> String {
         match (self.keys(), self.element()) {
-            ([(first, _), (second, _), ..], _) => format!("a mapping with keys such as {first} and {second}"),
+            ([(first, _), (second, _), ..], _) => {
+                format!("a mapping with keys such as {first} and {second}")
+            }
             (_, Some(_)) => "a list".into(),
             _ => "a number".into(),
         }
@@ -97,14 +99,24 @@ struct Parser {
 }
 
 pub fn read(bytes: &[u8]) -> Result<Tree, InputError> {
-    let fault = |cause: String| InputError::new(BAD_PROFILE, cause, "write it as `llvm-ctxprof-util toYAML` does");
-    let text = str::from_utf8(bytes)
-        .map_err(|error| fault("the text is not UTF-8".into()).at_byte(error.valid_up_to() as u64))?;
+    let fault = |cause: String| {
+        InputError::new(
+            BAD_PROFILE,
+            cause,
+            "write it as `llvm-ctxprof-util toYAML` does",
+        )
+    };
+    let text = str::from_utf8(bytes).map_err(|error| {
+        fault("the text is not UTF-8".into()).at_byte(error.valid_up_to() as u64)
+    })?;
     let options = granit_parser::options! { emit_comments: false, flow_nesting_limit: MOST_NESTING, block_nesting_limit: MOST_NESTING };
     let mut parser = Parser::default();
     for event in granit_parser::Parser::new_from_str_with_options(text, options) {
-        let (event, span) = event.map_err(|error| fault(error.info()).at_line(error.marker().line() as u64))?;
-        parser.event(event).map_err(|cause| fault(cause).at_line(span.start.line() as u64))?;
+        let (event, span) =
+            event.map_err(|error| fault(error.info()).at_line(error.marker().line() as u64))?;
+        parser
+            .event(event)
+            .map_err(|cause| fault(cause).at_line(span.start.line() as u64))?;
     }
     Ok(parser.builder.finish(parser.fields.flat))
 }
@@ -122,7 +134,11 @@ impl Parser {
             Event::Alias { .. } => Err("YAML aliases are not supported".into()),
             Event::DocumentStart { .. } => {
                 self.documents += 1;
-                if self.documents > 1 { Err("a second YAML document starts".into()) } else { Ok(()) }
+                if self.documents > 1 {
+                    Err("a second YAML document starts".into())
+                } else {
+                    Ok(())
+                }
             }
             _ => Ok(()),
         }
@@ -130,14 +146,22 @@ impl Parser {
 
     /// What the next node stands for, unless it is a key.
     fn next_role(&mut self) -> Option<Role> {
-        self.open.last().map_or(Some(Role::Document), |parent| parent.element().or_else(|| self.value.take()))
+        self.open.last().map_or(Some(Role::Document), |parent| {
+            parent.element().or_else(|| self.value.take())
+        })
     }
 
     fn key(&mut self, key: &str) -> Result<(), String> {
         let keys = self.open.last().map_or(&[][..], |mapping| mapping.keys());
-        let position = keys.iter().position(|&(known, _)| known == key).ok_or_else(|| {
-            format!("the key {key:?} is not one of {}", Vec::from_iter(keys.iter().map(|&(known, _)| known)).join(", "))
-        })?;
+        let position = keys
+            .iter()
+            .position(|&(known, _)| known == key)
+            .ok_or_else(|| {
+                format!(
+                    "the key {key:?} is not one of {}",
+                    Vec::from_iter(keys.iter().map(|&(known, _)| known)).join(", ")
+                )
+            })?;
         if self.fields.seen & 1 << position != 0 {
             return Err(format!("the key {key} is given twice"));
         }
@@ -169,7 +193,11 @@ impl Parser {
             }
             role => role,
         };
-        if if list { role.element().is_none() } else { role.keys().is_empty() } {
+        if if list {
+            role.element().is_none()
+        } else {
+            role.keys().is_empty()
+        } {
             return Err(format!("expected {}", role.expected()));
         }
         if !list && role != Role::Profile {
@@ -183,9 +211,15 @@ impl Parser {
     fn end(&mut self) -> Result<(), String> {
         let role = self.open.pop();
         self.fields.callsites += u64::from(role == Some(Role::Targets));
-        let Some(role @ (Role::Root | Role::Context | Role::FlatEntry)) = role else { return Ok(()) };
-        let done =
-            std::mem::replace(&mut self.fields, self.outer.pop().expect("the mapping's start pushed its parent"));
+        let Some(role @ (Role::Root | Role::Context | Role::FlatEntry)) = role else {
+            return Ok(());
+        };
+        let done = std::mem::replace(
+            &mut self.fields,
+            self.outer
+                .pop()
+                .expect("the mapping's start pushed its parent"),
+        );
         let guid = done.guid.ok_or("the mapping that ends here has no Guid")?;
         if role == Role::FlatEntry {
             return TreeBuilder::flat_entry(&mut self.fields.flat, guid, done.counters);
@@ -193,11 +227,17 @@ impl Parser {
         self.depth -= 1;
         let node = self.builder.node(guid, done.counters, done.targets)?;
         if role == Role::Context {
-            self.fields.targets.push(TreeBuilder::target(self.fields.callsites, node)?);
+            self.fields
+                .targets
+                .push(TreeBuilder::target(self.fields.callsites, node)?);
             return Ok(());
         }
         let total = done.total_entries.or(self.bare.then_some(1));
-        self.builder.root(node, total.ok_or_else(|| format!("root {guid} has no TotalRootEntryCount"))?, done.flat)
+        self.builder.root(
+            node,
+            total.ok_or_else(|| format!("root {guid} has no TotalRootEntryCount"))?,
+            done.flat,
+        )
     }
 }
 
@@ -210,5 +250,6 @@ fn number(text: &str) -> Result<u64, String> {
         [b'0', _, ..] => (&text[1..], 8),
         _ => (text, 10),
     };
-    u64::from_str_radix(digits, radix).map_err(|_| format!("{text:?} is not a whole number from 0 to 2^64 - 1"))
+    u64::from_str_radix(digits, radix)
+        .map_err(|_| format!("{text:?} is not a whole number from 0 to 2^64 - 1"))
 }

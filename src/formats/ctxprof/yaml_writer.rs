@@ -9,7 +9,10 @@ const NESTING: usize = 6;
 const ROOT_INDENT: usize = 4;
 
 pub fn write(tree: &Tree, out: &mut dyn Write) -> io::Result<()> {
-    let mut yaml = Yaml { out, line: Vec::new() };
+    let mut yaml = Yaml {
+        out,
+        line: Vec::new(),
+    };
     if tree.roots.is_empty() && tree.flat.is_empty() {
         return yaml.line(0, "{}", &[]);
     }
@@ -38,8 +41,10 @@ impl Yaml<'_> {
         self.line.resize(indent, b' ');
         self.line.extend_from_slice(text.as_bytes());
         for (position, &number) in numbers.iter().enumerate() {
-            self.line.extend_from_slice(if position == 0 { b"" } else { b", " });
-            self.line.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+            self.line
+                .extend_from_slice(if position == 0 { b"" } else { b", " });
+            self.line
+                .extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
         }
     }
 
@@ -72,13 +77,19 @@ impl Yaml<'_> {
         // For each open context: its remaining targets, and how many call sites it has begun.
         let mut open: Vec<(&[Target], u32)> = vec![(&root.targets, 0)];
         while let Some((targets, begun)) = open.pop() {
-            let Some((target, rest)) = targets.split_first() else { continue };
+            let Some((target, rest)) = targets.split_first() else {
+                continue;
+            };
             let (indent, node) = (ROOT_INDENT + NESTING * open.len(), &tree.nodes[target.node]);
             if begun == 0 {
                 self.line(indent, "Callsites:", &[])?;
             }
             (begun..target.callsite).try_for_each(|_| self.line(indent + 2, "- [  ]", &[]))?;
-            let opening = if target.callsite >= begun { "- - Guid:            " } else { "  - Guid:            " };
+            let opening = if target.callsite >= begun {
+                "- - Guid:            "
+            } else {
+                "  - Guid:            "
+            };
             self.line(indent + 2, opening, &[node.guid])?;
             self.counters(indent + NESTING, &node.counters)?;
             open.extend([(rest, target.callsite + 1), (&node.targets[..], 0)]);

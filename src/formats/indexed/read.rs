@@ -8,8 +8,10 @@ use crate::formats::shared_stacks;
 use crate::hash::{Guid, Map};
 use crate::profile::{Location, LocationId, ProfileBuilder, StackId, check_frame_count};
 
-const DAMAGE: Damage =
-    Damage { code: "invalid_profile", remedy: "send the whole file, or make it again with llvm-profdata merge" };
+const DAMAGE: Damage = Damage {
+    code: "invalid_profile",
+    remedy: "send the whole file, or make it again with llvm-profdata merge",
+};
 
 pub fn read(bytes: &[u8], builder: &mut ProfileBuilder) -> Result<(), InputError> {
     let mut section = memprof_section(bytes)?;
@@ -24,12 +26,21 @@ pub fn read(bytes: &[u8], builder: &mut ProfileBuilder) -> Result<(), InputError
     }
     let (schema, tags) = (section, section.words("schema fields")?);
     let layout = Layout::of(tags.iter().map(|&tag| u64::from_le_bytes(tag)));
-    let layout = layout.ok_or_else(|| schema.error("the schema has a field that LLVM 22 does not know"))?;
+    let layout =
+        layout.ok_or_else(|| schema.error("the schema has a field that LLVM 22 does not know"))?;
 
     let (stacks, payload, index) = if version == 2 {
-        (Stacks::keyed(section, offsets)?, section.position(), offsets[0])
+        (
+            Stacks::keyed(section, offsets)?,
+            section.position(),
+            offsets[0],
+        )
     } else {
-        (Stacks::arrays(section, offsets[0], offsets[1])?, offsets[1], offsets[2])
+        (
+            Stacks::arrays(section, offsets[0], offsets[1])?,
+            offsets[1],
+            offsets[2],
+        )
     };
     let locations = vec![None; stacks.frames.len()];
     let mut reader = Records {
@@ -44,9 +55,12 @@ pub fn read(bytes: &[u8], builder: &mut ProfileBuilder) -> Result<(), InputError
         frames: Vec::new(),
         walked: 0,
     };
-    for_each_item(section.part_at(payload, "the record table")?, index, true, |function, record| {
-        reader.record(function, record)
-    })?;
+    for_each_item(
+        section.part_at(payload, "the record table")?,
+        index,
+        true,
+        |function, record| reader.record(function, record),
+    )?;
     builder.end_file();
     Ok(())
 }
@@ -57,9 +71,12 @@ fn memprof_section(bytes: &[u8]) -> Result<Cursor<'_>, InputError> {
     let container = word(8)?;
     if container & HAS_MEMPROF == 0 {
         let remedy = "send a profile of a program built with -fmemory-profile";
-        return Err(
-            InputError::new("not_a_heap_profile", "this indexed profile has no MemProf data", remedy).at_byte(8)
-        );
+        return Err(InputError::new(
+            "not_a_heap_profile",
+            "this indexed profile has no MemProf data",
+            remedy,
+        )
+        .at_byte(8));
     }
     // The vtable names end the file, so they show whether all of it is here.
     if container as u32 >= 12 {
@@ -96,7 +113,8 @@ fn for_each_item<'a>(
     while left > 0 {
         let (bucket, items) = (payload, u16::from_le_bytes(payload.array()?));
         let fewer = left.checked_sub(items.into()).filter(|_| items > 0);
-        left = fewer.ok_or_else(|| bucket.error("a table's buckets disagree with its count of entries"))?;
+        left = fewer
+            .ok_or_else(|| bucket.error("a table's buckets disagree with its count of entries"))?;
         for _ in 0..items {
             payload.take(if has_key_length { 16 } else { 8 })?;
             let (length, key) = (payload.u64()?, payload.u64()?);
@@ -108,7 +126,12 @@ fn for_each_item<'a>(
 
 fn frame(cursor: &mut Cursor) -> Result<Location, InputError> {
     let (function, line_offset, column) = (cursor.u64()?, cursor.u32()?, cursor.u32()?);
-    Ok(Location { function, line_offset, column, inlined: cursor.array()? != [0] })
+    Ok(Location {
+        function,
+        line_offset,
+        column,
+        inlined: cursor.array()? != [0],
+    })
 }
 
 struct Stacks<'a> {
@@ -126,33 +149,59 @@ enum Form<'a> {
 impl<'a> Stacks<'a> {
     fn keyed(file: Cursor<'a>, offsets: [u64; 5]) -> Result<Self, InputError> {
         let (mut frames, mut indexes, mut stacks) = (Vec::new(), Map::default(), Map::default());
-        for_each_item(file.part_at(offsets[1], "the frame table")?, offsets[2], true, |key, mut data| {
-            indexes.insert(key, frames.len());
-            frame(&mut data).map(|location| frames.push(location))
-        })?;
-        for_each_item(file.part_at(offsets[3], "the stack table")?, offsets[4], false, |key, data| {
-            stacks.insert(key, data.rest().as_chunks().0);
-            Ok(())
-        })?;
-        Ok(Self { frames, form: Form::Keyed(indexes, stacks) })
+        for_each_item(
+            file.part_at(offsets[1], "the frame table")?,
+            offsets[2],
+            true,
+            |key, mut data| {
+                indexes.insert(key, frames.len());
+                frame(&mut data).map(|location| frames.push(location))
+            },
+        )?;
+        for_each_item(
+            file.part_at(offsets[3], "the stack table")?,
+            offsets[4],
+            false,
+            |key, data| {
+                stacks.insert(key, data.rest().as_chunks().0);
+                Ok(())
+            },
+        )?;
+        Ok(Self {
+            frames,
+            form: Form::Keyed(indexes, stacks),
+        })
     }
 
-    fn arrays(mut cursor: Cursor<'a>, stacks_start: u64, stacks_end: u64) -> Result<Self, InputError> {
+    fn arrays(
+        mut cursor: Cursor<'a>,
+        stacks_start: u64,
+        stacks_end: u64,
+    ) -> Result<Self, InputError> {
         let mut up_to = |end: u64, part| match end.checked_sub(cursor.position()) {
             Some(length) => cursor.part(length, part),
             None => Err(cursor.error(format!("{part} ends before it starts"))),
         };
-        let (mut array, words) = (up_to(stacks_start, "the frame array")?, up_to(stacks_end, "the stack array")?);
-        let frames = (0..array.rest().len() / FRAME_SIZE).map(|_| frame(&mut array)).collect::<Result<_, _>>()?;
-        Ok(Self { frames, form: Form::Array(words.rest().as_chunks().0) })
+        let (mut array, words) = (
+            up_to(stacks_start, "the frame array")?,
+            up_to(stacks_end, "the stack array")?,
+        );
+        let frames = (0..array.rest().len() / FRAME_SIZE)
+            .map(|_| frame(&mut array))
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            frames,
+            form: Form::Array(words.rest().as_chunks().0),
+        })
     }
 
     /// Visits the indexes of a stack's frames, innermost first.
     fn walk(&self, stack: u64, mut visit: impl FnMut(usize) -> Option<()>) -> Option<()> {
         match &self.form {
-            Form::Keyed(frames, stacks) => {
-                stacks.get(&stack)?.iter().try_for_each(|&key| visit(*frames.get(&u64::from_le_bytes(key))?))
-            }
+            Form::Keyed(frames, stacks) => stacks
+                .get(&stack)?
+                .iter()
+                .try_for_each(|&key| visit(*frames.get(&u64::from_le_bytes(key))?)),
             Form::Array(words) => {
                 let word = |at: usize| words.get(at).map(|&word| i32::from_le_bytes(word));
                 shared_stacks::walk(word, stack as usize, visit)
@@ -182,16 +231,31 @@ impl Records<'_> {
         for _ in 0..record.count("allocations", 4 + self.layout.size)? {
             let (entry, key) = (record, self.stack_key(&mut record)?);
             let stack = self.stack(key, &entry)?;
-            self.builder.list(function, stack, self.layout.read(record.take(self.layout.size)?));
+            self.builder.list(
+                function,
+                stack,
+                self.layout.read(record.take(self.layout.size)?),
+            );
         }
         for _ in 0..record.count("call sites", 4)? {
             let (entry, key) = (record, self.stack_key(&mut record)?);
             self.expand(key, &entry)?;
-            let targets = if self.version == 4 { record.words("callees")? } else { &[] };
-            let targets: Vec<_> = targets.iter().map(|&target| u64::from_le_bytes(target)).collect();
+            let targets = if self.version == 4 {
+                record.words("callees")?
+            } else {
+                &[]
+            };
+            let targets: Vec<_> = targets
+                .iter()
+                .map(|&target| u64::from_le_bytes(target))
+                .collect();
             self.builder.list_site(function, &self.frames, &targets)?;
         }
-        if record.rest().is_empty() { Ok(()) } else { Err(record.error("a record is longer than its entries")) }
+        if record.rest().is_empty() {
+            Ok(())
+        } else {
+            Err(record.error("a record is longer than its entries"))
+        }
     }
 
     fn stack(&mut self, key: u64, entry: &Cursor) -> Result<StackId, InputError> {
@@ -209,18 +273,34 @@ impl Records<'_> {
 
     #[inline]
     fn stack_key(&self, record: &mut Cursor) -> Result<u64, InputError> {
-        if self.version == 2 { record.u64() } else { record.u32().map(u64::from) }
+        if self.version == 2 {
+            record.u64()
+        } else {
+            record.u32().map(u64::from)
+        }
     }
 
     fn expand(&mut self, key: u64, entry: &Cursor) -> Result<(), InputError> {
-        let Self { stacks, locations, builder, frames, .. } = self;
+        let Self {
+            stacks,
+            locations,
+            builder,
+            frames,
+            ..
+        } = self;
         frames.clear();
         let whole = stacks.walk(key, |frame| {
-            frames.push(*locations.get_mut(frame)?.get_or_insert_with(|| builder.location(stacks.frames[frame])));
+            frames.push(
+                *locations
+                    .get_mut(frame)?
+                    .get_or_insert_with(|| builder.location(stacks.frames[frame])),
+            );
             Some(())
         });
         if whole.is_none() || frames.is_empty() {
-            return Err(entry.error(format!("a record names stack {key:#x}, which is missing, empty or damaged")));
+            return Err(entry.error(format!(
+                "a record names stack {key:#x}, which is missing, empty or damaged"
+            )));
         }
         self.walked += frames.len();
         check_frame_count(self.walked)

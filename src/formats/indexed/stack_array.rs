@@ -38,21 +38,48 @@ pub struct StackArray {
 
 impl StackArray {
     pub fn new(profile: &Profile) -> Self {
-        let listed = |(site, frames)| if profile.site_roles[site] == SiteRole::Unlisted { &[][..] } else { frames };
-        let stacks = profile.stacks.iter().map(|(_, stack)| stack).chain(profile.sites.iter().map(listed));
+        let listed = |(site, frames)| {
+            if profile.site_roles[site] == SiteRole::Unlisted {
+                &[][..]
+            } else {
+                frames
+            }
+        };
+        let stacks = profile
+            .stacks
+            .iter()
+            .map(|(_, stack)| stack)
+            .chain(profile.sites.iter().map(listed));
         let stacks: Vec<_> = stacks.collect();
         let homes: Vec<_> = stacks.par_iter().map(|stack| home(stack)).collect();
         let members = Lists::grouped(PARTS, homes.iter().copied().zip(0..));
-        let pack_part = |part| pack(members[PartId::new(part)].iter().map(|&index: &usize| stacks[index]));
-        let packed: Vec<_> = (0..PARTS).into_par_iter().with_max_len(1).map(pack_part).collect();
+        let pack_part = |part| {
+            pack(
+                members[PartId::new(part)]
+                    .iter()
+                    .map(|&index: &usize| stacks[index]),
+            )
+        };
+        let packed: Vec<_> = (0..PARTS)
+            .into_par_iter()
+            .with_max_len(1)
+            .map(pack_part)
+            .collect();
 
         let (mut parts, mut ids, mut end) = (Vec::new(), vec![0; stacks.len()], 0);
         for ((words, starts), (_, members)) in packed.into_iter().zip(members.iter()) {
             end += words.len() as u32;
-            members.iter().zip(starts).for_each(|(&index, from_end)| ids[index] = end.saturating_sub(1 + from_end));
+            members
+                .iter()
+                .zip(starts)
+                .for_each(|(&index, from_end)| ids[index] = end.saturating_sub(1 + from_end));
             parts.push(words);
         }
-        Self { parts, ids, samples: profile.samples.len() }
+        Self {
+            parts,
+            ids,
+            samples: profile.samples.len(),
+        }
     }
 
     /// In the order of the file.
@@ -75,7 +102,9 @@ fn home(stack: &[LocationId]) -> PartId {
 }
 
 /// The words, and how far from their end each stack starts. Jumps go forward, so they are made back to front.
-fn pack<'a>(stacks: impl ExactSizeIterator<Item = &'a [LocationId]> + Clone) -> (Vec<[u8; 4]>, Vec<u32>) {
+fn pack<'a>(
+    stacks: impl ExactSizeIterator<Item = &'a [LocationId]> + Clone,
+) -> (Vec<[u8; 4]>, Vec<u32>) {
     let mut starts = Vec::with_capacity(stacks.len());
     let mut reversed = Vec::with_capacity(stacks.clone().map(<[_]>::len).sum::<usize>() / 3);
     // Where a run's innermost frame stands.

@@ -31,7 +31,11 @@ impl<'a> de::Visitor<'a> for Document<'a, '_> {
         let mut functions = Some(Functions(self.0));
         while let Some(key) = keys.next_key::<String>()? {
             if key == "functions" {
-                keys.next_value_seed(functions.take().ok_or_else(|| de::Error::duplicate_field("functions"))?)?;
+                keys.next_value_seed(
+                    functions
+                        .take()
+                        .ok_or_else(|| de::Error::duplicate_field("functions"))?,
+                )?;
             } else {
                 keys.next_value::<IgnoredAny>()?;
             }
@@ -65,10 +69,16 @@ impl<'a> de::Visitor<'a> for Functions<'a, '_> {
             is_done = rayon::in_place_scope(|scope| {
                 scope.spawn(|_| self.0(parsed));
                 while size < BATCH {
-                    let Some(function) = list.next_element::<Function>()? else { return Ok(true) };
+                    let Some(function) = list.next_element::<Function>()? else {
+                        return Ok(true);
+                    };
                     size += 1
                         + function.calls.len()
-                        + function.allocations.iter().map(|own| own.contexts.len()).sum::<usize>();
+                        + function
+                            .allocations
+                            .iter()
+                            .map(|own| own.contexts.len())
+                            .sum::<usize>();
                     batch.push(function);
                 }
                 Ok(false)
@@ -170,6 +180,9 @@ impl<'a> Word<'a> {
 }
 
 pub fn spelt_number(text: &str) -> Option<Result<u64, String>> {
-    let parse = || text.strip_prefix("0x").map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16));
+    let parse = || {
+        text.strip_prefix("0x")
+            .map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16))
+    };
     spells_guid(text).then(|| parse().map_err(|_| format!("{text:.40} does not fit in 64 bits")))
 }

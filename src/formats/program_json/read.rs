@@ -12,8 +12,12 @@ use crate::program::{CallId, Context, FrameId, FunctionId, ModuleId, Program, Pr
 pub fn read(bytes: &[u8]) -> Result<Program, InputError> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let text = str::from_utf8(bytes).map_err(|error| {
-        InputError::new("invalid_program", "the text is not UTF-8", "save it as UTF-8")
-            .at_byte(error.valid_up_to() as u64)
+        InputError::new(
+            "invalid_program",
+            "the text is not UTF-8",
+            "save it as UTF-8",
+        )
+        .at_byte(error.valid_up_to() as u64)
     })?;
     let (mut reader, mut outcome) = (Reader::default(), Ok(()));
     let mut take = |batch| {
@@ -29,7 +33,11 @@ fn syntax_error(error: serde_json::Error) -> InputError {
     let (line, column, text) = (error.line(), error.column(), error.to_string());
     let cause = text.trim_end_matches(&format!(" at line {line} column {column}"));
     let error = match error.is_eof() {
-        true => InputError::new("invalid_program", "the JSON is cut off", "send the whole file"),
+        true => InputError::new(
+            "invalid_program",
+            "the JSON is cut off",
+            "send the whole file",
+        ),
         false => InputError::new(
             "invalid_program",
             format!("{cause:.200}"),
@@ -74,16 +82,30 @@ impl<'a> Reader<'a> {
     fn take(&mut self, batch: Vec<Function<'a>>) -> Result<(), InputError> {
         batch.iter().try_for_each(|function| {
             let index = self.calls.len();
-            self.declare(function, index).and_then(|id| self.define(function, id)).map_err(|error| {
-                let place = format!("functions[{index}]{}", error.position.as_deref().unwrap_or_default());
-                error.at(place)
-            })
+            self.declare(function, index)
+                .and_then(|id| self.define(function, id))
+                .map_err(|error| {
+                    let place = format!(
+                        "functions[{index}]{}",
+                        error.position.as_deref().unwrap_or_default()
+                    );
+                    error.at(place)
+                })
         })
     }
 
     fn finish(self) -> Program {
-        let Self { mut builder, aliases, calls, callees, call_frames, .. } = self;
-        aliases.into_iter().for_each(|(alias, function)| builder.alias(alias, function));
+        let Self {
+            mut builder,
+            aliases,
+            calls,
+            callees,
+            call_frames,
+            ..
+        } = self;
+        aliases
+            .into_iter()
+            .for_each(|(alias, function)| builder.alias(alias, function));
         let mut find = |Callee { guid, name }: &Callee| {
             let (declared, id) = (builder.program.functions.next_id(), builder.function(*guid));
             if let Some(name) = name.as_deref().filter(|_| id == declared) {
@@ -91,12 +113,20 @@ impl<'a> Reader<'a> {
             }
             id
         };
-        let callees: Arena<CallId, _> = callees.rows().iter().map(|callee| callee.as_ref().map(&mut find)).collect();
+        let callees: Arena<CallId, _> = callees
+            .rows()
+            .iter()
+            .map(|callee| callee.as_ref().map(&mut find))
+            .collect();
         builder.program.calls.rows_mut().reserve(callees.len());
-        builder.program.call_frames.reserve(callees.len(), call_frames.items().len());
+        builder
+            .program
+            .call_frames
+            .reserve(callees.len(), call_frames.items().len());
         for (function, own) in calls.iter() {
             builder.start_calls(function);
-            own.ids().for_each(|call| builder.call(callees[call], &call_frames[call]));
+            own.ids()
+                .for_each(|call| builder.call(callees[call], &call_frames[call]));
         }
         builder.finish()
     }
@@ -104,16 +134,32 @@ impl<'a> Reader<'a> {
     /// Definitions come first, so a function's id is its index in the file.
     fn declare(&mut self, function: &Function, index: usize) -> Result<FunctionId, InputError> {
         let guid = match (&function.guid, &function.name) {
-            (Some(Word::Text(_)), _) => return Err(invalid("the guid is not a number", "give a string of digits")),
+            (Some(Word::Text(_)), _) => {
+                return Err(invalid(
+                    "the guid is not a number",
+                    "give a string of digits",
+                ));
+            }
             (Some(word), _) | (None, Some(word)) => guid(word),
-            (None, None) => return Err(invalid("the function has neither name nor guid", "give it one")),
+            (None, None) => {
+                return Err(invalid(
+                    "the function has neither name nor guid",
+                    "give it one",
+                ));
+            }
         };
         let id = self.builder.function(guid);
         if id.0 as usize != index {
-            let name =
-                if let Some(Word::Text(name)) = &function.name { format!("{name:.200}") } else { guid.to_string() };
+            let name = if let Some(Word::Text(name)) = &function.name {
+                format!("{name:.200}")
+            } else {
+                guid.to_string()
+            };
             let cause = format!("{name} is already defined as functions[{}]", id.0);
-            return Err(invalid(cause, "define it once, or give each definition its own guid"));
+            return Err(invalid(
+                cause,
+                "define it once, or give each definition its own guid",
+            ));
         }
         if let Some(Word::Text(name)) = &function.name {
             self.builder.program.functions[id].name = name.as_ref().into();
@@ -124,10 +170,16 @@ impl<'a> Reader<'a> {
     fn define(&mut self, function: &Function<'a>, id: FunctionId) -> Result<(), InputError> {
         let module = function.module.as_deref().and_then(module_hash);
         let modules = &mut self.builder.program.modules;
-        let module = module.map(|hash| *self.modules.entry(hash).or_insert_with(|| modules.push(hash)));
+        let module = module.map(|hash| {
+            *self
+                .modules
+                .entry(hash)
+                .or_insert_with(|| modules.push(hash))
+        });
         let defined = self.builder.define(id);
         (defined.module, defined.instructions) = (module, function.instructions);
-        self.aliases.extend(function.aliases.iter().map(|alias| (guid(alias), id)));
+        self.aliases
+            .extend(function.aliases.iter().map(|alias| (guid(alias), id)));
 
         let start = self.callees.next_id();
         for (index, call) in function.calls.iter().enumerate() {
@@ -140,13 +192,22 @@ impl<'a> Reader<'a> {
             }
             self.call(&call.callee, &call.frames).map_err(at)?;
         }
-        function.tail_calls.iter().try_for_each(|callee| self.call(callee, &[]))?;
-        self.calls.push(IdRange { start, end: self.callees.next_id() });
+        function
+            .tail_calls
+            .iter()
+            .try_for_each(|callee| self.call(callee, &[]))?;
+        self.calls.push(IdRange {
+            start,
+            end: self.callees.next_id(),
+        });
         for (index, allocation) in function.allocations.iter().enumerate() {
-            self.read_frames(&allocation.frames).map_err(|error| error.at(format!(".allocations[{index}]")))?;
+            self.read_frames(&allocation.frames)
+                .map_err(|error| error.at(format!(".allocations[{index}]")))?;
             self.builder.allocation(self.frames.iter().copied());
             for (number, context) in allocation.contexts.iter().enumerate() {
-                self.context(context).map_err(|error| error.at(format!(".allocations[{index}].contexts[{number}]")))?;
+                self.context(context).map_err(|error| {
+                    error.at(format!(".allocations[{index}].contexts[{number}]"))
+                })?;
             }
         }
         Ok(())
@@ -154,15 +215,27 @@ impl<'a> Reader<'a> {
 
     fn context(&mut self, context: &Listed<'a>) -> Result<(), InputError> {
         let &Word::Number(bytes) = context.bytes.as_ref().unwrap_or(&Word::Number(1)) else {
-            return Err(invalid("bytes is not a whole number", "give a number or a string of digits"));
+            return Err(invalid(
+                "bytes is not a whole number",
+                "give a number or a string of digits",
+            ));
         };
         self.bytes = self.bytes.saturating_add(bytes);
         if self.bytes > i64::MAX as u64 {
-            return Err(invalid("the contexts' sizes add up to more than 2^63 bytes", "give smaller sizes"));
+            return Err(invalid(
+                "the contexts' sizes add up to more than 2^63 bytes",
+                "give smaller sizes",
+            ));
         }
         self.read_frames(&context.frames)?;
-        self.builder
-            .context(Context { cold: context.kind == Kind::Cold, bytes, sample: None }, self.frames.iter().copied());
+        self.builder.context(
+            Context {
+                cold: context.kind == Kind::Cold,
+                bytes,
+                sample: None,
+            },
+            self.frames.iter().copied(),
+        );
         Ok(())
     }
 
@@ -171,7 +244,11 @@ impl<'a> Reader<'a> {
         self.call_frames.push(self.frames.iter().copied());
         self.callees.push(callee.as_ref().map(|word| Callee {
             guid: guid(word),
-            name: if let Word::Text(name) = word { Some(name.clone()) } else { None },
+            name: if let Word::Text(name) = word {
+                Some(name.clone())
+            } else {
+                None
+            },
         }));
         Ok(())
     }
@@ -189,14 +266,23 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    #[allow(clippy::ptr_arg, reason = "a label that is borrowed from the text stays so")]
+    #[allow(
+        clippy::ptr_arg,
+        reason = "a label that is borrowed from the text stays so"
+    )]
     fn labelled(&mut self, label: &Cow<'a, str>) -> Result<FrameId, InputError> {
         if let Some(&frame) = self.labels.get(label) {
             return Ok(frame);
         }
         let remedy = "a frame is a stack id, function:line offset:column, or any other text";
-        let frame = self.builder.frame(label_hash(label).map_err(|cause| invalid(cause, remedy))?);
-        self.builder.program.frame_labels.entry(frame).or_insert_with(|| label.as_ref().into());
+        let frame = self
+            .builder
+            .frame(label_hash(label).map_err(|cause| invalid(cause, remedy))?);
+        self.builder
+            .program
+            .frame_labels
+            .entry(frame)
+            .or_insert_with(|| label.as_ref().into());
         self.labels.insert(label.clone(), frame);
         Ok(frame)
     }
@@ -205,10 +291,20 @@ impl<'a> Reader<'a> {
 fn label_hash(label: &str) -> Result<u64, String> {
     let mut parts = label.rsplitn(3, ':');
     match [parts.next(), parts.next(), parts.next()] {
-        [Some(column), Some(line), Some(name)] if is_decimal(column) && is_decimal(line) && !name.is_empty() => {
-            let number = |digits: &str| digits.parse().map_err(|_| format!("{digits:.40} does not fit in 32 bits"));
+        [Some(column), Some(line), Some(name)]
+            if is_decimal(column) && is_decimal(line) && !name.is_empty() =>
+        {
+            let number = |digits: &str| {
+                digits
+                    .parse()
+                    .map_err(|_| format!("{digits:.40} does not fit in 32 bits"))
+            };
             let function = spelt_number(name).unwrap_or_else(|| Ok(hash::guid(name)))?;
-            Ok(hash::stack_hash([(function, number(line)?, number(column)?)]))
+            Ok(hash::stack_hash([(
+                function,
+                number(line)?,
+                number(column)?,
+            )]))
         }
         _ => Ok(hash::guid(label)),
     }

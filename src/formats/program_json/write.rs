@@ -9,19 +9,38 @@ use crate::program::{AllocationId, CallId, FrameId, FunctionId, Program};
 
 pub fn write(program: &Program, out: &mut dyn Write) -> io::Result<()> {
     let references = program.functions.rows().iter().map(|function| {
-        let by_name = !spells_guid(&function.name) && hash::guid(function.name.as_bytes()) == function.guid;
-        if by_name { quoted(&function.name) } else { format!("\"{}\"", function.guid) }
+        let by_name =
+            !spells_guid(&function.name) && hash::guid(function.name.as_bytes()) == function.guid;
+        if by_name {
+            quoted(&function.name)
+        } else {
+            format!("\"{}\"", function.guid)
+        }
     });
-    let frames = program.frames.iter().map(|(id, hash)| match program.frame_labels.get(&id) {
-        Some(label) => quoted(label),
-        None => format!("\"{hash}\""),
-    });
-    let aliases = Lists::grouped(program.functions.len(), program.aliases.iter().map(|&(alias, id)| (id, alias)));
+    let frames = program
+        .frames
+        .iter()
+        .map(|(id, hash)| match program.frame_labels.get(&id) {
+            Some(label) => quoted(label),
+            None => format!("\"{hash}\""),
+        });
+    let aliases = Lists::grouped(
+        program.functions.len(),
+        program.aliases.iter().map(|&(alias, id)| (id, alias)),
+    );
     let out = BufWriter::with_capacity(1 << 16, out);
-    let mut writer = Writer { program, references: references.collect(), frames: frames.collect(), out };
+    let mut writer = Writer {
+        program,
+        references: references.collect(),
+        frames: frames.collect(),
+        out,
+    };
 
     writer.out.write_all(b"{\"functions\":")?;
-    let defined = program.functions.ids().filter(|&id| program.functions[id].defined);
+    let defined = program
+        .functions
+        .ids()
+        .filter(|&id| program.functions[id].defined);
     writer.list(defined, |writer, id| writer.function(id, &aliases[id]))?;
     writer.out.write_all(b"}\n")?;
     writer.out.flush()
@@ -43,16 +62,32 @@ impl Writer<'_, '_> {
     fn function(&mut self, id: FunctionId, aliases: &[Guid]) -> io::Result<()> {
         let program = self.program;
         let function = &program.functions[id];
-        let name = if function.name.is_empty() { self.references[id].clone() } else { quoted(&function.name) };
-        write!(self.out, "\n{{\"name\":{name},\"guid\":\"{}\"", function.guid)?;
+        let name = if function.name.is_empty() {
+            self.references[id].clone()
+        } else {
+            quoted(&function.name)
+        };
+        write!(
+            self.out,
+            "\n{{\"name\":{name},\"guid\":\"{}\"",
+            function.guid
+        )?;
         if let Some(module) = function.module {
-            write!(self.out, ",\"module\":\"{}\"", program.modules[module].map(|word| format!("{word:08x}")).concat())?;
+            write!(
+                self.out,
+                ",\"module\":\"{}\"",
+                program.modules[module]
+                    .map(|word| format!("{word:08x}"))
+                    .concat()
+            )?;
         }
         if function.instructions > 0 {
             write!(self.out, ",\"instructions\":{}", function.instructions)?;
         }
-        let twins =
-            function.calls.ids().flat_map(|call| std::iter::repeat_n(call, program.calls[call].copies as usize));
+        let twins = function
+            .calls
+            .ids()
+            .flat_map(|call| std::iter::repeat_n(call, program.calls[call].copies as usize));
         let is_tail = |call: &CallId| program.call_frames[*call].is_empty();
 
         self.out.write_all(b",\"aliases\":")?;
@@ -75,7 +110,12 @@ impl Writer<'_, '_> {
     }
 
     fn callee(&mut self, call: CallId) -> io::Result<()> {
-        self.out.write_all(self.program.calls[call].callee.map_or("null", |id| &self.references[id]).as_bytes())
+        self.out.write_all(
+            self.program.calls[call]
+                .callee
+                .map_or("null", |id| &self.references[id])
+                .as_bytes(),
+        )
     }
 
     fn allocation(&mut self, allocation: AllocationId) -> io::Result<()> {
@@ -83,18 +123,27 @@ impl Writer<'_, '_> {
         self.out.write_all(b"{\"frames\":")?;
         self.frames(&program.allocation_frames[allocation])?;
         self.out.write_all(b",\"contexts\":")?;
-        self.list(program.allocations[allocation].contexts.ids(), |writer, id| {
-            let (context, frames) = (program.contexts[id], &program.context_frames[id]);
-            let kind = if context.cold { "cold" } else { "notcold" };
-            write!(writer.out, "{{\"type\":\"{kind}\",\"bytes\":{},\"frames\":", context.bytes)?;
-            writer.frames(frames)?;
-            writer.out.write_all(b"}")
-        })?;
+        self.list(
+            program.allocations[allocation].contexts.ids(),
+            |writer, id| {
+                let (context, frames) = (program.contexts[id], &program.context_frames[id]);
+                let kind = if context.cold { "cold" } else { "notcold" };
+                write!(
+                    writer.out,
+                    "{{\"type\":\"{kind}\",\"bytes\":{},\"frames\":",
+                    context.bytes
+                )?;
+                writer.frames(frames)?;
+                writer.out.write_all(b"}")
+            },
+        )?;
         self.out.write_all(b"}")
     }
 
     fn frames(&mut self, frames: &[FrameId]) -> io::Result<()> {
-        self.list(frames, |writer, &frame| writer.out.write_all(writer.frames[frame].as_bytes()))
+        self.list(frames, |writer, &frame| {
+            writer.out.write_all(writer.frames[frame].as_bytes())
+        })
     }
 
     fn list<T>(

@@ -8,8 +8,10 @@ use crate::formats::symbols::BuildId;
 use crate::hash::Map;
 use crate::profile::Counters;
 
-const DAMAGE: Damage =
-    Damage { code: "invalid_profile", remedy: "let the profiled process exit, and then send the whole file" };
+const DAMAGE: Damage = Damage {
+    code: "invalid_profile",
+    remedy: "let the profiled process exit, and then send the whole file",
+};
 const SEGMENT_SIZE: u64 = 64;
 /// Where `AccessHistogramSize` lies in a block.
 const CELL_COUNT: std::ops::Range<usize> = 132..136;
@@ -56,8 +58,7 @@ pub fn dumps(bytes: &[u8]) -> Result<Vec<Dump<'_>>, InputError> {
         let version = header.u64()?;
         if !(3..=5).contains(&version) {
             let cause = format!("the raw profile has version {version}, and coldcall reads 3 to 5");
-            let remedy =
-                "profile with the runtime of LLVM 18 to 22, or send what that LLVM's llvm-profdata makes of it";
+            let remedy = "profile with the runtime of LLVM 18 to 22, or send what that LLVM's llvm-profdata makes of it";
             return Err(InputError::new("unsupported_version", cause, remedy).at_byte(start + 8));
         }
         let dump = file.part(header.u64()?.max(48), "the dump")?;
@@ -77,19 +78,35 @@ fn segments(mut table: Cursor) -> Result<Vec<Segment>, InputError> {
     let segment = |table: &mut Cursor| {
         let (start, end, load_bias, entry) = (table.u64()?, table.u64()?, table.u64()?, *table);
         let (length, id) = (table.u64()?, table.array::<32>()?);
-        let id = id.get(..length as usize).ok_or_else(|| entry.error(format!("a build id is {length} bytes long")))?;
-        Ok(Segment { start, end, load_bias, build_id: BuildId::new(id) })
+        let id = id
+            .get(..length as usize)
+            .ok_or_else(|| entry.error(format!("a build id is {length} bytes long")))?;
+        Ok(Segment {
+            start,
+            end,
+            load_bias,
+            build_id: BuildId::new(id),
+        })
     };
-    (0..table.count("segments", SEGMENT_SIZE)?).map(|_| segment(&mut table)).collect()
+    (0..table.count("segments", SEGMENT_SIZE)?)
+        .map(|_| segment(&mut table))
+        .collect()
 }
 
 impl<'a> Dump<'a> {
     /// In file order.
-    pub fn stacks(&self) -> Result<impl ExactSizeIterator<Item = Result<Listed<'a>, InputError>>, InputError> {
+    pub fn stacks(
+        &self,
+    ) -> Result<impl ExactSizeIterator<Item = Result<Listed<'a>, InputError>>, InputError> {
         let mut table = self.stacks;
         let count = table.count("stacks", 16)? as usize;
-        Ok((0..count)
-            .map(move |_| Ok(Listed { place: table.position(), id: table.u64()?, stack: table.words("addresses")? })))
+        Ok((0..count).map(move |_| {
+            Ok(Listed {
+                place: table.position(),
+                id: table.u64()?,
+                stack: table.words("addresses")?,
+            })
+        }))
     }
 
     /// No fewer than its stacks hold.
@@ -105,21 +122,32 @@ impl<'a> Dump<'a> {
             let Listed { place, id, stack } = listed?;
             let (first, earlier) = *by_id.entry(id).or_insert((index, stack));
             if first != index && earlier != stack {
-                return Err(self.stacks.error(format!("two different stacks have the id {id}")).at_byte(place));
+                return Err(self
+                    .stacks
+                    .error(format!("two different stacks have the id {id}"))
+                    .at_byte(place));
             }
         }
 
         let (fields, cell_size) = [(25, 0), (27, 8), (27, 2)][self.version as usize - 3];
-        let (layout, mut has_histograms) = (Layout::of(1..=fields).expect("these tags are known"), false);
+        let (layout, mut has_histograms) =
+            (Layout::of(1..=fields).expect("these tags are known"), false);
         for _ in 0..blocks.count("blocks", 8 + layout.size)? {
             let (entry, id, block) = (blocks, blocks.u64()?, blocks.take(layout.size)?);
-            let cells = block.get(CELL_COUNT).and_then(|cells| cells.try_into().ok()).map_or(0, u32::from_le_bytes);
+            let cells = block
+                .get(CELL_COUNT)
+                .and_then(|cells| cells.try_into().ok())
+                .map_or(0, u32::from_le_bytes);
             blocks.take(u64::from(cells) * cell_size)?;
             has_histograms |= cells > 0;
-            let (index, _) =
-                by_id.get(&id).ok_or_else(|| entry.error(format!("a block names stack {id}, which the dump lacks")))?;
+            let (index, _) = by_id.get(&id).ok_or_else(|| {
+                entry.error(format!("a block names stack {id}, which the dump lacks"))
+            })?;
             counters[*index].add(layout.read(block));
         }
-        Ok(Blocks { counters, has_histograms })
+        Ok(Blocks {
+            counters,
+            has_histograms,
+        })
     }
 }

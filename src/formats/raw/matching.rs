@@ -16,9 +16,18 @@ pub struct Modules<'a> {
 impl<'a> Modules<'a> {
     /// A debug file wins over the stripped executable that it belongs to.
     pub fn new(all: &'a [Binary]) -> Self {
-        let mut ranked: Vec<_> = all.iter().filter(|binary| !binary.build_id.is_empty()).collect();
+        let mut ranked: Vec<_> = all
+            .iter()
+            .filter(|binary| !binary.build_id.is_empty())
+            .collect();
         ranked.sort_by_key(|binary| (binary.has_debug_info, &binary.name));
-        Self { by_id: ranked.into_iter().map(|binary| (&binary.build_id, binary)).collect(), all }
+        Self {
+            by_id: ranked
+                .into_iter()
+                .map(|binary| (&binary.build_id, binary))
+                .collect(),
+            all,
+        }
     }
 
     pub fn get(&self, id: &BuildId) -> Option<&'a Binary> {
@@ -27,7 +36,11 @@ impl<'a> Modules<'a> {
 
     /// In an order that does not depend on the upload's. Only a symbolized profile can use those without a build id.
     pub fn distinct(&self) -> Vec<&'a Binary> {
-        let mut unnamed: Vec<_> = self.all.iter().filter(|binary| binary.build_id.is_empty()).collect();
+        let mut unnamed: Vec<_> = self
+            .all
+            .iter()
+            .filter(|binary| binary.build_id.is_empty())
+            .collect();
         unnamed.sort_by_key(|binary| &binary.name);
         self.by_id.values().copied().chain(unnamed).collect()
     }
@@ -39,7 +52,10 @@ impl<'a> Modules<'a> {
         has_others: bool,
     ) -> Result<(Vec<&'r Runs>, Vec<Warning>), InputError> {
         let (mut usable, mut refusals, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-        let has_executable = raw.programs.keys().any(|executable| self.get(executable).is_some());
+        let has_executable = raw
+            .programs
+            .keys()
+            .any(|executable| self.get(executable).is_some());
         for (executable, runs) in &raw.programs {
             if let Err(refusal) = self.check(raw, executable, runs, has_executable) {
                 refusals.push(refusal);
@@ -48,16 +64,27 @@ impl<'a> Modules<'a> {
             usable.push(runs);
             if self.get(executable).is_none() {
                 let files = some_of(runs.files.iter().cloned());
-                let message = format!("{files} came with libraries alone, so stacks lack the executable's frames");
+                let message = format!(
+                    "{files} came with libraries alone, so stacks lack the executable's frames"
+                );
                 let remedy = "send the profiled executable too, linked with -Wl,--build-id";
                 warnings.push(Warning::new("missing_executable", message, remedy));
             }
         }
         if usable.is_empty() && !has_others && !refusals.is_empty() {
             // A stripped executable is the nearest to working.
-            return Err(refusals.swap_remove(refusals.iter().position(|own| own.code == "no_debug_info").unwrap_or(0)));
+            return Err(refusals.swap_remove(
+                refusals
+                    .iter()
+                    .position(|own| own.code == "no_debug_info")
+                    .unwrap_or(0),
+            ));
         }
-        warnings.extend(refusals.into_iter().map(|refusal| as_warning(refusal, "left out")));
+        warnings.extend(
+            refusals
+                .into_iter()
+                .map(|refusal| as_warning(refusal, "left out")),
+        );
         Ok((usable, warnings))
     }
 
@@ -71,7 +98,10 @@ impl<'a> Modules<'a> {
     ) -> Result<(), InputError> {
         // Libraries alone will do, unless the upload is about another program, which may well share them.
         let is_foreign = self.get(executable).is_none() && has_executable;
-        let mut uploaded = runs.modules.iter().filter_map(|&module| self.get(&raw.modules[module]));
+        let mut uploaded = runs
+            .modules
+            .iter()
+            .filter_map(|&module| self.get(&raw.modules[module]));
         if !is_foreign && uploaded.any(|binary| binary.has_debug_info) {
             return Ok(());
         }
@@ -81,32 +111,52 @@ impl<'a> Modules<'a> {
         }
         let error = if executable.is_empty() {
             let cause = "the profiled executable has no build id, so its addresses cannot be found in any file";
-            InputError::new("no_build_id", cause, "link with -Wl,--build-id, and profile again")
+            InputError::new(
+                "no_build_id",
+                cause,
+                "link with -Wl,--build-id, and profile again",
+            )
         } else if self.all.is_empty() {
-            let cause = format!("a raw profile needs its executable, which has build id {executable}");
-            InputError::new("missing_executable", cause, "send that executable or its debug file with it")
+            let cause =
+                format!("a raw profile needs its executable, which has build id {executable}");
+            InputError::new(
+                "missing_executable",
+                cause,
+                "send that executable or its debug file with it",
+            )
         } else {
             let describe = |binary: &Binary| match binary.build_id.is_empty() {
                 true => format!("{} has none", binary.name),
                 false => format!("{} has {}", binary.name, binary.build_id),
             };
-            let cause =
-                format!("it was recorded from build id {executable}, but {}", some_of(self.all.iter().map(describe)));
-            InputError::new("foreign_profile", cause, "send the very executable that was profiled, or its debug file")
+            let cause = format!(
+                "it was recorded from build id {executable}, but {}",
+                some_of(self.all.iter().map(describe))
+            );
+            InputError::new(
+                "foreign_profile",
+                cause,
+                "send the very executable that was profiled, or its debug file",
+            )
         };
         Err(error.in_file(&files))
     }
 }
 
 pub fn no_debug_info(binary: &Binary) -> InputError {
-    let remedy = "send the unstripped file or its debug file, built with -gmlt -fdebug-info-for-profiling";
+    let remedy =
+        "send the unstripped file or its debug file, built with -gmlt -fdebug-info-for-profiling";
     InputError::new("no_debug_info", "it has no debug info", remedy).in_file(&binary.name)
 }
 
 pub fn as_warning(error: InputError, consequence: &str) -> Warning {
     Warning::new(
         &error.code,
-        format!("{consequence} {}: {}", error.file.unwrap_or_default(), error.cause),
+        format!(
+            "{consequence} {}: {}",
+            error.file.unwrap_or_default(),
+            error.cause
+        ),
         error.remedy,
     )
 }

@@ -41,7 +41,11 @@ struct Runs {
 impl Runs {
     /// The stacks that allocated anything.
     fn contexts(&self) -> impl Iterator<Item = (&[AddressId], Counters)> {
-        let all = self.stacks.lists.iter().map(|(id, stack)| (stack, self.counters[id]));
+        let all = self
+            .stacks
+            .lists
+            .iter()
+            .map(|(id, stack)| (stack, self.counters[id]));
         all.filter(|&(_, counters)| counters != Counters::default())
     }
 }
@@ -58,22 +62,47 @@ pub struct RawProfiles {
 
 impl RawProfiles {
     pub fn add(&mut self, name: &str, bytes: &[u8]) -> Result<(), InputError> {
-        let Self { modules, module_ids, addresses, address_ids, programs } = self;
+        let Self {
+            modules,
+            module_ids,
+            addresses,
+            address_ids,
+            programs,
+        } = self;
         for dump in dumps(bytes)? {
-            let runs =
-                programs.entry(dump.segments.first().map(|own| own.build_id.clone()).unwrap_or_default()).or_default();
-            let mut module = |id: &BuildId| *module_ids.entry(id.clone()).or_insert_with(|| modules.push(id.clone()));
-            let mut segments: Vec<_> =
-                dump.segments.iter().map(|segment| (segment, module(&segment.build_id))).collect();
+            let runs = programs
+                .entry(
+                    dump.segments
+                        .first()
+                        .map(|own| own.build_id.clone())
+                        .unwrap_or_default(),
+                )
+                .or_default();
+            let mut module = |id: &BuildId| {
+                *module_ids
+                    .entry(id.clone())
+                    .or_insert_with(|| modules.push(id.clone()))
+            };
+            let mut segments: Vec<_> = dump
+                .segments
+                .iter()
+                .map(|segment| (segment, module(&segment.build_id)))
+                .collect();
             segments.sort_by_key(|(segment, _)| segment.start);
             runs.files.insert(name.into());
-            runs.modules.extend(segments.iter().map(|&(_, module)| module));
+            runs.modules
+                .extend(segments.iter().map(|&(_, module)| module));
 
             let mut address_id = |loaded: u64| {
-                let before = segments[..segments.partition_point(|(segment, _)| segment.start < loaded)].last();
+                let before = segments
+                    [..segments.partition_point(|(segment, _)| segment.start < loaded)]
+                    .last();
                 let around = before.filter(|(segment, _)| loaded <= segment.end);
-                let address = around.map(|&(segment, module)| (module, loaded.wrapping_sub(segment.load_bias)));
-                *address_ids.entry(address).or_insert_with(|| addresses.push(address))
+                let address = around
+                    .map(|&(segment, module)| (module, loaded.wrapping_sub(segment.load_bias)));
+                *address_ids
+                    .entry(address)
+                    .or_insert_with(|| addresses.push(address))
             };
             let stacks = dump.stacks()?;
             if runs.counters.is_empty() {
@@ -81,7 +110,8 @@ impl RawProfiles {
             }
             let intern = || {
                 // Stacks repeat a few thousand addresses, so a small cache answers nearly every look-up.
-                let (mut recent, mut ids) = (vec![(0, address_id(0)); RECENT_ADDRESSES], Vec::new());
+                let (mut recent, mut ids) =
+                    (vec![(0, address_id(0)); RECENT_ADDRESSES], Vec::new());
                 let intern_one = |listed: Result<Listed, _>| {
                     ids.clear();
                     ids.extend(listed?.stack.iter().map(|&loaded| {
@@ -97,11 +127,22 @@ impl RawProfiles {
                 stacks.map(intern_one).collect::<Result<Vec<_>, _>>()
             };
             let (ids, blocks) = rayon::join(intern, || dump.blocks());
-            let Blocks { counters, has_histograms } = blocks?;
-            runs.with_histograms
-                .extend(counters.iter().any(|own| *own != Counters::default()).then_some(has_histograms));
-            runs.counters.rows_mut().resize(runs.stacks.lists.len(), Counters::default());
-            ids?.into_iter().zip(counters).for_each(|(id, counters)| runs.counters[id].add(counters));
+            let Blocks {
+                counters,
+                has_histograms,
+            } = blocks?;
+            runs.with_histograms.extend(
+                counters
+                    .iter()
+                    .any(|own| *own != Counters::default())
+                    .then_some(has_histograms),
+            );
+            runs.counters
+                .rows_mut()
+                .resize(runs.stacks.lists.len(), Counters::default());
+            ids?.into_iter()
+                .zip(counters)
+                .for_each(|(id, counters)| runs.counters[id].add(counters));
         }
         Ok(())
     }

@@ -7,7 +7,9 @@ use crate::error::{InputError, Warning};
 use crate::formats::symbols::{Binary, Point, Request, Symbolizer};
 use crate::formats::{Limits, some_of};
 use crate::hash::{self, Guid, Set};
-use crate::profile::{AddressId, Ending, LocationId, Observation, Observed, Obstacle, ProfileBuilder, SiteRole};
+use crate::profile::{
+    AddressId, Ending, LocationId, Observation, Observed, Obstacle, ProfileBuilder, SiteRole,
+};
 
 /// Where a whole stack ends, if the C library's debug info was sent or it is linked statically.
 const THREAD_STARTS: [&str; 9] = [
@@ -46,35 +48,58 @@ pub fn symbolize(
     let (mut symbolizer, functions) = (Symbolizer::default(), builder.functions());
     let mut answers = Vec::new();
     for binary in modules.distinct() {
-        let module = raw.module_ids.get(&binary.build_id).filter(|_| !binary.build_id.is_empty());
-        let module = module.filter(|module| usable.iter().any(|runs| runs.modules.contains(module)));
+        let module = raw
+            .module_ids
+            .get(&binary.build_id)
+            .filter(|_| !binary.build_id.is_empty());
+        let module =
+            module.filter(|module| usable.iter().any(|runs| runs.modules.contains(module)));
         if module.is_none() && !has_others {
             continue;
         }
         if !binary.has_debug_info {
             warnings.push(as_warning(no_debug_info(binary), "took no frames from"));
         }
-        let own = raw
-            .addresses
-            .iter()
-            .filter_map(|(id, address)| address.filter(|own| Some(&own.0) == module).map(|own| (own.1, id)));
+        let own = raw.addresses.iter().filter_map(|(id, address)| {
+            address
+                .filter(|own| Some(&own.0) == module)
+                .map(|own| (own.1, id))
+        });
         let mut own: Vec<_> = own.collect();
         own.sort_unstable();
         let addresses: Vec<_> = own.iter().map(|&(address, _)| address).collect();
         answers.push((
             binary,
             own,
-            symbolizer.resolve(binary, &Request { addresses: &addresses, functions: &functions }, limits)?,
+            symbolizer.resolve(
+                binary,
+                &Request {
+                    addresses: &addresses,
+                    functions: &functions,
+                },
+                limits,
+            )?,
         ));
     }
 
-    let (mut known, mut underdescribed) = (Arena::filled(Known::default(), raw.addresses.len()), Vec::new());
+    let (mut known, mut underdescribed) = (
+        Arena::filled(Known::default(), raw.addresses.len()),
+        Vec::new(),
+    );
     for (binary, addresses, resolved) in &answers {
         for (address, id) in addresses {
             let in_operator_new = resolved.in_operator_new.get(address).copied();
-            known[*id] = Known { uploaded: true, point: resolved.points.get(address), in_operator_new };
+            known[*id] = Known {
+                uploaded: true,
+                point: resolved.points.get(address),
+                in_operator_new,
+            };
         }
-        if resolved.points.values().any(|point| point.lacks_profiling_info) {
+        if resolved
+            .points
+            .values()
+            .any(|point| point.lacks_profiling_info)
+        {
             underdescribed.push(binary.name.clone());
         }
         if has_others {
@@ -83,20 +108,28 @@ pub fn symbolize(
     }
     let has_frames = add_contexts(&raw, &usable, &known, &mut symbolizer, builder)?;
     if !underdescribed.is_empty() {
-        let cause =
-            "its debug info leaves out functions or their first lines, so frames are lost or will match no call";
-        let remedy =
-            "compile every file with -gmlt -fdebug-info-for-profiling and without -gsplit-dwarf, and profile again";
-        let error = InputError::new("missing_profiling_info", cause, remedy).in_file(&some_of(underdescribed));
+        let cause = "its debug info leaves out functions or their first lines, so frames are lost or will match no call";
+        let remedy = "compile every file with -gmlt -fdebug-info-for-profiling and without -gsplit-dwarf, and profile again";
+        let error = InputError::new("missing_profiling_info", cause, remedy)
+            .in_file(&some_of(underdescribed));
         if !has_frames && !has_others {
             return Err(error);
         }
         warnings.push(as_warning(error, "made poor use of"));
     }
-    if usable.iter().flat_map(|runs| &runs.with_histograms).collect::<Set<_>>().len() > 1 {
-        let message =
-            "some runs were built with -memprof-histogram and some without, and the two count accesses differently";
-        warnings.push(Warning::new("mixed_histograms", message, "send runs of one kind in a job"));
+    if usable
+        .iter()
+        .flat_map(|runs| &runs.with_histograms)
+        .collect::<Set<_>>()
+        .len()
+        > 1
+    {
+        let message = "some runs were built with -memprof-histogram and some without, and the two count accesses differently";
+        warnings.push(Warning::new(
+            "mixed_histograms",
+            message,
+            "send runs of one kind in a job",
+        ));
     }
     warnings.extend(symbolizer.finish(builder));
     Ok(warnings)
@@ -114,15 +147,31 @@ fn add_contexts(
     let (main, thread_starts) = (hash::guid("main"), THREAD_STARTS.map(hash::guid));
     let mut contexts = Vec::with_capacity(programs.iter().map(|runs| runs.counters.len()).sum());
     for runs in programs {
-        let longest = runs.contexts().map(|(stack, _)| stack.len()).max().unwrap_or(0);
+        let longest = runs
+            .contexts()
+            .map(|(stack, _)| stack.len())
+            .max()
+            .unwrap_or(0);
         for (stack, counters) in runs.contexts() {
             let obstacle = obstacle(stack, known, symbolizer);
             let seen = if stack.iter().all(|&address| frames[address].is_empty()) {
-                Observation { obstacle, ending: Ending::Whole, identity: identity(raw, stack) }
+                Observation {
+                    obstacle,
+                    ending: Ending::Whole,
+                    identity: identity(raw, stack),
+                }
             } else {
-                Observation { obstacle, ending: ending(raw, stack, longest, known, main, &thread_starts), identity: 0 }
+                Observation {
+                    obstacle,
+                    ending: ending(raw, stack, longest, known, main, &thread_starts),
+                    identity: 0,
+                }
             };
-            contexts.push(Observed { stack, counters, seen });
+            contexts.push(Observed {
+                stack,
+                counters,
+                seen,
+            });
         }
     }
     builder.observe(&frames, &contexts)?;
@@ -139,16 +188,31 @@ fn add_sites(
     let mut roles = Arena::filled(None, known.len());
     let has_frames = |address: AddressId| known[address].outermost().is_some();
     for (stack, _) in programs.iter().flat_map(|runs| runs.contexts()) {
-        let Some(first) = stack.iter().position(|&address| has_frames(address)) else { continue };
+        let Some(first) = stack.iter().position(|&address| has_frames(address)) else {
+            continue;
+        };
         roles[stack[first]] = roles[stack[first]].or(Some(SiteRole::Allocation));
-        stack[first + 1..].iter().for_each(|&address| roles[address] = Some(SiteRole::Call));
+        stack[first + 1..]
+            .iter()
+            .for_each(|&address| roles[address] = Some(SiteRole::Call));
     }
     let mut frames = Lists::default();
     for (address, role) in roles.iter() {
-        let used = known[address].point.zip(*role).filter(|_| has_frames(address));
-        frames.push(used.iter().flat_map(|(point, _)| &point.frames).map(|&frame| builder.location(frame)));
+        let used = known[address]
+            .point
+            .zip(*role)
+            .filter(|_| has_frames(address));
+        frames.push(
+            used.iter()
+                .flat_map(|(point, _)| &point.frames)
+                .map(|&frame| builder.location(frame)),
+        );
         if let Some((point, role)) = used {
-            let role = if role == SiteRole::Allocation && point.frames.len() == 1 { SiteRole::Unlisted } else { role };
+            let role = if role == SiteRole::Allocation && point.frames.len() == 1 {
+                SiteRole::Unlisted
+            } else {
+                role
+            };
             symbolizer.note_callee(builder.site(&frames[address], role)?, point);
         }
     }
@@ -162,7 +226,11 @@ impl Known<'_> {
 }
 
 /// A hint goes on the call at the stack's second address, and only if that calls `operator new` itself.
-fn obstacle(stack: &[AddressId], known: &Arena<AddressId, Known>, symbolizer: &Symbolizer) -> Option<Obstacle> {
+fn obstacle(
+    stack: &[AddressId],
+    known: &Arena<AddressId, Known>,
+    symbolizer: &Symbolizer,
+) -> Option<Obstacle> {
     let [allocator, caller] = [0, 1].map(|depth| stack.get(depth).map(|&address| known[address]));
     let callee = caller.and_then(|caller| caller.point?.callee);
     if allocator.is_some_and(|own| own.in_operator_new == Some(false))
@@ -172,7 +240,9 @@ fn obstacle(stack: &[AddressId], known: &Arena<AddressId, Known>, symbolizer: &S
     }
     match caller {
         Some(caller) if caller.outermost().is_some() => None,
-        Some(Known { uploaded: false, .. }) => Some(Obstacle::ModuleNotUploaded),
+        Some(Known {
+            uploaded: false, ..
+        }) => Some(Obstacle::ModuleNotUploaded),
         _ => Some(Obstacle::NoDebugInfo),
     }
 }
@@ -186,14 +256,24 @@ fn ending(
     thread_starts: &[Guid],
 ) -> Ending {
     let last = stack[stack.len() - 1];
-    if stack.iter().rev().find_map(|&address| known[address].outermost()) == Some(main) {
+    if stack
+        .iter()
+        .rev()
+        .find_map(|&address| known[address].outermost())
+        == Some(main)
+    {
         return Ending::Whole;
     }
     // A whole stack ends in the C library or in the runtime.
     let in_runtime = known[last].point.is_some_and(|point| point.in_runtime);
-    let in_program = !in_runtime && known[last].outermost().is_some_and(|function| !thread_starts.contains(&function));
-    let (at_default, at_longest) =
-        (stack.len() == Ending::DEFAULT_LIMIT, stack.len() == longest && longest >= LEAST_LIMIT);
+    let in_program = !in_runtime
+        && known[last]
+            .outermost()
+            .is_some_and(|function| !thread_starts.contains(&function));
+    let (at_default, at_longest) = (
+        stack.len() == Ending::DEFAULT_LIMIT,
+        stack.len() == longest && longest >= LEAST_LIMIT,
+    );
     if at_default && at_longest || in_program && (at_default || at_longest) {
         Ending::AtLimit
     } else if in_program || raw.addresses[last].is_none() {
@@ -206,7 +286,8 @@ fn ending(
 /// The same for a stack in every run and every upload.
 fn identity(raw: &RawProfiles, stack: &[AddressId]) -> u64 {
     let placed = stack.iter().filter_map(|&address| raw.addresses[address]);
-    let bytes: Vec<_> =
-        placed.flat_map(|(module, offset)| [raw.modules[module].bytes(), &offset.to_le_bytes()].concat()).collect();
+    let bytes: Vec<_> = placed
+        .flat_map(|(module, offset)| [raw.modules[module].bytes(), &offset.to_le_bytes()].concat())
+        .collect();
     hash::guid(bytes)
 }

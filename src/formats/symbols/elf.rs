@@ -46,8 +46,15 @@ impl Binary {
     pub fn new(name: &str, bytes: Bytes) -> Result<Self, InputError> {
         let file = object::File::parse(&*bytes).map_err(damaged)?;
         let build_id = BuildId::new(file.build_id().map_err(damaged)?.unwrap_or_default());
-        let info = file.section_by_name(".debug_info").and_then(|section| section.file_range());
-        Ok(Self { name: name.into(), build_id, has_debug_info: info.is_some_and(|(_, size)| size > 0), bytes })
+        let info = file
+            .section_by_name(".debug_info")
+            .and_then(|section| section.file_range());
+        Ok(Self {
+            name: name.into(),
+            build_id,
+            has_debug_info: info.is_some_and(|(_, size)| size > 0),
+            bytes,
+        })
     }
 
     pub(super) fn parse(&self) -> Result<object::File<'_>, InputError> {
@@ -56,7 +63,11 @@ impl Binary {
 }
 
 pub(super) fn damaged(error: object::Error) -> InputError {
-    InputError::new("invalid_binary", format!("the ELF file is cut off or damaged ({error})"), "send the whole file")
+    InputError::new(
+        "invalid_binary",
+        format!("the ELF file is cut off or damaged ({error})"),
+        "send the whole file",
+    )
 }
 
 /// A section's bytes, unpacked. Empty if it is absent, or one that symbolizing never reads.
@@ -78,11 +89,21 @@ pub(super) fn debug_section<'a>(
             | DebugStr
             | DebugStrOffsets
     );
-    let Some(section) = file.section_by_name(id.name()).filter(|_| needed) else { return Ok(Cow::default()) };
+    let Some(section) = file.section_by_name(id.name()).filter(|_| needed) else {
+        return Ok(Cow::default());
+    };
     let packed = section.compressed_data().map_err(damaged)?;
     *room = room.checked_sub(packed.uncompressed_size).ok_or_else(|| {
-        let cause = format!("{} expands to {} bytes, which is past the limit", id.name(), packed.uncompressed_size);
-        InputError::new("expanded_too_large", cause, "build with -gmlt in place of -g, or raise the limit")
+        let cause = format!(
+            "{} expands to {} bytes, which is past the limit",
+            id.name(),
+            packed.uncompressed_size
+        );
+        InputError::new(
+            "expanded_too_large",
+            cause,
+            "build with -gmlt in place of -g, or raise the limit",
+        )
     })?;
     packed.decompress().map_err(damaged)
 }
@@ -95,18 +116,31 @@ pub(super) struct SymbolTable<'a> {
 
 impl<'a> SymbolTable<'a> {
     pub fn new(file: &object::File<'a>) -> Self {
-        let symbols = if file.symbol_table().is_some() { file.symbols() } else { file.dynamic_symbols() };
-        let functions = symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined());
-        let mut functions: Vec<_> =
-            functions.filter_map(|own| Some((own.address(), own.size(), own.name_bytes().ok()?))).collect();
+        let symbols = if file.symbol_table().is_some() {
+            file.symbols()
+        } else {
+            file.dynamic_symbols()
+        };
+        let functions =
+            symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined());
+        let mut functions: Vec<_> = functions
+            .filter_map(|own| Some((own.address(), own.size(), own.name_bytes().ok()?)))
+            .collect();
         functions.sort_unstable_by_key(|function| function.0);
         Self { functions }
     }
 
     /// The names of the function that holds this address.
     pub fn names_around(&self, address: u64) -> impl Iterator<Item = &'a [u8]> + Clone {
-        let before = &self.functions[..self.functions.partition_point(|function| function.0 <= address)];
-        let nearest = before.iter().rev().take_while(|function| function.0 == before[before.len() - 1].0);
-        nearest.filter(move |(start, size, _)| address - start < *size).map(|function| function.2)
+        let before = &self.functions[..self
+            .functions
+            .partition_point(|function| function.0 <= address)];
+        let nearest = before
+            .iter()
+            .rev()
+            .take_while(|function| function.0 == before[before.len() - 1].0);
+        nearest
+            .filter(move |(start, size, _)| address - start < *size)
+            .map(|function| function.2)
     }
 }

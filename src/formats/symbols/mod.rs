@@ -70,8 +70,14 @@ pub struct Symbolizer {
 }
 
 impl Symbolizer {
-    pub fn resolve(&mut self, binary: &Binary, request: &Request, limits: Limits) -> Result<Resolved, InputError> {
-        let (mut resolved, units) = look_up(binary, request, limits).map_err(|error| error.in_file(&binary.name))?;
+    pub fn resolve(
+        &mut self,
+        binary: &Binary,
+        request: &Request,
+        limits: Limits,
+    ) -> Result<Resolved, InputError> {
+        let (mut resolved, units) =
+            look_up(binary, request, limits).map_err(|error| error.in_file(&binary.name))?;
 
         // A linker may leave one address described by several units. The first one counts, as in LLVM.
         for unit in units {
@@ -81,8 +87,12 @@ impl Symbolizer {
             for (alias, function) in unit.aliases {
                 self.aliases.entry(alias).or_insert(function);
             }
-            let operators = unit.symbols.iter().filter(|(_, symbol)| is_operator_new(symbol.name.as_bytes()));
-            self.operators_new.extend(operators.map(|&(function, _)| function));
+            let operators = unit
+                .symbols
+                .iter()
+                .filter(|(_, symbol)| is_operator_new(symbol.name.as_bytes()));
+            self.operators_new
+                .extend(operators.map(|&(function, _)| function));
             self.symbols.extend(unit.symbols);
             self.tail_calls.extend(unit.tail_calls);
         }
@@ -94,14 +104,26 @@ impl Symbolizer {
     }
 
     pub fn note_callee(&mut self, site: SiteId, point: &Point) {
-        self.callees.extend(point.callee.map(|callee| (site, callee)));
+        self.callees
+            .extend(point.callee.map(|callee| (site, callee)));
     }
 
     /// Notes the callees of a module's calls whose frames the profile has.
-    pub fn note_known_sites(&mut self, resolved: &Resolved, builder: &mut ProfileBuilder) -> Result<(), InputError> {
-        for point in resolved.points.values().filter(|point| point.callee.is_some() && !point.frames.is_empty()) {
-            if let Some(frames) =
-                point.frames.iter().map(|&frame| builder.known_location(frame)).collect::<Option<Vec<_>>>()
+    pub fn note_known_sites(
+        &mut self,
+        resolved: &Resolved,
+        builder: &mut ProfileBuilder,
+    ) -> Result<(), InputError> {
+        for point in resolved
+            .points
+            .values()
+            .filter(|point| point.callee.is_some() && !point.frames.is_empty())
+        {
+            if let Some(frames) = point
+                .frames
+                .iter()
+                .map(|&frame| builder.known_location(frame))
+                .collect::<Option<Vec<_>>>()
             {
                 self.note_callee(builder.site(&frames, SiteRole::Unlisted)?, point);
             }
@@ -114,23 +136,42 @@ impl Symbolizer {
         for (site, callee) in self.callees {
             builder.callee(
                 site,
-                if let Callee::Direct(function) = callee { Callee::Direct(aliasee(function)) } else { callee },
+                if let Callee::Direct(function) = callee {
+                    Callee::Direct(aliasee(function))
+                } else {
+                    callee
+                },
             );
         }
-        self.tail_calls.into_iter().for_each(|(caller, callee)| builder.tail_call(caller, aliasee(callee)));
+        self.tail_calls
+            .into_iter()
+            .for_each(|(caller, callee)| builder.tail_call(caller, aliasee(callee)));
         let warning = collisions(&self.symbols, &builder.functions());
-        self.symbols.into_iter().for_each(|(function, symbol)| builder.symbol(function, symbol));
+        self.symbols
+            .into_iter()
+            .for_each(|(function, symbol)| builder.symbol(function, symbol));
         warning
     }
 }
 
-fn look_up(binary: &Binary, request: &Request, limits: Limits) -> Result<(Resolved, Vec<Findings>), InputError> {
+fn look_up(
+    binary: &Binary,
+    request: &Request,
+    limits: Limits,
+) -> Result<(Resolved, Vec<Findings>), InputError> {
     let file = binary.parse()?;
     let table = SymbolTable::new(&file);
-    let is_new =
-        |&address: &u64| table.names_around(address).map(is_operator_new).max().map(|is_new| (address, is_new));
-    let resolved =
-        Resolved { in_operator_new: request.addresses.iter().filter_map(is_new).collect(), ..Resolved::default() };
+    let is_new = |&address: &u64| {
+        table
+            .names_around(address)
+            .map(is_operator_new)
+            .max()
+            .map(|is_new| (address, is_new))
+    };
+    let resolved = Resolved {
+        in_operator_new: request.addresses.iter().filter_map(is_new).collect(),
+        ..Resolved::default()
+    };
 
     let mut room = limits.expanded_bytes;
     let sections = DwarfSections::load(|section| elf::debug_section(&file, section, &mut room))?;
@@ -142,17 +183,29 @@ fn look_up(binary: &Binary, request: &Request, limits: Limits) -> Result<(Resolv
             "send the file as the linker wrote it",
         )
     };
-    let headers = dwarf.units().collect::<Result<Vec<_>, _>>().map_err(damaged)?;
+    let headers = dwarf
+        .units()
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(damaged)?;
     let units = headers.par_iter().map(|header| {
         let place = || format!("the unit at {:#x} in .debug_info", header.offset().0);
-        unit::examine(&dwarf, &headers, header, &table, request).map_err(|error| damaged(error).at(place()))
+        unit::examine(&dwarf, &headers, header, &table, request)
+            .map_err(|error| damaged(error).at(place()))
     });
     // Collected whole, so that the error does not depend on which thread is first.
-    Ok((resolved, units.collect::<Vec<_>>().into_iter().collect::<Result<_, _>>()?))
+    Ok((
+        resolved,
+        units
+            .collect::<Vec<_>>()
+            .into_iter()
+            .collect::<Result<_, _>>()?,
+    ))
 }
 
 fn is_operator_new(name: &[u8]) -> bool {
-    ["_Znw", "_Zna", "operator new", "__size_returning_new"].iter().any(|start| name.starts_with(start.as_bytes()))
+    ["_Znw", "_Zna", "operator new", "__size_returning_new"]
+        .iter()
+        .any(|start| name.starts_with(start.as_bytes()))
 }
 
 fn function_guid(name: &str) -> Guid {
@@ -162,16 +215,37 @@ fn function_guid(name: &str) -> Guid {
 /// A profile names a local function without its file, so two of one name become one.
 fn collisions(symbols: &[(Guid, Symbol)], profiled: &Set<Guid>) -> Option<Warning> {
     let mut places = Map::<Guid, (&str, BTreeSet<_>)>::default();
-    for (function, symbol) in symbols.iter().filter(|(function, own)| own.first_line > 0 && profiled.contains(function))
+    for (function, symbol) in symbols
+        .iter()
+        .filter(|(function, own)| own.first_line > 0 && profiled.contains(function))
     {
         let base_name = symbol.file.rsplit('/').next().unwrap_or_default();
-        places.entry(*function).or_insert((&symbol.name, BTreeSet::new())).1.insert((base_name, symbol.first_line));
+        places
+            .entry(*function)
+            .or_insert((&symbol.name, BTreeSet::new()))
+            .1
+            .insert((base_name, symbol.first_line));
     }
     let describe = |(name, places): (&str, BTreeSet<(&str, u32)>)| {
-        format!("{:.200} ({})", short_name(name), some_of(places.iter().map(|(file, line)| format!("{file}:{line}"))))
+        format!(
+            "{:.200} ({})",
+            short_name(name),
+            some_of(places.iter().map(|(file, line)| format!("{file}:{line}")))
+        )
     };
-    let colliding = some_of(places.into_values().filter(|(_, places)| places.len() > 1).map(describe));
-    let message = format!("different functions share a name, so the profile takes them for one: {colliding}");
-    (!colliding.is_empty())
-        .then(|| Warning::new("name_collision", message, "use -funique-internal-linkage-names in both builds"))
+    let colliding = some_of(
+        places
+            .into_values()
+            .filter(|(_, places)| places.len() > 1)
+            .map(describe),
+    );
+    let message =
+        format!("different functions share a name, so the profile takes them for one: {colliding}");
+    (!colliding.is_empty()).then(|| {
+        Warning::new(
+            "name_collision",
+            message,
+            "use -funique-internal-linkage-names in both builds",
+        )
+    })
 }

@@ -43,14 +43,25 @@ pub fn reference(unit: &Unit<Slice>, value: AttributeValue<Slice>) -> Option<Ent
 
 impl<'a> Names<'a> {
     pub fn new(dwarf: &'a Dwarf<Slice<'a>>, headers: &'a [UnitHeader<Slice<'a>>]) -> Self {
-        Self { dwarf, headers, units: Map::default(), functions: Map::default(), symbols: Vec::new() }
+        Self {
+            dwarf,
+            headers,
+            units: Map::default(),
+            functions: Map::default(),
+            symbols: Vec::new(),
+        }
     }
 
     pub fn unit_around(&mut self, offset: EntryOffset) -> gimli::Result<Rc<Unit<Slice<'a>>>> {
-        let index = self.headers.partition_point(|header| header.offset().0 <= offset).saturating_sub(1);
+        let index = self
+            .headers
+            .partition_point(|header| header.offset().0 <= offset)
+            .saturating_sub(1);
         Ok(match self.units.entry(index) {
             Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(vacant) => vacant.insert(Rc::new(self.dwarf.unit(self.headers[index])?)).clone(),
+            Entry::Vacant(vacant) => vacant
+                .insert(Rc::new(self.dwarf.unit(self.headers[index])?))
+                .clone(),
         })
     }
 
@@ -76,7 +87,9 @@ impl<'a> Names<'a> {
                     gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
                         linkage_name = linkage_name.or_else(text)
                     }
-                    gimli::DW_AT_name if linkage_name.is_none() => plain_name = plain_name.or_else(text),
+                    gimli::DW_AT_name if linkage_name.is_none() => {
+                        plain_name = plain_name.or_else(text)
+                    }
                     gimli::DW_AT_decl_line => line = line.or(attribute.udata_value()),
                     gimli::DW_AT_decl_file => {
                         file = file.or(attribute.udata_value().map(|index| (unit.clone(), index)))
@@ -90,24 +103,46 @@ impl<'a> Names<'a> {
                 }
             }
         }
-        let Some(name) = linkage_name.or(plain_name).map(|name| name.to_string_lossy()) else { return Ok(None) };
+        let Some(name) = linkage_name
+            .or(plain_name)
+            .map(|name| name.to_string_lossy())
+        else {
+            return Ok(None);
+        };
         let (guid, first_line) = (function_guid(&name), line.unwrap_or(0) as u32);
-        let mut symbol = Symbol { name: canonical_name(&name).into(), ..Symbol::default() };
+        let mut symbol = Symbol {
+            name: canonical_name(&name).into(),
+            ..Symbol::default()
+        };
         if let Some((unit, index)) = file.filter(|_| !only_declared) {
-            (symbol.file, symbol.first_line) = (self.path(&unit, index).unwrap_or_default(), first_line);
+            (symbol.file, symbol.first_line) =
+                (self.path(&unit, index).unwrap_or_default(), first_line);
         }
         self.symbols.push((guid, symbol));
-        Ok(Some(Function { guid, first_line, lacks_line: line.is_none() && !artificial }))
+        Ok(Some(Function {
+            guid,
+            first_line,
+            lacks_line: line.is_none() && !artificial,
+        }))
     }
 
     /// A source file as the compiler was given it: relative to where that ran, unless it was absolute.
     pub fn path(&self, unit: &Unit<Slice<'a>>, index: u64) -> Option<String> {
         let header = unit.line_program.as_ref()?.header();
-        let text = |value| self.dwarf.attr_string(unit, value).ok().map(|text| text.to_string_lossy());
+        let text = |value| {
+            self.dwarf
+                .attr_string(unit, value)
+                .ok()
+                .map(|text| text.to_string_lossy())
+        };
         let file = header.file(index)?;
         let name = text(file.path_name())?;
-        let folder = file.directory(header).filter(|_| file.directory_index() != 0 && !name.starts_with('/'));
-        let path = folder.and_then(text).map_or_else(|| name.to_string(), |folder| format!("{folder}/{name}"));
+        let folder = file
+            .directory(header)
+            .filter(|_| file.directory_index() != 0 && !name.starts_with('/'));
+        let path = folder
+            .and_then(text)
+            .map_or_else(|| name.to_string(), |folder| format!("{folder}/{name}"));
         Some(path.strip_prefix("./").map(String::from).unwrap_or(path))
     }
 }

@@ -63,36 +63,88 @@ struct Attributes<'a> {
     is_tail: bool,
 }
 
-pub fn scan<'a>(unit: UnitRef<Slice<'a>>, request: &Request, names: &mut Names<'a>) -> gimli::Result<Scan> {
+pub fn scan<'a>(
+    unit: UnitRef<Slice<'a>>,
+    request: &Request,
+    names: &mut Names<'a>,
+) -> gimli::Result<Scan> {
     let (mut scan, mut open, mut ranges) = (Scan::default(), Vec::<Open>::new(), Vec::new());
     let mut entries = unit.entries_raw(None)?;
     let holds_address = |ranges: &[Range<u64>]| {
-        let first_from = |start| request.addresses.get(request.addresses.partition_point(|&own| own < start));
-        ranges.iter().any(|range| first_from(range.start).is_some_and(|&first| first < range.end))
+        let first_from = |start| {
+            request
+                .addresses
+                .get(request.addresses.partition_point(|&own| own < start))
+        };
+        ranges
+            .iter()
+            .any(|range| first_from(range.start).is_some_and(|&first| first < range.end))
     };
     while !entries.is_empty() {
-        let (depth, offset) = (entries.next_depth(), unit.header.offset().0 + entries.next_offset().0);
-        let Some(abbreviation) = entries.read_abbreviation()? else { continue };
+        let (depth, offset) = (
+            entries.next_depth(),
+            unit.header.offset().0 + entries.next_offset().0,
+        );
+        let Some(abbreviation) = entries.read_abbreviation()? else {
+            continue;
+        };
         while open.pop_if(|outer| outer.depth >= depth).is_some() {}
         match (abbreviation.tag(), open.last().copied()) {
             (gimli::DW_TAG_subprogram, _) => {
                 Attributes::read(unit, &mut entries, abbreviation)?.ranges(unit, &mut ranges)?;
-                let function =
-                    ranges.first().inspect(|first| scan.functions.push((first.start, offset))).map(|_| offset);
+                let function = ranges
+                    .first()
+                    .inspect(|first| scan.functions.push((first.start, offset)))
+                    .map(|_| offset);
                 let requested = function.is_some()
                     && !request.functions.is_empty()
-                    && names.function(offset)?.is_some_and(|function| request.functions.contains(&function.guid));
+                    && names
+                        .function(offset)?
+                        .is_some_and(|function| request.functions.contains(&function.guid));
                 let wanted = requested || holds_address(&ranges);
-                let scope = wanted.then(|| scan.add(Scope { function, call: None }, &ranges));
-                open.push(Open { depth, function, scope, wanted, requested });
+                let scope = wanted.then(|| {
+                    scan.add(
+                        Scope {
+                            function,
+                            call: None,
+                        },
+                        &ranges,
+                    )
+                });
+                open.push(Open {
+                    depth,
+                    function,
+                    scope,
+                    wanted,
+                    requested,
+                });
             }
-            (gimli::DW_TAG_inlined_subroutine, Some(outer @ Open { scope: Some(scope), .. })) => {
+            (
+                gimli::DW_TAG_inlined_subroutine,
+                Some(
+                    outer @ Open {
+                        scope: Some(scope), ..
+                    },
+                ),
+            ) => {
                 let attributes = Attributes::read(unit, &mut entries, abbreviation)?;
                 attributes.ranges(unit, &mut ranges)?;
                 let call = Some((scope, attributes.call_line, attributes.call_column));
                 let wanted = outer.requested || holds_address(&ranges);
-                let scope = wanted.then(|| scan.add(Scope { function: attributes.origin, call }, &ranges));
-                open.push(Open { depth, scope, ..outer });
+                let scope = wanted.then(|| {
+                    scan.add(
+                        Scope {
+                            function: attributes.origin,
+                            call,
+                        },
+                        &ranges,
+                    )
+                });
+                open.push(Open {
+                    depth,
+                    scope,
+                    ..outer
+                });
                 // Not every call has an entry of its own, but every frame should get a name.
                 if let Some(function) = attributes.origin.filter(|_| outer.requested) {
                     names.function(function)?;
@@ -100,14 +152,34 @@ pub fn scan<'a>(unit: UnitRef<Slice<'a>>, request: &Request, names: &mut Names<'
             }
             (
                 gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site,
-                Some(Open { function: Some(caller), wanted, requested, .. }),
-            ) if wanted || abbreviation.attributes().iter().any(|own| marks_tail_call(own.name())) => {
-                let Attributes { origin: callee, is_tail, return_address, low, .. } =
-                    Attributes::read(unit, &mut entries, abbreviation)?;
+                Some(Open {
+                    function: Some(caller),
+                    wanted,
+                    requested,
+                    ..
+                }),
+            ) if wanted
+                || abbreviation
+                    .attributes()
+                    .iter()
+                    .any(|own| marks_tail_call(own.name())) =>
+            {
+                let Attributes {
+                    origin: callee,
+                    is_tail,
+                    return_address,
+                    low,
+                    ..
+                } = Attributes::read(unit, &mut entries, abbreviation)?;
                 if is_tail {
-                    scan.tail_calls.extend(callee.map(|callee| (caller, callee)));
+                    scan.tail_calls
+                        .extend(callee.map(|callee| (caller, callee)));
                 } else if let Some(after) = return_address.or(low).filter(|_| wanted) {
-                    scan.calls.push(CallSite { address: after.wrapping_sub(1), callee, requested });
+                    scan.calls.push(CallSite {
+                        address: after.wrapping_sub(1),
+                        callee,
+                        requested,
+                    });
                 }
             }
             _ => entries.skip_attributes(abbreviation.attributes())?,
@@ -117,13 +189,21 @@ pub fn scan<'a>(unit: UnitRef<Slice<'a>>, request: &Request, names: &mut Names<'
 }
 
 fn marks_tail_call(attribute: gimli::DwAt) -> bool {
-    matches!(attribute, gimli::DW_AT_call_tail_call | gimli::DW_AT_GNU_tail_call)
+    matches!(
+        attribute,
+        gimli::DW_AT_call_tail_call | gimli::DW_AT_GNU_tail_call
+    )
 }
 
 /// The indexes of the sorted addresses that lie in a range.
 pub fn within(addresses: &[u64], range: &Range<u64>) -> Range<usize> {
     let first = addresses.partition_point(|&address| address < range.start);
-    first..first + addresses[first..].iter().take_while(|&&address| address < range.end).count()
+    first
+        ..first
+            + addresses[first..]
+                .iter()
+                .take_while(|&&address| address < range.end)
+                .count()
 }
 
 /// A linker moves the ranges of code that it dropped to the first or last addresses.
@@ -134,7 +214,8 @@ pub fn is_live(start: u64) -> bool {
 impl Scan {
     fn add(&mut self, scope: Scope, ranges: &[Range<u64>]) -> ScopeId {
         let id = self.scopes.push(scope);
-        self.ranges.extend(ranges.iter().map(|range| (range.clone(), id)));
+        self.ranges
+            .extend(ranges.iter().map(|range| (range.clone(), id)));
         id
     }
 }
@@ -158,7 +239,9 @@ impl<'a> Attributes<'a> {
                 }
                 gimli::DW_AT_call_line => found.call_line = number(),
                 gimli::DW_AT_call_column => found.call_column = number(),
-                gimli::DW_AT_call_return_pc => found.return_address = unit.attr_address(attribute.raw_value())?,
+                gimli::DW_AT_call_return_pc => {
+                    found.return_address = unit.attr_address(attribute.raw_value())?
+                }
                 name if marks_tail_call(name) => found.is_tail = true,
                 _ => {}
             }
@@ -168,12 +251,19 @@ impl<'a> Attributes<'a> {
 
     fn ranges(&self, unit: UnitRef<Slice<'a>>, ranges: &mut Vec<Range<u64>>) -> gimli::Result<()> {
         ranges.clear();
-        if let Some(list) = self.ranges.map(|value| unit.attr_ranges(value)).transpose()?.flatten() {
+        if let Some(list) = self
+            .ranges
+            .map(|value| unit.attr_ranges(value))
+            .transpose()?
+            .flatten()
+        {
             for range in list {
                 ranges.push(range.map(|range| range.begin..range.end)?);
             }
         } else if let (Some(low), Some(high)) = (self.low, self.high) {
-            let end = unit.attr_address(high)?.or_else(|| low.checked_add(high.udata_value()?));
+            let end = unit
+                .attr_address(high)?
+                .or_else(|| low.checked_add(high.udata_value()?));
             ranges.extend(end.map(|end| low..end));
         }
         ranges.retain(|range| is_live(range.start));

@@ -23,17 +23,30 @@ pub fn compressed(bytes: &[u8]) -> [File; 3] {
 }
 
 fn within(limits: Limits, file: File) -> Result<(), String> {
-    on_disk(&[file], |files| read(files, limits)).map(drop).map_err(|error| error.code)
+    on_disk(&[file], |files| read(files, limits))
+        .map(drop)
+        .map_err(|error| error.code)
 }
 
 #[test]
 fn packing_changes_nothing() {
-    let names = ["clang22-v5.memprofraw", "clang22-v5.debug.xz", "profdata22-v4.yaml", "profdata22-v3.memprofdata"];
+    let names = [
+        "clang22-v5.memprofraw",
+        "clang22-v5.debug.xz",
+        "profdata22-v4.yaml",
+        "profdata22-v3.memprofdata",
+    ];
     let (archive, expected) = (file("tar", tar(&fixtures(&names))), profile_of(&names));
-    for packed in
-        compressed(&archive.1).into_iter().chain([file("nested", tar(std::slice::from_ref(&archive))), archive])
+    for packed in compressed(&archive.1)
+        .into_iter()
+        .chain([file("nested", tar(std::slice::from_ref(&archive))), archive])
     {
-        assert_eq!(merged(std::slice::from_ref(&packed)), expected, "{}", packed.0);
+        assert_eq!(
+            merged(std::slice::from_ref(&packed)),
+            expected,
+            "{}",
+            packed.0
+        );
     }
     for (name, once) in compressed(&fixture("profdata22-v4.yaml").1) {
         assert_eq!(
@@ -47,23 +60,46 @@ fn packing_changes_nothing() {
 #[test]
 fn an_archive_may_hold_other_files_but_no_damaged_ones() {
     let strangers = [file("README", "notes"), file("empty.profraw", "")];
-    let warnings =
-        upload(&[file("all.tar", tar(&[&strangers[..], &[fixture("named.yaml")]].concat()))]).unwrap().warnings;
+    let warnings = upload(&[file(
+        "all.tar",
+        tar(&[&strangers[..], &[fixture("named.yaml")]].concat()),
+    )])
+    .unwrap()
+    .warnings;
     assert!(
-        ["all.tar(README)", "all.tar(empty.profraw)"].iter().all(|name| warnings[0].message.contains(name)),
+        ["all.tar(README)", "all.tar(empty.profraw)"]
+            .iter()
+            .all(|name| warnings[0].message.contains(name)),
         "{warnings:?}"
     );
-    assert_eq!(refusal(&[file("all.tar", tar(&strangers))]).code, "unknown_format");
-    let error = refusal(&[file("all.tar", tar(&fixtures(&["named.yaml", "awkward/good-bad-count.memprofraw"])))]);
-    assert_eq!(error.file.unwrap(), "all.tar(awkward/good-bad-count.memprofraw)");
+    assert_eq!(
+        refusal(&[file("all.tar", tar(&strangers))]).code,
+        "unknown_format"
+    );
+    let error = refusal(&[file(
+        "all.tar",
+        tar(&fixtures(&[
+            "named.yaml",
+            "awkward/good-bad-count.memprofraw",
+        ])),
+    )]);
+    assert_eq!(
+        error.file.unwrap(),
+        "all.tar(awkward/good-bad-count.memprofraw)"
+    );
 }
 
 #[test]
 fn what_expands_past_the_limit_is_refused() {
     let padded = [fixture("named.yaml").1, b"# padding\n".repeat(100_000)].concat();
-    let (archive, unread) =
-        (tar(&[file("padded", padded.clone())]), tar(&[fixture("named.yaml"), file("zeros", vec![0; 1_000_000])]));
-    let [roomy, tight] = [1_010_000, 990_000].map(|expanded_bytes| Limits { expanded_bytes, ..Limits::default() });
+    let (archive, unread) = (
+        tar(&[file("padded", padded.clone())]),
+        tar(&[fixture("named.yaml"), file("zeros", vec![0; 1_000_000])]),
+    );
+    let [roomy, tight] = [1_010_000, 990_000].map(|expanded_bytes| Limits {
+        expanded_bytes,
+        ..Limits::default()
+    });
     for bytes in [padded, archive, unread] {
         for packed in compressed(&bytes).into_iter().chain([file("plain", bytes)]) {
             assert_eq!(within(roomy, packed.clone()), Ok(()));
@@ -75,15 +111,38 @@ fn what_expands_past_the_limit_is_refused() {
 #[test]
 fn members_and_layers_are_limited() {
     let archive = file("tar", tar(&fixtures(&["named.yaml"; 3])));
-    assert_eq!(within(Limits { files: 4, ..Limits::default() }, archive.clone()), Ok(()));
-    assert_eq!(within(Limits { files: 3, ..Limits::default() }, archive), Err("too_many_files".into()));
-    let onion = (0..6).fold(fixture("named.yaml").1, |bytes, _| zstd::encode_all(&bytes[..], 1).unwrap());
+    assert_eq!(
+        within(
+            Limits {
+                files: 4,
+                ..Limits::default()
+            },
+            archive.clone()
+        ),
+        Ok(())
+    );
+    assert_eq!(
+        within(
+            Limits {
+                files: 3,
+                ..Limits::default()
+            },
+            archive
+        ),
+        Err("too_many_files".into())
+    );
+    let onion = (0..6).fold(fixture("named.yaml").1, |bytes, _| {
+        zstd::encode_all(&bytes[..], 1).unwrap()
+    });
     assert_eq!(refusal(&[file("onion", onion)]).code, "too_deep");
 }
 
 #[test]
 fn a_file_that_cannot_be_opened_is_the_machines_fault() {
-    let missing = InputFile { name: "gone".into(), path: tempfile::tempdir().unwrap().path().join("gone") };
+    let missing = InputFile {
+        name: "gone".into(),
+        path: tempfile::tempdir().unwrap().path().join("gone"),
+    };
     assert!(
         matches!(read(&[missing], Limits::default()), Err(ReadError::Io(error)) if error.to_string().starts_with("gone: "))
     );

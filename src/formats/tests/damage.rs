@@ -9,14 +9,32 @@ const TRIALS: usize = 150;
 
 /// Each file to damage, after the files that must go with it.
 fn uploads() -> Vec<Vec<File>> {
-    let alone =
-        ["profdata22-v2.memprofdata", "profdata22-v3.memprofdata", "profdata22-v4.memprofdata", "profdata22-v4.yaml"];
+    let alone = [
+        "profdata22-v2.memprofdata",
+        "profdata22-v3.memprofdata",
+        "profdata22-v4.memprofdata",
+        "profdata22-v4.yaml",
+    ];
     let archive = tar(&fixtures(&["named.yaml", "profdata22-v3.memprofdata"]));
-    let (run, library) = (fixture("libraries/app.memprofraw"), fixture("libraries/libstore.so"));
-    let mut uploads =
-        vec![vec![run.clone(), library.clone()], vec![library, run], vec![file("json", programs::PROGRAM)]];
-    uploads.push(vec![unpacked("clang22-v5-hist.debug"), fixture("clang22-v5-hist.memprofraw")]);
-    uploads.extend(fixtures(&alone).into_iter().chain(compressed(&archive)).map(|file| vec![file]));
+    let (run, library) = (
+        fixture("libraries/app.memprofraw"),
+        fixture("libraries/libstore.so"),
+    );
+    let mut uploads = vec![
+        vec![run.clone(), library.clone()],
+        vec![library, run],
+        vec![file("json", programs::PROGRAM)],
+    ];
+    uploads.push(vec![
+        unpacked("clang22-v5-hist.debug"),
+        fixture("clang22-v5-hist.memprofraw"),
+    ]);
+    uploads.extend(
+        fixtures(&alone)
+            .into_iter()
+            .chain(compressed(&archive))
+            .map(|file| vec![file]),
+    );
     // Nothing needs the padding after the first byte of the second end block.
     uploads.push(vec![file("tar", &archive[..archive.len() - 511])]);
     uploads
@@ -35,13 +53,24 @@ fn with_last(files: &[File], change: impl FnOnce(&mut Vec<u8>)) -> Vec<File> {
 
 /// Whatever a reader accepts must be fit for every later stage.
 fn use_up(upload: Upload) {
-    let Some(profile) = upload.profile else { return };
+    let Some(profile) = upload.profile else {
+        return;
+    };
     crate::profile::health::check(&profile, DEFAULT);
-    from_profile::derive(&profile, crate::profile::Thresholds { lifetime: 1.0, density: 10.0 });
+    from_profile::derive(
+        &profile,
+        crate::profile::Thresholds {
+            lifetime: 1.0,
+            density: 10.0,
+        },
+    );
     let mut stored = Vec::new();
     profile.encode(&mut stored);
     assert!(Profile::decode(&stored).unwrap() == profile);
-    assert_eq!(totals(&merged(&[file("export", exported(&profile))])).2, totals(&profile).2);
+    assert_eq!(
+        totals(&merged(&[file("export", exported(&profile))])).2,
+        totals(&profile).2
+    );
 }
 
 #[test]
@@ -51,7 +80,10 @@ fn a_file_cut_anywhere_is_refused_by_name() {
         use_up(upload(&files).unwrap());
         for length in positions(0..bytes.len() - 1).chain([0, 1, 8, bytes.len() - 2]) {
             let error = upload(&with_last(&files, |bytes| bytes.truncate(length))).err();
-            let named = error.as_ref().and_then(|error| error.file.as_ref()).is_some_and(|file| file.starts_with(name));
+            let named = error
+                .as_ref()
+                .and_then(|error| error.file.as_ref())
+                .is_some_and(|file| file.starts_with(name));
             assert!(named, "{name} cut to {length} bytes: {error:?}");
         }
     }
@@ -61,8 +93,12 @@ fn a_file_cut_anywhere_is_refused_by_name() {
 fn a_flipped_bit_gives_a_refusal_or_a_usable_upload() {
     for files in uploads() {
         let (name, bytes) = files.last().unwrap();
-        let flip = |bit: usize| upload(&with_last(&files, |bytes| bytes[bit / 8] ^= 1 << (bit % 8))).map(use_up);
-        let refused = positions(0..bytes.len() * 8).filter(|&bit| flip(bit).is_err()).count();
+        let flip = |bit: usize| {
+            upload(&with_last(&files, |bytes| bytes[bit / 8] ^= 1 << (bit % 8))).map(use_up)
+        };
+        let refused = positions(0..bytes.len() * 8)
+            .filter(|&bit| flip(bit).is_err())
+            .count();
         assert!(refused > 0, "no damage to {name} was noticed");
     }
 }
@@ -70,14 +106,25 @@ fn a_flipped_bit_gives_a_refusal_or_a_usable_upload() {
 #[test]
 fn damaged_debug_info_gives_a_refusal_or_a_usable_upload() {
     use object::{Object, ObjectSection};
-    let files = [fixture("clang22-v5.memprofraw"), fixture("profdata22-v3.memprofdata"), unpacked("clang22-v5.debug")];
+    let files = [
+        fixture("clang22-v5.memprofraw"),
+        fixture("profdata22-v3.memprofdata"),
+        unpacked("clang22-v5.debug"),
+    ];
     let binary = object::File::parse(&files[2].1[..]).unwrap();
     let mut refused = 0;
     for section in [".debug_info", ".debug_abbrev", ".debug_line", ".debug_addr"] {
-        let (start, size) = binary.section_by_name(section).unwrap().file_range().unwrap();
+        let (start, size) = binary
+            .section_by_name(section)
+            .unwrap()
+            .file_range()
+            .unwrap();
         for bit in positions(start as usize * 8..(start + size) as usize * 8).take(TRIALS / 3) {
-            refused +=
-                usize::from(upload(&with_last(&files, |bytes| bytes[bit / 8] ^= 1 << (bit % 8))).map(use_up).is_err());
+            refused += usize::from(
+                upload(&with_last(&files, |bytes| bytes[bit / 8] ^= 1 << (bit % 8)))
+                    .map(use_up)
+                    .is_err(),
+            );
         }
     }
     assert!(refused > 0);
@@ -91,6 +138,8 @@ fn a_damaged_stored_profile_is_refused_or_usable() {
     for bit in positions(0..stored.len() * 8) {
         let mut damaged = stored.clone();
         damaged[bit / 8] ^= 1 << (bit % 8);
-        Profile::decode(&damaged).iter().for_each(|profile| drop(exported(profile)));
+        Profile::decode(&damaged)
+            .iter()
+            .for_each(|profile| drop(exported(profile)));
     }
 }

@@ -13,7 +13,14 @@ use crate::profile::Profile;
 type File = (String, Vec<u8>);
 
 fn fixture(name: &str) -> File {
-    (name.into(), std::fs::read(format!("{}/tests/fixtures/profiles/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap())
+    (
+        name.into(),
+        std::fs::read(format!(
+            "{}/tests/fixtures/profiles/{name}",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .unwrap(),
+    )
 }
 
 fn fixtures(names: &[&str]) -> Vec<File> {
@@ -21,19 +28,28 @@ fn fixtures(names: &[&str]) -> Vec<File> {
 }
 
 fn unpacked(name: &str) -> File {
-    (name.into(), liblzma::decode_all(&fixture(&format!("{name}.xz")).1[..]).unwrap())
+    (
+        name.into(),
+        liblzma::decode_all(&fixture(&format!("{name}.xz")).1[..]).unwrap(),
+    )
 }
 
 fn file(name: &str, bytes: impl Into<Vec<u8>>) -> File {
     (name.into(), bytes.into())
 }
 
-fn on_disk<T>(files: &[File], action: impl FnOnce(&[InputFile]) -> Result<T, ReadError>) -> Result<T, InputError> {
+fn on_disk<T>(
+    files: &[File],
+    action: impl FnOnce(&[InputFile]) -> Result<T, ReadError>,
+) -> Result<T, InputError> {
     let folder = tempfile::tempdir().unwrap();
     let save = |(index, (name, bytes)): (usize, &File)| {
         let path = folder.path().join(index.to_string());
         std::fs::write(&path, bytes).unwrap();
-        InputFile { name: name.clone(), path }
+        InputFile {
+            name: name.clone(),
+            path,
+        }
     };
     action(&files.iter().enumerate().map(save).collect::<Vec<_>>()).map_err(|error| match error {
         ReadError::Input(error) => error,
@@ -66,6 +82,15 @@ fn exported(profile: &Profile) -> Vec<u8> {
 
 /// The contexts that have frames, with their allocations and bytes.
 fn totals(profile: &Profile) -> (usize, u64, u64) {
-    let listed = profile.samples.iter().filter(|&(id, _)| !profile.stacks[id].is_empty());
-    listed.fold((0, 0, 0), |sum, (_, own)| (sum.0 + 1, sum.1 + own.counters.allocations, sum.2 + own.counters.bytes))
+    let listed = profile
+        .samples
+        .iter()
+        .filter(|&(id, _)| !profile.stacks[id].is_empty());
+    listed.fold((0, 0, 0), |sum, (_, own)| {
+        (
+            sum.0 + 1,
+            sum.1 + own.counters.allocations,
+            sum.2 + own.counters.bytes,
+        )
+    })
 }

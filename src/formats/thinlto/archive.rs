@@ -11,19 +11,30 @@ const LONGEST_NAME: usize = 4096;
 /// Each member's name and bytes, without the archive's own tables.
 pub fn members(bytes: &[u8]) -> Result<Vec<(String, &[u8])>, InputError> {
     if bytes.starts_with(THIN_MAGIC) {
-        return Err(InputError::new(THIN_ARCHIVE, "a thin archive holds only paths", "send the objects that it lists"));
+        return Err(InputError::new(
+            THIN_ARCHIVE,
+            "a thin archive holds only paths",
+            "send the objects that it lists",
+        ));
     }
     let (mut members, mut long_names, mut at) = (Vec::new(), &[][..], MAGIC.len());
     while at < bytes.len() {
-        let fault = |cause: &str| InputError::new("bad_archive", cause, SEND_WHOLE).at_byte(at as u64);
-        let (header, rest) = bytes[at..].split_at_checked(HEADER_SIZE).ok_or_else(|| fault("a header is cut short"))?;
-        let size = decimal(&header[48..58]).ok_or_else(|| fault("a member's size is not a number"))?;
-        let data = rest.get(..size).ok_or_else(|| fault("a member is cut short"))?;
+        let fault =
+            |cause: &str| InputError::new("bad_archive", cause, SEND_WHOLE).at_byte(at as u64);
+        let (header, rest) = bytes[at..]
+            .split_at_checked(HEADER_SIZE)
+            .ok_or_else(|| fault("a header is cut short"))?;
+        let size =
+            decimal(&header[48..58]).ok_or_else(|| fault("a member's size is not a number"))?;
+        let data = rest
+            .get(..size)
+            .ok_or_else(|| fault("a member is cut short"))?;
         match header[..16].trim_ascii_end() {
             b"/" | b"/SYM64/" => {}
             b"//" => long_names = data,
             field => {
-                let (name, data) = name_and_data(field, data, long_names).ok_or_else(|| fault("a name is missing"))?;
+                let (name, data) = name_and_data(field, data, long_names)
+                    .ok_or_else(|| fault("a name is missing"))?;
                 if !name.starts_with(b"__.SYMDEF") {
                     members.push((String::from_utf8_lossy(name).into(), data));
                 }
@@ -34,7 +45,11 @@ pub fn members(bytes: &[u8]) -> Result<Vec<(String, &[u8])>, InputError> {
     Ok(members)
 }
 
-fn name_and_data<'a>(field: &'a [u8], data: &'a [u8], long_names: &'a [u8]) -> Option<(&'a [u8], &'a [u8])> {
+fn name_and_data<'a>(
+    field: &'a [u8],
+    data: &'a [u8],
+    long_names: &'a [u8],
+) -> Option<(&'a [u8], &'a [u8])> {
     let (name, data) = if let Some(length) = field.strip_prefix(b"#1/") {
         data.split_at_checked(decimal(length)?)?
     } else if let Some(offset) = field.strip_prefix(b"/") {
@@ -42,7 +57,9 @@ fn name_and_data<'a>(field: &'a [u8], data: &'a [u8], long_names: &'a [u8]) -> O
     } else {
         (field, data)
     };
-    let name = name[..name.len().min(LONGEST_NAME)].split(|&byte| byte == 0 || byte == b'\n').next()?;
+    let name = name[..name.len().min(LONGEST_NAME)]
+        .split(|&byte| byte == 0 || byte == b'\n')
+        .next()?;
     Some((name.strip_suffix(b"/").unwrap_or(name), data))
 }
 

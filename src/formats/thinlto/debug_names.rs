@@ -18,7 +18,10 @@ impl DebugNames {
         match (reader.next()?, reader.operands()) {
             (Entry::End, _) => return Ok(()),
             (Entry::Record(metadata::STRINGS), &[count, offset]) => {
-                let (lengths, mut text) = reader.blob().split_at_checked(offset as usize).unwrap_or_default();
+                let (lengths, mut text) = reader
+                    .blob()
+                    .split_at_checked(offset as usize)
+                    .unwrap_or_default();
                 let (mut bits, count) = (Bits::new(lengths), count.min(lengths.len() as u64 * 8));
                 for string in (0..count).map_while(|_| text.split_off(..bits.vbr(6) as usize)) {
                     self.has_debug_info |= string == b"Debug Info Version";
@@ -39,7 +42,9 @@ impl DebugNames {
         reader.enter(block);
         while reader.is_at_block_or_plain_record() {
             match reader.next()? {
-                Entry::Block(block) if block.id == block::METADATA => self.read_metadata(reader, block)?,
+                Entry::Block(block) if block.id == block::METADATA => {
+                    self.read_metadata(reader, block)?
+                }
                 Entry::Block(_) | Entry::Record(function::BLOCK_COUNT) => {}
                 _ => break,
             }

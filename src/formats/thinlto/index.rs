@@ -93,7 +93,13 @@ impl Values {
 impl Allocation {
     /// One whose contexts are not listed. The back end needs only its hints.
     pub fn new(hints: Vec<u64>) -> Self {
-        Self { hints, code: code::INDEX_ALLOCATION, context_count: 0, contexts: Vec::new(), sizes: Vec::new() }
+        Self {
+            hints,
+            code: code::INDEX_ALLOCATION,
+            context_count: 0,
+            contexts: Vec::new(),
+            sizes: Vec::new(),
+        }
     }
 }
 
@@ -101,10 +107,16 @@ impl<'a> Index<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Self, InputError> {
         let not_an_index = || {
             let remedy = "send a *.thinlto.bc file from a link with -Wl,--thinlto-index-only";
-            InputError::new("not_an_index", "the file is not a distributed ThinLTO index", remedy)
+            InputError::new(
+                "not_an_index",
+                "the file is not a distributed ThinLTO index",
+                remedy,
+            )
         };
         let bytes = super::unwrap(bytes).map_err(|_| not_an_index())?;
-        let [module] = super::top_level(bytes)?.0[..] else { return Err(not_an_index()) };
+        let [module] = super::top_level(bytes)?.0[..] else {
+            return Err(not_an_index());
+        };
         let (mut reader, mut paths, mut summaries) = (reader(bytes), Vec::new(), Vec::new());
         reader.enter(module);
         loop {
@@ -115,18 +127,36 @@ impl<'a> Index<'a> {
                 _ => {}
             }
         }
-        let (&[paths], &[summary]) = (&paths[..], &summaries[..]) else { return Err(not_an_index()) };
+        let (&[paths], &[summary]) = (&paths[..], &summaries[..]) else {
+            return Err(not_an_index());
+        };
         let modules = read_modules(&mut reader, paths)?;
         let version = open_summary(&mut reader, summary)?;
         let (functions, values, records) = Default::default();
-        let mut index = Self { bytes, modules, functions, values, records, version, flags: 0 };
+        let mut index = Self {
+            bytes,
+            modules,
+            functions,
+            values,
+            records,
+            version,
+            flags: 0,
+        };
         index.read_summary(&mut reader)?;
         Ok(index)
     }
 
     fn read_summary(&mut self, reader: &mut Reader) -> Result<(), InputError> {
-        let modules = self.modules.iter().enumerate().map(|(position, module)| (module.id, position)).collect();
-        let mut pending = Pending { modules, ..Pending::default() };
+        let modules = self
+            .modules
+            .iter()
+            .enumerate()
+            .map(|(position, module)| (module.id, position))
+            .collect();
+        let mut pending = Pending {
+            modules,
+            ..Pending::default()
+        };
         loop {
             match reader.next()? {
                 Entry::Record(code) => self.read_record(code, reader.operands(), &mut pending).ok_or_else(|| {
@@ -145,7 +175,8 @@ impl<'a> Index<'a> {
         match code {
             code::FLAGS => self.flags = operands.one()?,
             code::VALUE_GUID => {
-                let (value, guid) = value_guid(all).filter(|&(value, _)| value <= u32::MAX.into())?;
+                let (value, guid) =
+                    value_guid(all).filter(|&(value, _)| value <= u32::MAX.into())?;
                 pending.guids.insert(value, guid);
                 self.values.guids.push((value, guid));
                 self.values.ids.insert(guid, value);
@@ -153,26 +184,47 @@ impl<'a> Index<'a> {
             }
             code::STACK_IDS if self.version < 12 => self.values.stack_ids.extend_from_slice(all),
             code::STACK_IDS => {
-                self.values.stack_ids.extend(all.as_chunks().0.iter().map(|&[high, low]| join_halves(high, low)));
+                self.values.stack_ids.extend(
+                    all.as_chunks()
+                        .0
+                        .iter()
+                        .map(|&[high, low]| join_halves(high, low)),
+                );
             }
             code::INDEX_CALL_SITE => {
-                let (callee, frames, versions) = (operands.one()?, operands.one()?, operands.one()?);
-                let (frames, targets) = (operands.many(frames)?.into(), operands.many(versions)?.into());
-                pending.sites.push(Site { callee, frames, targets });
+                let (callee, frames, versions) =
+                    (operands.one()?, operands.one()?, operands.one()?);
+                let (frames, targets) = (
+                    operands.many(frames)?.into(),
+                    operands.many(versions)?.into(),
+                );
+                pending.sites.push(Site {
+                    callee,
+                    frames,
+                    targets,
+                });
             }
             code::INDEX_ALLOCATION | code::INDEX_ALLOCATION_WITHOUT_CONTEXTS => {
                 let (context_count, versions) = (operands.one()?, operands.one()?);
                 for _ in 0..context_count {
                     operands.one()?;
                     match code {
-                        code::INDEX_ALLOCATION if pending.has_context_array => drop(operands.one()?),
+                        code::INDEX_ALLOCATION if pending.has_context_array => {
+                            drop(operands.one()?)
+                        }
                         code::INDEX_ALLOCATION => drop(operands.counted()?),
                         _ => {}
                     }
                 }
                 let contexts = all[2..all.len() - operands.0.len()].into();
                 let hints = operands.many(versions)?.into();
-                pending.allocations.push(Allocation { hints, code, context_count, contexts, sizes: operands.0.into() });
+                pending.allocations.push(Allocation {
+                    hints,
+                    code,
+                    context_count,
+                    contexts,
+                    sizes: operands.0.into(),
+                });
             }
             _ => {
                 pending.has_context_array |= code == code::CONTEXT_ARRAY && !all.is_empty();
@@ -186,7 +238,10 @@ impl<'a> Index<'a> {
                         record: self.records.len(),
                     });
                 }
-                self.records.push(Record { code, operands: all.into() });
+                self.records.push(Record {
+                    code,
+                    operands: all.into(),
+                });
             }
         }
         Some(())
@@ -195,10 +250,17 @@ impl<'a> Index<'a> {
     /// What the index shows of the link. `name` is the file's.
     pub fn link(&self, name: &str) -> Link {
         // Only its name tells an index's own module from the imported ones. The folder may have been replaced.
-        let file = |path: &'_ str| path.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+        let file = |path: &'_ str| {
+            path.rsplit(['/', '\\'])
+                .next()
+                .unwrap_or_default()
+                .to_owned()
+        };
         let own_file = file(name);
-        let mut own =
-            self.modules.iter().filter(|module| self.modules.len() == 1 || own_file.starts_with(&file(&module.path)));
+        let mut own = self
+            .modules
+            .iter()
+            .filter(|module| self.modules.len() == 1 || own_file.starts_with(&file(&module.path)));
         let copies = self.functions.iter().map(|function| LinkedCopy {
             module: function.module as u32,
             guid: function.guid,
@@ -207,7 +269,10 @@ impl<'a> Index<'a> {
         });
         Link {
             name: name.into(),
-            own: own.next().filter(|_| own.next().is_none()).map(|module| module.hash),
+            own: own
+                .next()
+                .filter(|_| own.next().is_none())
+                .map(|module| module.hash),
             modules: self.modules.iter().map(|module| module.hash).collect(),
             copies: copies.collect(),
         }
@@ -215,7 +280,8 @@ impl<'a> Index<'a> {
 
     /// The file again, with hints enabled and the functions as they now are.
     pub fn write(&self) -> Result<Vec<u8>, InputError> {
-        let (mut reader, mut writer, mut in_module) = (reader(self.bytes), Writer::new(MAGIC), false);
+        let (mut reader, mut writer, mut in_module) =
+            (reader(self.bytes), Writer::new(MAGIC), false);
         loop {
             match reader.next()? {
                 Entry::Block(block) if block.id == block::MODULE && !in_module => {
@@ -223,7 +289,9 @@ impl<'a> Index<'a> {
                     writer.enter(block.id, ID_WIDTH);
                     in_module = true;
                 }
-                Entry::Block(block) if block.id == block::SUMMARY => self.write_summary(&mut writer),
+                Entry::Block(block) if block.id == block::SUMMARY => {
+                    self.write_summary(&mut writer)
+                }
                 Entry::Block(block) => writer.copy(&reader, block),
                 Entry::Record(code) => writer.record(code, reader.operands()),
                 Entry::End if in_module => {
@@ -249,7 +317,10 @@ impl<'a> Index<'a> {
         match (self.version, &self.values.stack_ids[..]) {
             (_, []) => {}
             (..12, ids) => writer.record(code::STACK_IDS, ids),
-            (_, ids) => writer.record(code::STACK_IDS, &Vec::from_iter(ids.iter().copied().flat_map(halves))),
+            (_, ids) => writer.record(
+                code::STACK_IDS,
+                &Vec::from_iter(ids.iter().copied().flat_map(halves)),
+            ),
         }
         let mut functions = self.functions.iter().peekable();
         for (position, record) in self.records.iter().enumerate() {
@@ -269,12 +340,36 @@ impl IndexedFunction {
     }
 
     fn write_records(&self, writer: &mut Writer) {
-        for Site { callee, frames, targets } in &self.sites {
+        for Site {
+            callee,
+            frames,
+            targets,
+        } in &self.sites
+        {
             let head = [*callee, frames.len() as u64, targets.len() as u64];
-            writer.record(code::INDEX_CALL_SITE, &[&head[..], frames, targets].concat());
+            writer.record(
+                code::INDEX_CALL_SITE,
+                &[&head[..], frames, targets].concat(),
+            );
         }
-        for Allocation { hints, code, context_count, contexts, sizes } in &self.allocations {
-            writer.record(*code, &[&[*context_count, hints.len() as u64][..], contexts, hints, sizes].concat());
+        for Allocation {
+            hints,
+            code,
+            context_count,
+            contexts,
+            sizes,
+        } in &self.allocations
+        {
+            writer.record(
+                *code,
+                &[
+                    &[*context_count, hints.len() as u64][..],
+                    contexts,
+                    hints,
+                    sizes,
+                ]
+                .concat(),
+            );
         }
     }
 }
@@ -295,10 +390,18 @@ fn read_modules(reader: &mut Reader, block: Block) -> Result<Vec<IndexedModule>,
     loop {
         match (reader.next()?, reader.operands(), modules.last_mut()) {
             (Entry::Record(module_paths::PATH), [id, path @ ..], _) => {
-                let path = String::from_utf8_lossy(&Vec::from_iter(path.iter().map(|&byte| byte as u8))).into();
-                modules.push(IndexedModule { id: *id, path, hash: [0; 5] });
+                let path =
+                    String::from_utf8_lossy(&Vec::from_iter(path.iter().map(|&byte| byte as u8)))
+                        .into();
+                modules.push(IndexedModule {
+                    id: *id,
+                    path,
+                    hash: [0; 5],
+                });
             }
-            (Entry::Record(module_paths::HASH), _, Some(module)) => module.hash = module_hash(reader)?,
+            (Entry::Record(module_paths::HASH), _, Some(module)) => {
+                module.hash = module_hash(reader)?
+            }
             (Entry::End, ..) => return Ok(modules),
             _ => return Err(reader.fault("the list of modules is malformed")),
         }

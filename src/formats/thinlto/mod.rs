@@ -30,19 +30,27 @@ const SEND_WHOLE: &str = "send the file whole, as clang or the linker wrote it";
 
 /// Whether a file that starts so is bitcode, bare or in Apple's wrapper, or an `ar` archive.
 pub fn recognizes(head: &[u8]) -> bool {
-    [&MAGIC, APPLE_WRAPPER, archive::MAGIC, archive::THIN_MAGIC].iter().any(|magic| head.starts_with(magic))
+    [&MAGIC, APPLE_WRAPPER, archive::MAGIC, archive::THIN_MAGIC]
+        .iter()
+        .any(|magic| head.starts_with(magic))
 }
 
 /// The bitcode that `-ffat-lto-objects` leaves in a native object.
 pub fn embedded_bitcode(elf: &[u8]) -> Option<&[u8]> {
-    object::File::parse(elf).ok()?.section_by_name(".llvm.lto")?.data().ok()
+    object::File::parse(elf)
+        .ok()?
+        .section_by_name(".llvm.lto")?
+        .data()
+        .ok()
 }
 
 impl Objects {
     /// Reads an object, thin-link bitcode, an archive of them, or a distributed index.
     pub fn add(&mut self, name: &str, bytes: &[u8]) -> Result<(), InputError> {
         if !bytes.starts_with(archive::MAGIC) && !bytes.starts_with(archive::THIN_MAGIC) {
-            return self.add_bitcode(name, bytes).map_err(|error| error.in_file(name));
+            return self
+                .add_bitcode(name, bytes)
+                .map_err(|error| error.in_file(name));
         }
         let members = archive::members(bytes).map_err(|error| error.in_file(name))?;
         if members.is_empty() {
@@ -89,12 +97,20 @@ fn reader(bytes: &[u8]) -> Reader<'_> {
 fn unwrap(bytes: &[u8]) -> Result<&[u8], InputError> {
     let inner = if bytes.starts_with(APPLE_WRAPPER) {
         let word = |at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize);
-        let inner = word(8).zip(word(12)).and_then(|(offset, size)| bytes.get(offset..)?.get(..size));
-        inner.ok_or_else(|| InputError::new(BAD_BITCODE, "the wrapped bitcode is cut short", SEND_WHOLE).at_byte(8))?
+        let inner = word(8)
+            .zip(word(12))
+            .and_then(|(offset, size)| bytes.get(offset..)?.get(..size));
+        inner.ok_or_else(|| {
+            InputError::new(BAD_BITCODE, "the wrapped bitcode is cut short", SEND_WHOLE).at_byte(8)
+        })?
     } else {
         embedded_bitcode(bytes).unwrap_or(bytes)
     };
-    if inner.starts_with(&MAGIC) { Ok(inner) } else { Err(no_summary("the file is not LLVM bitcode")) }
+    if inner.starts_with(&MAGIC) {
+        Ok(inner)
+    } else {
+        Err(no_summary("the file is not LLVM bitcode"))
+    }
 }
 
 /// The module blocks, and the table of names that follows them.
@@ -122,7 +138,9 @@ fn open_summary(reader: &mut Reader, block: Block) -> Result<u64, InputError> {
         (Entry::Record(codes::summary::VERSION), &[version]) => Err(InputError {
             code: "unsupported_version".into(),
             remedy: "build with clang 19 to 22, which write versions 10 to 12".into(),
-            ..reader.fault(format!("ThinLTO summary version {version} is not supported"))
+            ..reader.fault(format!(
+                "ThinLTO summary version {version} is not supported"
+            ))
         }),
         _ => Err(reader.fault("the summary does not start with its version")),
     }
@@ -143,7 +161,8 @@ fn value_guid(operands: &[u64]) -> Option<(u64, u64)> {
 }
 
 fn module_hash(reader: &Reader) -> Result<[u32; 5], InputError> {
-    let words = <[u64; 5]>::try_from(reader.operands()).map_err(|_| reader.fault("a module hash is not five words"))?;
+    let words = <[u64; 5]>::try_from(reader.operands())
+        .map_err(|_| reader.fault("a module hash is not five words"))?;
     Ok(words.map(|word| word as u32))
 }
 

@@ -28,18 +28,32 @@ impl Stacks {
         loop {
             match reader.next_wanting(|_| false)? {
                 Entry::Record(code::STACK_IDS) => {
-                    stacks.ids.reserve(count_ids(reader.operand_count(), version));
+                    stacks
+                        .ids
+                        .reserve(count_ids(reader.operand_count(), version));
                     reader.stream_operands(|piece| match version {
                         ..12 => stacks.ids.extend_from_slice(piece),
-                        _ => stacks.ids.extend(piece.as_chunks().0.iter().map(|&[high, low]| join_halves(high, low))),
+                        _ => stacks.ids.extend(
+                            piece
+                                .as_chunks()
+                                .0
+                                .iter()
+                                .map(|&[high, low]| join_halves(high, low)),
+                        ),
                     });
                 }
                 Entry::Record(code::CONTEXT_ARRAY) => {
                     stacks.context_array = Vec::with_capacity(reader.operand_count());
-                    reader.stream_operands(|piece| stacks.context_array.extend(piece.iter().map(|&word| word as u32)));
+                    reader.stream_operands(|piece| {
+                        stacks
+                            .context_array
+                            .extend(piece.iter().map(|&word| word as u32))
+                    });
                 }
                 // The tables come before the first record that can refer to them.
-                Entry::Record(code::CALL_SITE | code::ALLOCATION) | Entry::End => return Ok(stacks),
+                Entry::Record(code::CALL_SITE | code::ALLOCATION) | Entry::End => {
+                    return Ok(stacks);
+                }
                 Entry::Record(_) | Entry::Block(_) => {}
             }
         }
@@ -48,14 +62,21 @@ impl Stacks {
     /// The frames of the contexts that start at these places of the array, if they are all there.
     pub fn count_frames(&self, starts: &[u32]) -> Option<usize> {
         let length = |&start: &u32| Some(*self.context_array.get(start as usize)? as usize);
-        starts.iter().map(|start| length(start).filter(|&length| length < self.context_array.len())).sum()
+        starts
+            .iter()
+            .map(|start| length(start).filter(|&length| length < self.context_array.len()))
+            .sum()
     }
 
     /// Adds the contexts that start at these places of the array.
     pub fn unpack(&self, starts: &[u32], contexts: &mut Lists<ContextId, FrameId>) -> Option<()> {
-        let (word, mut frames) = (|at: usize| self.context_array.get(at).map(|&word| word as i32), Vec::new());
+        let (word, mut frames) = (
+            |at: usize| self.context_array.get(at).map(|&word| word as i32),
+            Vec::new(),
+        );
         for &start in starts {
-            let keep = |frame: usize| (frame < self.ids.len()).then(|| frames.push(FrameId(frame as u32)));
+            let keep =
+                |frame: usize| (frame < self.ids.len()).then(|| frames.push(FrameId(frame as u32)));
             shared_stacks::walk(word, start as usize, keep)?;
             contexts.push(frames.drain(..));
         }

@@ -33,27 +33,44 @@ impl Summary {
     pub fn read(bytes: &[u8], block: Block, declared: usize) -> Result<Self, InputError> {
         let mut reader = reader(bytes);
         let version = open_summary(&mut reader, block)?;
-        let mut summary = Self { version, declared, ..Self::default() };
+        let mut summary = Self {
+            version,
+            declared,
+            ..Self::default()
+        };
         loop {
-            reader.take_short_records(code::CALL_SITE, |callee, frames| summary.call_site(callee, frames).is_some());
-            match reader.next_wanting(|code| code != code::STACK_IDS && code != code::CONTEXT_ARRAY)? {
-                Entry::Record(code::STACK_IDS | code::CONTEXT_ARRAY) if summary.is_past_tables() => {
-                    return Err(reader.fault("a table of stacks comes after the records that use it"));
+            reader.take_short_records(code::CALL_SITE, |callee, frames| {
+                summary.call_site(callee, frames).is_some()
+            });
+            match reader
+                .next_wanting(|code| code != code::STACK_IDS && code != code::CONTEXT_ARRAY)?
+            {
+                Entry::Record(code::STACK_IDS | code::CONTEXT_ARRAY)
+                    if summary.is_past_tables() =>
+                {
+                    return Err(
+                        reader.fault("a table of stacks comes after the records that use it")
+                    );
                 }
-                Entry::Record(code::STACK_IDS) => summary.expect_frames(count_ids(reader.operand_count(), version)),
+                Entry::Record(code::STACK_IDS) => {
+                    summary.expect_frames(count_ids(reader.operand_count(), version))
+                }
                 Entry::Record(code::CONTEXT_ARRAY) => {
                     summary.context_starts = (reader.operand_count() > 0).then(Vec::new)
                 }
                 Entry::Record(code) => {
                     if summary.record(code, reader.operands()).is_none() {
-                        let cause =
-                            format!("summary record {code} is too short, or refers to something that is absent");
+                        let cause = format!(
+                            "summary record {code} is too short, or refers to something that is absent"
+                        );
                         return Err(reader.fault(cause));
                     }
                 }
                 Entry::Block(_) => {}
                 Entry::End if summary.has_unclaimed_records() => {
-                    return Err(reader.fault("the last call sites and allocations belong to no function"));
+                    return Err(
+                        reader.fault("the last call sites and allocations belong to no function")
+                    );
                 }
                 Entry::End => return Ok(summary),
             }
@@ -70,8 +87,13 @@ impl Summary {
             return Err(too_many_frames());
         }
         module.context_frames.reserve(starts.len(), frames);
-        stacks.unpack(&starts, &mut module.context_frames).ok_or_else(stray)?;
-        Ok(Module { frames: stacks.ids.into(), ..module })
+        stacks
+            .unpack(&starts, &mut module.context_frames)
+            .ok_or_else(stray)?;
+        Ok(Module {
+            frames: stacks.ids.into(),
+            ..module
+        })
     }
 
     /// Gives `None` for a malformed record.
@@ -80,21 +102,40 @@ impl Summary {
         match code {
             code::CALL_SITE => self.call_site(*operands.first()?, &operands[1..])?,
             code::FUNCTION => self.function(operands, TAIL_BIT)?,
-            code::FUNCTION_WITH_FREQUENCIES => self.function(operands, TAIL_BIT_WITH_FREQUENCIES)?,
+            code::FUNCTION_WITH_FREQUENCIES => {
+                self.function(operands, TAIL_BIT_WITH_FREQUENCIES)?
+            }
             code::ALLOCATION => self.allocation(Operands(operands))?,
             code::ALIAS => {
-                let &[alias, flags, aliasee, ..] = operands else { return None };
+                let &[alias, flags, aliasee, ..] = operands else {
+                    return None;
+                };
                 let (symbol, aliasee) = (self.symbol(alias)?, self.symbol(aliasee)?);
-                self.module.aliases.push(Alias { symbol, linkage: linkage(flags), aliasee });
+                self.module.aliases.push(Alias {
+                    symbol,
+                    linkage: linkage(flags),
+                    aliasee,
+                });
             }
             code::VALUE_GUID => {
                 let (value, guid) = value_guid(operands)?;
-                let added = self.module.symbols.push(Symbol { guid, name: 0..0, kind: SymbolKind::Undeclared });
-                self.undeclared.insert(value, SymbolId::new(self.declared + added.index()));
+                let added = self.module.symbols.push(Symbol {
+                    guid,
+                    name: 0..0,
+                    kind: SymbolKind::Undeclared,
+                });
+                self.undeclared
+                    .insert(value, SymbolId::new(self.declared + added.index()));
             }
             code::CONTEXT_IDS => {
                 self.full_ids.clear();
-                self.full_ids.extend(operands.as_chunks().0.iter().map(|&[high, low]| join_halves(high, low)));
+                self.full_ids.extend(
+                    operands
+                        .as_chunks()
+                        .0
+                        .iter()
+                        .map(|&[high, low]| join_halves(high, low)),
+                );
             }
             _ => {}
         }
@@ -109,7 +150,13 @@ impl Summary {
     fn expect_frames(&mut self, count: usize) {
         self.stack_ids += count;
         // Most frames belong to one call, and most calls to one callee.
-        let Module { site_callees, site_frames, definitions, edges, .. } = &mut self.module;
+        let Module {
+            site_callees,
+            site_frames,
+            definitions,
+            edges,
+            ..
+        } = &mut self.module;
         site_callees.rows_mut().reserve(count);
         site_frames.reserve(count, count * 9 / 8);
         definitions.rows_mut().reserve(self.declared.min(count));
@@ -131,7 +178,9 @@ impl Summary {
     fn call_site(&mut self, callee: u64, frames: &[u64]) -> Option<()> {
         let callee = self.symbol(callee).filter(|_| self.are_frames(frames))?;
         self.module.site_callees.push(callee);
-        self.module.site_frames.push_short(frames, |index| FrameId(index as u32));
+        self.module
+            .site_frames
+            .push_short(frames, |index| FrameId(index as u32));
         Some(())
     }
 
@@ -139,10 +188,18 @@ impl Summary {
     fn since_last_function(&self) -> (IdRange<SiteId>, IdRange<AllocationId>) {
         let module = &self.module;
         let last = module.definitions.rows().last();
-        let (site, allocation) = last.map(|last| (last.sites.end, last.allocations.end)).unwrap_or_default();
+        let (site, allocation) = last
+            .map(|last| (last.sites.end, last.allocations.end))
+            .unwrap_or_default();
         (
-            IdRange { start: site, end: module.site_callees.next_id() },
-            IdRange { start: allocation, end: module.allocations.next_id() },
+            IdRange {
+                start: site,
+                end: module.site_callees.next_id(),
+            },
+            IdRange {
+                start: allocation,
+                end: module.allocations.next_id(),
+            },
         )
     }
 
@@ -153,7 +210,8 @@ impl Summary {
 
     #[inline]
     fn function(&mut self, operands: &[u64], tail_bit: u64) -> Option<()> {
-        let (&[value, flags, instructions, function_flags, references, _, _], rest) = operands.split_first_chunk()?;
+        let (&[value, flags, instructions, function_flags, references, _, _], rest) =
+            operands.split_first_chunk()?;
         let (edges, _) = rest.get(references as usize..)?.as_chunks();
         let (sites, allocations) = self.since_last_function();
         let definition = Definition {
@@ -169,7 +227,10 @@ impl Summary {
         self.module.edges.push(edges.iter().map(|&[value, flags]| {
             let callee = find_symbol(value, self.declared, &self.undeclared);
             is_sound &= callee.is_some();
-            Edge { callee: callee.unwrap_or_default(), tail: flags & tail_bit != 0 }
+            Edge {
+                callee: callee.unwrap_or_default(),
+                tail: flags & tail_bit != 0,
+            }
         }));
         is_sound.then_some(())
     }
@@ -181,12 +242,23 @@ impl Summary {
             if let Some(starts) = &mut self.context_starts {
                 starts.push(operands.one()?.try_into().ok()?);
             } else {
-                let indexes = operands.counted().filter(|indexes| self.are_frames(indexes))?;
-                self.module.context_frames.push(indexes.iter().map(|&index| FrameId(index as u32)));
+                let indexes = operands
+                    .counted()
+                    .filter(|indexes| self.are_frames(indexes))?;
+                self.module
+                    .context_frames
+                    .push(indexes.iter().map(|&index| FrameId(index as u32)));
             }
-            self.module.contexts.push(Context { cold, bytes: 0, sample: None });
+            self.module.contexts.push(Context {
+                cold,
+                bytes: 0,
+                sample: None,
+            });
         }
-        let contexts = IdRange { start, end: self.module.contexts.next_id() };
+        let contexts = IdRange {
+            start,
+            end: self.module.contexts.next_id(),
+        };
         self.module.allocations.push(contexts);
 
         let (mut full_ids, has_sizes) = (Operands(&self.full_ids), !operands.0.is_empty());
@@ -194,10 +266,15 @@ impl Summary {
             let (sizes, ids) = match (has_sizes, self.version) {
                 (false, _) => (&[][..], &[][..]),
                 (true, ..12) => (operands.many(1)?, &[][..]),
-                (true, _) => operands.counted().and_then(|sizes| Some((sizes, full_ids.many(sizes.len() as u64)?)))?,
+                (true, _) => operands
+                    .counted()
+                    .and_then(|sizes| Some((sizes, full_ids.many(sizes.len() as u64)?)))?,
             };
-            self.module.contexts[context].bytes = sizes.iter().fold(0, |sum, &size| size.saturating_add(sum));
-            self.module.full_ids.push(ids.iter().copied().filter(|&id| id != 0));
+            self.module.contexts[context].bytes =
+                sizes.iter().fold(0, |sum, &size| size.saturating_add(sum));
+            self.module
+                .full_ids
+                .push(ids.iter().copied().filter(|&id| id != 0));
         }
         self.full_ids.clear();
         Some(())
@@ -206,7 +283,11 @@ impl Summary {
 
 #[inline]
 fn find_symbol(value: u64, declared: usize, undeclared: &Map<u64, SymbolId>) -> Option<SymbolId> {
-    if value < declared as u64 { Some(SymbolId(value as u32)) } else { undeclared.get(&value).copied() }
+    if value < declared as u64 {
+        Some(SymbolId(value as u32))
+    } else {
+        undeclared.get(&value).copied()
+    }
 }
 
 pub fn linkage(flags: u64) -> Linkage {

@@ -7,25 +7,37 @@ use crate::hash::{Guid, StackHash, guid, stack_hash};
 use crate::profile::Location;
 
 pub fn fixture(name: &str) -> Vec<u8> {
-    std::fs::read(format!("{}/tests/fixtures/thinlto/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    std::fs::read(format!(
+        "{}/tests/fixtures/thinlto/{name}",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap()
 }
 
 pub fn read_fixtures(names: &[&str]) -> Objects {
     let mut objects = Objects::default();
-    names.iter().for_each(|name| objects.add(name, &fixture(name)).unwrap());
+    names
+        .iter()
+        .for_each(|name| objects.add(name, &fixture(name)).unwrap());
     objects
 }
 
 pub fn read(all: &[&Object]) -> Objects {
     let mut objects = Objects::default();
-    all.iter().for_each(|object| objects.add(object.name, &object.bytes()).unwrap());
+    all.iter()
+        .for_each(|object| objects.add(object.name, &object.bytes()).unwrap());
     objects
 }
 
 pub fn locations(stack: &str) -> impl Iterator<Item = Location> {
     stack.split_whitespace().map(|frame| {
         let (function, line) = frame.split_once(':').unwrap();
-        Location { function: guid(function), line_offset: line.parse().unwrap(), column: 0, inlined: false }
+        Location {
+            function: guid(function),
+            line_offset: line.parse().unwrap(),
+            column: 0,
+            inlined: false,
+        }
     })
 }
 
@@ -54,7 +66,14 @@ pub struct Function {
 }
 
 pub fn function(name: &'static str, link: Link) -> Function {
-    Function { name, link, indirect: false, calls: Vec::new(), edges: Vec::new(), allocations: Vec::new() }
+    Function {
+        name,
+        link,
+        indirect: false,
+        calls: Vec::new(),
+        edges: Vec::new(),
+        allocations: Vec::new(),
+    }
 }
 
 impl Function {
@@ -72,7 +91,10 @@ impl Function {
     }
 
     pub fn calls_indirectly(self) -> Self {
-        Self { indirect: true, ..self }
+        Self {
+            indirect: true,
+            ..self
+        }
     }
 
     pub fn allocates(mut self, contexts: &[&'static str]) -> Self {
@@ -92,18 +114,29 @@ pub struct Object {
 }
 
 pub fn object(name: &'static str, functions: impl Into<Vec<Function>>) -> Object {
-    Object { name, source: name, version: 12, functions: functions.into(), aliases: Vec::new() }
+    Object {
+        name,
+        source: name,
+        version: 12,
+        functions: functions.into(),
+        aliases: Vec::new(),
+    }
 }
 
 fn halves(ids: impl IntoIterator<Item = u64>) -> Vec<u64> {
-    ids.into_iter().flat_map(|id| [id >> 32, id & 0xffff_ffff]).collect()
+    ids.into_iter()
+        .flat_map(|id| [id >> 32, id & 0xffff_ffff])
+        .collect()
 }
 
 fn position<T: PartialEq>(table: &mut Vec<T>, item: T) -> u64 {
-    table.iter().position(|known| *known == item).unwrap_or_else(|| {
-        table.push(item);
-        table.len() - 1
-    }) as u64
+    table
+        .iter()
+        .position(|known| *known == item)
+        .unwrap_or_else(|| {
+            table.push(item);
+            table.len() - 1
+        }) as u64
 }
 
 fn text(text: &str) -> Vec<u64> {
@@ -121,46 +154,83 @@ impl Object {
     }
 
     fn is_local(&self, name: &str) -> bool {
-        self.functions.iter().any(|function| function.name == name && function.link == Link::Local)
+        self.functions
+            .iter()
+            .any(|function| function.name == name && function.link == Link::Local)
     }
 
     pub fn guid(&self, name: &str) -> Guid {
-        if self.is_local(name) { guid(format!("{};{name}", self.source)) } else { guid(name) }
+        if self.is_local(name) {
+            guid(format!("{};{name}", self.source))
+        } else {
+            guid(name)
+        }
     }
 
     pub fn bytes(&self) -> Vec<u8> {
         let (mut names, mut frames, mut records) = (Vec::new(), Vec::new(), Vec::new());
-        let mut indexes =
-            |stack: &str| Vec::from_iter(hashes(stack).into_iter().map(|hash| position(&mut frames, hash)));
+        let mut indexes = |stack: &str| {
+            Vec::from_iter(
+                hashes(stack)
+                    .into_iter()
+                    .map(|hash| position(&mut frames, hash)),
+            )
+        };
         for function in &self.functions {
             for &(callee, stack) in &function.calls {
-                records.push((summary::CALL_SITE, [vec![position(&mut names, callee)], indexes(stack)].concat()));
+                records.push((
+                    summary::CALL_SITE,
+                    [vec![position(&mut names, callee)], indexes(stack)].concat(),
+                ));
             }
             for contexts in &function.allocations {
                 let (mut operands, mut full_ids) = (vec![contexts.len() as u64], Vec::new());
                 for context in contexts {
                     let (trimmed, whole) = context.split_once('=').unwrap_or((context, ""));
                     let (kind, stack) = trimmed.split_once(' ').unwrap_or((trimmed, ""));
-                    let (kind, stack) = (if kind == "cold" { hint::COLD } else { hint::NOT_COLD }, indexes(stack));
+                    let (kind, stack) = (
+                        if kind == "cold" {
+                            hint::COLD
+                        } else {
+                            hint::NOT_COLD
+                        },
+                        indexes(stack),
+                    );
                     operands.extend([kind, stack.len() as u64].into_iter().chain(stack));
-                    let frames = locations(whole).map(|location| (location.function, location.line_offset, 0));
+                    let frames = locations(whole)
+                        .map(|location| (location.function, location.line_offset, 0));
                     full_ids.extend((!whole.is_empty()).then(|| stack_hash(frames)));
                 }
                 operands.extend(full_ids.iter().flat_map(|_| [1, 64]));
-                records.extend([(summary::CONTEXT_IDS, halves(full_ids)), (summary::ALLOCATION, operands)]);
+                records.extend([
+                    (summary::CONTEXT_IDS, halves(full_ids)),
+                    (summary::ALLOCATION, operands),
+                ]);
             }
-            let (value, flags) = (position(&mut names, function.name), u64::from(function.indirect) << 8);
-            let edges =
-                function.edges.iter().flat_map(|&(callee, tail)| [position(&mut names, callee), u64::from(tail) << 3]);
+            let (value, flags) = (
+                position(&mut names, function.name),
+                u64::from(function.indirect) << 8,
+            );
+            let edges = function
+                .edges
+                .iter()
+                .flat_map(|&(callee, tail)| [position(&mut names, callee), u64::from(tail) << 3]);
             records.push((
                 summary::FUNCTION,
-                [value, function.link as u64, 10, flags, 0, 0, 0].into_iter().chain(edges).collect(),
+                [value, function.link as u64, 10, flags, 0, 0, 0]
+                    .into_iter()
+                    .chain(edges)
+                    .collect(),
             ));
         }
         for &(alias, aliasee) in &self.aliases {
             records.push((
                 summary::ALIAS,
-                vec![position(&mut names, alias), Link::Weak as u64, position(&mut names, aliasee)],
+                vec![
+                    position(&mut names, alias),
+                    Link::Weak as u64,
+                    position(&mut names, aliasee),
+                ],
             ));
         }
 
@@ -170,14 +240,30 @@ impl Object {
         for name in &names {
             writer.record(
                 module::FUNCTION,
-                &[offset, name.len() as u64, 0, 0, 0, if self.is_local(name) { 3 } else { 0 }],
+                &[
+                    offset,
+                    name.len() as u64,
+                    0,
+                    0,
+                    0,
+                    if self.is_local(name) { 3 } else { 0 },
+                ],
             );
             offset += name.len() as u64;
         }
         writer.enter(block::SUMMARY, 3);
         writer.record(summary::VERSION, &[self.version]);
-        writer.record(summary::STACK_IDS, &if self.version < 12 { frames } else { halves(frames) });
-        records.iter().for_each(|(code, operands)| writer.record(*code, operands));
+        writer.record(
+            summary::STACK_IDS,
+            &if self.version < 12 {
+                frames
+            } else {
+                halves(frames)
+            },
+        );
+        records
+            .iter()
+            .for_each(|(code, operands)| writer.record(*code, operands));
         writer.leave();
         writer.record(module::HASH, &self.hash());
         writer.leave();
@@ -197,13 +283,29 @@ impl Object {
         writer.record(summary::VERSION, &[12]);
         writer.record(summary::FLAGS, &[0x461]);
         for (function, value) in self.functions.iter().zip(1..) {
-            writer.record(summary::VALUE_GUID, &[vec![value], halves([self.guid(function.name)])].concat());
-            let link = if discarded.contains(&function.name) { Link::Discarded } else { function.link };
+            writer.record(
+                summary::VALUE_GUID,
+                &[vec![value], halves([self.guid(function.name)])].concat(),
+            );
+            let link = if discarded.contains(&function.name) {
+                Link::Discarded
+            } else {
+                function.link
+            };
             if link != Link::Discarded {
-                function.calls.iter().for_each(|_| writer.record(summary::INDEX_CALL_SITE, &[0, 1, 1, 0, 0]));
-                function.allocations.iter().for_each(|_| writer.record(summary::INDEX_ALLOCATION, &[0, 1, 0]));
+                function
+                    .calls
+                    .iter()
+                    .for_each(|_| writer.record(summary::INDEX_CALL_SITE, &[0, 1, 1, 0, 0]));
+                function
+                    .allocations
+                    .iter()
+                    .for_each(|_| writer.record(summary::INDEX_ALLOCATION, &[0, 1, 0]));
             }
-            writer.record(summary::INDEX_FUNCTION, &[value, 0, link as u64, 10, 0, 0, 0, 0, 0]);
+            writer.record(
+                summary::INDEX_FUNCTION,
+                &[value, 0, link as u64, 10, 0, 0, 0, 0, 0],
+            );
         }
         writer.leave();
         writer.leave();

@@ -71,8 +71,15 @@ impl<T: TryFrom<u64>> TryFrom<String> for Number<T> {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let number = spelt_number(&text).and_then(Result::ok).and_then(|number| number.try_into().ok());
-        number.map(Self).ok_or_else(|| format!("`{text:.40}` is not a whole number of {} bits", 8 * size_of::<T>()))
+        let number = spelt_number(&text)
+            .and_then(Result::ok)
+            .and_then(|number| number.try_into().ok());
+        number.map(Self).ok_or_else(|| {
+            format!(
+                "`{text:.40}` is not a whole number of {} bits",
+                8 * size_of::<T>()
+            )
+        })
     }
 }
 
@@ -80,7 +87,11 @@ impl TryFrom<Vec<Frame>> for Frames {
     type Error = &'static str;
 
     fn try_from(frames: Vec<Frame>) -> Result<Self, Self::Error> {
-        if frames.is_empty() { Err("a stack has no frames") } else { Ok(Self(frames.into())) }
+        if frames.is_empty() {
+            Err("a stack has no frames")
+        } else {
+            Ok(Self(frames.into()))
+        }
     }
 }
 
@@ -89,14 +100,20 @@ impl TryFrom<String> for Function {
 
     fn try_from(text: String) -> Result<Self, String> {
         match spelt_number(&text) {
-            Some(guid) => guid.map(Self::Guid).map_err(|_| format!("`{text:.40}` is not a 64-bit GUID")),
+            Some(guid) => guid
+                .map(Self::Guid)
+                .map_err(|_| format!("`{text:.40}` is not a 64-bit GUID")),
             None => Ok(Self::Name(text.into())),
         }
     }
 }
 
 /// Each document is a profile of its own.
-pub fn read(mut stream: &mut dyn Read, line_shift: i64, builder: &mut ProfileBuilder) -> Result<(), InputError> {
+pub fn read(
+    mut stream: &mut dyn Read,
+    line_shift: i64,
+    builder: &mut ProfileBuilder,
+) -> Result<(), InputError> {
     // The job's limits bound the text. The parser's own still bound nesting, and what aliases expand to.
     let budget = serde_saphyr::budget! {
         max_reader_input_bytes: None,
@@ -105,10 +122,15 @@ pub fn read(mut stream: &mut dyn Read, line_shift: i64, builder: &mut ProfileBui
         max_total_scalar_bytes: usize::MAX,
         enforce_alias_anchor_ratio: false,
     };
-    let options = serde_saphyr::options! { budget: budget, with_snippet: false, emit_comments: false };
+    let options =
+        serde_saphyr::options! { budget: budget, with_snippet: false, emit_comments: false };
     for document in serde_saphyr::read_with_options::<_, Document>(&mut stream, options) {
         let document = document.map_err(|error| syntax_error(&error, line_shift))?;
-        document.heap_profile_records.into_iter().flatten().try_for_each(|record| add(record, builder))?;
+        document
+            .heap_profile_records
+            .into_iter()
+            .flatten()
+            .try_for_each(|record| add(record, builder))?;
         builder.end_file();
     }
     builder.end_file();
@@ -118,8 +140,15 @@ pub fn read(mut stream: &mut dyn Read, line_shift: i64, builder: &mut ProfileBui
 fn syntax_error(error: &serde_saphyr::Error, line_shift: i64) -> InputError {
     let text = error.to_string().replace(char::is_control, " ");
     // The parser's own line numbers count from where it took over.
-    let cause = format!("{:.300}", text.split(" at line ").next().unwrap_or_default());
-    let refusal = InputError::new("invalid_profile", cause, "follow the YAML example in docs/profiles.md");
+    let cause = format!(
+        "{:.300}",
+        text.split(" at line ").next().unwrap_or_default()
+    );
+    let refusal = InputError::new(
+        "invalid_profile",
+        cause,
+        "follow the YAML example in docs/profiles.md",
+    );
     match error.location() {
         Some(place) => refusal.at_line(place.line().saturating_add_signed(line_shift)),
         None => refusal,
@@ -129,13 +158,24 @@ fn syntax_error(error: &serde_saphyr::Error, line_shift: i64) -> InputError {
 fn add(record: Record, builder: &mut ProfileBuilder) -> Result<(), InputError> {
     let function = guid(&record.function, builder);
     for allocation in record.alloc_sites.into_iter().flatten() {
-        let (frames, mut counters) = (locations(&allocation.callstack, builder), Counters::default());
-        allocation.mem_info_block.into_iter().for_each(|(field, value)| field.set(&mut counters, value.0));
+        let (frames, mut counters) = (
+            locations(&allocation.callstack, builder),
+            Counters::default(),
+        );
+        allocation
+            .mem_info_block
+            .into_iter()
+            .for_each(|(field, value)| field.set(&mut counters, value.0));
         let stack = builder.stack(&frames)?;
         builder.list(function, stack, counters);
     }
     for site in record.call_sites.into_iter().flatten() {
-        let targets: Vec<_> = site.callee_guids.iter().flatten().map(|target| guid(target, builder)).collect();
+        let targets: Vec<_> = site
+            .callee_guids
+            .iter()
+            .flatten()
+            .map(|target| guid(target, builder))
+            .collect();
         let frames = locations(&site.frames, builder);
         builder.list_site(function, &frames, &targets)?;
     }
@@ -150,9 +190,19 @@ fn guid(function: &Function, builder: &mut ProfileBuilder) -> Guid {
 }
 
 fn locations(frames: &Frames, builder: &mut ProfileBuilder) -> Vec<LocationId> {
-    let location = |&Frame { ref function, line_offset, column, is_inline_frame }| {
+    let location = |&Frame {
+                        ref function,
+                        line_offset,
+                        column,
+                        is_inline_frame,
+                    }| {
         let function = guid(function, builder);
-        builder.location(Location { function, line_offset: line_offset.0, column: column.0, inlined: is_inline_frame })
+        builder.location(Location {
+            function,
+            line_offset: line_offset.0,
+            column: column.0,
+            inlined: is_inline_frame,
+        })
     };
     frames.0.iter().map(location).collect()
 }

@@ -32,9 +32,17 @@ enum Inside {
     CallSites,
 }
 
-pub fn read(stream: &mut dyn Read, builder: &mut ProfileBuilder) -> Result<Option<Handover>, ReadError> {
-    let mut reader =
-        Reader { builder, inside: Inside::Nothing, function: 0, known: Map::default(), frames: Vec::new() };
+pub fn read(
+    stream: &mut dyn Read,
+    builder: &mut ProfileBuilder,
+) -> Result<Option<Handover>, ReadError> {
+    let mut reader = Reader {
+        builder,
+        inside: Inside::Nothing,
+        function: 0,
+        known: Map::default(),
+        frames: Vec::new(),
+    };
     let (mut window, mut lines_done, mut first) = (Vec::new(), 0, true);
     loop {
         let wanted = CHUNK_SIZE.max(window.len());
@@ -43,11 +51,19 @@ pub fn read(stream: &mut dyn Read, builder: &mut ProfileBuilder) -> Result<Optio
         if ended {
             window.extend(b"\n...\n");
         }
-        let text = window.strip_prefix("\u{feff}".as_bytes()).filter(|_| first).unwrap_or(&window);
-        let mut done = Lines { rest: text, count: lines_done };
+        let text = window
+            .strip_prefix("\u{feff}".as_bytes())
+            .filter(|_| first)
+            .unwrap_or(&window);
+        let mut done = Lines {
+            rest: text,
+            count: lines_done,
+        };
         loop {
             let mut lines = done;
-            let Some(outcome) = reader.entry(&mut lines) else { break };
+            let Some(outcome) = reader.entry(&mut lines) else {
+                break;
+            };
             outcome.map_err(|error| error.at_line(done.count + 1))?;
             done = lines;
         }
@@ -57,7 +73,10 @@ pub fn read(stream: &mut dyn Read, builder: &mut ProfileBuilder) -> Result<Optio
         if ended || done.rest.len() > LARGEST_ENTRY {
             let open = reader.open_keys();
             let line_shift = done.count as i64 - open.lines().count() as i64;
-            return Ok(Some(Handover { text: [open.as_bytes(), done.rest].concat(), line_shift }));
+            return Ok(Some(Handover {
+                text: [open.as_bytes(), done.rest].concat(),
+                line_shift,
+            }));
         }
         let used = window.len() - done.rest.len();
         (lines_done, first) = (done.count, false);
@@ -82,9 +101,14 @@ impl<'a> Lines<'a> {
     /// The next whole line that is neither blank nor a comment.
     fn next(&mut self) -> Option<&'a [u8]> {
         // A lone carriage return ends a line too, which only the general parser knows.
-        let is_filler =
-            |line: &[u8]| line.trim_ascii_start().first().is_none_or(|&first| first == b'#' && !line.contains(&b'\r'));
-        std::iter::from_fn(|| self.next_raw()).map(<[u8]>::trim_ascii_end).find(|line| !is_filler(line))
+        let is_filler = |line: &[u8]| {
+            line.trim_ascii_start()
+                .first()
+                .is_none_or(|&first| first == b'#' && !line.contains(&b'\r'))
+        };
+        std::iter::from_fn(|| self.next_raw())
+            .map(<[u8]>::trim_ascii_end)
+            .find(|line| !is_filler(line))
     }
 
     /// Takes the next line if it starts so. `None` if there is no next line yet.
@@ -113,7 +137,9 @@ impl Reader<'_> {
     fn entry(&mut self, lines: &mut Lines) -> Option<Result<(), InputError>> {
         let in_record = !matches!(self.inside, Inside::Nothing | Inside::Records);
         self.inside = match lines.next()? {
-            b"      - Callstack:" if self.inside == Inside::AllocSites => return self.allocation(lines),
+            b"      - Callstack:" if self.inside == Inside::AllocSites => {
+                return self.allocation(lines);
+            }
             b"      - Frames:" if self.inside == Inside::CallSites => return self.call_site(lines),
             b"    AllocSites:" if in_record => Inside::AllocSites,
             b"    CallSites:" if in_record => Inside::CallSites,
@@ -123,8 +149,10 @@ impl Reader<'_> {
                 Inside::Nothing
             }
             line => {
-                self.function =
-                    self.guid(line.strip_prefix(b"  - GUID: ").filter(|_| self.inside != Inside::Nothing)?)?;
+                self.function = self.guid(
+                    line.strip_prefix(b"  - GUID: ")
+                        .filter(|_| self.inside != Inside::Nothing)?,
+                )?;
                 Inside::Record
             }
         };
@@ -144,7 +172,9 @@ impl Reader<'_> {
 
     fn allocation(&mut self, lines: &mut Lines) -> Option<Result<(), InputError>> {
         self.frames(lines)?;
-        lines.next_after(b"        MemInfoBlock:")?.filter(|rest| rest.is_empty())?;
+        lines
+            .next_after(b"        MemInfoBlock:")?
+            .filter(|rest| rest.is_empty())?;
         let (mut counters, mut fields) = (Counters::default(), 0u32);
         while let Some(line) = lines.next_after(b"          ")? {
             let (name, value) = line.split_at(memchr::memchr(b':', line)?);
@@ -153,7 +183,11 @@ impl Reader<'_> {
             field.set(&mut counters, number(value.strip_prefix(b": ")?)?);
         }
         lines.end_entry().filter(|()| fields != 0)?;
-        Some(self.builder.stack(&self.frames).map(|stack| self.builder.list(self.function, stack, counters)))
+        Some(
+            self.builder
+                .stack(&self.frames)
+                .map(|stack| self.builder.list(self.function, stack, counters)),
+        )
     }
 
     fn call_site(&mut self, lines: &mut Lines) -> Option<Result<(), InputError>> {
@@ -169,7 +203,10 @@ impl Reader<'_> {
             targets = words.map(|word| self.guid(word)).collect::<Option<_>>()?;
         }
         lines.end_entry()?;
-        Some(self.builder.list_site(self.function, &self.frames, &targets))
+        Some(
+            self.builder
+                .list_site(self.function, &self.frames, &targets),
+        )
     }
 
     fn frames(&mut self, lines: &mut Lines) -> Option<()> {
@@ -182,7 +219,9 @@ impl Reader<'_> {
                 *lines = ahead;
                 continue;
             }
-            let Some(fields) = lines.next_after(b"          - {")? else { break };
+            let Some(fields) = lines.next_after(b"          - {")? else {
+                break;
+            };
             let frame = self.frame(fields)?;
             self.frames.push(frame);
             if lines.count == ahead.count {
@@ -196,14 +235,27 @@ impl Reader<'_> {
         let mut fields = fields.strip_suffix(b"}")?.splitn(4, |&byte| byte == b',');
         let mut field = |key: &[u8]| fields.next()?.trim_ascii().strip_prefix(key);
         let function = self.guid(field(b"Function: ")?)?;
-        let (line_offset, column) = (number(field(b"LineOffset: ")?)?, number(field(b"Column: ")?)?);
-        let inlined = str::from_utf8(field(b"IsInlineFrame: ")?).ok()?.parse().ok()?;
-        Some(self.builder.location(Location { function, line_offset, column, inlined }))
+        let (line_offset, column) = (
+            number(field(b"LineOffset: ")?)?,
+            number(field(b"Column: ")?)?,
+        );
+        let inlined = str::from_utf8(field(b"IsInlineFrame: ")?)
+            .ok()?
+            .parse()
+            .ok()?;
+        Some(self.builder.location(Location {
+            function,
+            line_offset,
+            column,
+            inlined,
+        }))
     }
 
     fn guid(&mut self, word: &[u8]) -> Option<Guid> {
-        let is_plain =
-            |word: &&str| word.bytes().all(|letter| letter.is_ascii_alphanumeric() || b"_.$".contains(&letter));
+        let is_plain = |word: &&str| {
+            word.bytes()
+                .all(|letter| letter.is_ascii_alphanumeric() || b"_.$".contains(&letter))
+        };
         let word = str::from_utf8(word.trim_ascii()).ok().filter(is_plain)?;
         spelt_number(word).map_or_else(|| Some(self.builder.named(word)), Result::ok)
     }

@@ -46,16 +46,32 @@ impl Heap {
     pub fn icicle(&self, query: &IcicleQuery) -> Icicle {
         let (entries, names) = (self.ledger().entries.rows(), self.names());
         // Each entry with its function at the depth of the group that it is in; `None` past its allocation.
-        let mut members: Vec<(Option<Option<Guid>>, usize)> = (0..entries.len()).map(|index| (None, index)).collect();
+        let mut members: Vec<(Option<Option<Guid>>, usize)> =
+            (0..entries.len()).map(|index| (None, index)).collect();
         let sum = |members: &[(_, usize)], counts: fn(Outcome) -> bool| {
-            let counted = members.iter().map(|member| &entries[member.1]).filter(|entry| counts(entry.outcome));
+            let counted = members
+                .iter()
+                .map(|member| &entries[member.1])
+                .filter(|entry| counts(entry.outcome));
             counted.fold(0u64, |total, entry| total.saturating_add(entry.bytes))
         };
-        let root =
-            Group { bytes: sum(&members, |_| true), start: Reverse(0), end: members.len(), depth: 0, parent: None };
+        let root = Group {
+            bytes: sum(&members, |_| true),
+            start: Reverse(0),
+            end: members.len(),
+            depth: 0,
+            parent: None,
+        };
         let (mut pending, mut nodes) = (BinaryHeap::from([root]), Vec::new());
         let max_nodes = query.max_nodes.unwrap_or(2000).clamp(1, MOST_NODES) as usize;
-        while let Some(Group { bytes, start, end, depth, parent }) = pending.pop().filter(|_| nodes.len() < max_nodes) {
+        while let Some(Group {
+            bytes,
+            start,
+            end,
+            depth,
+            parent,
+        }) = pending.pop().filter(|_| nodes.len() < max_nodes)
+        {
             let own = &mut members[start.0..end];
             let name = match own.first().and_then(|member| member.0) {
                 Some(Some(guid)) => StackFrame::named(&names.mangled(guid)),
@@ -74,7 +90,8 @@ impl Heap {
                     .map(|member| member.1)
                     .max_by_key(|&index| (entries[index].bytes, Reverse(index))),
             });
-            own.iter_mut().for_each(|member| member.0 = self.function_at(&entries[member.1], depth));
+            own.iter_mut()
+                .for_each(|member| member.0 = self.function_at(&entries[member.1], depth));
             own.sort_by_key(|member| member.0);
             let mut end = start.0;
             for run in own.chunk_by(|a, b| a.0 == b.0) {
@@ -97,13 +114,20 @@ impl Heap {
     /// The function of a stack's frame, counted from the outermost, if that is known.
     fn function_at(&self, entry: &Entry, depth: usize) -> Option<Option<Guid>> {
         if let Some((profile, sample)) = self.profile.as_ref().zip(entry.sample) {
-            return profile.stacks[sample].iter().nth_back(depth).map(|&id| Some(profile.locations[id].function));
+            return profile.stacks[sample]
+                .iter()
+                .nth_back(depth)
+                .map(|&id| Some(profile.locations[id].function));
         }
         let (program, frames) = (&self.program, &self.program.context_frames[entry.context?]);
         match frames.iter().nth_back(depth) {
             Some(&frame) => Some(self.names().frame_function(frame)),
-            None => (depth == frames.len())
-                .then(|| Some(program.functions[program.allocations[AllocationId(entry.site.0)].function].guid)),
+            None => (depth == frames.len()).then(|| {
+                Some(
+                    program.functions[program.allocations[AllocationId(entry.site.0)].function]
+                        .guid,
+                )
+            }),
         }
     }
 }

@@ -59,42 +59,100 @@ impl Heap {
         extras: Extras,
         stopwatch: &Stopwatch,
     ) -> Result<(Self, Findings), InputError> {
-        let (profile, derived) = stopwatch.time("program", 40, || derive_program(upload, options))?;
-        let Derived { program, placements, mut warnings } = derived;
-        let chains = stopwatch.time("chains", 50, || Chains::trace(&program, options.tail_call_depth));
+        let (profile, derived) =
+            stopwatch.time("program", 40, || derive_program(upload, options))?;
+        let Derived {
+            program,
+            placements,
+            mut warnings,
+        } = derived;
+        let chains = stopwatch.time("chains", 50, || {
+            Chains::trace(&program, options.tail_call_depth)
+        });
         let needs = |planner| options.planner == planner || extras.other_planner;
         let needs_classic = needs(Planner::Classic) || extras.graphs;
-        let trimmed =
-            if needs_classic { classic::trim(&program, &chains, options.min_cold_percent) } else { Vec::new() };
+        let trimmed = if needs_classic {
+            classic::trim(&program, &chains, options.min_cold_percent)
+        } else {
+            Vec::new()
+        };
 
         let mut stages = Stages::default();
         let judge = |planned: Planned| {
-            let (faults, replay) =
-                rayon::join(|| planned.plan.check(&program), || replay(&program, &chains, &planned.plan));
-            assert_eq!(faults, Ok(()), "a plan that no compiler can build must never be served");
+            let (faults, replay) = rayon::join(
+                || planned.plan.check(&program),
+                || replay(&program, &chains, &planned.plan),
+            );
+            assert_eq!(
+                faults,
+                Ok(()),
+                "a plan that no compiler can build must never be served"
+            );
             (replay, planned)
         };
-        let run_classic = || judge(plan_classic(&program, &chains, &trimmed, extras.graphs.then_some(&mut stages)));
-        let run_partition = || judge(partition::plan(&program, &chains, options.partition())(options.max_clones));
+        let run_classic = || {
+            judge(plan_classic(
+                &program,
+                &chains,
+                &trimmed,
+                extras.graphs.then_some(&mut stages),
+            ))
+        };
+        let run_partition = || {
+            judge(partition::plan(&program, &chains, options.partition())(
+                options.max_clones,
+            ))
+        };
         let (classic, partition) = rayon::join(
             || needs_classic.then(|| stopwatch.time("classic", 60, run_classic)),
             || needs(Planner::Partition).then(|| stopwatch.time("partition", 61, run_partition)),
         );
-        let score = |result: &Option<(Replay, Planned)>| result.as_ref().map(|(replay, _)| replay.score);
-        let planners = [(Planner::Classic, score(&classic)), (Planner::Partition, score(&partition))];
-        let served = if options.planner == Planner::Classic { classic } else { partition };
-        let (Replay { score, mut outcomes }, Planned { plan, limited }) =
-            served.expect("the served planner always runs");
+        let score =
+            |result: &Option<(Replay, Planned)>| result.as_ref().map(|(replay, _)| replay.score);
+        let planners = [
+            (Planner::Classic, score(&classic)),
+            (Planner::Partition, score(&partition)),
+        ];
+        let served = if options.planner == Planner::Classic {
+            classic
+        } else {
+            partition
+        };
+        let (
+            Replay {
+                score,
+                mut outcomes,
+            },
+            Planned { plan, limited },
+        ) = served.expect("the served planner always runs");
         if extras.graphs {
-            stages.stages.push(stopwatch.time("graphs", 80, || graph::trace_plan(&chains, &trimmed, &plan)));
+            stages
+                .stages
+                .push(stopwatch.time("graphs", 80, || graph::trace_plan(&chains, &trimmed, &plan)));
         }
 
         sharpen_reasons(&mut outcomes, &program, profile.as_ref(), options, limited);
-        let unplanned =
-            profile.as_ref().map(|profile| ledger::unplanned_outcomes(profile, &placements, options.thresholds()));
+        let unplanned = profile
+            .as_ref()
+            .map(|profile| ledger::unplanned_outcomes(profile, &placements, options.thresholds()));
         warnings.extend(limited.then(limit_warning));
-        let heap = Self::new(options.clone(), profile, program, plan, outcomes, unplanned.unwrap_or_default(), stages);
-        Ok((heap, Findings { score, planners, warnings }))
+        let heap = Self::new(
+            options.clone(),
+            profile,
+            program,
+            plan,
+            outcomes,
+            unplanned.unwrap_or_default(),
+            stages,
+        );
+        Ok((
+            heap,
+            Findings {
+                score,
+                planners,
+                warnings,
+            },
+        ))
     }
 
     fn new(
@@ -107,16 +165,40 @@ impl Heap {
         stages: Stages,
     ) -> Self {
         let (ledger, frame_index, rankings) = Default::default();
-        Self { options, profile, program, plan, outcomes, unplanned, stages, ledger, frame_index, rankings }
+        Self {
+            options,
+            profile,
+            program,
+            plan,
+            outcomes,
+            unplanned,
+            stages,
+            ledger,
+            frame_index,
+            rankings,
+        }
     }
 
     fn ledger(&self) -> &Ledger {
-        self.ledger.get_or_init(|| Ledger::new(&self.program, &self.outcomes, self.profile.as_ref(), &self.unplanned))
+        self.ledger.get_or_init(|| {
+            Ledger::new(
+                &self.program,
+                &self.outcomes,
+                self.profile.as_ref(),
+                &self.unplanned,
+            )
+        })
     }
 
     fn names(&self) -> Names<'_> {
         let (program, profile) = (&self.program, self.profile.as_ref());
-        Names { program, profile, index: self.frame_index.get_or_init(|| FrameIndex::new(program, profile)) }
+        Names {
+            program,
+            profile,
+            index: self
+                .frame_index
+                .get_or_init(|| FrameIndex::new(program, profile)),
+        }
     }
 }
 
@@ -129,36 +211,69 @@ impl Options {
     }
 }
 
-fn derive_program(upload: Upload, options: &Options) -> Result<(Option<Profile>, Derived), InputError> {
-    let Upload { mut profile, program, objects, mut warnings, .. } = upload;
+fn derive_program(
+    upload: Upload,
+    options: &Options,
+) -> Result<(Option<Profile>, Derived), InputError> {
+    let Upload {
+        mut profile,
+        program,
+        objects,
+        mut warnings,
+        ..
+    } = upload;
     let thresholds = options.thresholds();
     let mut derived = match (program, &mut profile) {
-        (Some(program), None) if objects.is_empty() => Derived { program, ..Derived::default() },
+        (Some(program), None) if objects.is_empty() => Derived {
+            program,
+            ..Derived::default()
+        },
         (Some(_), _) => {
             let cause = "a program in JSON came with a profile or objects";
-            return Err(InputError::new("mixed_inputs", cause, "a program holds its own contexts: send it alone"));
+            return Err(InputError::new(
+                "mixed_inputs",
+                cause,
+                "a program holds its own contexts: send it alone",
+            ));
         }
         (None, Some(profile)) if objects.is_empty() => from_profile::derive(profile, thresholds),
         (None, profile) => {
-            profile.iter_mut().for_each(|profile| objects.name_functions(profile));
+            profile
+                .iter_mut()
+                .for_each(|profile| objects.name_functions(profile));
             from_objects::derive(objects, profile.as_ref(), thresholds)?
         }
     };
-    warnings.extend(profile.iter().flat_map(|profile| health::check(profile, thresholds)));
+    warnings.extend(
+        profile
+            .iter()
+            .flat_map(|profile| health::check(profile, thresholds)),
+    );
     derived.warnings.splice(0..0, warnings);
     Ok((profile, derived))
 }
 
-fn plan_classic(program: &Program, chains: &Chains, trimmed: &[Trimmed], mut stages: Option<&mut Stages>) -> Planned {
+fn plan_classic(
+    program: &Program,
+    chains: &Chains,
+    trimmed: &[Trimmed],
+    mut stages: Option<&mut Stages>,
+) -> Planned {
     let planned = classic::plan(program, chains, trimmed, |pass, graph| {
         if let Some(stages) = &mut stages {
-            stages.stages.push(graph::capture_graph(chains, trimmed, graph));
+            stages
+                .stages
+                .push(graph::capture_graph(chains, trimmed, graph));
             if pass == Pass::Build {
                 stages.backedges = graph::find_backedges(chains, graph);
             }
         }
     });
-    stages.into_iter().for_each(|stages| stages.stages.push(graph::trace_plan(chains, trimmed, &planned.plan)));
+    stages.into_iter().for_each(|stages| {
+        stages
+            .stages
+            .push(graph::trace_plan(chains, trimmed, &planned.plan))
+    });
     planned
 }
 
@@ -175,7 +290,11 @@ fn sharpen_reasons(
         && options.recursion == Recursion::Fold
         && options.max_clones.is_none();
     for (id, context) in program.contexts.iter() {
-        let is_cut_short = || profile.zip(context.sample).is_some_and(|(profile, sample)| profile.is_cut_short(sample));
+        let is_cut_short = || {
+            profile
+                .zip(context.sample)
+                .is_some_and(|(profile, sample)| profile.is_cut_short(sample))
+        };
         match outcomes[id] {
             Outcome::Recursion if !only_folding_loses => outcomes[id] = Outcome::Planner,
             Outcome::SharedChain if is_cut_short() => outcomes[id] = Outcome::StackCutShort,
@@ -189,5 +308,9 @@ fn limit_warning() -> Warning {
         "an exact plan needs more than {MOST_VERSIONS} versions of a function, more than {MOST_FOLDED_VERSIONS} in a \
          folded cycle, or too much work; this one is as safe, but gives up some cold bytes"
     );
-    Warning::new("plan_limited", message, "set max_clones to choose how many clones those bytes are worth")
+    Warning::new(
+        "plan_limited",
+        message,
+        "set max_clones to choose how many clones those bytes are worth",
+    )
 }

@@ -10,7 +10,9 @@ use crate::export::graph::{self, GraphView, Node, STAGES};
 use crate::export::picture::MOST_SVG_NODES;
 use crate::export::{folded, pprof};
 use crate::formats::{indexed, program_json, yaml};
-use crate::pipeline::{Error, GraphFormat, GraphQuery, ProfileFormat, View, invalid_query, write_json};
+use crate::pipeline::{
+    Error, GraphFormat, GraphQuery, ProfileFormat, View, invalid_query, write_json,
+};
 use crate::planner::classic::Site;
 use crate::profile::{Profile, SampleId, Shares};
 use crate::program::{ContextId, FunctionId};
@@ -23,8 +25,14 @@ impl Heap {
             View::Graph(format, query) => self.render_graph(*format, query, out),
             View::Allocations(query) => write_json(&self.list_allocations(query)?, out),
             View::Contexts(query) => write_json(&self.list_contexts(query)?, out),
-            View::Profile(ProfileFormat::Pprof) => Ok(pprof::write(self.uploaded_profile()?, &self.shares(), out)?),
-            View::Profile(ProfileFormat::Folded) => Ok(folded::write(self.uploaded_profile()?, &self.shares(), out)?),
+            View::Profile(ProfileFormat::Pprof) => {
+                Ok(pprof::write(self.uploaded_profile()?, &self.shares(), out)?)
+            }
+            View::Profile(ProfileFormat::Folded) => Ok(folded::write(
+                self.uploaded_profile()?,
+                &self.shares(),
+                out,
+            )?),
             View::Profile(format) => write_profile(self.uploaded_profile()?, *format, out),
             View::Flat => Err(needs_contextual_profile().into()),
             View::Sweep(query) => write_json(&self.sweep(query)?, out),
@@ -34,27 +42,49 @@ impl Heap {
 
     fn uploaded_profile(&self) -> Result<&Profile, InputError> {
         let cause = "this job has objects or a program, but no heap profile";
-        self.profile.as_ref().ok_or_else(|| InputError::new("wrong_job_kind", cause, "submit a job with the profile"))
+        self.profile.as_ref().ok_or_else(|| {
+            InputError::new("wrong_job_kind", cause, "submit a job with the profile")
+        })
     }
 
     fn shares(&self) -> Arena<SampleId, Shares> {
-        let mut shares =
-            Arena::filled(Shares::default(), self.profile.as_ref().map_or(0, |profile| profile.samples.len()));
-        for (entry, sample) in self.ledger().entries.rows().iter().filter_map(|entry| Some((entry, entry.sample?))) {
+        let mut shares = Arena::filled(
+            Shares::default(),
+            self.profile
+                .as_ref()
+                .map_or(0, |profile| profile.samples.len()),
+        );
+        for (entry, sample) in self
+            .ledger()
+            .entries
+            .rows()
+            .iter()
+            .filter_map(|entry| Some((entry, entry.sample?)))
+        {
             shares[sample].cold += entry.bytes * u64::from(entry.outcome.is_cold());
             shares[sample].hinted += entry.bytes * u64::from(entry.outcome == Outcome::Hinted);
         }
         shares
     }
 
-    fn render_graph(&self, format: GraphFormat, query: &GraphQuery, out: &mut dyn Write) -> Result<(), Error> {
+    fn render_graph(
+        &self,
+        format: GraphFormat,
+        query: &GraphQuery,
+        out: &mut dyn Write,
+    ) -> Result<(), Error> {
         let wanted = query.stage.as_deref().unwrap_or("final");
         let stage = STAGES.iter().position(|&name| name == wanted);
         let stage = stage.ok_or_else(|| {
-            invalid_query(format!("there is no stage {wanted:?}"), format!("ask for one of {}", STAGES.join(", ")))
+            invalid_query(
+                format!("there is no stage {wanted:?}"),
+                format!("ask for one of {}", STAGES.join(", ")),
+            )
         })?;
         let max_nodes = match (query.max_nodes, format) {
-            (Some(0), _) => return Err(invalid_query("max_nodes is 0", "ask for at least one node").into()),
+            (Some(0), _) => {
+                return Err(invalid_query("max_nodes is 0", "ask for at least one node").into());
+            }
             (asked, GraphFormat::Svg) => asked.unwrap_or(MOST_SVG_NODES / 2).min(MOST_SVG_NODES),
             (asked, _) => asked.unwrap_or(u32::MAX),
         };
@@ -68,15 +98,27 @@ impl Heap {
         };
         exists("allocation", query.allocation, self.ledger().sites)?;
         exists("context", query.context, self.ledger().entries.len())?;
-        let functions = query.function.as_deref().map(|name| self.find_functions(name)).transpose()?;
+        let functions = query
+            .function
+            .as_deref()
+            .map(|name| self.find_functions(name))
+            .transpose()?;
         let in_scope = |path: &[Node], context: ContextId| {
             query.context.is_none_or(|id| id == context.0)
-                && query.allocation.is_none_or(|id| matches!(path[0].site, Site::Allocation(own) if own.0 == id))
-                && functions
-                    .as_ref()
-                    .is_none_or(|named| path.iter().any(|node| named[node.site.function(&self.program)]))
+                && query
+                    .allocation
+                    .is_none_or(|id| matches!(path[0].site, Site::Allocation(own) if own.0 == id))
+                && functions.as_ref().is_none_or(|named| {
+                    path.iter()
+                        .any(|node| named[node.site.function(&self.program)])
+                })
         };
-        let selection = graph::select(&self.program, &self.stages.stages[stage], &in_scope, max_nodes as usize);
+        let selection = graph::select(
+            &self.program,
+            &self.stages.stages[stage],
+            &in_scope,
+            max_nodes as usize,
+        );
         let view = GraphView::new(self.names(), stage, &selection, &self.stages.backedges);
         match format {
             GraphFormat::Json => write_json(&view, out),
@@ -87,10 +129,15 @@ impl Heap {
 
     /// By GUID or mangled name; failing that by demangled name, which overloads share.
     fn find_functions(&self, wanted: &str) -> Result<Arena<FunctionId, bool>, InputError> {
-        let guid =
-            wanted.strip_prefix("0x").map_or_else(|| wanted.parse().ok(), |hex| u64::from_str_radix(hex, 16).ok());
+        let guid = wanted.strip_prefix("0x").map_or_else(
+            || wanted.parse().ok(),
+            |hex| u64::from_str_radix(hex, 16).ok(),
+        );
         let functions = self.program.functions.rows();
-        let mut named: Vec<bool> = functions.iter().map(|own| Some(own.guid) == guid || *own.name == *wanted).collect();
+        let mut named: Vec<bool> = functions
+            .iter()
+            .map(|own| Some(own.guid) == guid || *own.name == *wanted)
+            .collect();
         if !named.contains(&true) {
             // A mangled name holds its last identifier as it is, which saves demangling most names.
             let mut words = wanted
@@ -102,21 +149,32 @@ impl Heap {
                 .next()
                 .filter(|_| !wanted.contains("operator") && !wanted.starts_with("std::"))
                 .unwrap_or_default();
-            for (index, own) in functions.iter().enumerate().filter(|(_, own)| own.name.contains(word)) {
+            for (index, own) in functions
+                .iter()
+                .enumerate()
+                .filter(|(_, own)| own.name.contains(word))
+            {
                 named[index] = short_name(&own.name) == wanted || demangle(&own.name) == wanted;
             }
         }
         if !named.contains(&true) {
-            let remedy =
-                "give a GUID, a mangled name, or a name as the graph shows it; inlined functions have no nodes";
-            return Err(InputError::new("not_found", format!("the program has no function {wanted:?}"), remedy));
+            let remedy = "give a GUID, a mangled name, or a name as the graph shows it; inlined functions have no nodes";
+            return Err(InputError::new(
+                "not_found",
+                format!("the program has no function {wanted:?}"),
+                remedy,
+            ));
         }
         Ok(named.into())
     }
 }
 
 /// Writes the formats that need no plan.
-pub fn write_profile(profile: &Profile, format: ProfileFormat, out: &mut dyn Write) -> Result<(), Error> {
+pub fn write_profile(
+    profile: &Profile,
+    format: ProfileFormat,
+    out: &mut dyn Write,
+) -> Result<(), Error> {
     match format {
         ProfileFormat::Indexed => Ok(indexed::write(profile, out)?),
         ProfileFormat::Yaml => Ok(yaml::write(profile, out)?),
@@ -125,5 +183,9 @@ pub fn write_profile(profile: &Profile, format: ProfileFormat, out: &mut dyn Wri
 }
 
 fn needs_contextual_profile() -> InputError {
-    InputError::new("wrong_job_kind", "this job is on a heap profile", "ask this of a job on a contextual profile")
+    InputError::new(
+        "wrong_job_kind",
+        "this job is on a heap profile",
+        "ask this of a job on a contextual profile",
+    )
 }

@@ -35,10 +35,20 @@ struct Report<'a> {
 }
 
 impl Heap {
-    pub fn write_report(&self, findings: &Findings, stages: &[StageTime], out: &mut dyn Write) -> io::Result<()> {
+    pub fn write_report(
+        &self,
+        findings: &Findings,
+        stages: &[StageTime],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let (ledger, program) = (self.ledger(), &self.program);
         let [(_, classic), (_, partition)] = findings.planners;
-        let instructions: u64 = program.functions.rows().iter().map(|function| u64::from(function.instructions)).sum();
+        let instructions: u64 = program
+            .functions
+            .rows()
+            .iter()
+            .map(|function| u64::from(function.instructions))
+            .sum();
         let report = Report {
             kind: Kind::Heap,
             score: findings.score,
@@ -69,12 +79,26 @@ impl Heap {
         let ledger = self.ledger();
         let (all, cold) = (ledger.bytes(|_| true), ledger.bytes(Outcome::is_cold));
         let percent = |part: u64, whole: u64| 100.0 * part as f64 / whole.max(1) as f64;
-        let mut text =
-            format!("{} of {} is cold, in {} contexts in all\n", size(cold), size(all), ledger.entries.len());
+        let mut text = format!(
+            "{} of {} is cold, in {} contexts in all\n",
+            size(cold),
+            size(all),
+            ledger.entries.len()
+        );
         for line in ledger.lines() {
-            _ = writeln!(text, "  {:>9} {:5.1}%  {}", size(line.bytes), percent(line.bytes, cold), line.reason);
+            _ = writeln!(
+                text,
+                "  {:>9} {:5.1}%  {}",
+                size(line.bytes),
+                percent(line.bytes, cold),
+                line.reason
+            );
         }
-        let clones = if score.function_clones == 1 { "clone hints" } else { "clones hint" };
+        let clones = if score.function_clones == 1 {
+            "clone hints"
+        } else {
+            "clones hint"
+        };
         _ = writeln!(
             text,
             "{} {clones} {:.1}% of the {} that cloning can reach; {} is wrongly cold",

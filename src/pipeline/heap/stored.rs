@@ -12,8 +12,14 @@ use crate::profile::Profile;
 use crate::program::{Allocation, AllocationId, Call, CallId, Context, End, Function, Program};
 use crate::replay::Outcome;
 
-const ENDS: [End; 6] =
-    [End::Open, End::Root, End::UnknownCall, End::TailCallsTooDeep, End::AmbiguousTailCalls, End::IndirectCall];
+const ENDS: [End; 6] = [
+    End::Open,
+    End::Root,
+    End::UnknownCall,
+    End::TailCallsTooDeep,
+    End::AmbiguousTailCalls,
+    End::IndirectCall,
+];
 
 fn number(id: impl Id) -> u32 {
     id.index() as u32
@@ -39,18 +45,27 @@ fn site_number(site: Site) -> u32 {
 }
 
 fn site(number: u32) -> Site {
-    if number & 1 == 0 { Site::Allocation(AllocationId(number >> 1)) } else { Site::Call(CallId(number >> 1)) }
+    if number & 1 == 0 {
+        Site::Allocation(AllocationId(number >> 1))
+    } else {
+        Site::Call(CallId(number >> 1))
+    }
 }
 
 fn range<I: Id>(start: u32, end: u32) -> IdRange<I> {
-    IdRange { start: id(start), end: id(end) }
+    IdRange {
+        start: id(start),
+        end: id(end),
+    }
 }
 
 impl Heap {
     /// The profile's part, which can be made beside the other.
     pub fn encode_profile(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        self.profile.iter().for_each(|profile| profile.encode(&mut bytes));
+        self.profile
+            .iter()
+            .for_each(|profile| profile.encode(&mut bytes));
         bytes
     }
 
@@ -61,8 +76,12 @@ impl Heap {
         out.lists(&self.plan.targets, |&target| [target])?;
         out.lists(&self.plan.cold, |&cold| [cold.into()])?;
         out.rows(self.outcomes.rows(), |&outcome| [outcome as u32])?;
-        out.rows(&self.unplanned, |&(sample, outcome)| [sample.0, outcome as u32])?;
-        out.rows(&self.stages.backedges, |&(caller, callee)| [site_number(caller), site_number(callee)])?;
+        out.rows(&self.unplanned, |&(sample, outcome)| {
+            [sample.0, outcome as u32]
+        })?;
+        out.rows(&self.stages.backedges, |&(caller, callee)| {
+            [site_number(caller), site_number(callee)]
+        })?;
         for stage in &self.stages.stages {
             out.lists(&stage.paths, |node| [site_number(node.site), node.copy])?;
             out.lists(&stage.contexts, |context| [context.0])?;
@@ -73,7 +92,10 @@ impl Heap {
     }
 
     pub fn decode(profile: &[u8], from: &mut Reader) -> io::Result<Self> {
-        let profile = (!profile.is_empty()).then(|| Profile::decode(profile)).transpose().map_err(damaged)?;
+        let profile = (!profile.is_empty())
+            .then(|| Profile::decode(profile))
+            .transpose()
+            .map_err(damaged)?;
         let options = serde_json::from_slice(from.bytes()?)?;
         let program = decode_program(from)?;
         let plan = Plan {
@@ -87,22 +109,44 @@ impl Heap {
         let backedges = from.rows(|[caller, callee]| (site(caller), site(callee)))?;
         let stage = |_| {
             Ok(Stage {
-                paths: from.lists(|[number, copy]| Node { site: site(number), copy })?,
+                paths: from.lists(|[number, copy]| Node {
+                    site: site(number),
+                    copy,
+                })?,
                 contexts: from.lists(|[context]| id(context))?,
                 ends: from.rows(|[end]| ENDS[end as usize])?.into(),
                 cold: from.rows(|[cold]| cold == 1)?.into(),
             })
         };
-        let stages = crate::export::graph::STAGES.iter().map(stage).collect::<io::Result<_>>()?;
-        Ok(Self::new(options, profile, program, plan, outcomes, unplanned, Stages { stages, backedges }))
+        let stages = crate::export::graph::STAGES
+            .iter()
+            .map(stage)
+            .collect::<io::Result<_>>()?;
+        Ok(Self::new(
+            options,
+            profile,
+            program,
+            plan,
+            outcomes,
+            unplanned,
+            Stages { stages, backedges },
+        ))
     }
 
     /// Roughly its bytes in memory, with the tables that views add.
     pub fn weight(&self) -> usize {
         let program = &self.program;
-        let functions: usize = program.functions.rows().iter().map(|function| 120 + function.name.len()).sum();
-        let stages =
-            self.stages.stages.iter().map(|stage| 12 * stage.paths.items().len() + 4 * stage.contexts.items().len());
+        let functions: usize = program
+            .functions
+            .rows()
+            .iter()
+            .map(|function| 120 + function.name.len())
+            .sum();
+        let stages = self
+            .stages
+            .stages
+            .iter()
+            .map(|stage| 12 * stage.paths.items().len() + 4 * stage.contexts.items().len());
         functions
             + stages.sum::<usize>()
             + self.profile.as_ref().map_or(0, Profile::weight)
@@ -124,10 +168,16 @@ fn whole(low: u32, high: u32) -> u64 {
 
 fn encode_program(program: &Program, out: &mut Writer) -> io::Result<()> {
     out.bytes(&serde_json::to_vec(
-        &program.functions.rows().iter().map(|function| &function.name).collect::<Vec<_>>(),
+        &program
+            .functions
+            .rows()
+            .iter()
+            .map(|function| &function.name)
+            .collect::<Vec<_>>(),
     )?)?;
     out.rows(program.functions.rows(), |function| {
-        let ([low, high], calls, allocations) = (halves(function.guid), function.calls, function.allocations);
+        let ([low, high], calls, allocations) =
+            (halves(function.guid), function.calls, function.allocations);
         let (defined, module) = (function.defined.into(), optional_number(function.module));
         [
             low,
@@ -141,27 +191,52 @@ fn encode_program(program: &Program, out: &mut Writer) -> io::Result<()> {
             allocations.end.0,
         ]
     })?;
-    out.rows(program.calls.rows(), |call| [call.caller.0, optional_number(call.callee), call.copies])?;
+    out.rows(program.calls.rows(), |call| {
+        [call.caller.0, optional_number(call.callee), call.copies]
+    })?;
     out.lists(&program.call_frames, |frame| [frame.0])?;
-    out.rows(program.allocations.rows(), |own| [own.function.0, own.contexts.start.0, own.contexts.end.0])?;
+    out.rows(program.allocations.rows(), |own| {
+        [own.function.0, own.contexts.start.0, own.contexts.end.0]
+    })?;
     out.lists(&program.allocation_frames, |frame| [frame.0])?;
     out.rows(program.contexts.rows(), |context| {
         let [low, high] = halves(context.bytes);
-        [low, high, context.cold.into(), optional_number(context.sample)]
+        [
+            low,
+            high,
+            context.cold.into(),
+            optional_number(context.sample),
+        ]
     })?;
     out.lists(&program.context_frames, |frame| [frame.0])?;
     out.rows(program.frames.rows(), |&hash| halves(hash))?;
-    let mut labels: Vec<_> = program.frame_labels.iter().map(|(frame, label)| (frame.0, label)).collect();
+    let mut labels: Vec<_> = program
+        .frame_labels
+        .iter()
+        .map(|(frame, label)| (frame.0, label))
+        .collect();
     labels.sort_unstable();
     out.bytes(&serde_json::to_vec(&labels)?)?;
-    out.rows(&program.aliases, |&(guid, function)| [halves(guid)[0], halves(guid)[1], function.0])?;
+    out.rows(&program.aliases, |&(guid, function)| {
+        [halves(guid)[0], halves(guid)[1], function.0]
+    })?;
     out.rows(program.modules.rows(), |&hash| hash)
 }
 
 fn decode_program(from: &mut Reader) -> io::Result<Program> {
     let mut names = serde_json::from_slice::<Vec<Box<str>>>(from.bytes()?)?.into_iter();
-    let functions =
-        from.rows(|[low, high, defined, module, instructions, calls, calls_end, allocations, allocations_end]| {
+    let functions = from.rows(
+        |[
+            low,
+            high,
+            defined,
+            module,
+            instructions,
+            calls,
+            calls_end,
+            allocations,
+            allocations_end,
+        ]| {
             Function {
                 guid: whole(low, high),
                 name: names.next().unwrap_or_default(),
@@ -171,7 +246,8 @@ fn decode_program(from: &mut Reader) -> io::Result<Program> {
                 calls: range(calls, calls_end),
                 allocations: range(allocations, allocations_end),
             }
-        })?;
+        },
+    )?;
     let context = |[low, high, cold, sample]: [u32; 4]| Context {
         bytes: whole(low, high),
         cold: cold == 1,
@@ -180,11 +256,18 @@ fn decode_program(from: &mut Reader) -> io::Result<Program> {
     Ok(Program {
         functions: functions.into(),
         calls: from
-            .rows(|[caller, callee, copies]| Call { caller: id(caller), callee: optional_id(callee), copies })?
+            .rows(|[caller, callee, copies]| Call {
+                caller: id(caller),
+                callee: optional_id(callee),
+                copies,
+            })?
             .into(),
         call_frames: from.lists(|[frame]| id(frame))?,
         allocations: from
-            .rows(|[function, start, end]| Allocation { function: id(function), contexts: range(start, end) })?
+            .rows(|[function, start, end]| Allocation {
+                function: id(function),
+                contexts: range(start, end),
+            })?
             .into(),
         allocation_frames: from.lists(|[frame]| id(frame))?,
         contexts: from.rows(context)?.into(),

@@ -54,8 +54,21 @@ struct Gain {
 }
 
 impl From<Score> for Gain {
-    fn from(Score { ceiling_bytes, hinted_bytes, wrongly_cold_bytes, function_clones, .. }: Score) -> Self {
-        Self { ceiling_bytes, hinted_bytes, wrongly_cold_bytes, function_clones }
+    fn from(
+        Score {
+            ceiling_bytes,
+            hinted_bytes,
+            wrongly_cold_bytes,
+            function_clones,
+            ..
+        }: Score,
+    ) -> Self {
+        Self {
+            ceiling_bytes,
+            hinted_bytes,
+            wrongly_cold_bytes,
+            function_clones,
+        }
     }
 }
 
@@ -67,7 +80,12 @@ fn parse<T: FromStr + PartialOrd + Default>(
     let Some(list) = list else { return Ok(None) };
     let values: Option<Vec<T>> = list
         .split(',')
-        .map(|word| word.trim().parse().ok().filter(|value| is_finite(value) && *value >= T::default()))
+        .map(|word| {
+            word.trim()
+                .parse()
+                .ok()
+                .filter(|value| is_finite(value) && *value >= T::default())
+        })
         .collect();
     let refusal = || {
         invalid_query(
@@ -75,25 +93,40 @@ fn parse<T: FromStr + PartialOrd + Default>(
             format!("give 1 to {MOST_VALUES} numbers of 0 or more, separated by commas"),
         )
     };
-    values.filter(|values| values.len() <= MOST_VALUES).map(Some).ok_or_else(refusal)
+    values
+        .filter(|values| values.len() <= MOST_VALUES)
+        .map(Some)
+        .ok_or_else(refusal)
 }
 
 /// The job's own value, and round ones that cut the profile's bytes at these shares.
-fn spread(profile: &Profile, own: f64, measure: fn(&Counters) -> f32, shares: [f64; 2]) -> Vec<f64> {
-    let samples = profile
-        .samples
-        .rows()
-        .iter()
-        .map(|sample| (f64::from(measure(&sample.counters)), sample.counters.bytes as f64));
+fn spread(
+    profile: &Profile,
+    own: f64,
+    measure: fn(&Counters) -> f32,
+    shares: [f64; 2],
+) -> Vec<f64> {
+    let samples = profile.samples.rows().iter().map(|sample| {
+        (
+            f64::from(measure(&sample.counters)),
+            sample.counters.bytes as f64,
+        )
+    });
     let mut samples: Vec<_> = samples.filter(|sample| sample.0.is_finite()).collect();
     samples.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
     let total: f64 = samples.iter().map(|sample| sample.1).sum();
     let at_share = |share: f64| {
         let mut below = 0.0;
-        let (value, _) = samples.iter().find(|sample| (below += sample.1, below >= share * total).1)?;
+        let (value, _) = samples
+            .iter()
+            .find(|sample| (below += sample.1, below >= share * total).1)?;
         format!("{value:.0e}").parse().ok()
     };
-    let mut values: Vec<f64> = shares.into_iter().filter_map(at_share).chain([own]).collect();
+    let mut values: Vec<f64> = shares
+        .into_iter()
+        .filter_map(at_share)
+        .chain([own])
+        .collect();
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
     values
@@ -102,8 +135,12 @@ fn spread(profile: &Profile, own: f64, measure: fn(&Counters) -> f32, shares: [f
 impl Heap {
     /// Every point is a plan of the partition planner, with the job's other options.
     pub fn sweep(&self, query: &SweepQuery) -> Result<Sweep, InputError> {
-        let lifetimes = parse("lifetimes", &query.lifetimes, |value: &f64| value.is_finite())?;
-        let densities = parse("densities", &query.densities, |value: &f64| value.is_finite())?;
+        let lifetimes = parse("lifetimes", &query.lifetimes, |value: &f64| {
+            value.is_finite()
+        })?;
+        let densities = parse("densities", &query.densities, |value: &f64| {
+            value.is_finite()
+        })?;
         let budgets = parse("budgets", &query.budgets, |_: &u32| true)?;
         let Some(profile) = &self.profile else {
             return Ok(Sweep {
@@ -114,16 +151,34 @@ impl Heap {
             });
         };
         let own = self.options.thresholds();
-        let lifetimes = lifetimes
-            .unwrap_or_else(|| spread(profile, own.lifetime, |own| own.mean_lifetime_ms() / 1000.0, [0.5, 0.9]));
-        let densities = densities.unwrap_or_else(|| spread(profile, own.density, Counters::density, [0.1, 0.5]));
+        let lifetimes = lifetimes.unwrap_or_else(|| {
+            spread(
+                profile,
+                own.lifetime,
+                |own| own.mean_lifetime_ms() / 1000.0,
+                [0.5, 0.9],
+            )
+        });
+        let densities = densities
+            .unwrap_or_else(|| spread(profile, own.density, Counters::density, [0.1, 0.5]));
         let grid: Vec<_> = lifetimes
             .iter()
-            .flat_map(|&lifetime| densities.iter().map(move |&density| Thresholds { lifetime, density }))
+            .flat_map(|&lifetime| {
+                densities
+                    .iter()
+                    .map(move |&density| Thresholds { lifetime, density })
+            })
             .collect();
-        let (thresholds, budgets) =
-            rayon::join(|| self.sweep_thresholds(profile, &grid), || self.sweep_budgets(budgets));
-        Ok(Sweep { lifetimes, densities, thresholds, budgets })
+        let (thresholds, budgets) = rayon::join(
+            || self.sweep_thresholds(profile, &grid),
+            || self.sweep_budgets(budgets),
+        );
+        Ok(Sweep {
+            lifetimes,
+            densities,
+            thresholds,
+            budgets,
+        })
     }
 
     fn sweep_budgets(&self, budgets: Option<Vec<u32>>) -> Vec<Budget> {
@@ -131,29 +186,45 @@ impl Heap {
         let plan = partition::plan(&self.program, &chains, self.options.partition());
         let mut budgets = budgets.unwrap_or_else(|| {
             let all = plan(None).plan.function_clones();
-            [0, 3, 10, 25, 50, 100].map(|percent| (all * percent).div_ceil(100) as u32).into()
+            [0, 3, 10, 25, 50, 100]
+                .map(|percent| (all * percent).div_ceil(100) as u32)
+                .into()
         });
         budgets.dedup();
         let spend = |max_clones| Budget {
             max_clones,
-            gain: replay(&self.program, &chains, &plan(Some(max_clones)).plan).score.into(),
+            gain: replay(&self.program, &chains, &plan(Some(max_clones)).plan)
+                .score
+                .into(),
         };
         budgets.into_par_iter().map(spend).collect()
     }
 
     fn sweep_thresholds(&self, profile: &Profile, grid: &[Thresholds]) -> Vec<Cell> {
         let mut is_lost = Arena::<SampleId, bool>::filled(false, profile.samples.len());
-        self.unplanned.iter().for_each(|&(sample, outcome)| is_lost[sample] = outcome == Outcome::NoMatchingAllocation);
+        self.unplanned.iter().for_each(|&(sample, outcome)| {
+            is_lost[sample] = outcome == Outcome::NoMatchingAllocation
+        });
         let mut by_site: Map<_, Vec<SampleId>> = Map::default();
-        for (id, _) in profile.samples.iter().filter(|&(id, sample)| sample.obstacle.is_none() && !is_lost[id]) {
+        for (id, _) in profile
+            .samples
+            .iter()
+            .filter(|&(id, sample)| sample.obstacle.is_none() && !is_lost[id])
+        {
             by_site.entry(own_frames(profile, id)).or_default().push(id);
         }
         let cell = |&thresholds: &Thresholds| {
-            let is_cold = |&sample: &SampleId| thresholds.is_cold(&profile.samples[sample].counters);
-            let bytes = |total: u64, sample: SampleId| total.saturating_add(profile.samples[sample].counters.bytes);
+            let is_cold =
+                |&sample: &SampleId| thresholds.is_cold(&profile.samples[sample].counters);
+            let bytes = |total: u64, sample: SampleId| {
+                total.saturating_add(profile.samples[sample].counters.bytes)
+            };
             let program = self.program_at(profile, thresholds);
             let chains = Chains::trace(&program, self.options.tail_call_depth);
-            let plan = partition::plan(&program, &chains, self.options.partition())(self.options.max_clones).plan;
+            let plan = partition::plan(&program, &chains, self.options.partition())(
+                self.options.max_clones,
+            )
+            .plan;
             let mut is_planned = Arena::<SampleId, bool>::filled(false, profile.samples.len());
             program
                 .contexts
@@ -161,12 +232,18 @@ impl Heap {
                 .iter()
                 .filter_map(|context| context.sample)
                 .for_each(|sample| is_planned[sample] = true);
-            let settled = by_site.values().filter(|samples| samples.iter().all(is_cold)).flatten();
+            let settled = by_site
+                .values()
+                .filter(|samples| samples.iter().all(is_cold))
+                .flatten();
             Cell {
                 cold_lifetime: thresholds.lifetime,
                 cold_density: thresholds.density,
                 cold_bytes: profile.samples.ids().filter(is_cold).fold(0, bytes),
-                cold_without_cloning_bytes: settled.copied().filter(|&sample| !is_planned[sample]).fold(0, bytes),
+                cold_without_cloning_bytes: settled
+                    .copied()
+                    .filter(|&sample| !is_planned[sample])
+                    .fold(0, bytes),
                 gain: replay(&program, &chains, &plan).score.into(),
             }
         };
@@ -180,8 +257,9 @@ impl Heap {
         }
         let mut program = self.program.clone();
         for context in program.contexts.rows_mut() {
-            context.cold =
-                context.sample.map_or(context.cold, |sample| thresholds.is_cold(&profile.samples[sample].counters));
+            context.cold = context.sample.map_or(context.cold, |sample| {
+                thresholds.is_cold(&profile.samples[sample].counters)
+            });
         }
         program
     }

@@ -64,17 +64,34 @@ struct Assigner {
 }
 
 pub fn assign_versions(graph: &Graph, calls: &CallGraph) -> Draft {
-    let families = Lists::grouped(calls.vertices.len(), graph.families.iter().map(|(id, own)| (own.vertex, id)));
+    let families = Lists::grouped(
+        calls.vertices.len(),
+        graph.families.iter().map(|(id, own)| (own.vertex, id)),
+    );
     let (mut columns, mut nodes) = (Arena::filled(Column::default(), graph.families.len()), 0);
     for (vertex, own) in families.iter() {
         for (&family, place) in own.iter().zip(0..) {
-            columns[family] = Column { vertex, place, original: Slot(nodes) };
+            columns[family] = Column {
+                vertex,
+                place,
+                original: Slot(nodes),
+            };
             nodes += u32::from(graph.families[family].nodes);
         }
     }
     let (entering, (mut assigner, mut draft)) = rayon::join(
-        || Lists::grouped(calls.vertices.len(), list_edges(graph, &columns, nodes as usize).iter().copied()),
-        || (Assigner::new(graph, columns.clone(), nodes as usize), Draft::new(calls)),
+        || {
+            Lists::grouped(
+                calls.vertices.len(),
+                list_edges(graph, &columns, nodes as usize).iter().copied(),
+            )
+        },
+        || {
+            (
+                Assigner::new(graph, columns.clone(), nodes as usize),
+                Draft::new(calls),
+            )
+        },
     );
     let mut tables = Arena::<VertexId, _>::filled(0, calls.vertices.len());
     for (vertex, own) in families.iter().rev() {
@@ -84,12 +101,19 @@ pub fn assign_versions(graph: &Graph, calls: &CallGraph) -> Draft {
             draft.versions[vertex] = assigner.pack(own, &entering[vertex]);
         } else {
             assigner.table.resize(start + own.len(), Some(0));
-            entering[vertex].iter().for_each(|edge| assigner.values[edge.caller] = 0);
+            entering[vertex]
+                .iter()
+                .for_each(|edge| assigner.values[edge.caller] = 0);
         }
     }
     for (vertex, own) in families.nonempty() {
         if vertex.0.is_multiple_of(WARMED) {
-            let ahead = graph.families.rows().iter().skip(own[0].0 as usize).take(2 * WARMED as usize);
+            let ahead = graph
+                .families
+                .rows()
+                .iter()
+                .skip(own[0].0 as usize)
+                .take(2 * WARMED as usize);
             warm(ahead.map(|family| draft[family.decision].len()));
         }
         for (place, &family) in own.iter().enumerate() {
@@ -111,7 +135,11 @@ impl Column {
 }
 
 /// With the function that each one enters. Some come more than once.
-fn list_edges(graph: &Graph, columns: &Arena<FamilyId, Column>, nodes: usize) -> Vec<(VertexId, Edge)> {
+fn list_edges(
+    graph: &Graph,
+    columns: &Arena<FamilyId, Column>,
+    nodes: usize,
+) -> Vec<(VertexId, Edge)> {
     // Contexts that follow each other mostly take the same edges.
     let mut latest_callee = Arena::filled(Slot(u32::MAX), nodes);
     let mut edges = Vec::with_capacity(2 * nodes);
@@ -123,10 +151,20 @@ fn list_edges(graph: &Graph, columns: &Arena<FamilyId, Column>, nodes: usize) ->
         if pair[0].above != Above::Caller {
             continue;
         }
-        let (column, copy, caller) =
-            (columns[pair[0].family], pair[0].copy, columns[pair[1].family].slot(pair[1].copy));
+        let (column, copy, caller) = (
+            columns[pair[0].family],
+            pair[0].copy,
+            columns[pair[1].family].slot(pair[1].copy),
+        );
         if std::mem::replace(&mut latest_callee[caller], column.slot(copy)) != column.slot(copy) {
-            edges.push((column.vertex, Edge { caller, place: column.place, copy }));
+            edges.push((
+                column.vertex,
+                Edge {
+                    caller,
+                    place: column.place,
+                    copy,
+                },
+            ));
         }
     }
     edges
@@ -134,7 +172,10 @@ fn list_edges(graph: &Graph, columns: &Arena<FamilyId, Column>, nodes: usize) ->
 
 impl Assigner {
     fn new(graph: &Graph, columns: Arena<FamilyId, Column>, nodes: usize) -> Self {
-        let (mut ends, mut values) = (Arena::filled(Ends::default(), columns.len()), Arena::filled(UNDECIDED, nodes));
+        let (mut ends, mut values) = (
+            Arena::filled(Ends::default(), columns.len()),
+            Arena::filled(UNDECIDED, nodes),
+        );
         for (id, step) in graph.steps.iter() {
             match step.above {
                 Above::Caller => {}
@@ -148,7 +189,15 @@ impl Assigner {
             }
         }
         let (table, edges, callers, targets) = Default::default();
-        Self { columns, ends, values, table, edges, callers, targets }
+        Self {
+            columns,
+            ends,
+            values,
+            table,
+            edges,
+            callers,
+            targets,
+        }
     }
 
     fn value(&self, family: FamilyId, copy: CopyNumber) -> u32 {
@@ -156,7 +205,8 @@ impl Assigner {
     }
 
     fn are_alike(&self, family: FamilyId, a: CopyNumber, b: CopyNumber) -> bool {
-        a == b || self.value(family, a) != UNDECIDED && self.value(family, a) == self.value(family, b)
+        a == b
+            || self.value(family, a) != UNDECIDED && self.value(family, a) == self.value(family, b)
     }
 
     fn list_callers(&mut self, entering: &[Edge]) {
@@ -168,7 +218,11 @@ impl Assigner {
         let mut first_edge = 0;
         for wanted in self.edges.chunk_by(|a, b| a.caller == b.caller) {
             let wants_clones = wanted.iter().any(|edge| edge.copy > 0);
-            self.callers.push(Caller { wants_clones, wanted: Reverse(wanted.len()), first_edge });
+            self.callers.push(Caller {
+                wants_clones,
+                wanted: Reverse(wanted.len()),
+                first_edge,
+            });
             first_edge += wanted.len();
         }
         self.callers.sort_unstable();
@@ -177,19 +231,29 @@ impl Assigner {
     /// Adds one function's versions to the table, gives each caller its target, and says how many there are.
     fn pack(&mut self, families: &[FamilyId], entering: &[Edge]) -> u32 {
         let (start, width, mut versions) = (self.table.len(), families.len(), 1);
-        self.table.extend(families.iter().map(|&family| self.ends[family].is_pinned.then_some(0)));
+        self.table.extend(
+            families
+                .iter()
+                .map(|&family| self.ends[family].is_pinned.then_some(0)),
+        );
         self.list_callers(entering);
         for caller in &self.callers {
             let wanted = &self.edges[caller.first_edge..][..caller.wanted.0];
             let to_add = |version: &[Option<CopyNumber>]| {
-                wanted.iter().try_fold(0, |count, own| match version[own.place as usize] {
-                    None => Some(count + 1),
-                    Some(present) => self.are_alike(families[own.place as usize], present, own.copy).then_some(count),
-                })
+                wanted
+                    .iter()
+                    .try_fold(0, |count, own| match version[own.place as usize] {
+                        None => Some(count + 1),
+                        Some(present) => self
+                            .are_alike(families[own.place as usize], present, own.copy)
+                            .then_some(count),
+                    })
             };
             let (mut target, mut fewest) = (versions, usize::MAX);
             for version in 0..versions {
-                if let Some(count) = to_add(&self.table[start + version * width..]).filter(|&count| count < fewest) {
+                if let Some(count) =
+                    to_add(&self.table[start + version * width..]).filter(|&count| count < fewest)
+                {
                     (target, fewest) = (version, count);
                     if count == 0 {
                         break;
@@ -201,10 +265,14 @@ impl Assigner {
                 versions += 1;
                 self.table.resize(first + width, None);
             }
-            wanted.iter().for_each(|own| _ = self.table[first + own.place as usize].get_or_insert(own.copy));
+            wanted
+                .iter()
+                .for_each(|own| _ = self.table[first + own.place as usize].get_or_insert(own.copy));
             self.targets.push((wanted[0].caller, target as Version));
         }
-        self.targets.drain(..).for_each(|(caller, target)| self.values[caller] = target);
+        self.targets
+            .drain(..)
+            .for_each(|(caller, target)| self.values[caller] = target);
         for (node, &family) in self.table[start..].iter_mut().zip(families) {
             *node = node.or(self.ends[family].fallback);
         }

@@ -58,9 +58,20 @@ pub fn separate_types(graph: &mut Graph) {
         },
         || graph.families.ids().map(|_| SmallVec::new()).collect(),
     );
-    let mut cloner = Cloner { promised, ..Cloner::default() };
-    for Task { mixed, has_backedges } in tasks {
-        warm(mixed.iter().map(|&(family, _)| (graph.families[family].nodes, cloner.promised[family].len())));
+    let mut cloner = Cloner {
+        promised,
+        ..Cloner::default()
+    };
+    for Task {
+        mixed,
+        has_backedges,
+    } in tasks
+    {
+        warm(
+            mixed
+                .iter()
+                .map(|&(family, _)| (graph.families[family].nodes, cloner.promised[family].len())),
+        );
         for sweep in 0..if has_backedges { MOST_SWEEPS } else { 1 } {
             let mut moved = false;
             for members in mixed.chunk_by(|a, b| a.0 == b.0) {
@@ -79,10 +90,16 @@ impl Task {
         all.extend(steps.ids().map(|step| (graph.steps[step].family, step)));
         all.sort_unstable_by_key(|&(family, step)| u64::from(family.0) << 32 | u64::from(step.0));
         let is_cold = |member: &Member| graph.steps[member.1].cold;
-        let is_mixed = |own: &&[Member]| own.iter().any(|member| is_cold(member) != is_cold(&own[0]));
+        let is_mixed =
+            |own: &&[Member]| own.iter().any(|member| is_cold(member) != is_cold(&own[0]));
         let mut mixed = Vec::with_capacity(all.len());
-        all.chunk_by(|a, b| a.0 == b.0).filter(is_mixed).for_each(|own| mixed.extend_from_slice(own));
-        Self { mixed, has_backedges: steps.ids().any(|step| graph.comes_by_backedge(step)) }
+        all.chunk_by(|a, b| a.0 == b.0)
+            .filter(is_mixed)
+            .for_each(|own| mixed.extend_from_slice(own));
+        Self {
+            mixed,
+            has_backedges: steps.ids().any(|step| graph.comes_by_backedge(step)),
+        }
     }
 }
 
@@ -101,7 +118,9 @@ impl Cloner {
         // Edges that are all cold, then the others.
         for cold_only in [true, false] {
             for edge in &edges {
-                if edge.iter().all(|entry| graph.steps[entry.2].cold) == cold_only && self.separates(graph, edge) {
+                if edge.iter().all(|entry| graph.steps[entry.2].cold) == cold_only
+                    && self.separates(graph, edge)
+                {
                     moved |= self.move_edge(graph, edge, family);
                 }
             }
@@ -112,21 +131,43 @@ impl Cloner {
     }
 
     /// Counts what stands on the original, and lists the steps that come by an edge, sorted into edges.
-    fn survey(&mut self, graph: &Graph, members: &[Member], with_backedges: bool, called: &mut Vec<Entry>) {
+    fn survey(
+        &mut self,
+        graph: &Graph,
+        members: &[Member],
+        with_backedges: bool,
+        called: &mut Vec<Entry>,
+    ) {
         // One allocation's ways are numbered in a row.
-        self.first_way = members.iter().map(|&(_, step)| graph.steps[step].way).min().unwrap_or(0);
+        self.first_way = members
+            .iter()
+            .map(|&(_, step)| graph.steps[step].way)
+            .min()
+            .unwrap_or(0);
         self.ways.clear();
         called.clear();
-        for &(_, id) in members.iter().filter(|&&(_, step)| graph.steps[step].copy == 0) {
-            let (step, index) = (graph.steps[id], (graph.steps[id].way - self.first_way) as usize);
-            self.ways.resize(self.ways.len().max(index + 1), Way::default());
+        for &(_, id) in members
+            .iter()
+            .filter(|&&(_, step)| graph.steps[step].copy == 0)
+        {
+            let (step, index) = (
+                graph.steps[id],
+                (graph.steps[id].way - self.first_way) as usize,
+            );
+            self.ways
+                .resize(self.ways.len().max(index + 1), Way::default());
             let way = &mut self.ways[index];
             way.notcold += u32::from(!step.cold);
             if step.above == Above::Original {
                 way.stays_cold = Some(step.cold && way.stays_cold != Some(false));
             }
             let is_due = |_: &Node| with_backedges || !graph.comes_by_backedge(id);
-            called.extend(graph.caller_node(id).filter(is_due).map(|caller| (caller, step.way, id)));
+            called.extend(
+                graph
+                    .caller_node(id)
+                    .filter(is_due)
+                    .map(|caller| (caller, step.way, id)),
+            );
         }
         called.sort_unstable();
     }
@@ -135,7 +176,10 @@ impl Cloner {
     /// ones that cannot move.
     fn separates(&self, graph: &Graph, edge: &[Entry]) -> bool {
         edge.chunk_by(|a, b| a.1 == b.1).any(|run| {
-            let remaining = run.iter().map(|entry| graph.steps[entry.2]).filter(|step| step.copy == 0);
+            let remaining = run
+                .iter()
+                .map(|entry| graph.steps[entry.2])
+                .filter(|step| step.copy == 0);
             let way = self.ways[(run[0].1 - self.first_way) as usize];
             match remaining.map(|step| step.cold).min() {
                 Some(true) => way.notcold > 0 && way.stays_cold != Some(true),
@@ -146,9 +190,16 @@ impl Cloner {
     }
 
     fn move_edge(&mut self, graph: &mut Graph, edge: &[Entry], family: FamilyId) -> bool {
-        let remaining = edge.iter().map(|entry| graph.steps[entry.2]).filter(|step| step.copy == 0);
-        let need = self.needs.gather(remaining.map(|step| (step.way, step.cold)));
-        let Some(clone) = fitting_clone(graph, family, &mut self.promised[family], need) else { return false };
+        let remaining = edge
+            .iter()
+            .map(|entry| graph.steps[entry.2])
+            .filter(|step| step.copy == 0);
+        let need = self
+            .needs
+            .gather(remaining.map(|step| (step.way, step.cold)));
+        let Some(clone) = fitting_clone(graph, family, &mut self.promised[family], need) else {
+            return false;
+        };
         for &(_, _, step) in edge {
             // A recursive context takes its inner visits along, so the clone covers the whole cycle.
             let mut step = Some(step);
@@ -164,7 +215,12 @@ impl Cloner {
 }
 
 /// An existing clone if its types fit, else a new one.
-fn fitting_clone(graph: &mut Graph, family: FamilyId, promised: &mut Promised, need: &Need) -> Option<CopyNumber> {
+fn fitting_clone(
+    graph: &mut Graph,
+    family: FamilyId,
+    promised: &mut Promised,
+    need: &Need,
+) -> Option<CopyNumber> {
     let index = answers::best_fit(promised, need).unwrap_or(promised.len());
     if index == promised.len() && !graph.has_room(family) {
         graph.limited |= !graph.families[family].in_cycle;

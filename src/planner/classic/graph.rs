@@ -85,7 +85,10 @@ pub struct Step {
 
 impl Step {
     pub fn node(self) -> Node {
-        Node { copy: self.copy, family: self.family }
+        Node {
+            copy: self.copy,
+            family: self.family,
+        }
     }
 }
 
@@ -121,48 +124,102 @@ impl Graph {
     }
 
     pub fn comes_by_backedge(&self, step: StepId) -> bool {
-        self.caller_node(step).is_some_and(|caller| self.steps[step].family <= caller.family)
+        self.caller_node(step)
+            .is_some_and(|caller| self.steps[step].family <= caller.family)
     }
 
     pub fn has_room(&self, family: FamilyId) -> bool {
-        let Family { nodes, in_cycle, .. } = self.families[family];
-        usize::from(nodes) < if in_cycle { MOST_NODES_IN_CYCLE } else { MOST_VERSIONS }
+        let Family {
+            nodes, in_cycle, ..
+        } = self.families[family];
+        usize::from(nodes)
+            < if in_cycle {
+                MOST_NODES_IN_CYCLE
+            } else {
+                MOST_VERSIONS
+            }
     }
 
     /// The nodes that a trimmed context stands on, from its allocation outwards.
     pub fn path(&self, context: usize) -> impl Iterator<Item = Node> {
-        self.paths[context].ids().map(|step| self.steps[step].node())
+        self.paths[context]
+            .ids()
+            .map(|step| self.steps[step].node())
     }
 }
 
 #[cfg(test)]
 impl Graph {
     /// Says which invariant is broken, if any.
-    pub fn check(&self, program: &Program, calls: &CallGraph, pass: super::Pass) -> Result<(), String> {
-        let ensure = |holds: bool, what: &str| if holds { Ok(()) } else { Err(format!("after {pass:?}: {what}")) };
+    pub fn check(
+        &self,
+        program: &Program,
+        calls: &CallGraph,
+        pass: super::Pass,
+    ) -> Result<(), String> {
+        let ensure = |holds: bool, what: &str| {
+            if holds {
+                Ok(())
+            } else {
+                Err(format!("after {pass:?}: {what}"))
+            }
+        };
         let has_clones = self.families.rows().iter().any(|family| family.nodes > 1);
-        ensure(pass > super::Pass::Build || !has_clones, "building makes no clones")?;
+        ensure(
+            pass > super::Pass::Build || !has_clones,
+            "building makes no clones",
+        )?;
         let mut callee_of = crate::hash::Map::default();
         for (id, step) in self.steps.iter() {
             let family = &self.families[step.family];
             let (site, vertex) = (family.site(calls), calls.vertices[family.vertex]);
-            ensure(site.function(program) == vertex.function, "a family knows its function")?;
-            ensure(step.copy < family.nodes, "a step stands on a node of its family")?;
-            ensure(step.way < family.ways, "ways are numbered within their family")?;
-            ensure(self.callee_step(id).is_some() == matches!(site, Site::Call(_)), "contexts start at allocations")?;
-            ensure(step.above != Above::Original || step.copy == 0, "unredirected contexts stay")?;
-            let Some(caller) = self.caller_node(id) else { continue };
+            ensure(
+                site.function(program) == vertex.function,
+                "a family knows its function",
+            )?;
+            ensure(
+                step.copy < family.nodes,
+                "a step stands on a node of its family",
+            )?;
+            ensure(
+                step.way < family.ways,
+                "ways are numbered within their family",
+            )?;
+            ensure(
+                self.callee_step(id).is_some() == matches!(site, Site::Call(_)),
+                "contexts start at allocations",
+            )?;
+            ensure(
+                step.above != Above::Original || step.copy == 0,
+                "unredirected contexts stay",
+            )?;
+            let Some(caller) = self.caller_node(id) else {
+                continue;
+            };
             let calling = &self.families[caller.family];
             let callee = match calling.site(calls) {
                 Site::Call(call) => program.calls[call].callee,
                 Site::Allocation(_) => None,
             };
-            ensure(callee == Some(vertex.function), "an edge follows a direct call")?;
-            ensure(self.steps[id.caller()].cold == step.cold, "a context has one type")?;
-            let shares_cycle = family.in_cycle && vertex.component == calls.vertices[calling.vertex].component;
-            ensure(!self.comes_by_backedge(id) || shares_cycle, "only cycles have backedges")?;
+            ensure(
+                callee == Some(vertex.function),
+                "an edge follows a direct call",
+            )?;
+            ensure(
+                self.steps[id.caller()].cold == step.cold,
+                "a context has one type",
+            )?;
+            let shares_cycle =
+                family.in_cycle && vertex.component == calls.vertices[calling.vertex].component;
+            ensure(
+                !self.comes_by_backedge(id) || shares_cycle,
+                "only cycles have backedges",
+            )?;
             let reached = *callee_of.entry((caller, step.family)).or_insert(step.copy);
-            ensure(pass < super::Pass::Merge || reached == step.copy, "a node reaches one clone of each callee")?;
+            ensure(
+                pass < super::Pass::Merge || reached == step.copy,
+                "a node reaches one clone of each callee",
+            )?;
         }
         Ok(())
     }

@@ -57,7 +57,9 @@ impl Entry {
 type Caller = u64;
 
 fn caller_of(graph: &Graph, step: StepId) -> Caller {
-    graph.caller_node(step).map_or(0, |node| 1 + (u64::from(node.copy) << 32 | u64::from(node.family.0)))
+    graph.caller_node(step).map_or(0, |node| {
+        1 + (u64::from(node.copy) << 32 | u64::from(node.family.0))
+    })
 }
 
 struct Merger<'a> {
@@ -85,37 +87,86 @@ struct Buffers {
 
 pub fn merge_callee_clones(graph: &mut Graph, calls: &CallGraph) {
     // A family without clones has nothing to merge.
-    let waiting = |has_clones| Progress { has_clones, queued: true, ..Progress::default() };
-    let progress: Arena<FamilyId, _> = graph.families.rows().iter().map(|family| waiting(family.nodes > 1)).collect();
-    let steps = |ends: bool| {
-        let own = graph.steps.iter().filter(|(_, step)| (step.above == Above::AnyVersion) == ends);
-        let own = own.filter(|(_, step)| progress[step.family].has_clones);
-        Lists::grouped(graph.families.len(), own.map(|(id, step)| (step.family, id)))
+    let waiting = |has_clones| Progress {
+        has_clones,
+        queued: true,
+        ..Progress::default()
     };
-    let (called, (ended, copied_steps)) =
-        rayon::join(|| steps(false), || (steps(true), graph.families.ids().map(|_| Vec::new()).collect()));
-    let order: Vec<_> = graph.families.ids().filter(|&family| progress[family].has_clones).collect();
+    let progress: Arena<FamilyId, _> = graph
+        .families
+        .rows()
+        .iter()
+        .map(|family| waiting(family.nodes > 1))
+        .collect();
+    let steps = |ends: bool| {
+        let own = graph
+            .steps
+            .iter()
+            .filter(|(_, step)| (step.above == Above::AnyVersion) == ends);
+        let own = own.filter(|(_, step)| progress[step.family].has_clones);
+        Lists::grouped(
+            graph.families.len(),
+            own.map(|(id, step)| (step.family, id)),
+        )
+    };
+    let (called, (ended, copied_steps)) = rayon::join(
+        || steps(false),
+        || {
+            (
+                steps(true),
+                graph.families.ids().map(|_| Vec::new()).collect(),
+            )
+        },
+    );
+    let order: Vec<_> = graph
+        .families
+        .ids()
+        .filter(|&family| progress[family].has_clones)
+        .collect();
     let cycle = |family: FamilyId| {
         let own = &graph.families[family];
         own.in_cycle.then(|| calls.vertices[own.vertex].component)
     };
-    let cycles: Vec<_> = order.chunk_by(|&a, &b| cycle(a).is_some() && cycle(a) == cycle(b)).collect();
+    let cycles: Vec<_> = order
+        .chunk_by(|&a, &b| cycle(a).is_some() && cycle(a) == cycle(b))
+        .collect();
 
     let (ended, called) = (&ended, &called);
     let (first, uses, queue, reached, mut buffers) = Default::default();
-    let mut merger = Merger { graph, ended, called, progress, copied_steps, first, uses, queue, reached };
+    let mut merger = Merger {
+        graph,
+        ended,
+        called,
+        progress,
+        copied_steps,
+        first,
+        uses,
+        queue,
+        reached,
+    };
     let mut warmed = 0;
     for cycle in cycles {
         if warmed < called.span(cycle[0]).end {
-            let ahead = called.items().iter().skip(called.span(cycle[0]).start).take(WARMED_STEPS);
+            let ahead = called
+                .items()
+                .iter()
+                .skip(called.span(cycle[0]).start)
+                .take(WARMED_STEPS);
             warmed = called.span(cycle[0]).start + WARMED_STEPS;
             warm(ahead.map(|&step| merger.graph.steps[step].way));
         }
         merger.first = cycle[0];
         merger.uses.clear();
-        let families = &merger.graph.families.rows()[cycle[0].index()..=cycle[cycle.len() - 1].index()];
-        merger.uses.extend(families.iter().map(|family| SmallVec::from_elem(Use::Unreached, family.nodes.into())));
-        cycle.iter().for_each(|&family| merger.visit(family, &mut buffers));
+        let families =
+            &merger.graph.families.rows()[cycle[0].index()..=cycle[cycle.len() - 1].index()];
+        merger.uses.extend(
+            families
+                .iter()
+                .map(|family| SmallVec::from_elem(Use::Unreached, family.nodes.into())),
+        );
+        cycle
+            .iter()
+            .for_each(|&family| merger.visit(family, &mut buffers));
         while let Some(Reverse((_, family))) = merger.queue.pop() {
             merger.visit(family, &mut buffers);
         }
@@ -133,8 +184,16 @@ impl Merger<'_> {
         let steps = self.called[family].iter().chain(&self.copied_steps[family]);
         entries.clear();
         entries.extend(steps.map(|&step| {
-            let Step { way, copy, cold, .. } = self.graph.steps[step];
-            Entry { caller: caller_of(self.graph, step), way, step, copy, cold }
+            let Step {
+                way, copy, cold, ..
+            } = self.graph.steps[step];
+            Entry {
+                caller: caller_of(self.graph, step),
+                way,
+                step,
+                copy,
+                cold,
+            }
         }));
         entries.sort_by_key(|entry| entry.caller);
         for (edge, copy) in self.choose_nodes(family, entries, needs) {
@@ -154,25 +213,34 @@ impl Merger<'_> {
         entries: &'e [Entry],
         needs: &mut Gatherer,
     ) -> Vec<(&'e [Entry], CopyNumber)> {
-        let has_splits =
-            entries.windows(2).any(|pair| pair[0].caller == pair[1].caller && pair[0].copy != pair[1].copy);
+        let has_splits = entries
+            .windows(2)
+            .any(|pair| pair[0].caller == pair[1].caller && pair[0].copy != pair[1].copy);
         if !has_splits {
-            entries.iter().for_each(|entry| self.record(entry.caller, family, entry.copy));
+            entries
+                .iter()
+                .for_each(|entry| self.record(entry.caller, family, entry.copy));
             return Vec::new();
         }
         let own = self.graph.families[family];
-        let (mut split, mut promised) = (Vec::new(), vec![Answers::free(own.ways); own.nodes.into()]);
+        let (mut split, mut promised) =
+            (Vec::new(), vec![Answers::free(own.ways); own.nodes.into()]);
         for edge in entries.chunk_by(|a, b| a.caller == b.caller) {
             if edge.iter().any(|entry| entry.copy != edge[0].copy) {
                 split.push((edge, 0));
             } else {
-                promised[usize::from(edge[0].copy)].learn(needs.gather(edge.iter().map(Entry::answer)));
+                promised[usize::from(edge[0].copy)]
+                    .learn(needs.gather(edge.iter().map(Entry::answer)));
                 self.record(edge[0].caller, family, edge[0].copy);
             }
         }
         split.sort_by_key(|(edge, _)| Reverse(edge.len()));
         for (edge, merged) in &mut split {
-            *merged = self.merged_node(family, &mut promised, needs.gather(edge.iter().map(Entry::answer)));
+            *merged = self.merged_node(
+                family,
+                &mut promised,
+                needs.gather(edge.iter().map(Entry::answer)),
+            );
             self.record(edge[0].caller, family, *merged);
         }
         split
@@ -194,18 +262,27 @@ impl Merger<'_> {
 
     /// In a settled family, the node that the step's caller reaches: the step's own, if it is the first.
     fn reached_by(&mut self, step: StepId) -> Option<CopyNumber> {
-        let Node { family, copy } = Some(self.graph.steps[step].node()).filter(|own| self.is_settled(own.family))?;
+        let Node { family, copy } =
+            Some(self.graph.steps[step].node()).filter(|own| self.is_settled(own.family))?;
         let caller = Some(caller_of(self.graph, step)).filter(|&caller| caller != 0)?;
         let uses = self.uses(family);
         let own = match uses[usize::from(copy)] {
-            Use::Unreached => uses.iter().position(|&own| own != Use::Unreached).expect("a visit reaches a node") as _,
+            Use::Unreached => uses
+                .iter()
+                .position(|&own| own != Use::Unreached)
+                .expect("a visit reaches a node") as _,
             _ => copy,
         };
         Some(*self.reached.entry((caller, family)).or_insert(own))
     }
 
     /// Shares a node with other callers where that costs none of them a hint.
-    fn merged_node(&mut self, family: FamilyId, promised: &mut Vec<Answers>, need: &Need) -> CopyNumber {
+    fn merged_node(
+        &mut self,
+        family: FamilyId,
+        promised: &mut Vec<Answers>,
+        need: &Need,
+    ) -> CopyNumber {
         let mut index = answers::best_fit(promised, need).unwrap_or(promised.len());
         if index == promised.len() {
             if self.graph.steps.len() <= MOST_STEPS && self.graph.has_room(family) {
@@ -215,7 +292,9 @@ impl Merger<'_> {
             } else {
                 // Where the types clash the allocation stays mixed, and so notcold.
                 self.graph.limited |= !self.graph.families[family].in_cycle;
-                index = (0..index).min_by_key(|&index| promised[index].clashes(need)).unwrap_or(0);
+                index = (0..index)
+                    .min_by_key(|&index| promised[index].clashes(need))
+                    .unwrap_or(0);
             }
         }
         promised[index].learn(need);
@@ -237,9 +316,9 @@ impl Merger<'_> {
             if progress.visits < MOST_VISITS && !std::mem::replace(&mut progress.queued, true) {
                 self.queue.push(Reverse((progress.visits, family)));
             }
-            moved = self
-                .reached_by(step)
-                .is_some_and(|next| std::mem::replace(&mut self.graph.steps[step].copy, next) != next);
+            moved = self.reached_by(step).is_some_and(|next| {
+                std::mem::replace(&mut self.graph.steps[step].copy, next) != next
+            });
         }
     }
 
@@ -253,7 +332,11 @@ impl Merger<'_> {
             *usage = Use::HasEndedContexts;
             let needs_copies = std::mem::replace(&mut self.progress[family].has_placed_ended, true);
             for &top in &self.ended[family] {
-                let top = if needs_copies { self.copy_context(top) } else { top };
+                let top = if needs_copies {
+                    self.copy_context(top)
+                } else {
+                    top
+                };
                 self.move_step(top, copy, needs_copies);
             }
         }
@@ -261,7 +344,9 @@ impl Merger<'_> {
 
     fn copy_context(&mut self, top: StepId) -> StepId {
         let steps = self.graph.steps.rows_mut();
-        let earlier_top = steps[..top.index()].iter().rposition(|step| step.above != Above::Caller);
+        let earlier_top = steps[..top.index()]
+            .iter()
+            .rposition(|step| step.above != Above::Caller);
         steps.extend_from_within(earlier_top.map_or(0, |index| index + 1)..=top.index());
         self.graph.steps.next_id().callee()
     }

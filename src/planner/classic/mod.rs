@@ -22,7 +22,12 @@ pub enum Pass {
 }
 
 /// Shows the graph to `observe` after each pass that changes it.
-pub fn plan(program: &Program, chains: &Chains, trimmed: &[Trimmed], mut observe: impl FnMut(Pass, &Graph)) -> Planned {
+pub fn plan(
+    program: &Program,
+    chains: &Chains,
+    trimmed: &[Trimmed],
+    mut observe: impl FnMut(Pass, &Graph),
+) -> Planned {
     let mut graph = build::build(chains, trimmed);
     backedges::mark(&mut graph, &chains.graph);
     observe(Pass::Build, &graph);
@@ -32,5 +37,8 @@ pub fn plan(program: &Program, chains: &Chains, trimmed: &[Trimmed], mut observe
     observe(Pass::Merge, &graph);
     let mut draft = assign::assign_versions(&graph, &chains.graph);
     unify::join_versions_in_cycles(&chains.graph, &mut draft);
-    Planned { plan: draft.finish(program, &chains.graph), limited: graph.limited }
+    Planned {
+        plan: draft.finish(program, &chains.graph),
+        limited: graph.limited,
+    }
 }

@@ -24,15 +24,34 @@ pub fn choose_trusted_calls(graph: &CallGraph, chains: &mut [Rest]) {
     let (mut inside, mut beyond, mut kept) = (Lists::default(), Lists::default(), Vec::new());
     for rest in chains.iter() {
         drop_repeats(rest.hops, graph, &mut kept);
-        let (own, outer) = kept.split_at(kept.iter().take_while(|&&hop| graph.recursive[hop]).count());
+        let (own, outer) =
+            kept.split_at(kept.iter().take_while(|&&hop| graph.recursive[hop]).count());
         inside.push(own.iter().copied());
         beyond.push(outer.iter().copied());
     }
     let mut group: Vec<ChainId> = (0..chains.len()).map(ChainId::new).collect();
-    group.sort_by_key(|&id| (&beyond[id], !chains[id.index()].open, chains[id.index()].cold));
+    group.sort_by_key(|&id| {
+        (
+            &beyond[id],
+            !chains[id.index()].open,
+            chains[id.index()].cold,
+        )
+    });
     let is_wary = chains.len() > FEW_CHAINS;
-    let price = if is_wary { tally(chains.iter()).cold.unwrap_or(0) / LEAST_GAIN } else { 0 };
-    Chooser { graph, chains, inside, beyond, is_wary, price }.choose(&group, 0);
+    let price = if is_wary {
+        tally(chains.iter()).cold.unwrap_or(0) / LEAST_GAIN
+    } else {
+        0
+    };
+    Chooser {
+        graph,
+        chains,
+        inside,
+        beyond,
+        is_wary,
+        price,
+    }
+    .choose(&group, 0);
 }
 
 /// The most that folding can tell of a chain.
@@ -71,27 +90,43 @@ impl Chooser<'_, '_> {
         let is_hopeless = members().any(|rest| rest.open && !rest.cold && rest.hops.len() == depth);
         let goes_on = group.iter().any(|&id| self.inside[id].len() > depth);
         if tally(members()).cold.unwrap_or(0) - as_unit > self.price && goes_on && !is_hopeless {
-            let by_next_call = self.choose_by_next_call(group, depth).saturating_sub(self.price);
+            let by_next_call = self
+                .choose_by_next_call(group, depth)
+                .saturating_sub(self.price);
             if by_next_call > as_unit {
                 return by_next_call;
             }
         }
         for id in group {
-            (self.chains[id.index()].trusted, self.chains[id.index()].telltale) = (depth as u8, None);
+            (
+                self.chains[id.index()].trusted,
+                self.chains[id.index()].telltale,
+            ) = (depth as u8, None);
         }
-        telltales.into_iter().for_each(|(id, hop)| self.chains[id.index()].telltale = Some(hop));
+        telltales
+            .into_iter()
+            .for_each(|(id, hop)| self.chains[id.index()].telltale = Some(hop));
         as_unit
     }
 
     fn choose_by_next_call(&mut self, group: &[ChainId], depth: usize) -> u64 {
-        let mut by_call: Vec<_> = group.iter().map(|&id| (self.inside[id].get(depth).copied(), id)).collect();
+        let mut by_call: Vec<_> = group
+            .iter()
+            .map(|&id| (self.inside[id].get(depth).copied(), id))
+            .collect();
         by_call.sort_by_key(|&(hop, _)| hop);
         let mut won = 0u64;
         for run in by_call.chunk_by(|a, b| a.0 == b.0) {
-            let (part, goes_on): (Vec<_>, _) = (run.iter().map(|&(_, id)| id).collect(), run[0].0.is_some());
+            let (part, goes_on): (Vec<_>, _) =
+                (run.iter().map(|&(_, id)| id).collect(), run[0].0.is_some());
             let own = self.choose(&part, depth + usize::from(goes_on));
-            let is_chance =
-                self.is_wary && goes_on && part.iter().filter(|id| self.chains[id.index()].cold).count() == 1;
+            let is_chance = self.is_wary
+                && goes_on
+                && part
+                    .iter()
+                    .filter(|id| self.chains[id.index()].cold)
+                    .count()
+                    == 1;
             won = won.saturating_add(if is_chance { 0 } else { own });
         }
         won
@@ -102,29 +137,58 @@ impl Chooser<'_, '_> {
         let rest = |id: ChainId| &self.chains[id.index()];
         let route = |index: usize| {
             let id = group[index];
-            Route { hops: &self.beyond[id], open: rest(id).open, cold: rest(id).cold }
+            Route {
+                hops: &self.beyond[id],
+                open: rest(id).open,
+                cold: rest(id).cold,
+            }
         };
         let mut is_won = vec![false; group.len()];
         ceiling::find_separable(group.len(), route, |index| is_won[index] = true);
-        let (won, lost): (Vec<_>, Vec<_>) =
-            group.iter().zip(is_won).filter(|&(&id, _)| rest(id).cold).partition(|own| own.1);
-        let telltales = self.find_telltales(group, lost.into_iter().map(|(&id, _)| id).collect(), depth);
-        let winners = won.into_iter().map(|(&id, _)| id).chain(telltales.iter().map(|&(id, _)| id));
+        let (won, lost): (Vec<_>, Vec<_>) = group
+            .iter()
+            .zip(is_won)
+            .filter(|&(&id, _)| rest(id).cold)
+            .partition(|own| own.1);
+        let telltales =
+            self.find_telltales(group, lost.into_iter().map(|(&id, _)| id).collect(), depth);
+        let winners = won
+            .into_iter()
+            .map(|(&id, _)| id)
+            .chain(telltales.iter().map(|&(id, _)| id));
         (tally(winners.map(rest)).cold.unwrap_or(0), telltales)
     }
 
-    fn find_telltales(&self, group: &[ChainId], lost: Vec<ChainId>, depth: usize) -> Vec<(ChainId, HopId)> {
+    fn find_telltales(
+        &self,
+        group: &[ChainId],
+        lost: Vec<ChainId>,
+        depth: usize,
+    ) -> Vec<(ChainId, HopId)> {
         if lost.is_empty() {
             return Vec::new();
         }
-        let notcold = || group.iter().copied().filter(|id| !self.chains[id.index()].cold);
-        let notcold_calls: Set<HopId> = notcold().flat_map(|id| &self.inside[id][depth..]).copied().collect();
+        let notcold = || {
+            group
+                .iter()
+                .copied()
+                .filter(|id| !self.chains[id.index()].cold)
+        };
+        let notcold_calls: Set<HopId> = notcold()
+            .flat_map(|id| &self.inside[id][depth..])
+            .copied()
+            .collect();
         // Nothing can be told beyond a function in which a notcold stack ends.
-        let ends_inside = |&id: &ChainId| self.chains[id.index()].open && self.beyond[id].is_empty();
-        let last_calls = notcold().filter(ends_inside).filter_map(|id| self.chains[id.index()].hops.last());
+        let ends_inside =
+            |&id: &ChainId| self.chains[id.index()].open && self.beyond[id].is_empty();
+        let last_calls = notcold()
+            .filter(ends_inside)
+            .filter_map(|id| self.chains[id.index()].hops.last());
         let blocked: Set<VertexId> = last_calls.map(|&hop| self.graph.hops[hop].caller).collect();
         let telltale = |id: ChainId| {
-            let stops = |hop: &&HopId| !notcold_calls.contains(hop) || blocked.contains(&self.graph.hops[**hop].caller);
+            let stops = |hop: &&HopId| {
+                !notcold_calls.contains(hop) || blocked.contains(&self.graph.hops[**hop].caller)
+            };
             let hop = *self.inside[id][depth..].iter().find(stops)?;
             (!notcold_calls.contains(&hop)).then_some((id, hop))
         };

@@ -26,10 +26,25 @@ pub struct Settings {
 }
 
 /// Plans once for each budget of clones; `None` is no budget.
-pub fn plan<'a>(program: &'a Program, chains: &'a Chains, settings: Settings) -> impl Fn(Option<u32>) -> Planned + 'a {
-    let solver = Solver::new(program, &chains.graph, Questions::ask(program, chains, settings));
-    let versions_in_cycle = if settings.fold_recursion { MOST_FOLDED_VERSIONS } else { usize::MAX };
-    let bounds = Bounds { versions_in_cycle, clones: u64::MAX };
+pub fn plan<'a>(
+    program: &'a Program,
+    chains: &'a Chains,
+    settings: Settings,
+) -> impl Fn(Option<u32>) -> Planned + 'a {
+    let solver = Solver::new(
+        program,
+        &chains.graph,
+        Questions::ask(program, chains, settings),
+    );
+    let versions_in_cycle = if settings.fold_recursion {
+        MOST_FOLDED_VERSIONS
+    } else {
+        usize::MAX
+    };
+    let bounds = Bounds {
+        versions_in_cycle,
+        clones: u64::MAX,
+    };
     let whole = std::sync::OnceLock::new();
     move |max_clones| {
         let whole: &Planned = whole.get_or_init(|| budget::give_up_least(&solver, bounds));

@@ -70,19 +70,32 @@ pub fn tally<'a, 'b: 'a>(chains: impl IntoIterator<Item = &'a Rest<'b>>) -> Tall
 
 /// The open chains that end here, which sort first.
 fn open_ends<'a, 'b>(chains: &'a [Rest<'b>]) -> impl Iterator<Item = &'a Rest<'b>> {
-    chains.iter().take_while(|rest| rest.open && rest.hops.is_empty())
+    chains
+        .iter()
+        .take_while(|rest| rest.open && rest.hops.is_empty())
 }
 
 impl Questions {
     pub fn ask(program: &Program, chains: &Chains, settings: Settings) -> Self {
         let batches = chains.batches().map(|batch| {
             let (out, rests, pending) = Default::default();
-            let mut builder = Builder { program, chains, graph: &chains.graph, settings, out, rests, pending };
+            let mut builder = Builder {
+                program,
+                chains,
+                graph: &chains.graph,
+                settings,
+                out,
+                rests,
+                pending,
+            };
             batch.ids().for_each(|allocation| builder.add(allocation));
             builder.out
         });
         let mut all = Self::default();
-        batches.collect::<Vec<_>>().into_iter().for_each(|batch| all.append(batch));
+        batches
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|batch| all.append(batch));
         all
     }
 
@@ -95,13 +108,24 @@ impl Questions {
             Answer::Cold(id) => Answer::Cold(prize(id)),
             Answer::Ask(id) => Answer::Ask(question(id)),
         };
-        self.hints.rows_mut().extend(other.hints.rows().iter().copied().map(answer));
-        let shifted = other.questions.rows().iter().map(|own| Question { cold_stop: own.cold_stop.map(prize), ..*own });
+        self.hints
+            .rows_mut()
+            .extend(other.hints.rows().iter().copied().map(answer));
+        let shifted = other.questions.rows().iter().map(|own| Question {
+            cold_stop: own.cold_stop.map(prize),
+            ..*own
+        });
         self.questions.rows_mut().extend(shifted);
-        let shift =
-            |own: Transition| Transition { question: question(own.question), answer: answer(own.answer), ..own };
-        self.transitions.extend(other.transitions.into_iter().map(shift));
-        self.prizes.rows_mut().extend_from_slice(other.prizes.rows());
+        let shift = |own: Transition| Transition {
+            question: question(own.question),
+            answer: answer(own.answer),
+            ..own
+        };
+        self.transitions
+            .extend(other.transitions.into_iter().map(shift));
+        self.prizes
+            .rows_mut()
+            .extend_from_slice(other.prizes.rows());
     }
 }
 
@@ -126,23 +150,42 @@ struct Builder<'a> {
 impl<'a> Builder<'a> {
     fn add(&mut self, allocation: AllocationId) {
         self.rests.clear();
-        self.rests.extend(self.chains.of_allocation[allocation].ids().map(|id| {
-            let chain = self.chains.chains[id];
-            let bytes = self.program.contexts[chain.context].bytes;
-            Rest {
-                hops: &self.chains.hops[id],
-                bytes,
-                cold: chain.cold,
-                open: chain.end == End::Open,
-                trusted: 0,
-                telltale: None,
-            }
-        }));
-        warm(self.rests.iter().flat_map(|rest| rest.hops.iter().take(3)).map(|&hop| self.graph.hops[hop].caller));
-        let hint = self.answer(0..self.rests.len(), self.graph.allocating[allocation], Vec::new());
+        self.rests
+            .extend(self.chains.of_allocation[allocation].ids().map(|id| {
+                let chain = self.chains.chains[id];
+                let bytes = self.program.contexts[chain.context].bytes;
+                Rest {
+                    hops: &self.chains.hops[id],
+                    bytes,
+                    cold: chain.cold,
+                    open: chain.end == End::Open,
+                    trusted: 0,
+                    telltale: None,
+                }
+            }));
+        warm(
+            self.rests
+                .iter()
+                .flat_map(|rest| rest.hops.iter().take(3))
+                .map(|&hop| self.graph.hops[hop].caller),
+        );
+        let hint = self.answer(
+            0..self.rests.len(),
+            self.graph.allocating[allocation],
+            Vec::new(),
+        );
         self.out.hints.push(hint);
-        while let Some(Pending { question, rests, taken }) = self.pending.pop() {
-            if self.settings.fold_recursion && self.rests[rests.clone()].iter().any(|rest| self.recurses(rest)) {
+        while let Some(Pending {
+            question,
+            rests,
+            taken,
+        }) = self.pending.pop()
+        {
+            if self.settings.fold_recursion
+                && self.rests[rests.clone()]
+                    .iter()
+                    .any(|rest| self.recurses(rest))
+            {
                 if taken.is_empty() {
                     fold::choose_trusted_calls(self.graph, &mut self.rests[rests.clone()]);
                 }
@@ -154,7 +197,9 @@ impl<'a> Builder<'a> {
     }
 
     fn recurses(&self, rest: &Rest) -> bool {
-        rest.hops.first().is_some_and(|&hop| self.graph.recursive[hop])
+        rest.hops
+            .first()
+            .is_some_and(|&hop| self.graph.recursive[hop])
     }
 
     fn answer(&mut self, rests: Range<usize>, function: VertexId, taken: Vec<HopId>) -> Answer {
@@ -164,8 +209,15 @@ impl<'a> Builder<'a> {
             Some(true) => Answer::Cold(self.out.prizes.push(all.cold.unwrap_or(0))),
             Some(false) => Answer::Notcold,
             None => {
-                let question = self.out.questions.push(Question { function, cold_stop: None });
-                self.pending.push(Pending { question, rests, taken });
+                let question = self.out.questions.push(Question {
+                    function,
+                    cold_stop: None,
+                });
+                self.pending.push(Pending {
+                    question,
+                    rests,
+                    taken,
+                });
                 Answer::Ask(question)
             }
         }
@@ -176,14 +228,17 @@ impl<'a> Builder<'a> {
         let mut start = rests.start;
         while start < rests.end {
             let next = self.rests[start].hops.first().copied();
-            let length =
-                self.rests[start..rests.end].iter().take_while(|rest| rest.hops.first() == next.as_ref()).count();
+            let length = self.rests[start..rests.end]
+                .iter()
+                .take_while(|rest| rest.hops.first() == next.as_ref())
+                .count();
             let run = start..start + length;
             start = run.end;
             let Some(hop) = next else {
                 let stopped = tally(self.rests[run].iter().filter(|rest| !rest.open));
                 if stopped.is_cold(self.settings.min_cold_percent) {
-                    self.out.questions[question].cold_stop = Some(self.out.prizes.push(stopped.cold.unwrap_or(0)));
+                    self.out.questions[question].cold_stop =
+                        Some(self.out.prizes.push(stopped.cold.unwrap_or(0)));
                 }
                 continue;
             };
@@ -191,9 +246,17 @@ impl<'a> Builder<'a> {
                 (rest.hops, rest.trusted) = (&rest.hops[1..], rest.trusted.saturating_sub(1));
             }
             let stays = self.settings.fold_recursion && self.graph.recursive[hop];
-            let taken = if stays { [taken, &[hop]].concat() } else { Vec::new() };
+            let taken = if stays {
+                [taken, &[hop]].concat()
+            } else {
+                Vec::new()
+            };
             let answer = self.answer(run, self.graph.hops[hop].caller, taken);
-            self.out.transitions.push(Transition { question, hop, answer });
+            self.out.transitions.push(Transition {
+                question,
+                hop,
+                answer,
+            });
         }
     }
 
@@ -202,9 +265,17 @@ impl<'a> Builder<'a> {
     fn split_in_cycle(&mut self, question: QuestionId, rests: Range<usize>, taken: &[HopId]) {
         let home = self.out.questions[question].function;
         let (mut loop_hops, mut exits) = (Vec::new(), Vec::with_capacity(rests.len()));
-        let folded = self.rests[rests.clone()].iter().filter(|rest| rest.trusted == 0);
+        let folded = self.rests[rests.clone()]
+            .iter()
+            .filter(|rest| rest.trusted == 0);
         let telltales: Set<HopId> = folded.filter_map(|rest| rest.telltale).collect();
-        let loops = |hop, trusted| if trusted == 0 { !telltales.contains(&hop) } else { taken.contains(&hop) };
+        let loops = |hop, trusted| {
+            if trusted == 0 {
+                !telltales.contains(&hop)
+            } else {
+                taken.contains(&hop)
+            }
+        };
         for mut rest in self.rests[rests.clone()].iter().copied() {
             let mut function = home;
             while self.recurses(&rest) && loops(rest.hops[0], rest.trusted) {
@@ -216,30 +287,55 @@ impl<'a> Builder<'a> {
         loop_hops.sort_unstable();
         loop_hops.dedup();
         exits.sort_by_key(|&(function, rest)| (function, rest.hops, !rest.open, rest.cold));
-        self.rests[rests.clone()].iter_mut().zip(&exits).for_each(|(slot, exit)| *slot = exit.1);
+        self.rests[rests.clone()]
+            .iter_mut()
+            .zip(&exits)
+            .for_each(|(slot, exit)| *slot = exit.1);
 
-        let mut functions: Vec<_> = loop_hops.iter().map(|&hop| self.graph.hops[hop].caller).chain([home]).collect();
+        let mut functions: Vec<_> = loop_hops
+            .iter()
+            .map(|&hop| self.graph.hops[hop].caller)
+            .chain([home])
+            .collect();
         functions.sort_unstable();
         functions.dedup();
         let (mut unit, mut start) = (Vec::with_capacity(functions.len()), 0);
         for &function in &functions {
-            let end = start + exits[start..].iter().take_while(|exit| exit.0 == function).count();
+            let end = start
+                + exits[start..]
+                    .iter()
+                    .take_while(|exit| exit.0 == function)
+                    .count();
             let own = rests.start + start..rests.start + end;
             start = end;
             let asked = if function == home {
                 question
             } else {
-                self.out.questions.push(Question { function, cold_stop: None })
+                self.out.questions.push(Question {
+                    function,
+                    cold_stop: None,
+                })
             };
             // A notcold stack that ends in the cycle may be running in any version of that function.
             let is_blocked = tally(open_ends(&self.rests[own.clone()])).notcold.is_some();
-            unit.push((asked, if is_blocked { Answer::Notcold } else { Answer::Ask(asked) }));
+            unit.push((
+                asked,
+                if is_blocked {
+                    Answer::Notcold
+                } else {
+                    Answer::Ask(asked)
+                },
+            ));
             self.split(asked, own, taken);
         }
         let at = |function| unit[functions.partition_point(|&earlier| earlier < function)];
         for hop in loop_hops {
             let Hop { caller, callee, .. } = self.graph.hops[hop];
-            self.out.transitions.push(Transition { question: at(callee).0, hop, answer: at(caller).1 });
+            self.out.transitions.push(Transition {
+                question: at(callee).0,
+                hop,
+                answer: at(caller).1,
+            });
         }
     }
 }

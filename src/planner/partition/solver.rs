@@ -29,12 +29,22 @@ impl<'a> Solver<'a> {
     pub fn new(program: &'a Program, graph: &'a CallGraph, mut questions: Questions) -> Self {
         let transitions = std::mem::take(&mut questions.transitions);
         let (functions, all) = (graph.vertices.len(), &questions.questions);
-        let standing_at = Lists::grouped(functions, all.iter().map(|(id, question)| (question.function, id)));
+        let standing_at = Lists::grouped(
+            functions,
+            all.iter().map(|(id, question)| (question.function, id)),
+        );
         let mut number = Arena::filled(0, all.len());
         for (_, own) in standing_at.iter() {
-            own.iter().enumerate().for_each(|(index, &id)| number[id] = index as u32);
+            own.iter()
+                .enumerate()
+                .for_each(|(index, &id)| number[id] = index as u32);
         }
-        let mut entering = Lists::grouped(functions, transitions.iter().map(|own| (all[own.question].function, *own)));
+        let mut entering = Lists::grouped(
+            functions,
+            transitions
+                .iter()
+                .map(|own| (all[own.question].function, *own)),
+        );
         for function in graph.vertices.ids() {
             entering[function].sort_unstable_by_key(|own| (own.hop, own.question));
         }
@@ -46,10 +56,23 @@ impl<'a> Solver<'a> {
             Answer::Cold(prize) => Some((prize, own.question)),
             _ => None,
         });
-        let stops = all.iter().filter_map(|(id, question)| Some((question.cold_stop?, id)));
-        let (askers, prize_askers) =
-            (Lists::grouped(all.len(), asks), Lists::grouped(questions.prizes.len(), wins.chain(stops)));
-        Self { program, graph, questions, askers, prize_askers, standing_at, number, entering }
+        let stops = all
+            .iter()
+            .filter_map(|(id, question)| Some((question.cold_stop?, id)));
+        let (askers, prize_askers) = (
+            Lists::grouped(all.len(), asks),
+            Lists::grouped(questions.prizes.len(), wins.chain(stops)),
+        );
+        Self {
+            program,
+            graph,
+            questions,
+            askers,
+            prize_askers,
+            standing_at,
+            number,
+            entering,
+        }
     }
 
     /// Roughly the work of one plan.

@@ -25,36 +25,57 @@ pub struct Origin {
 
 pub fn assemble(objects: &mut Objects, linking: &Linking) -> Assembled {
     let functions = Arena::filled(None, linking.guids().len());
-    let mut assembler =
-        Assembler { linking, builder: ProgramBuilder::default(), functions, doubtful_calls: Set::default() };
+    let mut assembler = Assembler {
+        linking,
+        builder: ProgramBuilder::default(),
+        functions,
+        doubtful_calls: Set::default(),
+    };
     // A module's table has no stack id twice, so alone it is the program's.
     let shared_frames = objects.modules.len() == 1;
     if shared_frames {
-        assembler.builder.program.frames = std::mem::take(&mut objects.modules.rows_mut()[0].frames);
+        assembler.builder.program.frames =
+            std::mem::take(&mut objects.modules.rows_mut()[0].frames);
     }
     assembler.reserve(objects);
     let (origins, shadowed) = assembler.declare_prevailing(objects);
     let imports: Map<ModuleId, Set<Guid>> = (objects.links.iter())
-        .filter_map(|link| Some((objects.module_with(link.own?)?, link.copies.iter().map(|copy| copy.guid).collect())))
+        .filter_map(|link| {
+            Some((
+                objects.module_with(link.own?)?,
+                link.copies.iter().map(|copy| copy.guid).collect(),
+            ))
+        })
         .collect();
 
     let name = |origin: &Origin| {
         let module = &objects.modules[origin.module];
-        module.name_of(module.definitions[origin.definition].symbol).into()
+        module
+            .name_of(module.definitions[origin.definition].symbol)
+            .into()
     };
     let ((), names): (_, Vec<Box<str>>) = rayon::join(
         || {
             for own in origins.chunk_by(|a, b| a.module == b.module) {
                 let (id, module) = (own[0].module, &objects.modules[own[0].module]);
                 let mut scope = assembler.scope(id, module, imports.get(&id), shared_frames);
-                own.iter().for_each(|origin| assembler.define(&mut scope, origin));
+                own.iter()
+                    .for_each(|origin| assembler.define(&mut scope, origin));
             }
         },
         || origins.iter().map(name).collect(),
     );
     let mut program = assembler.builder.finish();
-    origins.iter().zip(names).for_each(|(origin, name)| program.functions[origin.function].name = name);
-    Assembled { program, origins, shadowed, doubtful_calls: assembler.doubtful_calls }
+    origins
+        .iter()
+        .zip(names)
+        .for_each(|(origin, name)| program.functions[origin.function].name = name);
+    Assembled {
+        program,
+        origins,
+        shadowed,
+        doubtful_calls: assembler.doubtful_calls,
+    }
 }
 
 struct Assembler<'a> {
@@ -82,9 +103,12 @@ struct Scope<'a> {
 impl Scope<'_> {
     #[inline]
     fn frames<'s>(&'s mut self, own: &'s [FrameId], builder: &mut ProgramBuilder) -> &'s [FrameId] {
-        let Some(known) = &mut self.frames else { return own };
+        let Some(known) = &mut self.frames else {
+            return own;
+        };
         self.buffer.clear();
-        let translate = |&frame| *known[frame].get_or_insert_with(|| builder.frame(self.module.frames[frame]));
+        let translate =
+            |&frame| *known[frame].get_or_insert_with(|| builder.frame(self.module.frames[frame]));
         self.buffer.extend(own.iter().map(translate));
         &self.buffer
     }
@@ -92,18 +116,28 @@ impl Scope<'_> {
 
 impl Assembler<'_> {
     fn reserve(&mut self, objects: &Objects) {
-        let most = |count: fn(&Module) -> usize| objects.modules.rows().iter().map(count).max().unwrap_or(0);
-        self.builder.reserve_frames(most(|module| module.frames.len()));
+        let most = |count: fn(&Module) -> usize| {
+            objects.modules.rows().iter().map(count).max().unwrap_or(0)
+        };
+        self.builder
+            .reserve_frames(most(|module| module.frames.len()));
         let program = &mut self.builder.program;
         program.functions.rows_mut().reserve(self.functions.len());
-        program.calls.rows_mut().reserve(most(|module| module.site_callees.len() + module.edges.items().len()));
-        program.contexts.rows_mut().reserve(most(|module| module.contexts.len()));
+        program.calls.rows_mut().reserve(most(|module| {
+            module.site_callees.len() + module.edges.items().len()
+        }));
         program
-            .call_frames
-            .reserve(program.calls.rows_mut().capacity(), most(|module| module.site_frames.items().len()));
-        program
-            .context_frames
-            .reserve(most(|module| module.contexts.len()), most(|module| module.context_frames.items().len()));
+            .contexts
+            .rows_mut()
+            .reserve(most(|module| module.contexts.len()));
+        program.call_frames.reserve(
+            program.calls.rows_mut().capacity(),
+            most(|module| module.site_frames.items().len()),
+        );
+        program.context_frames.reserve(
+            most(|module| module.contexts.len()),
+            most(|module| module.context_frames.items().len()),
+        );
     }
 
     fn scope<'a>(
@@ -115,14 +149,22 @@ impl Assembler<'_> {
     ) -> Scope<'a> {
         let known = |symbol| {
             let declared = module.symbols[symbol].kind != SymbolKind::Undeclared;
-            self.functions[self.linking.callee(id, module, symbol).filter(|_| declared)?]
+            self.functions[self
+                .linking
+                .callee(id, module, symbol)
+                .filter(|_| declared)?]
         };
         let callees: Arena<SymbolId, _> = module.symbols.ids().map(known).collect();
         Scope {
             id,
             module,
             imports,
-            site_callees: module.site_callees.rows().iter().map(|&symbol| callees[symbol]).collect(),
+            site_callees: module
+                .site_callees
+                .rows()
+                .iter()
+                .map(|&symbol| callees[symbol])
+                .collect(),
             callees,
             frames: (!shared_frames).then(|| Arena::filled(None, module.frames.len())),
             buffer: Vec::new(),
@@ -131,7 +173,11 @@ impl Assembler<'_> {
 
     /// Numbers the defined functions in the order of their bodies, which later passes then read front to back.
     fn declare_prevailing(&mut self, objects: &Objects) -> (Vec<Origin>, Vec<String>) {
-        let (linking, mut origins, mut shadowed) = (self.linking, Vec::with_capacity(self.functions.len()), Vec::new());
+        let (linking, mut origins, mut shadowed) = (
+            self.linking,
+            Vec::with_capacity(self.functions.len()),
+            Vec::new(),
+        );
         for (id, module) in objects.modules.iter() {
             self.builder.program.modules.push(module.hash);
             for (definition, body) in module.definitions.iter() {
@@ -139,14 +185,24 @@ impl Assembler<'_> {
                 if linking.function(name) == Some((id, definition)) {
                     // Names are copied beside the bodies, on another thread.
                     let function = self.declare(name, Box::default);
-                    origins.push(Origin { function, module: id, definition });
+                    origins.push(Origin {
+                        function,
+                        module: id,
+                        definition,
+                    });
                 } else if body.linkage == Linkage::Local && body.has_records() {
-                    shadowed.push(format!("{} in {}", module.name_of(body.symbol), module.name));
+                    shadowed.push(format!(
+                        "{} in {}",
+                        module.name_of(body.symbol),
+                        module.name
+                    ));
                 }
             }
         }
-        let aliases =
-            linking.guids().iter().filter_map(|(name, &guid)| Some((guid, self.functions[linking.aliasee(name)?]?)));
+        let aliases = linking
+            .guids()
+            .iter()
+            .filter_map(|(name, &guid)| Some((guid, self.functions[linking.aliasee(name)?]?)));
         self.builder.program.aliases = aliases.collect();
         (origins, shadowed)
     }
@@ -154,7 +210,11 @@ impl Assembler<'_> {
     fn declare(&mut self, name: NameId, spelling: impl FnOnce() -> Box<str>) -> FunctionId {
         *self.functions[name].get_or_insert_with(|| {
             let (guid, name) = (self.linking.guids()[name], spelling());
-            self.builder.program.functions.push(Function { guid, name, ..Function::default() })
+            self.builder.program.functions.push(Function {
+                guid,
+                name,
+                ..Function::default()
+            })
         })
     }
 
@@ -163,10 +223,18 @@ impl Assembler<'_> {
     fn resolve(&mut self, scope: &Scope, symbol: SymbolId) -> Option<FunctionId> {
         let own = &scope.module.symbols[symbol];
         // The back end promotes an indirect call only to a target that it can name.
-        if own.kind == SymbolKind::Undeclared && scope.imports.is_some_and(|imports| !imports.contains(&own.guid)) {
+        if own.kind == SymbolKind::Undeclared
+            && scope
+                .imports
+                .is_some_and(|imports| !imports.contains(&own.guid))
+        {
             return None;
         }
-        Some(self.declare(self.linking.callee(scope.id, scope.module, symbol)?, || scope.module.name_of(symbol).into()))
+        Some(
+            self.declare(self.linking.callee(scope.id, scope.module, symbol)?, || {
+                scope.module.name_of(symbol).into()
+            }),
+        )
     }
 
     fn define(&mut self, scope: &mut Scope, origin: &Origin) {
@@ -176,19 +244,29 @@ impl Assembler<'_> {
         (function.module, function.instructions) = (Some(scope.id), definition.instructions);
 
         let may_be_doubtful = definition.has_indirect_calls && scope.imports.is_none();
-        for (site, frames) in module.site_frames.range(definition.sites).filter(|(_, frames)| !frames.is_empty()) {
-            let callee = scope.site_callees[site].or_else(|| self.resolve(scope, module.site_callees[site]));
+        for (site, frames) in module
+            .site_frames
+            .range(definition.sites)
+            .filter(|(_, frames)| !frames.is_empty())
+        {
+            let callee =
+                scope.site_callees[site].or_else(|| self.resolve(scope, module.site_callees[site]));
             let frames = scope.frames(frames, &mut self.builder);
-            if may_be_doubtful && module.symbols[module.site_callees[site]].kind == SymbolKind::Undeclared {
+            if may_be_doubtful
+                && module.symbols[module.site_callees[site]].kind == SymbolKind::Undeclared
+            {
                 self.doubtful_calls.insert(frames[0]);
             }
             self.builder.call(callee, frames);
         }
-        for edge in module.edges[origin.definition].iter().filter(|edge| edge.tail) {
+        for edge in module.edges[origin.definition]
+            .iter()
+            .filter(|edge| edge.tail)
+        {
             // An edge to an undeclared target is an indirect call, which a tail-call record cannot redirect.
             let is_declared = || module.symbols[edge.callee].kind != SymbolKind::Undeclared;
-            if let Some(callee) =
-                scope.callees[edge.callee].or_else(|| self.resolve(scope, is_declared().then_some(edge.callee)?))
+            if let Some(callee) = scope.callees[edge.callee]
+                .or_else(|| self.resolve(scope, is_declared().then_some(edge.callee)?))
             {
                 self.builder.call(Some(callee), &[]);
             }
@@ -198,7 +276,13 @@ impl Assembler<'_> {
             for context in module.allocations[allocation].ids() {
                 let frames = scope.frames(&module.context_frames[context], &mut self.builder);
                 let context = module.contexts[context];
-                self.builder.context(Context { bytes: context.bytes.max(1), ..context }, frames.iter().copied());
+                self.builder.context(
+                    Context {
+                        bytes: context.bytes.max(1),
+                        ..context
+                    },
+                    frames.iter().copied(),
+                );
             }
         }
     }

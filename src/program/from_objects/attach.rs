@@ -25,7 +25,13 @@ struct Share {
     bytes: u64,
 }
 
-pub fn attach(derived: &mut Derived, objects: &Objects, origins: &[Origin], profile: &Profile, thresholds: Thresholds) {
+pub fn attach(
+    derived: &mut Derived,
+    objects: &Objects,
+    origins: &[Origin],
+    profile: &Profile,
+    thresholds: Thresholds,
+) {
     let stacks = Stacks::new(profile, thresholds, &mut derived.program.frames);
     let program = &derived.program;
     let mut hosts = Hosts::new(program, objects, origins, &stacks);
@@ -38,36 +44,68 @@ pub fn attach(derived: &mut Derived, objects: &Objects, origins: &[Origin], prof
 
     let mut owners = BTreeMap::<Prefix, Vec<AllocationId>>::new();
     for (allocation, prefixes) in own.iter() {
-        prefixes.iter().for_each(|&prefix| owners.entry(prefix).or_default().push(allocation));
+        prefixes
+            .iter()
+            .for_each(|&prefix| owners.entry(prefix).or_default().push(allocation));
     }
 
     derived.placements = Arena::filled(Placement::Obstructed, profile.samples.len());
     let (mut shares, mut namesakes) = (Vec::new(), BTreeSet::new());
-    for (position, (&sample, mut claims)) in stacks.sorted.iter().zip(claims(&owners, &own, &stacks)).enumerate() {
+    for (position, (&sample, mut claims)) in stacks
+        .sorted
+        .iter()
+        .zip(claims(&owners, &own, &stacks))
+        .enumerate()
+    {
         let settled = !claims.is_empty() || hosts.is_settled(position, None);
         claims.retain(|(own_frames, _)| !hosts.is_settled(position, Some(*own_frames)));
         let mut runs = Vec::new();
         for &(own_frames, allocations) in &claims {
             let calls = hosts.calls_at(&stacks.at(position)[own_frames..]);
-            let runners = runners(program, allocations, calls.filter_map(|call| program.calls[call].callee));
+            let runners = runners(
+                program,
+                allocations,
+                calls.filter_map(|call| program.calls[call].callee),
+            );
             let function = |&allocation: &AllocationId| program.allocations[allocation].function;
-            if runners.iter().any(|runner| function(runner) != function(&runners[0])) {
+            if runners
+                .iter()
+                .any(|runner| function(runner) != function(&runners[0]))
+            {
                 namesakes.insert(function(&runners[0]));
             }
-            runs.extend(runners.into_iter().map(|allocation| (allocation, own_frames)));
+            runs.extend(
+                runners
+                    .into_iter()
+                    .map(|allocation| (allocation, own_frames)),
+            );
         }
         let (bytes, count) = (profile.samples[sample].counters.bytes, runs.len() as u64);
-        shares.extend(runs.into_iter().zip(0..).map(|((allocation, own_frames), nth)| {
-            (allocation, Share { sample, own_frames, bytes: bytes / count + u64::from(nth < bytes % count) })
-        }));
+        shares.extend(
+            runs.into_iter()
+                .zip(0..)
+                .map(|((allocation, own_frames), nth)| {
+                    (
+                        allocation,
+                        Share {
+                            sample,
+                            own_frames,
+                            bytes: bytes / count + u64::from(nth < bytes % count),
+                        },
+                    )
+                }),
+        );
         derived.placements[sample] = match count {
             0 if settled => Placement::Settled,
             0 => Placement::Unmatched,
             _ => Placement::Planned,
         };
     }
-    let warnings =
-        [staleness(&own, &stacks, &derived.placements), ambiguity(program, &own), collisions(program, namesakes)];
+    let warnings = [
+        staleness(&own, &stacks, &derived.placements),
+        ambiguity(program, &own),
+        collisions(program, namesakes),
+    ];
     derived.warnings.extend(warnings.into_iter().flatten());
     replace_contexts(&mut derived.program, &own, &shares, &stacks);
 }
@@ -98,7 +136,9 @@ fn claims<'a>(
     let mut claims = vec![SmallVec::new(); stacks.sorted.len()];
     // Prefixes sort shortest first.
     for (prefix, allocations) in owners {
-        let sure = allocations.iter().any(|&allocation| own[allocation].len() == 1);
+        let sure = allocations
+            .iter()
+            .any(|&allocation| own[allocation].len() == 1);
         for claims in &mut claims[prefix.positions()] {
             claims.retain(|_| !sure);
             claims.push((prefix.depth, &allocations[..]));
@@ -113,9 +153,17 @@ fn runners(
     allocations: &[AllocationId],
     callees: impl Iterator<Item = FunctionId>,
 ) -> Vec<AllocationId> {
-    let callees = if allocations.len() > 1 { callees.collect() } else { Vec::new() };
-    let called = allocations.iter().filter(|&&allocation| callees.contains(&program.allocations[allocation].function));
-    Some(Vec::from_iter(called.copied())).filter(|called| !called.is_empty()).unwrap_or_else(|| allocations.into())
+    let callees = if allocations.len() > 1 {
+        callees.collect()
+    } else {
+        Vec::new()
+    };
+    let called = allocations
+        .iter()
+        .filter(|&&allocation| callees.contains(&program.allocations[allocation].function));
+    Some(Vec::from_iter(called.copied()))
+        .filter(|called| !called.is_empty())
+        .unwrap_or_else(|| allocations.into())
 }
 
 fn replace_contexts(
@@ -124,15 +172,37 @@ fn replace_contexts(
     shares: &[(AllocationId, Share)],
     stacks: &Stacks,
 ) {
-    (program.contexts, program.context_frames, program.allocation_frames) = Default::default();
+    (
+        program.contexts,
+        program.context_frames,
+        program.allocation_frames,
+    ) = Default::default();
     for (allocation, shares) in Lists::grouped(own.len(), shares.iter().copied()).iter() {
         let start = program.contexts.next_id();
-        for &Share { sample, own_frames, bytes } in shares {
-            program.contexts.push(Context { cold: stacks.cold[sample], bytes, sample: Some(sample) });
-            program.context_frames.push(stacks.frames[sample][own_frames..].iter().copied());
+        for &Share {
+            sample,
+            own_frames,
+            bytes,
+        } in shares
+        {
+            program.contexts.push(Context {
+                cold: stacks.cold[sample],
+                bytes,
+                sample: Some(sample),
+            });
+            program
+                .context_frames
+                .push(stacks.frames[sample][own_frames..].iter().copied());
         }
-        program.allocations[allocation].contexts = IdRange { start, end: program.contexts.next_id() };
-        let frames = if let [prefix] = own[allocation][..] { stacks.frames_of(prefix) } else { &[] };
+        program.allocations[allocation].contexts = IdRange {
+            start,
+            end: program.contexts.next_id(),
+        };
+        let frames = if let [prefix] = own[allocation][..] {
+            stacks.frames_of(prefix)
+        } else {
+            &[]
+        };
         program.allocation_frames.push(frames.iter().copied());
     }
 }
@@ -142,23 +212,36 @@ fn staleness(
     stacks: &Stacks,
     placements: &Arena<SampleId, Placement>,
 ) -> Option<Warning> {
-    let (found, all) = (own.rows().iter().filter(|prefixes| !prefixes.is_empty()).count() as u128, own.len() as u128);
+    let (found, all) = (
+        own.rows()
+            .iter()
+            .filter(|prefixes| !prefixes.is_empty())
+            .count() as u128,
+        own.len() as u128,
+    );
     let bytes = |&sample: &SampleId| u128::from(stacks.profile.samples[sample].counters.bytes);
     let total: u128 = stacks.sorted.iter().map(bytes).sum();
-    let matched: u128 =
-        stacks.sorted.iter().filter(|&&sample| placements[sample] != Placement::Unmatched).map(bytes).sum();
+    let matched: u128 = stacks
+        .sorted
+        .iter()
+        .filter(|&&sample| placements[sample] != Placement::Unmatched)
+        .map(bytes)
+        .sum();
     let message = format!(
         "the profile may be stale or of another program: it has {found} of the {all} allocations that the objects list for cloning, and {}% of its bytes match \
          the objects",
         matched * 100 / total.max(1)
     );
     let remedy = "send all the objects, and the profile that they were compiled with";
-    (found * 100 < all * FRESH_PERCENT || matched * 2 < total).then(|| Warning::new("stale_profile", message, remedy))
+    (found * 100 < all * FRESH_PERCENT || matched * 2 < total)
+        .then(|| Warning::new("stale_profile", message, remedy))
 }
 
 fn ambiguity(program: &Program, own: &Arena<AllocationId, Vec<Prefix>>) -> Option<Warning> {
-    let functions =
-        own.iter().filter(|(_, prefixes)| prefixes.len() > 1).map(|(id, _)| program.allocations[id].function);
+    let functions = own
+        .iter()
+        .filter(|(_, prefixes)| prefixes.len() > 1)
+        .map(|(id, _)| program.allocations[id].function);
     let functions = Vec::from_iter(functions);
     let message = format!(
         "{} allocations fit more than one place in the profile (in {}), so each is planned for all its \
@@ -173,11 +256,18 @@ fn ambiguity(program: &Program, own: &Arena<AllocationId, Vec<Prefix>>) -> Optio
 fn collisions(program: &Program, namesakes: BTreeSet<FunctionId>) -> Option<Warning> {
     let remedy = "compile with -funique-internal-linkage-names, both to profile and to optimize";
     (!namesakes.is_empty()).then(|| {
-        let message = format!("the profile cannot tell apart the functions of one name: {}", names(program, namesakes));
+        let message = format!(
+            "the profile cannot tell apart the functions of one name: {}",
+            names(program, namesakes)
+        );
         Warning::new("name_collision", message, remedy)
     })
 }
 
 fn names(program: &Program, functions: BTreeSet<FunctionId>) -> String {
-    some_of(&Vec::from_iter(functions.into_iter().map(|function| program.functions[function].name.to_string())))
+    some_of(&Vec::from_iter(
+        functions
+            .into_iter()
+            .map(|function| program.functions[function].name.to_string()),
+    ))
 }

@@ -34,33 +34,56 @@ struct Host {
 }
 
 impl<'a> Hosts<'a> {
-    pub fn new(program: &'a Program, objects: &Objects, origins: &[Origin], stacks: &'a Stacks) -> Self {
-        let mut names = Arena::<FunctionId, SmallVec<_>>::filled(SmallVec::new(), program.functions.len());
-        program.aliases.iter().for_each(|&(alias, function)| names[function].push(alias));
+    pub fn new(
+        program: &'a Program,
+        objects: &Objects,
+        origins: &[Origin],
+        stacks: &'a Stacks,
+    ) -> Self {
+        let mut names =
+            Arena::<FunctionId, SmallVec<_>>::filled(SmallVec::new(), program.functions.len());
+        program
+            .aliases
+            .iter()
+            .for_each(|&(alias, function)| names[function].push(alias));
         let mut by_name = Map::<Guid, Host>::default();
         for origin in origins {
             let module = &objects.modules[origin.module];
-            let (definition, edges) = (&module.definitions[origin.definition], &module.edges[origin.definition]);
+            let (definition, edges) = (
+                &module.definitions[origin.definition],
+                &module.edges[origin.definition],
+            );
             let own = &mut names[origin.function];
             own.push(profile_name(module, definition.symbol));
             // A function that was merged or renamed keeps its old name in its frames.
             let calls = program.functions[origin.function].calls.ids();
-            own.extend(calls.filter_map(|call| stacks.functions[*program.call_frames[call].last()?]));
+            own.extend(
+                calls.filter_map(|call| stacks.functions[*program.call_frames[call].last()?]),
+            );
             own.sort_unstable();
             own.dedup();
 
-            let mut recorded = Vec::from_iter(definition.sites.ids().map(|site| module.site_callees[site]));
+            let mut recorded =
+                Vec::from_iter(definition.sites.ids().map(|site| module.site_callees[site]));
             recorded.sort_unstable();
-            let unrecorded = edges.iter().filter(|edge| recorded.binary_search(&edge.callee).is_err());
-            let unrecorded = Vec::from_iter(unrecorded.map(|edge| profile_name(module, edge.callee)));
+            let unrecorded = edges
+                .iter()
+                .filter(|edge| recorded.binary_search(&edge.callee).is_err());
+            let unrecorded =
+                Vec::from_iter(unrecorded.map(|edge| profile_name(module, edge.callee)));
             for &name in own.iter() {
                 let host = by_name.entry(name).or_default();
-                host.allocates |= edges.iter().any(|edge| takes_a_hint(module.name_bytes(edge.callee)));
+                host.allocates |= edges
+                    .iter()
+                    .any(|edge| takes_a_hint(module.name_bytes(edge.callee)));
                 host.calls_indirectly |= definition.has_indirect_calls;
                 host.unrecorded_callees.extend(&unrecorded);
             }
         }
-        let firsts = program.call_frames.iter().filter_map(|(call, frames)| Some((*frames.first()?, call)));
+        let firsts = program
+            .call_frames
+            .iter()
+            .filter_map(|(call, frames)| Some((*frames.first()?, call)));
         let by_first_frame = Lists::grouped(program.frames.len(), firsts);
         let mut hosts = Self {
             program,
@@ -70,13 +93,19 @@ impl<'a> Hosts<'a> {
             by_first_frame,
             inlined: Arena::filled(false, program.frames.len()),
         };
-        program.call_frames.iter().for_each(|(_, frames)| hosts.note_inlined(frames));
+        program
+            .call_frames
+            .iter()
+            .for_each(|(_, frames)| hosts.note_inlined(frames));
         hosts
     }
 
     /// Takes in the frames of one machine call.
     pub fn note_inlined(&mut self, frames: &[FrameId]) {
-        frames.iter().skip(1).for_each(|&frame| self.inlined[frame] = true);
+        frames
+            .iter()
+            .skip(1)
+            .for_each(|&frame| self.inlined[frame] = true);
     }
 
     pub fn names(&self, function: FunctionId) -> &[Guid] {
@@ -85,18 +114,24 @@ impl<'a> Hosts<'a> {
 
     /// The recorded calls with which `frames` can begin.
     pub fn calls_at(&self, frames: &[FrameId]) -> impl Iterator<Item = CallId> {
-        let calls = frames.first().map_or(&[][..], |&first| &self.by_first_frame[first]);
-        calls
-            .iter()
-            .copied()
-            .filter(move |&call| self.program.call_frames[call].iter().zip(frames).all(|(a, b)| a == b))
+        let calls = frames
+            .first()
+            .map_or(&[][..], |&first| &self.by_first_frame[first]);
+        calls.iter().copied().filter(move |&call| {
+            self.program.call_frames[call]
+                .iter()
+                .zip(frames)
+                .all(|(a, b)| a == b)
+        })
     }
 
     /// Whether these frames end in a call that is still there, so that what lies within it was not inlined.
     pub fn end_in_a_call(&self, frames: &[FrameId]) -> bool {
         (1..frames.len()).any(|depth| {
             let (inner, outer) = (self.stacks.functions[frames[depth - 1]], &frames[depth..]);
-            let whole = self.calls_at(outer).filter(|&call| self.program.call_frames[call].len() == outer.len());
+            let whole = self
+                .calls_at(outer)
+                .filter(|&call| self.program.call_frames[call].len() == outer.len());
             let mut callees = whole.filter_map(|call| self.program.calls[call].callee);
             callees.any(|callee| inner.is_some_and(|inner| self.names[callee].contains(&inner)))
         })
@@ -126,9 +161,13 @@ impl<'a> Hosts<'a> {
                 }
             }
             if let Some(host) = host(depth).filter(|host| host.allocates)
-                && !self.stacks.has_both_types(self.stacks.prefix(position, depth + 1))
+                && !self
+                    .stacks
+                    .has_both_types(self.stacks.prefix(position, depth + 1))
                 && (own.is_none()
-                    || !(0..depth).filter_map(function).any(|inner| host.unrecorded_callees.contains(&inner)))
+                    || !(0..depth)
+                        .filter_map(function)
+                        .any(|inner| host.unrecorded_callees.contains(&inner)))
             {
                 return true;
             }
@@ -138,9 +177,15 @@ impl<'a> Hosts<'a> {
 
     /// Clang gives a call from inlined code only those frames that the profile has, so unrelated calls can share them.
     fn may_lead_to(&self, call: CallId, inner: &[FrameId]) -> bool {
-        self.program.calls[call].callee.map(|callee| &self.program.functions[callee]).is_none_or(|callee| {
-            callee.defined || inner.iter().any(|&frame| self.stacks.functions[frame] == Some(callee.guid))
-        })
+        self.program.calls[call]
+            .callee
+            .map(|callee| &self.program.functions[callee])
+            .is_none_or(|callee| {
+                callee.defined
+                    || inner
+                        .iter()
+                        .any(|&frame| self.stacks.functions[frame] == Some(callee.guid))
+            })
     }
 
     /// How many of a stack's frames the allocation and recorded calls account for, or at least `MOST_INLINED`.
@@ -153,7 +198,10 @@ impl<'a> Hosts<'a> {
             }
             // Recursion that became a loop repeats a frame without a call.
             let looped = (stack[depth] == stack[depth - 1]).then_some(1);
-            for length in self.calls_at(&stack[depth..]).map(|call| self.program.call_frames[call].len()).chain(looped)
+            for length in self
+                .calls_at(&stack[depth..])
+                .map(|call| self.program.call_frames[call].len())
+                .chain(looped)
             {
                 end = end.max(depth + length);
                 reached[(depth + length).min(MOST_INLINED)] = true;
@@ -170,10 +218,14 @@ fn profile_name(module: &Module, symbol: SymbolId) -> Guid {
     }
     let name = module.name_of(symbol);
     guid(
-        [".llvm.", ".specialized.", ".cold."].iter().fold(&*name, |name, mark| name.split(mark).next().unwrap_or(name)),
+        [".llvm.", ".specialized.", ".cold."]
+            .iter()
+            .fold(&*name, |name, mark| name.split(mark).next().unwrap_or(name)),
     )
 }
 
 fn takes_a_hint(name: &[u8]) -> bool {
-    [&b"_Znwm"[..], b"_Znam", b"__size_returning_new"].iter().any(|prefix| name.starts_with(prefix))
+    [&b"_Znwm"[..], b"_Znam", b"__size_returning_new"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
 }

@@ -49,10 +49,19 @@ impl Linking {
         let mut shown = Map::default();
         let mut linked = vec![false; objects.modules.len()];
         for link in &objects.links {
-            let modules: Vec<_> = link.modules.iter().map(|&hash| objects.module_with(hash)).collect();
-            modules.iter().flatten().for_each(|module| linked[module.0 as usize] = true);
+            let modules: Vec<_> = link
+                .modules
+                .iter()
+                .map(|&hash| objects.module_with(hash))
+                .collect();
+            modules
+                .iter()
+                .flatten()
+                .for_each(|module| linked[module.0 as usize] = true);
             shown.extend(
-                link.copies.iter().filter_map(|copy| Some(((modules[copy.module as usize]?, copy.guid), copy))),
+                link.copies
+                    .iter()
+                    .filter_map(|copy| Some(((modules[copy.module as usize]?, copy.guid), copy))),
             );
         }
         let by_linkage = |module: ModuleId, linkage| match (linked[module.0 as usize], linkage) {
@@ -69,11 +78,17 @@ impl Linking {
                 let rank = match shown.get(&(id, guid)) {
                     _ if definition.linkage == Linkage::AvailableExternally => continue,
                     _ if pinned.get(&guid) == Some(&id) => Rank::Pinned,
-                    Some(copy) if definition.is_discarded(copy.linkage, copy.has_records) => Rank::Discarded,
+                    Some(copy) if definition.is_discarded(copy.linkage, copy.has_records) => {
+                        Rank::Discarded
+                    }
                     Some(copy) if copy.has_records => Rank::Proven,
                     _ => by_linkage(id, definition.linkage),
                 };
-                let copy = Prevailing { module: id, body: Body::Function(definition_id), rank };
+                let copy = Prevailing {
+                    module: id,
+                    body: Body::Function(definition_id),
+                    rank,
+                };
                 linking.offer(linking.name(id, definition.symbol), copy);
             }
         }
@@ -83,17 +98,27 @@ impl Linking {
                 // An index does not say which alias prevails. But a module whose weak aliasee lost to another weak
                 // copy was loaded after that copy's module, so its weak alias loses to one there.
                 let loaded_late = alias.linkage == Linkage::Weak
-                    && linking.function(aliasee).is_some_and(|(winner, definition)| {
-                        winner != id && objects.modules[winner].definitions[definition].linkage == Linkage::Weak
-                    });
+                    && linking
+                        .function(aliasee)
+                        .is_some_and(|(winner, definition)| {
+                            winner != id
+                                && objects.modules[winner].definitions[definition].linkage
+                                    == Linkage::Weak
+                        });
                 let rank = match alias.linkage {
                     _ if loaded_late => Rank::Discarded,
-                    Linkage::Strong | Linkage::Local if pinned.get(&linking.guids[aliasee]) == Some(&id) => {
+                    Linkage::Strong | Linkage::Local
+                        if pinned.get(&linking.guids[aliasee]) == Some(&id) =>
+                    {
                         Rank::Pinned
                     }
                     linkage => by_linkage(id, linkage),
                 };
-                let copy = Prevailing { module: id, body: Body::AliasOf(aliasee), rank };
+                let copy = Prevailing {
+                    module: id,
+                    body: Body::AliasOf(aliasee),
+                    rank,
+                };
                 linking.offer(linking.name(id, alias.symbol), copy);
             }
         }
@@ -103,13 +128,30 @@ impl Linking {
     /// Gives every symbol of every module its name, with one lookup.
     fn intern(objects: &Objects) -> Self {
         let mut by_guid = Map::default();
-        by_guid.reserve(objects.modules.rows().iter().map(|module| module.symbols.len()).max().unwrap_or(0));
+        by_guid.reserve(
+            objects
+                .modules
+                .rows()
+                .iter()
+                .map(|module| module.symbols.len())
+                .max()
+                .unwrap_or(0),
+        );
         let (mut guids, mut names) = (Arena::default(), Arena::default());
         for module in objects.modules.rows() {
-            let name = |symbol: &Symbol| *by_guid.entry(symbol.guid).or_insert_with(|| guids.push(symbol.guid));
+            let name = |symbol: &Symbol| {
+                *by_guid
+                    .entry(symbol.guid)
+                    .or_insert_with(|| guids.push(symbol.guid))
+            };
             names.push(module.symbols.rows().iter().map(name).collect());
         }
-        Self { copies: Arena::filled(None, guids.len()), by_guid, guids, names }
+        Self {
+            copies: Arena::filled(None, guids.len()),
+            by_guid,
+            guids,
+            names,
+        }
     }
 
     fn offer(&mut self, name: NameId, copy: Prevailing) {
@@ -133,22 +175,36 @@ impl Linking {
 
     /// The body that runs under this name, unless it is an alias or is in none of the objects.
     pub fn function(&self, name: NameId) -> Option<(ModuleId, DefinitionId)> {
-        let Prevailing { module, body: Body::Function(definition), rank } = self.copies[name]? else { return None };
+        let Prevailing {
+            module,
+            body: Body::Function(definition),
+            rank,
+        } = self.copies[name]?
+        else {
+            return None;
+        };
         (rank != Rank::Discarded).then_some((module, definition))
     }
 
     /// The function whose clones this alias has too. The back end clones an alias only beside its aliasee, so one
     /// that prevails in another module than its aliasee has none.
     pub fn aliasee(&self, alias: NameId) -> Option<NameId> {
-        let Prevailing { module, body: Body::AliasOf(aliasee), .. } = self.copies[alias]? else { return None };
+        let Prevailing {
+            module,
+            body: Body::AliasOf(aliasee),
+            ..
+        } = self.copies[alias]?
+        else {
+            return None;
+        };
         (self.function(aliasee)?.0 == module).then_some(aliasee)
     }
 
     /// The function that a module's symbol stands for; `None` for a local one whose GUID another module has taken.
     pub fn callee(&self, id: ModuleId, module: &Module, symbol: SymbolId) -> Option<NameId> {
         let name = self.name(id, symbol);
-        let taken =
-            module.symbols[symbol].kind == SymbolKind::Local && self.copies[name].is_some_and(|copy| copy.module != id);
+        let taken = module.symbols[symbol].kind == SymbolKind::Local
+            && self.copies[name].is_some_and(|copy| copy.module != id);
         (!taken).then(|| self.aliasee(name).unwrap_or(name))
     }
 }

@@ -20,37 +20,82 @@ use crate::profile::{Profile, Thresholds};
 
 /// The prevailing functions, with every allocation of their summaries in order. With a profile the allocations have
 /// its whole contexts, typed by `thresholds`; without one, the trimmed contexts that clang left in the objects.
-pub fn derive(mut objects: Objects, profile: Option<&Profile>, thresholds: Thresholds) -> Result<Derived, InputError> {
+pub fn derive(
+    mut objects: Objects,
+    profile: Option<&Profile>,
+    thresholds: Thresholds,
+) -> Result<Derived, InputError> {
     if objects.modules.is_empty() {
         let (cause, remedy) = match objects.links.is_empty() {
-            true => ("no member of the archive has a ThinLTO summary", "compile with -flto=thin"),
-            false => ("an index has no names and no contexts", "send the objects that were linked as well"),
+            true => (
+                "no member of the archive has a ThinLTO summary",
+                "compile with -flto=thin",
+            ),
+            false => (
+                "an index has no names and no contexts",
+                "send the objects that were linked as well",
+            ),
         };
-        let file = objects.links.first().map(|link| &link.name).or(objects.left_out.first());
-        return Err(InputError { file: file.cloned(), ..InputError::new("no_objects", cause, remedy) });
+        let file = objects
+            .links
+            .first()
+            .map(|link| &link.name)
+            .or(objects.left_out.first());
+        return Err(InputError {
+            file: file.cloned(),
+            ..InputError::new("no_objects", cause, remedy)
+        });
     }
     let linking = Linking::new(&objects, &Map::default());
     let assembled = assemble::assemble(&mut objects, &linking);
-    let mut derived = Derived { warnings: link_warnings(&objects, &assembled), ..Derived::default() };
+    let mut derived = Derived {
+        warnings: link_warnings(&objects, &assembled),
+        ..Derived::default()
+    };
     derived.program = assembled.program;
     match profile {
-        Some(profile) => attach::attach(&mut derived, &objects, &assembled.origins, profile, thresholds),
+        Some(profile) => attach::attach(
+            &mut derived,
+            &objects,
+            &assembled.origins,
+            profile,
+            thresholds,
+        ),
         None => {
-            let mut sizes = derived.program.contexts.rows().iter().map(|context| context.bytes);
-            if sizes.try_fold(0, u64::checked_add).is_none_or(|total| total > i64::MAX as u64) {
-                let cause = "the sizes of the objects' contexts add up to more than any memory holds";
-                return Err(InputError::new("bad_bitcode", cause, "build the objects again"));
+            let mut sizes = derived
+                .program
+                .contexts
+                .rows()
+                .iter()
+                .map(|context| context.bytes);
+            if sizes
+                .try_fold(0, u64::checked_add)
+                .is_none_or(|total| total > i64::MAX as u64)
+            {
+                let cause =
+                    "the sizes of the objects' contexts add up to more than any memory holds";
+                return Err(InputError::new(
+                    "bad_bitcode",
+                    cause,
+                    "build the objects again",
+                ));
             }
             derived.warnings.extend(warnings_without_profile(&objects));
         }
     }
-    derived.warnings.extend(indirect_target_warning(&derived.program, &assembled.doubtful_calls));
+    derived.warnings.extend(indirect_target_warning(
+        &derived.program,
+        &assembled.doubtful_calls,
+    ));
     Ok(derived)
 }
 
 fn link_warnings(objects: &Objects, assembled: &assemble::Assembled) -> Vec<Warning> {
-    let foreign =
-        objects.links.iter().filter(|link| link.modules.iter().any(|&hash| objects.module_with(hash).is_none()));
+    let foreign = objects.links.iter().filter(|link| {
+        link.modules
+            .iter()
+            .any(|&hash| objects.module_with(hash).is_none())
+    });
     let lists = [
         (
             "no_summary",
@@ -72,7 +117,9 @@ fn link_warnings(objects: &Objects, assembled: &assemble::Assembled) -> Vec<Warn
         ),
     ];
     let mut warnings: Vec<_> = (lists.into_iter().filter(|(_, names, ..)| !names.is_empty()))
-        .map(|(code, names, message, remedy)| Warning::new(code, format!("{message}: {}", some_of(&names)), remedy))
+        .map(|(code, names, message, remedy)| {
+            Warning::new(code, format!("{message}: {}", some_of(&names)), remedy)
+        })
         .collect();
     if assembled.program.allocations.is_empty() {
         warnings.push(Warning::new(
@@ -85,19 +132,38 @@ fn link_warnings(objects: &Objects, assembled: &assemble::Assembled) -> Vec<Warn
 }
 
 fn indirect_target_warning(program: &Program, doubtful_calls: &Set<FrameId>) -> Option<Warning> {
-    let contexts = program.contexts.iter().filter(|(_, context)| !doubtful_calls.is_empty() && context.cold);
+    let contexts = program
+        .contexts
+        .iter()
+        .filter(|(_, context)| !doubtful_calls.is_empty() && context.cold);
     let count = contexts
-        .filter(|&(id, _)| program.context_frames[id].iter().any(|frame| doubtful_calls.contains(frame)))
+        .filter(|&(id, _)| {
+            program.context_frames[id]
+                .iter()
+                .any(|frame| doubtful_calls.contains(frame))
+        })
         .count();
     let message = format!(
         "{count} cold contexts run through indirect calls whose profiled targets are in other modules: the plan counts \
          on those calls, but clang redirects them only if the thin link imports the target"
     );
-    (count > 0).then(|| Warning::new("indirect_targets", message, "send the *.thinlto.bc indexes too"))
+    (count > 0).then(|| {
+        Warning::new(
+            "indirect_targets",
+            message,
+            "send the *.thinlto.bc indexes too",
+        )
+    })
 }
 
 fn warnings_without_profile(objects: &Objects) -> Vec<Warning> {
-    let contexts = || objects.modules.rows().iter().flat_map(|module| module.contexts.rows());
+    let contexts = || {
+        objects
+            .modules
+            .rows()
+            .iter()
+            .flat_map(|module| module.contexts.rows())
+    };
     let mut warnings = Vec::new();
     if contexts().next().is_some() {
         warnings.push(Warning::new(

@@ -156,20 +156,31 @@ impl Objects {
 
     /// Names those of the profile's functions that have no name yet, inlined ones included.
     pub fn name_functions(&self, profile: &mut Profile) {
-        let functions = profile.locations.rows().iter().map(|location| location.function);
-        let nameless: Set<Guid> = functions.filter(|function| !profile.symbols.contains_key(function)).collect();
+        let functions = profile
+            .locations
+            .rows()
+            .iter()
+            .map(|location| location.function);
+        let nameless: Set<Guid> = functions
+            .filter(|function| !profile.symbols.contains_key(function))
+            .collect();
         if nameless.is_empty() {
             return;
         }
         let found: Vec<(Guid, &[u8])> = (self.modules.rows().par_iter())
             .flat_map_iter(|module| {
                 let declared = module.symbols.ids().map(|symbol| module.name_bytes(symbol));
-                declared.chain(module.debug_names.split(|&byte| byte == 0)).map(|name| (guid(name), name))
+                declared
+                    .chain(module.debug_names.split(|&byte| byte == 0))
+                    .map(|name| (guid(name), name))
             })
             .filter(|(function, _)| nameless.contains(function))
             .collect();
         for (function, name) in found {
-            let named = || profile::Symbol { name: String::from_utf8_lossy(name).into(), ..Default::default() };
+            let named = || profile::Symbol {
+                name: String::from_utf8_lossy(name).into(),
+                ..Default::default()
+            };
             profile.symbols.entry(function).or_insert_with(named);
         }
     }
@@ -196,11 +207,16 @@ impl Definition {
     /// aliasee keeps its own, and a local function that another module calls is written as available externally.
     pub fn is_discarded(&self, linkage_in_index: Linkage, has_records_in_index: bool) -> bool {
         self.linkage != Linkage::Local
-            && (linkage_in_index == Linkage::AvailableExternally || self.has_records() && !has_records_in_index)
+            && (linkage_in_index == Linkage::AvailableExternally
+                || self.has_records() && !has_records_in_index)
     }
 }
 
 pub fn too_many_frames() -> InputError {
     let cause = format!("the objects' contexts have more than {MOST_FRAMES} frames");
-    InputError::new("too_large", cause, "send the objects of one executable at a time")
+    InputError::new(
+        "too_large",
+        cause,
+        "send the objects of one executable at a time",
+    )
 }

@@ -22,7 +22,8 @@ pub fn find(
 ) -> Arena<AllocationId, Vec<Prefix>> {
     let trie = ContextTrie::new(program, hosts);
     let mut scorer = Scorer::new(program, full_ids, stacks);
-    let mut fits: Arena<AllocationId, Vec<Fit>> = Arena::filled(Vec::new(), program.allocations.len());
+    let mut fits: Arena<AllocationId, Vec<Fit>> =
+        Arena::filled(Vec::new(), program.allocations.len());
     for (position, depth) in stacks.prefixes() {
         let function = stacks.functions[stacks.at(position)[depth - 1]];
         if let Some(&root) = function.and_then(|function| trie.roots.get(&function)) {
@@ -64,8 +65,14 @@ fn choose(mut fits: Arena<AllocationId, Vec<Fit>>) -> Arena<AllocationId, Vec<Pr
     fits.rows_mut().iter_mut().for_each(keep_best_by_frames);
     let has_ids = |fits: &[Fit]| fits.iter().any(|fit| fit.full_ids > 0);
     // With another run's profile, or other thresholds than clang's, types would pick the wrong prefixes.
-    let unsettled = || fits.rows().iter().filter(|fits| !fits.is_empty() && !has_ids(fits));
-    let disagreeing = unsettled().filter(|fits| !fits.iter().any(|fit| fit.agrees)).count();
+    let unsettled = || {
+        fits.rows()
+            .iter()
+            .filter(|fits| !fits.is_empty() && !has_ids(fits))
+    };
+    let disagreeing = unsettled()
+        .filter(|fits| !fits.iter().any(|fit| fit.agrees))
+        .count();
     let trust_types = disagreeing * 10 <= unsettled().count();
 
     let narrow = |fits: &mut Vec<Fit>, keep: &dyn Fn(&Fit) -> bool| {
@@ -79,24 +86,46 @@ fn choose(mut fits: Arena<AllocationId, Vec<Fit>>) -> Arena<AllocationId, Vec<Pr
         narrow(fits, &|fit| fit.has_both_types);
     }
     // What is one allocation's only place is unlikely to be another's too.
-    let taken: Set<Prefix> = chosen.rows().iter().filter(|fits| fits.len() == 1).map(|fits| fits[0].prefix).collect();
-    chosen.rows_mut().iter_mut().for_each(|fits| narrow(fits, &|fit| !taken.contains(&fit.prefix)));
+    let taken: Set<Prefix> = chosen
+        .rows()
+        .iter()
+        .filter(|fits| fits.len() == 1)
+        .map(|fits| fits[0].prefix)
+        .collect();
+    chosen
+        .rows_mut()
+        .iter_mut()
+        .for_each(|fits| narrow(fits, &|fit| !taken.contains(&fit.prefix)));
 
     // A place with both types is some allocation's, so if none has chosen it, their types have misled.
-    let claimed: Set<Prefix> = chosen.rows().iter().flatten().map(|fit| fit.prefix).collect();
+    let claimed: Set<Prefix> = chosen
+        .rows()
+        .iter()
+        .flatten()
+        .map(|fit| fit.prefix)
+        .collect();
     let is_orphan = |fit: &&Fit| fit.has_both_types && !claimed.contains(&fit.prefix);
-    let with_orphans =
-        |(id, own): (_, &Vec<Fit>)| own.iter().chain(fits[id].iter().filter(is_orphan)).map(|fit| fit.prefix).collect();
+    let with_orphans = |(id, own): (_, &Vec<Fit>)| {
+        own.iter()
+            .chain(fits[id].iter().filter(is_orphan))
+            .map(|fit| fit.prefix)
+            .collect()
+    };
     chosen.iter().map(with_orphans).collect()
 }
 
 fn keep_best_by_frames(fits: &mut Vec<Fit>) {
     // Of equals this takes the first, which is the shortest.
-    let by_ids =
-        fits.iter().rev().filter(|fit| fit.full_ids > 0).max_by_key(|fit| (fit.full_ids, fit.inlinable, fit.agrees));
+    let by_ids = fits
+        .iter()
+        .rev()
+        .filter(|fit| fit.full_ids > 0)
+        .max_by_key(|fit| (fit.full_ids, fit.inlinable, fit.agrees));
     if let Some(&fit) = by_ids {
         *fits = vec![fit];
-    } else if let Some((inlinable, most)) = fits.iter().map(|fit| (fit.inlinable, fit.contexts)).max() {
+    } else if let Some((inlinable, most)) =
+        fits.iter().map(|fit| (fit.inlinable, fit.contexts)).max()
+    {
         // Another run lacks some contexts, so the prefix with the most is not always the right one.
         fits.retain(|fit| fit.inlinable == inlinable && fit.contexts >= most - most / 4);
     }
@@ -114,19 +143,33 @@ struct ContextTrie {
 
 impl ContextTrie {
     fn new(program: &Program, hosts: &Hosts) -> Self {
-        let Self { mut roots, mut children, mut ending } = Self::default();
+        let Self {
+            mut roots,
+            mut children,
+            mut ending,
+        } = Self::default();
         for (id, allocation) in program.allocations.iter() {
             for &name in hosts.names(allocation.function) {
-                let root = *roots.entry(name).or_insert_with(|| ending.push(SmallVec::new()));
+                let root = *roots
+                    .entry(name)
+                    .or_insert_with(|| ending.push(SmallVec::new()));
                 for context in allocation.contexts.ids() {
-                    let end = program.context_frames[context].iter().fold(root, |node, &frame| {
-                        *children.entry((node, frame)).or_insert_with(|| ending.push(SmallVec::new()))
-                    });
+                    let end = program.context_frames[context]
+                        .iter()
+                        .fold(root, |node, &frame| {
+                            *children
+                                .entry((node, frame))
+                                .or_insert_with(|| ending.push(SmallVec::new()))
+                        });
                     ending[end].push((id, context));
                 }
             }
         }
-        Self { roots, children, ending }
+        Self {
+            roots,
+            children,
+            ending,
+        }
     }
 }
 
@@ -156,12 +199,29 @@ struct Scorer<'a> {
 }
 
 impl<'a> Scorer<'a> {
-    fn new(program: &'a Program, full_ids: &Lists<ContextId, StackHash>, stacks: &'a Stacks) -> Self {
-        let listed_ids: Set<_> =
-            full_ids.iter().flat_map(|(context, ids)| ids.iter().map(move |&id| (context, id))).collect();
-        let sample_ids = if listed_ids.is_empty() { Arena::default() } else { stacks.full_ids() };
+    fn new(
+        program: &'a Program,
+        full_ids: &Lists<ContextId, StackHash>,
+        stacks: &'a Stacks,
+    ) -> Self {
+        let listed_ids: Set<_> = full_ids
+            .iter()
+            .flat_map(|(context, ids)| ids.iter().map(move |&id| (context, id)))
+            .collect();
+        let sample_ids = if listed_ids.is_empty() {
+            Arena::default()
+        } else {
+            stacks.full_ids()
+        };
         let reached = Arena::filled([None; 2], program.contexts.len());
-        Self { program, stacks, listed_ids, sample_ids, tallies: Map::default(), reached }
+        Self {
+            program,
+            stacks,
+            listed_ids,
+            sample_ids,
+            tallies: Map::default(),
+            reached,
+        }
     }
 
     fn score(
@@ -178,7 +238,9 @@ impl<'a> Scorer<'a> {
             let (mut node, mut collapsed) = (root, false);
             // A summary has each run of one frame once.
             let used_up = rest.chunk_by(|a, b| a == b).all(|run| {
-                let Some(&child) = trie.children.get(&(node, run[0])) else { return false };
+                let Some(&child) = trie.children.get(&(node, run[0])) else {
+                    return false;
+                };
                 (node, collapsed) = (child, collapsed || run.len() > 1);
                 passed.push((node, collapsed));
                 true
@@ -192,9 +254,15 @@ impl<'a> Scorer<'a> {
                 }
             }
         }
-        self.tallies
-            .drain()
-            .map(move |(allocation, tally)| (allocation, Tally { uncovered: cold_stacks - tally.covered, ..tally }))
+        self.tallies.drain().map(move |(allocation, tally)| {
+            (
+                allocation,
+                Tally {
+                    uncovered: cold_stacks - tally.covered,
+                    ..tally
+                },
+            )
+        })
     }
 
     /// Records that a stack runs through a context.
@@ -206,9 +274,18 @@ impl<'a> Scorer<'a> {
         counts: bool,
         collapsed: bool,
     ) {
-        let (cold, listed_cold) = (self.stacks.cold[sample], self.program.contexts[context].cold);
-        let (tally, [any, typed]) = (self.tallies.entry(allocation).or_default(), &mut self.reached[context]);
-        let listed = !self.sample_ids.is_empty() && self.listed_ids.contains(&(context, self.sample_ids[sample]));
+        let (cold, listed_cold) = (
+            self.stacks.cold[sample],
+            self.program.contexts[context].cold,
+        );
+        let (tally, [any, typed]) = (
+            self.tallies.entry(allocation).or_default(),
+            &mut self.reached[context],
+        );
+        let listed = !self.sample_ids.is_empty()
+            && self
+                .listed_ids
+                .contains(&(context, self.sample_ids[sample]));
         tally.full_ids += u32::from(listed);
         tally.contexts += u32::from(any.replace(prefix) != Some(prefix));
         tally.typed += u32::from(cold == listed_cold && typed.replace(prefix) != Some(prefix));

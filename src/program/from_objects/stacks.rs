@@ -42,28 +42,56 @@ impl Prefix {
 
 impl<'a> Stacks<'a> {
     /// Adds the profile's frames to `table`.
-    pub fn new(profile: &'a Profile, thresholds: Thresholds, table: &mut Arena<FrameId, StackHash>) -> Self {
+    pub fn new(
+        profile: &'a Profile,
+        thresholds: Thresholds,
+        table: &mut Arena<FrameId, StackHash>,
+    ) -> Self {
         let mut ids: Map<StackHash, FrameId> = table.iter().map(|(id, &hash)| (hash, id)).collect();
-        let hashes: Vec<_> = profile.locations.rows().par_iter().map(|location| location.stack_hash()).collect();
-        let by_location: Arena<LocationId, FrameId> =
-            hashes.into_iter().map(|hash| *ids.entry(hash).or_insert_with(|| table.push(hash))).collect();
+        let hashes: Vec<_> = profile
+            .locations
+            .rows()
+            .par_iter()
+            .map(|location| location.stack_hash())
+            .collect();
+        let by_location: Arena<LocationId, FrameId> = hashes
+            .into_iter()
+            .map(|hash| *ids.entry(hash).or_insert_with(|| table.push(hash)))
+            .collect();
         let mut functions = Arena::filled(None, table.len());
-        by_location.iter().for_each(|(location, &frame)| functions[frame] = Some(profile.locations[location].function));
+        by_location.iter().for_each(|(location, &frame)| {
+            functions[frame] = Some(profile.locations[location].function)
+        });
 
         let mut frames = Lists::<SampleId, _>::default();
         for (_, stack) in profile.stacks.iter() {
             frames.push(stack.iter().map(|&location| by_location[location]));
         }
-        let cold: Arena<SampleId, _> =
-            profile.samples.rows().iter().map(|sample| thresholds.is_cold(&sample.counters)).collect();
-        let mut sorted: Vec<_> = profile.samples.ids().filter(|&id| profile.samples[id].obstacle.is_none()).collect();
+        let cold: Arena<SampleId, _> = profile
+            .samples
+            .rows()
+            .iter()
+            .map(|sample| thresholds.is_cold(&sample.counters))
+            .collect();
+        let mut sorted: Vec<_> = profile
+            .samples
+            .ids()
+            .filter(|&id| profile.samples[id].obstacle.is_none())
+            .collect();
         sorted.par_sort_unstable_by_key(|&sample| (&frames[sample], sample));
         let mut cold_before = vec![0];
         cold_before.extend(sorted.iter().scan(0, |count, &sample| {
             *count += u32::from(cold[sample]);
             Some(*count)
         }));
-        Self { profile, frames, functions, cold, sorted, cold_before }
+        Self {
+            profile,
+            frames,
+            functions,
+            cold,
+            sorted,
+            cold_before,
+        }
     }
 
     pub fn at(&self, position: usize) -> &[FrameId] {
@@ -86,10 +114,18 @@ impl<'a> Stacks<'a> {
     /// Each distinct prefix once, as the first position that has it and its depth.
     pub fn prefixes(&self) -> impl Iterator<Item = (usize, usize)> {
         (0..self.sorted.len()).flat_map(|position| {
-            let (stack, before) =
-                (self.at(position), position.checked_sub(1).map_or(&[][..], |before| self.at(before)));
-            let shared =
-                stack.iter().zip(before).take(MOST_INLINED).take_while(|(ours, theirs)| ours == theirs).count();
+            let (stack, before) = (
+                self.at(position),
+                position
+                    .checked_sub(1)
+                    .map_or(&[][..], |before| self.at(before)),
+            );
+            let shared = stack
+                .iter()
+                .zip(before)
+                .take(MOST_INLINED)
+                .take_while(|(ours, theirs)| ours == theirs)
+                .count();
             (shared + 1..=stack.len().min(MOST_INLINED)).map(move |depth| (position, depth))
         })
     }
@@ -100,11 +136,25 @@ impl<'a> Stacks<'a> {
     }
 
     pub fn full_ids(&self) -> Arena<SampleId, StackHash> {
-        let Profile { locations, stacks, samples, .. } = self.profile;
+        let Profile {
+            locations,
+            stacks,
+            samples,
+            ..
+        } = self.profile;
         let full_id = |sample: u32| {
-            let stack = stacks[SampleId(sample)].iter().map(|&location| locations[location]);
-            hash::stack_hash(stack.map(|location| (location.function, location.line_offset, location.column)))
+            let stack = stacks[SampleId(sample)]
+                .iter()
+                .map(|&location| locations[location]);
+            hash::stack_hash(
+                stack.map(|location| (location.function, location.line_offset, location.column)),
+            )
         };
-        Vec::into((0..samples.len() as u32).into_par_iter().map(full_id).collect())
+        Vec::into(
+            (0..samples.len() as u32)
+                .into_par_iter()
+                .map(full_id)
+                .collect(),
+        )
     }
 }

@@ -27,21 +27,36 @@ struct Body {
 /// Lists the allocations that have both types, with the calls that their contexts run through.
 pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
     let mut sites = Sites::default();
-    let hintable = profile.stacks.iter().filter(|&(sample, _)| profile.samples[sample].obstacle.is_none());
-    let owned = hintable.filter_map(|(sample, stack)| Some((sites.run(profile.runs(stack).next()?), sample)));
+    let hintable = profile
+        .stacks
+        .iter()
+        .filter(|&(sample, _)| profile.samples[sample].obstacle.is_none());
+    let owned = hintable
+        .filter_map(|(sample, stack)| Some((sites.run(profile.runs(stack).next()?), sample)));
     let owned: Vec<_> = owned.collect();
-    let contexts: Lists<RunId, SampleId> = Lists::grouped(sites.frames.len(), owned.iter().copied());
+    let contexts: Lists<RunId, SampleId> =
+        Lists::grouped(sites.frames.len(), owned.iter().copied());
     let is_cold = |sample: SampleId| thresholds.is_cold(&profile.samples[sample].counters);
 
     let mut bodies: BTreeMap<Guid, Body> = BTreeMap::new();
     let mut placements = Arena::filled(Placement::Obstructed, profile.samples.len());
     for (run, samples) in contexts.iter() {
-        let mixed = samples.iter().any(|&sample| is_cold(sample) != is_cold(samples[0]));
-        samples
+        let mixed = samples
             .iter()
-            .for_each(|&sample| placements[sample] = if mixed { Placement::Planned } else { Placement::Settled });
+            .any(|&sample| is_cold(sample) != is_cold(samples[0]));
+        samples.iter().for_each(|&sample| {
+            placements[sample] = if mixed {
+                Placement::Planned
+            } else {
+                Placement::Settled
+            }
+        });
         if mixed {
-            bodies.entry(sites.owner(profile, run)).or_default().allocations.push(run);
+            bodies
+                .entry(sites.owner(profile, run))
+                .or_default()
+                .allocations
+                .push(run);
         }
     }
     if !bodies.is_empty() {
@@ -49,23 +64,43 @@ pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
     }
     let calls = sites.needed_calls(profile);
     for call in &calls {
-        bodies.entry(sites.owner(profile, call.run)).or_default().calls.push((call.callee, call.run));
+        bodies
+            .entry(sites.owner(profile, call.run))
+            .or_default()
+            .calls
+            .push((call.callee, call.run));
     }
     // A tail call that leads elsewhere is listed too, since it may make a chain ambiguous.
-    for (caller, callee) in
-        profile.tail_calls_from(calls.iter().filter(|call| !call.assumed).filter_map(|call| call.callee))
-    {
+    for (caller, callee) in profile.tail_calls_from(
+        calls
+            .iter()
+            .filter(|call| !call.assumed)
+            .filter_map(|call| call.callee),
+    ) {
         bodies.entry(caller).or_default().tail_calls.push(callee);
     }
 
-    let mut writer =
-        Writer { profile, builder: ProgramBuilder::default(), frames: Arena::filled(None, profile.locations.len()) };
+    let mut writer = Writer {
+        profile,
+        builder: ProgramBuilder::default(),
+        frames: Arena::filled(None, profile.locations.len()),
+    };
     let ids: Vec<_> = bodies.keys().map(|&guid| writer.function(guid)).collect();
     for (id, body) in ids.into_iter().zip(bodies.values()) {
         writer.builder.define(id);
-        let calls = body.calls.iter().map(|&(callee, run)| (callee, sites.frames[run]));
-        for (callee, frames) in calls.chain(body.tail_calls.iter().map(|&callee| (Some(callee), &[][..]))) {
-            let (callee, frames) = (callee.map(|guid| writer.function(guid)), writer.frames(frames));
+        let calls = body
+            .calls
+            .iter()
+            .map(|&(callee, run)| (callee, sites.frames[run]));
+        for (callee, frames) in calls.chain(
+            body.tail_calls
+                .iter()
+                .map(|&callee| (Some(callee), &[][..])),
+        ) {
+            let (callee, frames) = (
+                callee.map(|guid| writer.function(guid)),
+                writer.frames(frames),
+            );
             writer.builder.call(callee, &frames);
         }
         for &run in &body.allocations {
@@ -74,19 +109,32 @@ pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
             for &sample in &contexts[run] {
                 let bytes = profile.samples[sample].counters.bytes;
                 let frames = writer.frames(&profile.stacks[sample][own.len()..]);
-                writer.builder.context(Context { cold: is_cold(sample), bytes, sample: Some(sample) }, frames);
+                writer.builder.context(
+                    Context {
+                        cold: is_cold(sample),
+                        bytes,
+                        sample: Some(sample),
+                    },
+                    frames,
+                );
             }
         }
     }
     let assumed = calls.iter().filter(|call| call.assumed).count();
     let warnings = Vec::from_iter((assumed > 0).then(|| assumed_direct(assumed, calls.len())));
-    Derived { program: writer.builder.finish(), placements, warnings }
+    Derived {
+        program: writer.builder.finish(),
+        placements,
+        warnings,
+    }
 }
 
 fn assumed_direct(assumed: usize, calls: usize) -> Warning {
-    let message =
-        format!("{assumed} of {calls} calls were assumed direct, because the profile shows one callee for each");
-    let remedy = "send the ThinLTO objects for the true calls, or the profiled executable for most of them";
+    let message = format!(
+        "{assumed} of {calls} calls were assumed direct, because the profile shows one callee for each"
+    );
+    let remedy =
+        "send the ThinLTO objects for the true calls, or the profiled executable for most of them";
     Warning::new("calls_assumed_direct", message, remedy)
 }
 
@@ -108,8 +156,10 @@ impl Writer<'_> {
     }
 
     fn frames(&mut self, locations: &[LocationId]) -> Vec<FrameId> {
-        let frame =
-            |&id| *self.frames[id].get_or_insert_with(|| self.builder.frame(self.profile.locations[id].stack_hash()));
+        let frame = |&id| {
+            *self.frames[id]
+                .get_or_insert_with(|| self.builder.frame(self.profile.locations[id].stack_hash()))
+        };
         locations.iter().map(frame).collect()
     }
 }

@@ -57,10 +57,18 @@ impl<'a> Sites<'a> {
         for (sample, stack) in profile.stacks.iter() {
             // Stacks are sorted, so the inner calls have mostly been noted for the stack before.
             let planned = is_planned(sample);
-            let shared = shared_start(std::mem::replace(&mut previous[usize::from(planned)], stack), stack);
-            let start = stack[..shared].iter().rposition(|&frame| !profile.locations[frame].inlined).unwrap_or(0);
+            let shared = shared_start(
+                std::mem::replace(&mut previous[usize::from(planned)], stack),
+                stack,
+            );
+            let start = stack[..shared]
+                .iter()
+                .rposition(|&frame| !profile.locations[frame].inlined)
+                .unwrap_or(0);
             let mut runs = profile.runs(&stack[start..]);
-            let Some(mut callee) = runs.next().map(|frames| owner(profile, frames)) else { continue };
+            let Some(mut callee) = runs.next().map(|frames| owner(profile, frames)) else {
+                continue;
+            };
             for frames in runs {
                 let run = self.run(frames);
                 let (seen, needed) = &mut self.below[run];
@@ -79,20 +87,38 @@ impl<'a> Sites<'a> {
             }
         }
         // All inlined copies of a virtual call are indirect, even one that happens to meet a single class.
-        let source = |run: RunId| Location { inlined: false, ..profile.locations[self.frames[run][0]] };
+        let source = |run: RunId| Location {
+            inlined: false,
+            ..profile.locations[self.frames[run][0]]
+        };
         let mut by_source = Map::default();
         for (run, &(seen, _)) in self.below.iter() {
-            by_source.entry(source(run)).and_modify(|all: &mut Seen| *all = all.and(seen)).or_insert(seen);
+            by_source
+                .entry(source(run))
+                .and_modify(|all: &mut Seen| *all = all.and(seen))
+                .or_insert(seen);
         }
         let mut calls = Vec::new();
         for (run, _) in self.below.iter().filter(|(_, (_, needed))| *needed) {
             let mut callees: Vec<_> = known[run].iter().map(|callee| callee.direct()).collect();
             callees.sort_unstable();
             callees.dedup();
-            calls.extend(callees.iter().map(|&callee| NeededCall { run, callee, assumed: false }));
+            calls.extend(callees.iter().map(|&callee| NeededCall {
+                run,
+                callee,
+                assumed: false,
+            }));
             if callees.is_empty() {
-                let callee = if let Seen::One(function) = by_source[&source(run)] { Some(function) } else { None };
-                calls.push(NeededCall { run, callee, assumed: callee.is_some() });
+                let callee = if let Seen::One(function) = by_source[&source(run)] {
+                    Some(function)
+                } else {
+                    None
+                };
+                calls.push(NeededCall {
+                    run,
+                    callee,
+                    assumed: callee.is_some(),
+                });
             }
         }
         calls

@@ -48,21 +48,46 @@ impl Wanted {
     pub fn downloads(&self) -> Result<Vec<Download>, String> {
         let mut downloads = Vec::new();
         let mut add = |route: &str, query, path: &Option<PathBuf>| {
-            downloads.extend(path.clone().map(|path| Download { route: route.into(), query, path }));
+            downloads.extend(path.clone().map(|path| Download {
+                route: route.into(),
+                query,
+                path,
+            }));
         };
-        for (route, path) in
-            [("report", &self.report), ("plan", &self.plan), ("program", &self.program), ("flat", &self.flat)]
-        {
+        for (route, path) in [
+            ("report", &self.report),
+            ("plan", &self.plan),
+            ("program", &self.program),
+            ("flat", &self.flat),
+        ] {
             add(route, Vec::new(), path);
         }
         add("graph.dot", to_query(&self.graph), &self.dot);
         for path in &self.profile {
-            let ending = PROFILE_ENDINGS.iter().find(|&&ending| path.extension() == Some(ending.as_ref()));
-            let unknown = || format!("--profile is {}; end it with .{}", path.display(), PROFILE_ENDINGS.join(", ."));
-            add(&format!("profile.{}", ending.ok_or_else(unknown)?), Vec::new(), &Some(path.clone()));
+            let ending = PROFILE_ENDINGS
+                .iter()
+                .find(|&&ending| path.extension() == Some(ending.as_ref()));
+            let unknown = || {
+                format!(
+                    "--profile is {}; end it with .{}",
+                    path.display(),
+                    PROFILE_ENDINGS.join(", .")
+                )
+            };
+            add(
+                &format!("profile.{}", ending.ok_or_else(unknown)?),
+                Vec::new(),
+                &Some(path.clone()),
+            );
         }
-        match downloads.iter().find(|download| !download.folder().is_dir()) {
-            Some(lost) => Err(format!("cannot write {}: its folder does not exist", lost.path.display())),
+        match downloads
+            .iter()
+            .find(|download| !download.folder().is_dir())
+        {
+            Some(lost) => Err(format!(
+                "cannot write {}: its folder does not exist",
+                lost.path.display()
+            )),
             None => Ok(downloads),
         }
     }
@@ -70,15 +95,23 @@ impl Wanted {
 
 impl Download {
     fn folder(&self) -> &Path {
-        self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
+        self.path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .unwrap_or(".".as_ref())
     }
 
     /// Writes nothing until the whole result has arrived.
     pub async fn run(&self, client: &Client, job: &str) -> Result<(), Error> {
-        let bar = progress_bar(0, "{spinner} {msg} {bytes} {bytes_per_sec}").with_message(self.route.clone());
+        let bar = progress_bar(0, "{spinner} {msg} {bytes} {bytes_per_sec}")
+            .with_message(self.route.clone());
         let fetch = async || {
             bar.reset();
-            let request = client.request(Method::GET, &format!("/v1/jobs/{job}/{}", self.route), &self.query);
+            let request = client.request(
+                Method::GET,
+                &format!("/v1/jobs/{job}/{}", self.route),
+                &self.query,
+            );
             let (mut response, mut whole) = (send(request).await?, tempfile::tempfile()?);
             while let Some(chunk) = response.chunk().await? {
                 whole.write_all(&chunk)?;
@@ -88,8 +121,11 @@ impl Download {
             Ok(whole)
         };
         let mut whole = client.retrying(&bar, fetch).await?;
-        let saved = std::fs::File::create(&self.path).and_then(|mut file| io::copy(&mut whole, &mut file));
-        saved.map_err(|error| io::Error::other(format!("cannot write {}: {error}", self.path.display())))?;
+        let saved =
+            std::fs::File::create(&self.path).and_then(|mut file| io::copy(&mut whole, &mut file));
+        saved.map_err(|error| {
+            io::Error::other(format!("cannot write {}: {error}", self.path.display()))
+        })?;
         Ok(())
     }
 }

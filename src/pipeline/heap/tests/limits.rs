@@ -4,7 +4,10 @@ use super::*;
 use crate::planner::MOST_VERSIONS;
 use crate::planner::partition::MOST_FOLDED_VERSIONS;
 
-const EVERYTHING: Extras = Extras { other_planner: true, graphs: true };
+const EVERYTHING: Extras = Extras {
+    other_planner: true,
+    graphs: true,
+};
 
 #[test]
 fn a_stack_of_100_000_frames_overflows_nothing() {
@@ -24,9 +27,16 @@ fn a_stack_of_100_000_frames_overflows_nothing() {
                     "{planner:?}"
                 );
             }
-            assert!(views::json(&heap, views::graph(|_| {}))["nodes"].as_array().unwrap().len() > 3);
+            assert!(
+                views::json(&heap, views::graph(|_| {}))["nodes"]
+                    .as_array()
+                    .unwrap()
+                    .len()
+                    > 3
+            );
             assert_eq!(
-                views::json(&heap, crate::pipeline::View::Contexts(Default::default()))["items"][0]["frames"],
+                views::json(&heap, crate::pipeline::View::Contexts(Default::default()))["items"][0]
+                    ["frames"],
                 100_004
             );
         }
@@ -35,27 +45,59 @@ fn a_stack_of_100_000_frames_overflows_nothing() {
 }
 
 fn assert_limited_and_safe(runs: Vec<String>, options: &Options, most_versions: usize) {
-    let (heap, findings) =
-        analyze_with(&spelt(&runs.join(";")), options, Extras { other_planner: false, graphs: false });
+    let (heap, findings) = analyze_with(
+        &spelt(&runs.join(";")),
+        options,
+        Extras {
+            other_planner: false,
+            graphs: false,
+        },
+    );
     assert_eq!(findings.score.wrongly_cold_bytes, 0, "{options:?}");
     assert!(findings.score.hinted_bytes > 0, "{options:?}");
-    assert!(heap.plan.versions.rows().iter().all(|&count| count as usize <= most_versions), "{options:?}");
-    assert!(findings.warnings.iter().any(|warning| warning.code == "plan_limited"), "{options:?}");
+    assert!(
+        heap.plan
+            .versions
+            .rows()
+            .iter()
+            .all(|&count| count as usize <= most_versions),
+        "{options:?}"
+    );
+    assert!(
+        findings
+            .warnings
+            .iter()
+            .any(|warning| warning.code == "plan_limited"),
+        "{options:?}"
+    );
 }
 
 /// Allocation `i` is cold if the loop ever took call `i`, so an exact plan has a version for every set of calls.
 #[test]
 fn a_plan_that_would_be_exponential_meets_the_limit_and_stays_safe() {
-    let pairs = (0..20).flat_map(|own| (0..20).filter(move |&other| other != own).map(move |other| (own, other)));
-    let runs = pairs.map(|(own, other)| format!("main>f#{own}>f#{other}>f/{own} cold;main>f#{other}>f/{own} notcold"));
+    let pairs = (0..20).flat_map(|own| {
+        (0..20)
+            .filter(move |&other| other != own)
+            .map(move |other| (own, other))
+    });
+    let runs = pairs.map(|(own, other)| {
+        format!("main>f#{own}>f#{other}>f/{own} cold;main>f#{other}>f/{own} notcold")
+    });
     assert_limited_and_safe(runs.collect(), &fold(), MOST_FOLDED_VERSIONS);
 }
 
 #[test]
 fn callers_with_too_many_different_needs_meet_the_limit_and_stay_safe() {
-    let kind = |caller: usize, allocation: usize| if caller >> allocation & 1 == 1 { "cold" } else { "notcold" };
-    let runs = (0..1100)
-        .flat_map(|caller| (0..11).map(move |own| format!("main#{caller}>wrap>f/{own} {}", kind(caller, own))));
+    let kind = |caller: usize, allocation: usize| {
+        if caller >> allocation & 1 == 1 {
+            "cold"
+        } else {
+            "notcold"
+        }
+    };
+    let runs = (0..1100).flat_map(|caller| {
+        (0..11).map(move |own| format!("main#{caller}>wrap>f/{own} {}", kind(caller, own)))
+    });
     for options in [classic(), unroll()] {
         assert_limited_and_safe(runs.clone().collect(), &options, MOST_VERSIONS);
     }

@@ -15,11 +15,17 @@ use crate::program::testing::Source;
 use crate::replay::Score;
 
 fn classic() -> Options {
-    Options { planner: Planner::Classic, ..Options::default() }
+    Options {
+        planner: Planner::Classic,
+        ..Options::default()
+    }
 }
 
 fn unroll() -> Options {
-    Options { recursion: Recursion::Unroll, ..Options::default() }
+    Options {
+        recursion: Recursion::Unroll,
+        ..Options::default()
+    }
 }
 
 fn fold() -> Options {
@@ -31,11 +37,21 @@ fn spelt(runs: &str) -> Program {
 }
 
 fn analyze_with(program: &Program, options: &Options, extras: Extras) -> (Heap, super::Findings) {
-    let upload = Upload { program: Some(program.clone()), ..Upload::default() };
+    let upload = Upload {
+        program: Some(program.clone()),
+        ..Upload::default()
+    };
     Heap::run(upload, options, extras, &Stopwatch::new(&|_, _| {})).unwrap()
 }
 
 fn analyze(program: &Program, options: &Options) -> (Heap, Score) {
-    let (heap, findings) = analyze_with(program, options, Extras { other_planner: false, graphs: false });
+    let (heap, findings) = analyze_with(
+        program,
+        options,
+        Extras {
+            other_planner: false,
+            graphs: false,
+        },
+    );
     (heap, findings.score)
 }

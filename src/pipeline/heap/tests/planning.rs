@@ -9,11 +9,27 @@ fn clones_only_where_contexts_disagree() {
         ("all cold", "main>a>wrap cold; main>b>wrap cold", 0),
         ("shared wrapper", "main>a>wrap cold; main>b>wrap notcold", 1),
         ("two wrappers", "main>a>f>g cold; main>b>f>g notcold", 2),
-        ("two allocations share a clone", "main>f cold; main>f/1 cold; main#2>f notcold; main#2>f/1 notcold", 1),
-        ("tail calls", "main>a~>b~>make cold; main#2>a~>b~>make notcold", 3),
-        ("only cold comes by an indirect call", "main?>f>make cold; main>f>make notcold", 2),
+        (
+            "two allocations share a clone",
+            "main>f cold; main>f/1 cold; main#2>f notcold; main#2>f/1 notcold",
+            1,
+        ),
+        (
+            "tail calls",
+            "main>a~>b~>make cold; main#2>a~>b~>make notcold",
+            3,
+        ),
+        (
+            "only cold comes by an indirect call",
+            "main?>f>make cold; main>f>make notcold",
+            2,
+        ),
         ("recursion", "main>a>f>f>f>f cold; main>b>f notcold", 1),
-        ("mutual recursion", "main>a>f>g>f>g>leaf cold; main>b>f>g>f>g>leaf notcold", 3),
+        (
+            "mutual recursion",
+            "main>a>f>g>f>g>leaf cold; main>b>f>g>f>g>leaf notcold",
+            3,
+        ),
         (
             "a short context under a function that is cloned for another",
             "main>mid>help>a cold; main>other>help>a notcold; main>t1>mid>help>b cold; main>t2>mid>help>b notcold",
@@ -23,7 +39,11 @@ fn clones_only_where_contexts_disagree() {
     for (name, runs, clones) in cases {
         for options in [classic(), fold(), unroll()] {
             let score = analyze(&spelt(runs), &options).1;
-            assert_eq!((score.hinted_bytes, score.wrongly_cold_bytes), (score.cold_bytes, 0), "{name}, {options:?}");
+            assert_eq!(
+                (score.hinted_bytes, score.wrongly_cold_bytes),
+                (score.cold_bytes, 0),
+                "{name}, {options:?}"
+            );
             assert_eq!(score.function_clones, clones, "{name}, {options:?}");
         }
     }
@@ -31,47 +51,102 @@ fn clones_only_where_contexts_disagree() {
 
 #[test]
 fn every_miss_has_its_reason() {
-    let tails = |count: usize| (0..count).map(|number| format!("t{number}~>")).collect::<String>();
+    let tails = |count: usize| {
+        (0..count)
+            .map(|number| format!("t{number}~>"))
+            .collect::<String>()
+    };
     let through = |count| format!("main>{0}make cold; main#2>{0}make notcold", tails(count));
     let cases = [
-        ("main>a?>make cold; main#2>a?>make notcold".into(), Outcome::IndirectCall),
-        ("main>make cold; main>make notcold".into(), Outcome::SharedChain),
-        ("...main>a>make cold; main#2>a>make notcold".into(), Outcome::StackCutShort),
-        ("main>t~>u~>v~>make cold; main#2>t~>u~>w~>make notcold".into(), Outcome::AmbiguousTailCalls),
+        (
+            "main>a?>make cold; main#2>a?>make notcold".into(),
+            Outcome::IndirectCall,
+        ),
+        (
+            "main>make cold; main>make notcold".into(),
+            Outcome::SharedChain,
+        ),
+        (
+            "...main>a>make cold; main#2>a>make notcold".into(),
+            Outcome::StackCutShort,
+        ),
+        (
+            "main>t~>u~>v~>make cold; main#2>t~>u~>w~>make notcold".into(),
+            Outcome::AmbiguousTailCalls,
+        ),
         (through(5), Outcome::Hinted),
         (through(6), Outcome::TailCallsTooDeep),
-        ("main>t~>make cold; main#2>t~>make notcold; main>u>t~?>elsewhere notcold".into(), Outcome::Hinted),
-        ("main>f>f>f>f cold; main>f>f>f notcold".into(), Outcome::Recursion),
+        (
+            "main>t~>make cold; main#2>t~>make notcold; main>u>t~?>elsewhere notcold".into(),
+            Outcome::Hinted,
+        ),
+        (
+            "main>f>f>f>f cold; main>f>f>f notcold".into(),
+            Outcome::Recursion,
+        ),
     ];
     for (runs, expected) in cases {
         let (heap, _) = analyze(&spelt(&runs), &fold());
-        assert_eq!(heap.outcomes.rows().iter().find(|outcome| outcome.is_cold()), Some(&expected), "{runs}");
+        assert_eq!(
+            heap.outcomes
+                .rows()
+                .iter()
+                .find(|outcome| outcome.is_cold()),
+            Some(&expected),
+            "{runs}"
+        );
     }
-    let (heap, _) = analyze(&spelt("main>make cold; main#2>make notcold"), &Options { max_clones: Some(0), ..fold() });
+    let (heap, _) = analyze(
+        &spelt("main>make cold; main#2>make notcold"),
+        &Options {
+            max_clones: Some(0),
+            ..fold()
+        },
+    );
     assert_eq!(heap.outcomes.rows(), [Outcome::Planner, Outcome::Notcold]);
 }
 
 #[test]
 fn replay_objects_to_a_spoilt_plan() {
     let program = spelt("main>a>wrap>make cold 100; main>b>wrap>make notcold 7");
-    let (chains, plan) = (Chains::trace(&program, 5), analyze(&program, &classic()).0.plan);
+    let (chains, plan) = (
+        Chains::trace(&program, 5),
+        analyze(&program, &classic()).0.plan,
+    );
     let judge = |plan| {
-        (replay(&program, &chains, plan).score.hinted_bytes, replay(&program, &chains, plan).score.wrongly_cold_bytes)
+        (
+            replay(&program, &chains, plan).score.hinted_bytes,
+            replay(&program, &chains, plan).score.wrongly_cold_bytes,
+        )
     };
     assert_eq!(judge(&plan), (100, 0));
 
     let mut backwards = plan.clone();
-    program.allocations.ids().for_each(|allocation| backwards.cold[allocation].reverse());
+    program
+        .allocations
+        .ids()
+        .for_each(|allocation| backwards.cold[allocation].reverse());
     assert_eq!(judge(&backwards), (0, 7));
 
     let mut unwired = plan.clone();
     unwired.targets = Lists::default();
-    program.calls.ids().for_each(|_| _ = unwired.targets.push([]));
+    program
+        .calls
+        .ids()
+        .for_each(|_| _ = unwired.targets.push([]));
     assert_eq!(judge(&unwired), (0, 0));
 
     let mut dangling = plan.clone();
-    program.calls.ids().for_each(|call| dangling.targets[call].fill(2));
-    assert!(dangling.check(&program).unwrap_err().contains("nobody defines"));
+    program
+        .calls
+        .ids()
+        .for_each(|call| dangling.targets[call].fill(2));
+    assert!(
+        dangling
+            .check(&program)
+            .unwrap_err()
+            .contains("nobody defines")
+    );
 }
 
 #[test]
@@ -87,10 +162,21 @@ fn contexts_through_an_inlined_cycle_are_hinted_or_missed_for_that_reason() {
         })
         .collect();
     let mut source = Source::spelt(&runs.join(";"));
-    source.sites.iter_mut().for_each(|site| site.frames.insert(0, "one inlined helper".into()));
+    source
+        .sites
+        .iter_mut()
+        .for_each(|site| site.frames.insert(0, "one inlined helper".into()));
     let (heap, score) = analyze(&source.compile().0, &fold());
-    let lines: Vec<_> = heap.ledger().lines().iter().map(|line| (line.outcome, line.contexts)).collect();
-    assert_eq!((lines, score.wrongly_cold_bytes), (vec![("hinted", 19), ("recursion", 10)], 0));
+    let lines: Vec<_> = heap
+        .ledger()
+        .lines()
+        .iter()
+        .map(|line| (line.outcome, line.contexts))
+        .collect();
+    assert_eq!(
+        (lines, score.wrongly_cold_bytes),
+        (vec![("hinted", 19), ("recursion", 10)], 0)
+    );
 }
 
 #[test]
@@ -109,7 +195,15 @@ fn a_budget_goes_to_the_most_bytes() {
     );
     for (budget, hinted) in [(0, 0), (1, 600), (2, 1100), (4, 1100), (5, 1600), (6, 2100)] {
         assert_eq!(
-            analyze(&program, &Options { max_clones: Some(budget), ..fold() }).1.hinted_bytes,
+            analyze(
+                &program,
+                &Options {
+                    max_clones: Some(budget),
+                    ..fold()
+                }
+            )
+            .1
+            .hinted_bytes,
             hinted,
             "{budget}"
         );
@@ -119,11 +213,27 @@ fn a_budget_goes_to_the_most_bytes() {
 #[test]
 fn a_budget_prefers_small_functions() {
     for (sizes, growth) in [([5000, 10], 10), ([10, 5000], 10)] {
-        let mut program = spelt("main>x cold 64; main#2>x notcold; main>y cold 64; main#2>y notcold");
-        let leaves = program.functions.rows_mut().iter_mut().filter(|function| &*function.name != "main");
-        leaves.zip(sizes).for_each(|(function, size)| function.instructions = size);
-        let (heap, score) = analyze(&program, &Options { max_clones: Some(1), ..fold() });
-        assert_eq!((score.hinted_bytes, heap.plan.cloned_instructions(&program)), (64, growth));
+        let mut program =
+            spelt("main>x cold 64; main#2>x notcold; main>y cold 64; main#2>y notcold");
+        let leaves = program
+            .functions
+            .rows_mut()
+            .iter_mut()
+            .filter(|function| &*function.name != "main");
+        leaves
+            .zip(sizes)
+            .for_each(|(function, size)| function.instructions = size);
+        let (heap, score) = analyze(
+            &program,
+            &Options {
+                max_clones: Some(1),
+                ..fold()
+            },
+        );
+        assert_eq!(
+            (score.hinted_bytes, heap.plan.cloned_instructions(&program)),
+            (64, growth)
+        );
     }
 }
 
@@ -132,15 +242,32 @@ fn min_cold_percent_trades_few_hot_bytes_for_many_cold_ones() {
     let program = spelt("main>make cold 95; main>make notcold 5; main#2>make notcold 1000");
     for planner in [classic(), fold()] {
         for (min_cold_percent, expected) in [(100.0, (0, 0)), (96.0, (0, 0)), (95.0, (95, 5))] {
-            let score = analyze(&program, &Options { min_cold_percent, ..planner.clone() }).1;
-            assert_eq!((score.hinted_bytes, score.wrongly_cold_bytes), expected, "{min_cold_percent}, {planner:?}");
+            let score = analyze(
+                &program,
+                &Options {
+                    min_cold_percent,
+                    ..planner.clone()
+                },
+            )
+            .1;
+            assert_eq!(
+                (score.hinted_bytes, score.wrongly_cold_bytes),
+                expected,
+                "{min_cold_percent}, {planner:?}"
+            );
         }
     }
 }
 
 #[test]
 fn an_unprofiled_caller_stays_notcold() {
-    let program = spelt("main>make cold; main>make/1 notcold; main#2>make notcold; main#2>make/1 cold");
+    let program =
+        spelt("main>make cold; main>make/1 notcold; main#2>make notcold; main#2>make/1 cold");
     let plan = analyze(&program, &fold()).0.plan;
-    assert!(program.allocations.ids().all(|allocation| !plan.is_cold(allocation, 0)));
+    assert!(
+        program
+            .allocations
+            .ids()
+            .all(|allocation| !plan.is_cold(allocation, 0))
+    );
 }
