@@ -31,13 +31,6 @@ macro_rules! define_id {
     };
 }
 
-/// Brings values into the cache. In a loop that does nothing else they arrive side by side, where the work that
-/// needs them would wait for each in turn.
-#[inline]
-pub fn warm<T>(values: impl Iterator<Item = T>) {
-    values.for_each(|value| _ = std::hint::black_box(value));
-}
-
 /// One row for each id: the table that owns them, or a side table beside it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Arena<I, T> {

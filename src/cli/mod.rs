@@ -4,7 +4,6 @@ mod analyze;
 mod apply;
 #[cfg(feature = "service")]
 mod service;
-mod threads;
 
 use std::process::ExitCode;
 
@@ -29,9 +28,7 @@ enum Command {
 /// Runs `coldcall` with the process's arguments.
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
-        Command::Analyze(arguments) => threads::with_pool(|| analyze::run(arguments))
-            .map_err(Into::into)
-            .flatten(),
+        Command::Analyze(arguments) => analyze::run(arguments),
         Command::Apply(arguments) => apply::run(arguments),
         #[cfg(feature = "service")]
         Command::Service(command) => service::run(command),

@@ -139,20 +139,7 @@ impl Write for CreatedOnWrite<'_> {
         if let Some(file) = &mut self.file {
             return file.write(bytes);
         }
-        // An old file is cut after the first write, not emptied before it: closing one that was emptied makes ext4
-        // write it to disk at once, which takes as long as a small job.
-        let file = self.file.insert(
-            File::options()
-                .write(true)
-                .create(true)
-                .truncate(false)
-                .open(self.path)?,
-        );
-        let written = file.write(bytes)?;
-        if file.metadata()?.is_file() {
-            file.set_len(written as u64)?;
-        }
-        Ok(written)
+        self.file.insert(File::create(self.path)?).write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -8,7 +8,7 @@ use super::tail_calls::{TailCalls, TailPath};
 use super::{
     AllocationId, Call, CallGraph, CallId, ContextId, FrameId, FunctionId, HopId, Program,
 };
-use crate::arena::{Arena, Id, IdRange, Lists, warm};
+use crate::arena::{Arena, Id, IdRange, Lists};
 use crate::hash::Map;
 
 define_id!(ChainId);
@@ -284,15 +284,7 @@ impl<'a> Tracer<'a> {
                 .iter()
                 .map(|&frame| self.index.by_first_frame.span(frame)),
         );
-        let candidates = self
-            .spans
-            .iter()
-            .filter_map(|span| self.index.by_first_frame.items().get(span.start));
-        warm(
-            candidates.map(|own| {
-                program.call_frames.items()[(own.first_frame + own.frames - 1) as usize]
-            }),
-        );
+
         loop {
             if let Some(end) = self.offer_steps(at, frames, &mut explained) {
                 if explained > most_explained {

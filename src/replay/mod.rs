@@ -7,7 +7,7 @@ pub use outcome::Outcome;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::arena::{Arena, Id, IdRange, Lists, warm};
+use crate::arena::{Arena, Id, IdRange, Lists};
 use crate::plan::{Plan, Version};
 use crate::program::ceiling::{self, Route};
 use crate::program::{
@@ -226,12 +226,7 @@ impl Runner<'_> {
     /// Leaves in `running` the versions of the allocating function that the chain can arrive in.
     fn run_chain(&self, allocation: AllocationId, chain: ChainId, running: &mut Vec<Version>) {
         let hops = &self.chains.hops[chain];
-        warm(hops.iter().map(|&hop| {
-            self.targets
-                .items()
-                .get(self.targets.span(hop).start)
-                .copied()
-        }));
+
         running.clear();
         running.push(0);
         if self.chains.chains[chain].end == End::Open {

@@ -5,13 +5,10 @@
 use std::cmp::Reverse;
 
 use super::graph::{Above, CopyNumber, FamilyId, Graph};
-use crate::arena::{Arena, Lists, warm};
+use crate::arena::{Arena, Lists};
 use crate::plan::Version;
 use crate::planner::draft::{Draft, Row, UNDECIDED};
 use crate::program::{CallGraph, VertexId};
-
-/// The rows of about this many functions are fetched at a time.
-const WARMED: u32 = 32;
 
 define_id!(
     /// A node, numbered among all of them.
@@ -107,15 +104,6 @@ pub fn assign_versions(graph: &Graph, calls: &CallGraph) -> Draft {
         }
     }
     for (vertex, own) in families.nonempty() {
-        if vertex.0.is_multiple_of(WARMED) {
-            let ahead = graph
-                .families
-                .rows()
-                .iter()
-                .skip(own[0].0 as usize)
-                .take(2 * WARMED as usize);
-            warm(ahead.map(|family| draft[family.decision].len()));
-        }
         for (place, &family) in own.iter().enumerate() {
             let mut row = Row::from_elem(UNDECIDED, draft.versions[vertex] as usize);
             for (version, entry) in row.iter_mut().enumerate() {
@@ -143,11 +131,7 @@ fn list_edges(
     // Contexts that follow each other mostly take the same edges.
     let mut latest_callee = Arena::filled(Slot(u32::MAX), nodes);
     let mut edges = Vec::with_capacity(2 * nodes);
-    for (index, pair) in graph.steps.rows().windows(2).enumerate() {
-        if index.is_multiple_of(256) {
-            let ahead = graph.steps.rows()[index..].iter().take(256);
-            warm(ahead.map(|step| latest_callee[columns[step.family].slot(step.copy)]));
-        }
+    for pair in graph.steps.rows().windows(2) {
         if pair[0].above != Above::Caller {
             continue;
         }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::graph::{Above, CopyNumber, FamilyId, Graph, Node, StepId};
-use crate::arena::{Arena, IdRange, warm};
+use crate::arena::{Arena, IdRange};
 use crate::planner::answers::{self, Answers, Gatherer, Need};
 
 /// Each sweep carries what backedges have separated once more round the cycles.
@@ -67,11 +67,6 @@ pub fn separate_types(graph: &mut Graph) {
         has_backedges,
     } in tasks
     {
-        warm(
-            mixed
-                .iter()
-                .map(|&(family, _)| (graph.families[family].nodes, cloner.promised[family].len())),
-        );
         for sweep in 0..if has_backedges { MOST_SWEEPS } else { 1 } {
             let mut moved = false;
             for members in mixed.chunk_by(|a, b| a.0 == b.0) {

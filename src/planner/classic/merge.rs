@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 use smallvec::SmallVec;
 
 use super::graph::{Above, CopyNumber, FamilyId, Graph, Node, Step, StepId};
-use crate::arena::{Arena, Id, Lists, warm};
+use crate::arena::{Arena, Id, Lists};
 use crate::hash::Map;
 use crate::planner::answers::{self, Answers, Gatherer, Need};
 use crate::program::CallGraph;
@@ -19,7 +19,6 @@ use crate::program::CallGraph;
 const MOST_VISITS: u8 = 8;
 /// Copies of ended contexts can multiply. Past this many steps, no call gets a further clone.
 const MOST_STEPS: usize = 20_000_000;
-const WARMED_STEPS: usize = 128;
 
 #[derive(Clone, Copy, Default)]
 struct Progress {
@@ -144,17 +143,8 @@ pub fn merge_callee_clones(graph: &mut Graph, calls: &CallGraph) {
         queue,
         reached,
     };
-    let mut warmed = 0;
+
     for cycle in cycles {
-        if warmed < called.span(cycle[0]).end {
-            let ahead = called
-                .items()
-                .iter()
-                .skip(called.span(cycle[0]).start)
-                .take(WARMED_STEPS);
-            warmed = called.span(cycle[0]).start + WARMED_STEPS;
-            warm(ahead.map(|&step| merger.graph.steps[step].way));
-        }
         merger.first = cycle[0];
         merger.uses.clear();
         let families =

@@ -8,7 +8,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{Settings, fold};
-use crate::arena::{Arena, warm};
+use crate::arena::Arena;
 use crate::hash::Set;
 use crate::planner::tally::Tally;
 use crate::program::{AllocationId, CallGraph, Chains, End, Hop, HopId, Program, VertexId};
@@ -163,12 +163,7 @@ impl<'a> Builder<'a> {
                     telltale: None,
                 }
             }));
-        warm(
-            self.rests
-                .iter()
-                .flat_map(|rest| rest.hops.iter().take(3))
-                .map(|&hop| self.graph.hops[hop].caller),
-        );
+
         let hint = self.answer(
             0..self.rests.len(),
             self.graph.allocating[allocation],
