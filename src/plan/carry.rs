@@ -21,7 +21,7 @@ impl Plan {
         let counterpart = |function: FunctionId| by_guid.get(&to.functions[function].guid).copied();
         let count = |(id, function): (FunctionId, &crate::program::Function)| {
             counterpart(id)
-                .filter(|_| function.defined)
+                .filter(|_| function.is_defined())
                 .map_or(1, |own| self.versions[own])
         };
         let mut plan = Self {

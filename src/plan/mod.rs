@@ -3,7 +3,7 @@
 mod carry;
 
 use crate::arena::{Arena, Lists};
-use crate::program::{AllocationId, Call, CallId, FunctionId, Program};
+use crate::program::{AllocationId, Body, Call, CallId, FunctionId, Program};
 
 /// A copy of a function; 0 is the original.
 pub type Version = u32;
@@ -41,10 +41,10 @@ impl Plan {
             .sum()
     }
 
-    /// The IR instructions in all clones, where the program gives sizes.
-    pub fn cloned_instructions(&self, program: &Program) -> u64 {
+    /// The sizes of all clones, where the program gives them.
+    pub fn cloned_size(&self, program: &Program) -> u64 {
         let cloned = |(id, &count): (FunctionId, &u32)| {
-            u64::from(count - 1) * u64::from(program.functions[id].instructions)
+            u64::from(count - 1) * u64::from(program.functions[id].size)
         };
         self.versions.iter().map(cloned).sum()
     }
@@ -62,8 +62,9 @@ impl Plan {
             return Err("it is for another program".into());
         }
         let guid = |function: FunctionId| program.functions[function].guid;
-        let is_impossible =
-            |&(id, &count): &(_, &u32)| count == 0 || count > 1 && !program.functions[id].defined;
+        let is_impossible = |&(id, &count): &(_, &u32)| {
+            count == 0 || count > 1 && program.functions[id].body != Body::Clonable
+        };
         if let Some((function, count)) = self.versions.iter().find(is_impossible) {
             return Err(format!(
                 "function {} cannot have {count} versions",

@@ -1,5 +1,6 @@
 //! A heap profile: every upload's contexts, added up.
 
+mod allocation_functions;
 mod arrange;
 mod builder;
 mod classify;
@@ -13,6 +14,7 @@ mod stored;
 #[cfg(test)]
 pub mod tests;
 
+pub use allocation_functions::AllocationFunction;
 pub use builder::{Observation, Observed, ProfileBuilder, StackId};
 pub use classify::Thresholds;
 pub use endings::Ending;

@@ -1,7 +1,8 @@
 //! Assembles a program one function at a time.
 
 use super::{
-    Allocation, AllocationId, Call, CallId, Context, FrameId, Function, FunctionId, Program,
+    Allocation, AllocationId, Body, Call, CallId, CallKind, Context, FrameId, Function, FunctionId,
+    Program,
 };
 use crate::arena::{Id, IdRange};
 use crate::hash::{Guid, Map, StackHash};
@@ -56,7 +57,7 @@ impl ProgramBuilder {
         self.start_calls(id);
         let allocation = self.program.allocations.next_id();
         let function = &mut self.program.functions[id];
-        function.defined = true;
+        function.body = Body::Clonable;
         function.allocations = IdRange {
             start: allocation,
             end: allocation,
@@ -77,9 +78,15 @@ impl ProgramBuilder {
         };
     }
 
-    /// Adds a call, or with no frames a tail call, to the current function.
-    #[inline(always)]
+    /// Adds a call to the current function: a tail call if it has no frames, else an indirect one
+    /// if it has no callee.
     pub fn call(&mut self, callee: Option<FunctionId>, frames: &[FrameId]) {
+        let kind = CallKind::implied_by(callee, frames);
+        self.call_of_kind(kind, callee, frames);
+    }
+
+    /// A guarded call and a direct one that agree in callee and frames are twins of the first kind.
+    pub fn call_of_kind(&mut self, kind: CallKind, callee: Option<FunctionId>, frames: &[FrameId]) {
         let mark = 1
             << (frames
                 .first()
@@ -95,6 +102,7 @@ impl ProgramBuilder {
         self.marks |= mark;
         let program = &mut self.program;
         program.calls.push(Call {
+            kind,
             caller: self.current,
             callee,
             copies: 1,

@@ -31,19 +31,61 @@ pub struct Function {
     pub guid: Guid,
     /// Mangled; empty when unknown.
     pub name: Box<str>,
-    /// False for a function that is only called.
-    pub defined: bool,
+    pub body: Body,
     /// The ThinLTO module whose copy this is.
     pub module: Option<ModuleId>,
-    /// IR instructions; 0 when unknown.
-    pub instructions: u32,
+    /// What a clone of it costs: IR instructions, or bytes of machine code if the program's origin
+    /// is a linked target. 0 when unknown.
+    pub size: u32,
     pub calls: IdRange<CallId>,
     pub allocations: IdRange<AllocationId>,
 }
 
-/// A call without frames is a tail call.
+impl Function {
+    pub fn is_defined(&self) -> bool {
+        self.body != Body::Absent
+    }
+}
+
+/// Whether the program has a function's code, and may copy it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Body {
+    /// The function is only called.
+    #[default]
+    Absent,
+    Clonable,
+    /// A copy might not behave as the original does. Its one version can still have its calls
+    /// redirected and its allocations hinted.
+    Unclonable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum CallKind {
+    Direct,
+    /// A jump that leaves no frame in a stack, and so has none here. Through a pointer, it has no
+    /// callee either.
+    Tail,
+    /// Through a pointer. It has no callee, and always arrives in version 0.
+    Indirect,
+    /// Through a pointer, to one callee that the profile saw. A test of the return address at that
+    /// callee's entry can send it to a clone.
+    Guarded,
+}
+
+impl CallKind {
+    /// The kind of a call in a format that does not spell it out.
+    pub fn implied_by(callee: Option<FunctionId>, frames: &[FrameId]) -> Self {
+        match callee {
+            _ if frames.is_empty() => Self::Tail,
+            Some(_) => Self::Direct,
+            None => Self::Indirect,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Call {
+    pub kind: CallKind,
     pub caller: FunctionId,
     /// `None` for an indirect call. Never an alias.
     pub callee: Option<FunctionId>,
@@ -65,9 +107,41 @@ pub struct Context {
     pub sample: Option<SampleId>,
 }
 
+/// An allocation or a call: a place at which the versions of a function can differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Site {
+    Allocation(AllocationId),
+    /// One call, however many frames were inlined into it.
+    Call(CallId),
+}
+
+impl Site {
+    pub fn function(self, program: &Program) -> FunctionId {
+        match self {
+            Self::Allocation(allocation) => program.allocations[allocation].function,
+            Self::Call(call) => program.calls[call].caller,
+        }
+    }
+}
+
+/// Where a program came from, which decides how far its calls can be trusted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Origin {
+    /// It was uploaded as a program.
+    #[default]
+    Json,
+    /// Its calls were inferred from a profile's stacks.
+    Profile,
+    /// Its calls are those in ThinLTO summaries.
+    Objects,
+    /// Its calls are the instructions of a linked executable or shared library.
+    Target,
+}
+
 /// Frames run innermost first.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Program {
+    pub origin: Origin,
     pub functions: Arena<FunctionId, Function>,
     pub calls: Arena<CallId, Call>,
     pub call_frames: Lists<CallId, FrameId>,

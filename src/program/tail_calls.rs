@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{CallId, FunctionId, Program};
+use super::{CallId, CallKind, FunctionId, Program};
 use crate::arena::Lists;
 use crate::hash::{Map, Set};
 
@@ -40,7 +40,7 @@ impl<'a> TailCalls<'a> {
         let mut is_target = vec![false; program.functions.len()];
         let mut tail_calls = Vec::new();
         for (id, call) in program.calls.iter() {
-            if let Some(callee) = call.callee.filter(|_| program.call_frames[id].is_empty()) {
+            if let Some(callee) = call.callee.filter(|_| call.kind == CallKind::Tail) {
                 is_target[callee.0 as usize] = true;
                 tail_calls.push((call.caller, id));
             }

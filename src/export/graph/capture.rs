@@ -2,8 +2,8 @@
 
 use super::{Node, Stage};
 use crate::plan::Plan;
-use crate::planner::classic::{Graph, Site, Trimmed};
-use crate::program::{CallId, ChainId, Chains};
+use crate::planner::classic::{Graph, Trimmed};
+use crate::program::{CallId, ChainId, Chains, Site};
 
 fn calls(chains: &Chains, trimmed: &Trimmed) -> impl DoubleEndedIterator<Item = CallId> {
     chains
@@ -40,27 +40,10 @@ pub fn capture_graph(chains: &Chains, trimmed: &[Trimmed], graph: &Graph) -> Sta
     let mut stage = Stage::default();
     for (index, own) in trimmed.iter().enumerate() {
         // A context that asks for no hint has no steps, and is shown on the originals.
-        let copies = graph
-            .path(index)
-            .map(|node| u32::from(node.copy))
-            .chain(std::iter::repeat(0));
+        let copies = graph.clone_numbers(index).chain(std::iter::repeat(0));
         stage.add(chains, own, copies, own.chains.ids());
     }
     stage
-}
-
-pub fn find_backedges(chains: &Chains, graph: &Graph) -> Vec<(Site, Site)> {
-    let site = |step| graph.families[graph.steps[step].family].site(&chains.graph);
-    let steps = graph
-        .steps
-        .ids()
-        .filter(|&step| graph.comes_by_backedge(step));
-    let mut backedges: Vec<_> = steps
-        .map(|step| (site(step.caller()), site(step)))
-        .collect();
-    backedges.sort_unstable();
-    backedges.dedup();
-    backedges
 }
 
 /// Each whole chain is run from version 0 of its top function, and the trimmed part of its path is kept.

@@ -7,8 +7,8 @@ use super::{Node, STAGES};
 use crate::export::names::{Names, StackFrame};
 use crate::export::picture::{self, BLACK, Colour, Picture};
 use crate::export::text;
-use crate::planner::classic::Site;
-use crate::program::End;
+use crate::program::Site;
+use crate::program::{CallKind, End};
 
 const LONGEST_LABEL: usize = 44;
 
@@ -161,7 +161,9 @@ impl NodeView {
                 let frames;
                 (view.kind, frames) = match node.site {
                     Site::Allocation(id) => ("allocation", &program.allocation_frames[id]),
-                    Site::Call(id) if program.call_frames[id].is_empty() => ("tail_call", &[][..]),
+                    Site::Call(id) if program.calls[id].kind == CallKind::Tail => {
+                        ("tail_call", &[][..])
+                    }
                     Site::Call(id) => ("call", &program.call_frames[id]),
                 };
                 view.id = node_id(node);

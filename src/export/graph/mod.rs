@@ -4,12 +4,12 @@ mod capture;
 mod describe;
 mod select;
 
-pub use capture::{capture_graph, find_backedges, trace_plan};
+pub use capture::{capture_graph, trace_plan};
 pub use describe::GraphView;
 pub use select::select;
 
 use crate::arena::{Arena, Lists};
-use crate::planner::classic::Site;
+use crate::program::Site;
 use crate::program::{ContextId, End};
 
 define_id!(PathId);

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::{Node, PathId, Stage};
 use crate::arena::Arena;
 use crate::hash::Map;
-use crate::planner::classic::Site;
+use crate::program::Site;
 use crate::program::{ContextId, End, FunctionId, Program};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

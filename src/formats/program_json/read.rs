@@ -177,7 +177,7 @@ impl<'a> Reader<'a> {
                 .or_insert_with(|| modules.push(hash))
         });
         let defined = self.builder.define(id);
-        (defined.module, defined.instructions) = (module, function.instructions);
+        (defined.module, defined.size) = (module, function.instructions);
         self.aliases
             .extend(function.aliases.iter().map(|alias| (guid(alias), id)));
 

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use super::spells_guid;
 use crate::arena::{Arena, Lists};
 use crate::hash::{self, Guid};
-use crate::program::{AllocationId, CallId, FrameId, FunctionId, Program};
+use crate::program::{AllocationId, CallId, CallKind, FrameId, FunctionId, Program};
 
 pub fn write(program: &Program, out: &mut dyn Write) -> io::Result<()> {
     let references = program.functions.rows().iter().map(|function| {
@@ -40,7 +40,7 @@ pub fn write(program: &Program, out: &mut dyn Write) -> io::Result<()> {
     let defined = program
         .functions
         .ids()
-        .filter(|&id| program.functions[id].defined);
+        .filter(|&id| program.functions[id].is_defined());
     writer.list(defined, |writer, id| writer.function(id, &aliases[id]))?;
     writer.out.write_all(b"}\n")?;
     writer.out.flush()
@@ -81,14 +81,14 @@ impl Writer<'_, '_> {
                     .concat()
             )?;
         }
-        if function.instructions > 0 {
-            write!(self.out, ",\"instructions\":{}", function.instructions)?;
+        if function.size > 0 {
+            write!(self.out, ",\"instructions\":{}", function.size)?;
         }
         let twins = function
             .calls
             .ids()
             .flat_map(|call| std::iter::repeat_n(call, program.calls[call].copies as usize));
-        let is_tail = |call: &CallId| program.call_frames[*call].is_empty();
+        let is_tail = |call: &CallId| program.calls[*call].kind == CallKind::Tail;
 
         self.out.write_all(b",\"aliases\":")?;
         self.list(aliases, |writer, alias| write!(writer.out, "\"{alias}\""))?;

@@ -17,7 +17,9 @@ use super::{Limits, some_of};
 use crate::demangle::short_name;
 use crate::error::{InputError, Warning};
 use crate::hash::{self, Guid, Map, Set};
-use crate::profile::{Callee, Location, ProfileBuilder, SiteId, SiteRole, Symbol};
+use crate::profile::{
+    AllocationFunction, Callee, Location, ProfileBuilder, SiteId, SiteRole, Symbol,
+};
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -202,10 +204,9 @@ fn look_up(
     ))
 }
 
+/// Debug info without linkage names has only the plain one.
 fn is_operator_new(name: &[u8]) -> bool {
-    ["_Znw", "_Zna", "operator new", "__size_returning_new"]
-        .iter()
-        .any(|start| name.starts_with(start.as_bytes()))
+    AllocationFunction::has_overload(name) || name.starts_with(b"operator new")
 }
 
 fn function_guid(name: &str) -> Guid {

@@ -22,7 +22,7 @@ fn functions_frames_and_sizes_may_be_spelt_in_several_ways() {
         .functions
         .rows()
         .iter()
-        .map(|own| (&*own.name, own.guid, own.defined))
+        .map(|own| (&*own.name, own.guid, own.is_defined()))
         .collect();
     assert_eq!(
         functions,

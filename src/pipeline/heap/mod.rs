@@ -265,7 +265,7 @@ fn plan_classic(
                 .stages
                 .push(graph::capture_graph(chains, trimmed, graph));
             if pass == Pass::Build {
-                stages.backedges = graph::find_backedges(chains, graph);
+                stages.backedges = graph.backedges(&chains.graph);
             }
         }
     });

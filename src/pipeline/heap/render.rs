@@ -13,8 +13,8 @@ use crate::formats::{indexed, program_json, yaml};
 use crate::pipeline::{
     Error, GraphFormat, GraphQuery, ProfileFormat, View, invalid_query, write_json,
 };
-use crate::planner::classic::Site;
 use crate::profile::{Profile, SampleId, Shares};
+use crate::program::Site;
 use crate::program::{ContextId, FunctionId};
 use crate::replay::Outcome;
 

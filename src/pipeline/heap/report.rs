@@ -47,7 +47,7 @@ impl Heap {
             .functions
             .rows()
             .iter()
-            .map(|function| u64::from(function.instructions))
+            .map(|function| u64::from(function.size))
             .sum();
         let report = Report {
             kind: Kind::Heap,
@@ -60,7 +60,7 @@ impl Heap {
             }),
             warnings: &findings.warnings,
             code_growth: (instructions > 0).then(
-                || json!({"cloned_instructions": self.plan.cloned_instructions(program), "instructions": instructions}),
+                || json!({"cloned_instructions": self.plan.cloned_size(program), "instructions": instructions}),
             ),
             upload: json!({
                 "contexts": self.profile.as_ref().map_or(program.contexts.len(), |profile| profile.samples.len()),

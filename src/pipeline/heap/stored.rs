@@ -7,9 +7,11 @@ use crate::arena::{Id, IdRange};
 use crate::export::graph::{Node, Stage, Stages};
 use crate::pipeline::columns::{Reader, Writer, damaged};
 use crate::plan::Plan;
-use crate::planner::classic::Site;
 use crate::profile::Profile;
-use crate::program::{Allocation, AllocationId, Call, CallId, Context, End, Function, Program};
+use crate::program::Site;
+use crate::program::{
+    Allocation, AllocationId, Body, Call, CallId, CallKind, Context, End, Function, Origin, Program,
+};
 use crate::replay::Outcome;
 
 const ENDS: [End; 6] = [
@@ -97,7 +99,12 @@ impl Heap {
             .transpose()
             .map_err(damaged)?;
         let options = serde_json::from_slice(from.bytes()?)?;
-        let program = decode_program(from)?;
+        let mut program = decode_program(from)?;
+        program.origin = match (program.modules.is_empty(), &profile) {
+            (false, _) => Origin::Objects,
+            (true, Some(_)) => Origin::Profile,
+            (true, None) => Origin::Json,
+        };
         let plan = Plan {
             versions: from.rows(|[count]| count)?.into(),
             targets: from.lists(|[target]| target)?,
@@ -178,13 +185,16 @@ fn encode_program(program: &Program, out: &mut Writer) -> io::Result<()> {
     out.rows(program.functions.rows(), |function| {
         let ([low, high], calls, allocations) =
             (halves(function.guid), function.calls, function.allocations);
-        let (defined, module) = (function.defined.into(), optional_number(function.module));
+        let (defined, module) = (
+            function.is_defined().into(),
+            optional_number(function.module),
+        );
         [
             low,
             high,
             defined,
             module,
-            function.instructions,
+            function.size,
             calls.start.0,
             calls.end.0,
             allocations.start.0,
@@ -240,9 +250,13 @@ fn decode_program(from: &mut Reader) -> io::Result<Program> {
             Function {
                 guid: whole(low, high),
                 name: names.next().unwrap_or_default(),
-                defined: defined == 1,
+                body: if defined == 1 {
+                    Body::Clonable
+                } else {
+                    Body::Absent
+                },
                 module: optional_id(module),
-                instructions,
+                size: instructions,
                 calls: range(calls, calls_end),
                 allocations: range(allocations, allocations_end),
             }
@@ -253,10 +267,12 @@ fn decode_program(from: &mut Reader) -> io::Result<Program> {
         cold: cold == 1,
         sample: optional_id(sample),
     };
-    Ok(Program {
+    let mut program = Program {
+        origin: Origin::Json,
         functions: functions.into(),
         calls: from
             .rows(|[caller, callee, copies]| Call {
+                kind: CallKind::Direct,
                 caller: id(caller),
                 callee: optional_id(callee),
                 copies,
@@ -279,5 +295,10 @@ fn decode_program(from: &mut Reader) -> io::Result<Program> {
             .collect(),
         aliases: from.rows(|[low, high, function]| (whole(low, high), id(function)))?,
         modules: from.rows(|hash| hash)?.into(),
-    })
+    };
+    for id in program.calls.ids() {
+        let call = &mut program.calls[id];
+        call.kind = CallKind::implied_by(call.callee, &program.call_frames[id]);
+    }
+    Ok(program)
 }

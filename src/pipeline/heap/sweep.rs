@@ -12,7 +12,7 @@ use crate::hash::Map;
 use crate::pipeline::{SweepQuery, invalid_query};
 use crate::planner::partition;
 use crate::profile::{Counters, Profile, SampleId, Thresholds};
-use crate::program::{Chains, Program, from_profile};
+use crate::program::{Chains, Origin, Program, from_profile};
 use crate::replay::ledger::own_frames;
 use crate::replay::{Outcome, Score, replay};
 
@@ -252,7 +252,7 @@ impl Heap {
 
     /// Objects keep the allocations that clang left open at the thresholds that they were compiled with.
     fn program_at(&self, profile: &Profile, thresholds: Thresholds) -> Program {
-        if self.program.modules.is_empty() {
+        if self.program.origin == Origin::Profile {
             return from_profile::derive(profile, thresholds).program;
         }
         let mut program = self.program.clone();

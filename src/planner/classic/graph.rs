@@ -7,7 +7,7 @@
 use crate::arena::{Arena, IdRange};
 use crate::planner::MOST_VERSIONS;
 use crate::planner::draft::Decision;
-use crate::program::{AllocationId, CallGraph, CallId, FunctionId, Program, VertexId};
+use crate::program::{CallGraph, Site, VertexId};
 
 /// More clones of a call in a cycle would only learn the recursion depths of one run.
 const MOST_NODES_IN_CYCLE: usize = 8;
@@ -25,22 +25,6 @@ pub type CopyNumber = u16;
 pub struct Node {
     pub copy: CopyNumber,
     pub family: FamilyId,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Site {
-    Allocation(AllocationId),
-    /// One call, however many frames were inlined into it.
-    Call(CallId),
-}
-
-impl Site {
-    pub fn function(self, program: &Program) -> FunctionId {
-        match self {
-            Self::Allocation(allocation) => program.allocations[allocation].function,
-            Self::Call(call) => program.calls[call].caller,
-        }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -140,11 +124,26 @@ impl Graph {
             }
     }
 
-    /// The nodes that a trimmed context stands on, from its allocation outwards.
-    pub fn path(&self, context: usize) -> impl Iterator<Item = Node> {
+    /// The clone that a trimmed context stands on at each site, from its allocation outwards.
+    pub fn clone_numbers(&self, context: usize) -> impl Iterator<Item = u32> {
         self.paths[context]
             .ids()
-            .map(|step| self.steps[step].node())
+            .map(|step| self.steps[step].copy.into())
+    }
+
+    /// Callers with their callees, sorted.
+    pub fn backedges(&self, calls: &CallGraph) -> Vec<(Site, Site)> {
+        let site = |step| self.families[self.steps[step].family].site(calls);
+        let steps = self
+            .steps
+            .ids()
+            .filter(|&step| self.comes_by_backedge(step));
+        let mut backedges: Vec<_> = steps
+            .map(|step| (site(step.caller()), site(step)))
+            .collect();
+        backedges.sort_unstable();
+        backedges.dedup();
+        backedges
     }
 }
 
@@ -153,7 +152,7 @@ impl Graph {
     /// Says which invariant is broken, if any.
     pub fn check(
         &self,
-        program: &Program,
+        program: &crate::program::Program,
         calls: &CallGraph,
         pass: super::Pass,
     ) -> Result<(), String> {

@@ -8,7 +8,7 @@ mod graph;
 mod merge;
 mod trim;
 
-pub use graph::{Graph, Site};
+pub use graph::Graph;
 pub use trim::{Trimmed, trim};
 
 use super::{Planned, unify};

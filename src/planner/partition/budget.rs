@@ -104,7 +104,7 @@ pub fn spend(solver: &Solver, bounds: Bounds) -> Planned {
         let plan = &choice.planned.plan;
         (
             choice.bytes,
-            Reverse(plan.cloned_instructions(solver.program)),
+            Reverse(plan.cloned_size(solver.program)),
             Reverse(plan.function_clones()),
         )
     };
@@ -174,7 +174,7 @@ fn clone_costs(solver: &Solver) -> Arena<FunctionId, f64> {
         .functions
         .rows()
         .iter()
-        .map(|function| f64::from(function.instructions));
+        .map(|function| f64::from(function.size));
     sizes
         .map(|instructions| 1.0 + 0.5 * instructions / (instructions + LARGE))
         .collect()

@@ -241,7 +241,7 @@ impl Assembler<'_> {
         let module = scope.module;
         let definition = &module.definitions[origin.definition];
         let function = self.builder.define(origin.function);
-        (function.module, function.instructions) = (Some(scope.id), definition.instructions);
+        (function.module, function.size) = (Some(scope.id), definition.instructions);
 
         let may_be_doubtful = definition.has_indirect_calls && scope.imports.is_none();
         for (site, frames) in module

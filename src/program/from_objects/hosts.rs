@@ -11,6 +11,7 @@ use super::stacks::{MOST_INLINED, Stacks};
 use super::{Module, Objects, SymbolId, SymbolKind};
 use crate::arena::{Arena, Lists};
 use crate::hash::{Guid, Map, guid};
+use crate::profile::AllocationFunction;
 use crate::program::{CallId, FrameId, FunctionId, Program};
 
 pub struct Hosts<'a> {
@@ -75,7 +76,7 @@ impl<'a> Hosts<'a> {
                 let host = by_name.entry(name).or_default();
                 host.allocates |= edges
                     .iter()
-                    .any(|edge| takes_a_hint(module.name_bytes(edge.callee)));
+                    .any(|edge| AllocationFunction::has_overload(module.name_bytes(edge.callee)));
                 host.calls_indirectly |= definition.has_indirect_calls;
                 host.unrecorded_callees.extend(&unrecorded);
             }
@@ -181,7 +182,7 @@ impl<'a> Hosts<'a> {
             .callee
             .map(|callee| &self.program.functions[callee])
             .is_none_or(|callee| {
-                callee.defined
+                callee.is_defined()
                     || inner
                         .iter()
                         .any(|&frame| self.stacks.functions[frame] == Some(callee.guid))
@@ -222,10 +223,4 @@ fn profile_name(module: &Module, symbol: SymbolId) -> Guid {
             .iter()
             .fold(&*name, |name, mark| name.split(mark).next().unwrap_or(name)),
     )
-}
-
-fn takes_a_hint(name: &[u8]) -> bool {
-    [&b"_Znwm"[..], b"_Znam", b"__size_returning_new"]
-        .iter()
-        .any(|prefix| name.starts_with(prefix))
 }

@@ -53,6 +53,7 @@ pub fn derive(
         ..Derived::default()
     };
     derived.program = assembled.program;
+    derived.program.origin = super::Origin::Objects;
     match profile {
         Some(profile) => attach::attach(
             &mut derived,

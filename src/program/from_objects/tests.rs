@@ -106,7 +106,7 @@ fn a_call_through_an_alias_goes_to_the_aliasee() {
             2
         );
         assert_eq!(
-            (program.aliases[0].0, aliasee.instructions),
+            (program.aliases[0].0, aliasee.size),
             (guid("_Z8viaAliasi"), 4)
         );
     }
@@ -128,7 +128,10 @@ fn an_alias_that_prevails_apart_from_its_aliasee_has_no_clones_to_call() {
     };
     for (order, through_alias) in [([&first, &second], false), ([&second, &first], true)] {
         let program = alone(read(&order)).program;
-        assert_eq!(callees(&program, "main")[0].unwrap().defined, through_alias);
+        assert_eq!(
+            callees(&program, "main")[0].unwrap().is_defined(),
+            through_alias
+        );
     }
 }
 

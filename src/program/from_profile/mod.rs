@@ -85,6 +85,7 @@ pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
         builder: ProgramBuilder::default(),
         frames: Arena::filled(None, profile.locations.len()),
     };
+    writer.builder.program.origin = super::Origin::Profile;
     let ids: Vec<_> = bodies.keys().map(|&guid| writer.function(guid)).collect();
     for (id, body) in ids.into_iter().zip(bodies.values()) {
         writer.builder.define(id);

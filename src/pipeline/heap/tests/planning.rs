@@ -222,7 +222,7 @@ fn a_budget_prefers_small_functions() {
             .filter(|function| &*function.name != "main");
         leaves
             .zip(sizes)
-            .for_each(|(function, size)| function.instructions = size);
+            .for_each(|(function, size)| function.size = size);
         let (heap, score) = analyze(
             &program,
             &Options {
@@ -231,7 +231,7 @@ fn a_budget_prefers_small_functions() {
             },
         );
         assert_eq!(
-            (score.hinted_bytes, heap.plan.cloned_instructions(&program)),
+            (score.hinted_bytes, heap.plan.cloned_size(&program)),
             (64, growth)
         );
     }
