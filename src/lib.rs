@@ -24,6 +24,7 @@ mod program;
 mod apply;
 mod export;
 mod formats;
+mod native;
 mod pipeline;
 mod planner;
 mod replay;

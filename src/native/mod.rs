@@ -1,0 +1,9 @@
+//! Puts a plan into a program at link time, by copying functions in its machine code.
+//!
+//! ```text
+//! objects ─ first link ─ target ─┬─ program ─ planner ─ plan ─ edits
+//!                      profile ──┘                               └─ rewrite ─ second link
+//! ```
+
+pub mod edits;
+pub mod hazard;
