@@ -7,3 +7,4 @@
 
 pub mod edits;
 pub mod hazard;
+pub mod target;

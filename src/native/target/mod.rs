@@ -1,0 +1,232 @@
+//! The target: the optimized executable or shared library that the first link makes.
+//!
+//! Its symbol table gives the functions. Their code is disassembled only on request, since a profile
+//! names few of them.
+
+mod image;
+mod sites;
+#[cfg(test)]
+mod tests;
+
+use std::sync::OnceLock;
+
+use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolFlags, elf};
+use smallvec::SmallVec;
+
+pub use sites::{Destination, Site, Transfer, Undecodable};
+
+use crate::error::InputError;
+use crate::hash::Map;
+use image::Image;
+
+/// What compilers align x86-64 functions to, unless they optimize for size.
+const FUNCTION_ALIGNMENT: u64 = 16;
+
+pub struct Target<'a> {
+    /// The file, as messages name it.
+    pub name: String,
+    pub file: object::File<'a>,
+    image: Image<'a>,
+    /// Sorted by address.
+    functions: Vec<Function<'a>>,
+    /// Indexes into `functions`.
+    by_name: OnceLock<Map<&'a [u8], SmallVec<[u32; 1]>>>,
+}
+
+/// The code at one address of the symbol table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Function<'a> {
+    pub address: u64,
+    pub size: u64,
+    /// Sorted, and never empty. Aliases, a constructor's two names and folded functions make several.
+    pub names: SmallVec<[&'a [u8]; 1]>,
+}
+
+impl Function<'_> {
+    pub fn contains(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < self.size
+    }
+
+    /// The bytes that a copy adds to the target.
+    pub fn padded_size(&self) -> u64 {
+        let alignment = 1 << (self.address | FUNCTION_ALIGNMENT).trailing_zeros();
+        self.size.div_ceil(alignment).saturating_mul(alignment)
+    }
+}
+
+impl<'a> Target<'a> {
+    pub fn read(name: &str, bytes: &'a [u8]) -> Result<Self, InputError> {
+        let file = parse(bytes).map_err(|error| error.in_file(name))?;
+        let image = Image::new(&file).map_err(|error| damaged(error).in_file(name))?;
+        Ok(Self {
+            name: name.into(),
+            functions: read_functions(&file),
+            file,
+            image,
+            by_name: OnceLock::new(),
+        })
+    }
+
+    /// Sorted by address.
+    pub fn functions(&self) -> &[Function<'a>] {
+        &self.functions
+    }
+
+    /// The function that starts at this address.
+    pub fn function_at(&self, address: u64) -> Option<&Function<'a>> {
+        self.function_around(address)
+            .filter(|function| function.address == address)
+    }
+
+    pub fn function_around(&self, address: u64) -> Option<&Function<'a>> {
+        let after = self
+            .functions
+            .partition_point(|function| function.address <= address);
+        self.functions[..after]
+            .last()
+            .filter(|function| function.contains(address))
+    }
+
+    /// In the order of their addresses. Static functions of different files can share a name.
+    pub fn functions_named(&self, name: &[u8]) -> impl Iterator<Item = &Function<'a>> {
+        let by_name = self.by_name.get_or_init(|| index_names(&self.functions));
+        let indexes = by_name.get(name).map_or(&[][..], SmallVec::as_slice);
+        indexes.iter().map(|&index| &self.functions[index as usize])
+    }
+
+    /// The bytes of machine code in the whole file.
+    pub fn code_size(&self) -> u64 {
+        self.image.code_size()
+    }
+
+    /// A function's bytes, unless its symbol points outside the file's sections.
+    pub fn code(&self, function: &Function) -> Option<&'a [u8]> {
+        let rest = self.image.bytes_from(function.address)?;
+        rest.get(..usize::try_from(function.size).ok()?)
+    }
+
+    /// Disassembles a function, and lists its calls and the jumps that leave it, by offset.
+    pub fn sites(&self, function: &Function) -> Result<Vec<Site<'a>>, Undecodable> {
+        let code = self.code(function).ok_or(Undecodable { offset: 0 })?;
+        sites::disassemble(function.address, code, self)
+    }
+}
+
+impl<'a> sites::Surroundings<'a> for Target<'a> {
+    fn destination_at(&self, address: u64) -> Destination<'a> {
+        if let Some(slot) = self.image.slot_of_plt_entry(address) {
+            // An entry that is bound within the file leads to an ifunc's choice or to a function.
+            return match self.destination_in_slot(slot) {
+                import @ Destination::Import(_) => import,
+                _ => Destination::Elsewhere,
+            };
+        }
+        match self.function_at(address) {
+            Some(_) => Destination::Function(address),
+            None => Destination::Elsewhere,
+        }
+    }
+
+    fn destination_in_slot(&self, slot: u64) -> Destination<'a> {
+        match self.image.got_entry(slot) {
+            None => Destination::Indirect,
+            Some(image::GotEntry::Symbol(name)) => Destination::Import(name),
+            Some(image::GotEntry::Address(address)) if self.function_at(address).is_some() => {
+                Destination::Function(address)
+            }
+            Some(_) => Destination::Elsewhere,
+        }
+    }
+
+    fn word_at(&self, address: u64) -> Option<u64> {
+        self.image.word_at(address)
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<object::File<'_>, InputError> {
+    let unsupported =
+        |cause: String, remedy: &str| InputError::new("unsupported_target", cause, remedy);
+    if !bytes.starts_with(&elf::ELFMAG) {
+        return Err(unsupported(
+            "it is not an ELF file".into(),
+            "give the executable or shared library that the linker wrote",
+        ));
+    }
+    let file = object::File::parse(bytes).map_err(damaged)?;
+    if file.architecture() != Architecture::X86_64 || !file.is_little_endian() {
+        return Err(unsupported(
+            format!(
+                "its architecture is {:?}, and only x86-64 code can be cloned at link time",
+                file.architecture()
+            ),
+            "use ThinLTO and `coldcall apply` for other architectures",
+        ));
+    }
+    if !matches!(file.kind(), ObjectKind::Executable | ObjectKind::Dynamic) {
+        return Err(unsupported(
+            "it is neither an executable nor a shared library".into(),
+            "give the output of the final link",
+        ));
+    }
+    if file.symbols().next().is_none() {
+        return Err(unsupported(
+            "it has no symbol table".into(),
+            "link it without -s, and do not strip it",
+        ));
+    }
+    Ok(file)
+}
+
+fn damaged(error: object::Error) -> InputError {
+    InputError::new(
+        "invalid_binary",
+        format!("the ELF file is cut off or damaged ({error})"),
+        "give the file as the linker wrote it",
+    )
+}
+
+fn read_functions<'a>(file: &object::File<'a>) -> Vec<Function<'a>> {
+    let mut symbols = Vec::new();
+    for symbol in file.symbols() {
+        // An ifunc's symbol names its resolver, which is not what a call of that name runs.
+        let is_function = matches!(symbol.flags(),
+            SymbolFlags::Elf { st_info, .. } if st_info.st_type() == elf::STT_FUNC);
+        if is_function
+            && !symbol.is_undefined()
+            && symbol.size() > 0
+            && let Ok(name) = symbol.name_bytes()
+        {
+            symbols.push((symbol.address(), name, symbol.size()));
+        }
+    }
+    symbols.sort_unstable();
+
+    let mut functions: Vec<Function> = Vec::with_capacity(symbols.len());
+    for (address, name, size) in symbols {
+        match functions.last_mut().filter(|last| last.address == address) {
+            Some(function) => {
+                function.size = function.size.max(size);
+                if function.names.last() != Some(&name) {
+                    function.names.push(name);
+                }
+            }
+            None => functions.push(Function {
+                address,
+                size,
+                names: [name].into(),
+            }),
+        }
+    }
+    functions
+}
+
+fn index_names<'a>(functions: &[Function<'a>]) -> Map<&'a [u8], SmallVec<[u32; 1]>> {
+    let mut by_name = Map::<_, SmallVec<_>>::default();
+    by_name.reserve(functions.len());
+    for (index, function) in functions.iter().enumerate() {
+        for &name in &function.names {
+            by_name.entry(name).or_default().push(index as u32);
+        }
+    }
+    by_name
+}
