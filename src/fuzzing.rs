@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::LazyLock;
 
+use crate::error::Error;
 use crate::formats::raw::{self, RawProfiles};
 use crate::formats::symbols::Binary;
 use crate::formats::unpack::{self, Bytes};
@@ -74,7 +75,7 @@ pub fn archive(bytes: &[u8]) {
         Ok(member.bytes().map(drop)?)
     });
     assert!(
-        !matches!(outcome, Err(crate::formats::ReadError::Io(_))),
+        !matches!(outcome, Err(Error::Io(_))),
         "bad input was blamed on the machine"
     );
 }

@@ -10,6 +10,7 @@ use axum::response::Response;
 use tower_http::cors::CorsLayer;
 
 use super::{Problem, Result, Settings, Shared, apply, jobs};
+use crate::error::Code;
 
 pub async fn guard(
     State(api): Shared,
@@ -48,15 +49,13 @@ fn check_token(settings: &Settings, headers: &HeaderMap, writes: bool) -> Result
                 "this token is not known"
             };
             Err(Problem::new(
-                StatusCode::UNAUTHORIZED,
-                "unauthorized",
+                Code::Unauthorized,
                 cause,
                 "send `Authorization: Bearer TOKEN`",
             ))
         }
         (false, true) if writes => Err(Problem::new(
-            StatusCode::FORBIDDEN,
-            "read_only_token",
+            Code::ReadOnlyToken,
             "this token may only read",
             "use a write token",
         )),
@@ -76,8 +75,7 @@ fn check_site(settings: &Settings, headers: &HeaderMap) -> Result<()> {
     {
         let cause = "the request comes from a page of another site";
         return Err(Problem::new(
-            StatusCode::FORBIDDEN,
-            "foreign_origin",
+            Code::ForeignOrigin,
             cause,
             "name that site in --cors-origin",
         ));

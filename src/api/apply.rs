@@ -15,7 +15,7 @@ use super::results::result_file;
 use super::upload::Upload;
 use super::{Api, Result, Shared, uninterrupted};
 use crate::apply::Rewriter;
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats::{self, thinlto::Objects};
 use crate::jobs::{JobId, Role, StoredFile, blocking};
 use crate::pipeline::PLAN_FILE;
@@ -61,7 +61,7 @@ async fn apply_plan(
     if index.size > MAX_INDEX_BYTES {
         let cause = format!("it is over {}", bytesize::ByteSize(MAX_INDEX_BYTES));
         return Err(
-            InputError::new("too_large", cause, "send one *.thinlto.bc file")
+            InputError::new(Code::TooLarge, cause, "send one *.thinlto.bc file")
                 .in_file(&index.name)
                 .into(),
         );
@@ -93,7 +93,7 @@ async fn load_build(api: &Api, id: JobId, plan: &StoredFile) -> Result<(Build, u
     if objects.is_empty() {
         let cause = "this job was given no ThinLTO objects";
         return Err(InputError::new(
-            "wrong_job_kind",
+            Code::WrongJobKind,
             cause,
             "submit the objects with the profile",
         )

@@ -16,7 +16,7 @@ use super::openapi::FileBytes;
 use super::parameters::{NoParameters, Query};
 use super::upload::Upload;
 use super::{Api, Problem, Result, Shared, uninterrupted, wire};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats;
 use crate::jobs::{StoredFile, blocking};
 
@@ -76,13 +76,13 @@ fn mismatch(found: Option<String>, claimed: &str) -> InputError {
         Some(found) => {
             let remedy = format!("put it at /v1/binaries/{found}");
             InputError::new(
-                "wrong_build_id",
+                Code::WrongBuildId,
                 format!("its build id is {found}, not {claimed}"),
                 remedy,
             )
         }
         None => InputError::new(
-            "no_build_id",
+            Code::NoBuildId,
             "it is not an ELF file with a build id",
             "link it with -Wl,--build-id",
         ),
@@ -112,8 +112,7 @@ pub async fn find(api: &Api, build_id: &str) -> Result<StoredFile> {
     api.service.use_binary(&build_id).await?.ok_or_else(|| {
         let cause = format!("no executable with build id {build_id} is stored");
         Problem::new(
-            StatusCode::NOT_FOUND,
-            "binary_not_found",
+            Code::BinaryNotFound,
             cause,
             format!("PUT it at /v1/binaries/{build_id}"),
         )
@@ -125,8 +124,8 @@ fn normalize(text: &str) -> Result<String> {
         || !text.bytes().all(|byte| byte.is_ascii_hexdigit())
     {
         let remedy = "give the hex digits that `readelf -n` prints";
-        return Err(Problem::bad_request(
-            "invalid_build_id",
+        return Err(Problem::new(
+            Code::InvalidBuildId,
             format!("{text:?} is not a build id"),
             remedy,
         ));

@@ -14,6 +14,7 @@ use bytesize::ByteSize;
 use futures_util::{StreamExt, stream};
 
 use super::{Api, Problem, Result, Shared};
+use crate::error::Code;
 
 /// The multipart parser keeps in memory what lies between files.
 const MAX_UNSPOOLED_BYTES: u64 = 32 << 20;
@@ -96,12 +97,7 @@ impl Reader {
                 "nothing arrived for {}",
                 humantime::format_duration(patience)
             );
-            Problem::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "upload_stalled",
-                cause,
-                "send the upload again",
-            )
+            Problem::new(Code::UploadStalled, cause, "send the upload again")
         })?;
         let chunk = chunk.transpose().map_err(malformed)?;
         let length = chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
@@ -121,8 +117,7 @@ impl Reader {
         if self.declared.max(self.received) > limit.as_u64() {
             let remedy = "compress the files, or raise the server's --max-upload";
             return Err(Problem::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                "too_large",
+                Code::UploadTooLarge,
                 format!("the upload is over {limit}"),
                 remedy,
             ));
@@ -143,8 +138,8 @@ impl Drop for Reader {
 
 fn malformed(cause: impl std::fmt::Display) -> Problem {
     let remedy = "send one file as the whole body, or several as multipart/form-data";
-    Problem::bad_request(
-        "malformed_upload",
+    Problem::new(
+        Code::MalformedUpload,
         format!("the body cannot be read: {cause}"),
         remedy,
     )

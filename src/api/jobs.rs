@@ -20,6 +20,7 @@ use super::parameters::{
 };
 use super::upload::Upload;
 use super::{Api, Problem, Result, Shared, binaries, uninterrupted, wire};
+use crate::error::Code;
 use crate::jobs::{self, Filter, Labels, Role, Submission};
 use crate::pipeline::Options;
 
@@ -191,8 +192,8 @@ fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {
         Ok(key) if (1..=MAX_KEY_BYTES).contains(&key.len()) => Ok(Some(key.into())),
         _ => {
             let cause = format!("the Idempotency-Key is not 1 to {MAX_KEY_BYTES} ASCII characters");
-            Err(Problem::bad_request(
-                "invalid_idempotency_key",
+            Err(Problem::new(
+                Code::InvalidIdempotencyKey,
                 cause,
                 "use a UUID or a build's name",
             ))
@@ -222,8 +223,8 @@ async fn get(
 ) -> Result<Json<wire::Job>> {
     let seconds = query.wait.unwrap_or(0.0);
     if !(0.0..).contains(&seconds) {
-        return Err(Problem::bad_request(
-            "invalid_query",
+        return Err(Problem::new(
+            Code::InvalidQuery,
             format!("wait is {seconds}"),
             "give seconds, 0 or more",
         ));
@@ -271,12 +272,12 @@ async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire
     let mut pairs = Pairs::read(query.as_deref(), declared)?;
     let (labels, page) = (
         pairs.labels(Labels::new())?,
-        pairs.parse::<PageQuery>("invalid_query")?,
+        pairs.parse::<PageQuery>(Code::InvalidQuery)?,
     );
     let limit = page.limit.unwrap_or(50);
     if !(1..=MAX_PAGE).contains(&limit) {
-        return Err(Problem::bad_request(
-            "invalid_query",
+        return Err(Problem::new(
+            Code::InvalidQuery,
             format!("limit is {limit}"),
             format!("give 1 to {MAX_PAGE}"),
         ));

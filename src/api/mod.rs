@@ -36,6 +36,7 @@ use tower_http::trace::TraceLayer;
 use tracing::Instrument;
 use utoipa_axum::router::OpenApiRouter;
 
+use crate::error::Code;
 use crate::formats::Limits;
 use crate::jobs::Service;
 
@@ -95,20 +96,14 @@ pub fn operations_router(service: Arc<Service>) -> Router {
 fn with_problems(routes: Router) -> Router {
     let no_route = async |uri: Uri| {
         Problem::new(
-            StatusCode::NOT_FOUND,
-            "no_route",
+            Code::NoRoute,
             format!("there is no route {}", uri.path()),
             "see /docs",
         )
     };
     let wrong_method = async |method: Method| {
         let cause = format!("this route does not take {method}");
-        Problem::new(
-            StatusCode::METHOD_NOT_ALLOWED,
-            "wrong_method",
-            cause,
-            "use a method in the Allow header",
-        )
+        Problem::new(Code::WrongMethod, cause, "use a method in the Allow header")
     };
     let panicked = |_| Problem::internal("a handler panicked").into_response();
     routes

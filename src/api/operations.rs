@@ -10,6 +10,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{Problem, Result};
+use crate::error::Code;
 use crate::jobs::Service;
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -37,25 +38,18 @@ async fn healthz() -> &'static str {
     responses((status = 200, description = "They do", body = String), (status = 503)),
 )]
 async fn readyz(State(service): State<Arc<Service>>) -> Result<&'static str> {
-    let unready = |code, cause| {
-        Problem::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            code,
-            cause,
-            "see the server's log",
-        )
-    };
+    let unready = |code, cause| Problem::new(code, cause, "see the server's log");
     if service.stopping.is_cancelled() {
-        return Err(unready("draining", "the process is shutting down"));
+        return Err(unready(Code::Draining, "the process is shutting down"));
     }
     match tokio::time::timeout(CHECK_TIMEOUT, service.check()).await {
         Ok(Ok(())) => Ok("ready\n"),
         Ok(Err(error)) if error.is_outage() => Err(error.into()),
         Ok(Err(error)) => {
             tracing::error!(%error, "not ready");
-            Err(unready("unavailable", "a store cannot be read"))
+            Err(unready(Code::Unavailable, "a store cannot be read"))
         }
-        Err(_) => Err(unready("unavailable", "a store does not answer")),
+        Err(_) => Err(unready(Code::Unavailable, "a store does not answer")),
     }
 }
 

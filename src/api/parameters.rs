@@ -13,6 +13,7 @@ use utoipa::IntoParams;
 use utoipa::openapi::path::{Parameter, ParameterIn};
 
 use super::{Problem, Result};
+use crate::error::Code;
 use crate::jobs::{JobId, Labels};
 use crate::pipeline::Options;
 
@@ -51,7 +52,7 @@ impl<T: IntoParams + DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T>
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         Pairs::read(parts.uri.query(), T::into_params(|| None))?
-            .parse("invalid_query")
+            .parse(Code::InvalidQuery)
             .map(Self)
     }
 }
@@ -86,8 +87,8 @@ impl Pairs {
             } else {
                 format!("choose from {}", known.join(", "))
             };
-            return Err(Problem::bad_request(
-                "unknown_parameter",
+            return Err(Problem::new(
+                Code::UnknownParameter,
                 format!("this route has no parameter {name:?}"),
                 remedy,
             ));
@@ -105,7 +106,7 @@ impl Pairs {
     /// Takes each `label`, over those that are `inherited`.
     pub fn labels(&mut self, mut inherited: Labels) -> Result<Labels> {
         let invalid =
-            |cause| Problem::bad_request("invalid_label", cause, "write each as label=key=value");
+            |cause| Problem::new(Code::InvalidLabel, cause, "write each as label=key=value");
         let mut given = Labels::new();
         for text in self.take("label") {
             let (key, value) = parse_label(&text).map_err(invalid)?;
@@ -113,8 +114,8 @@ impl Pairs {
                 .insert(key.clone(), value.clone())
                 .is_some_and(|earlier| earlier != value)
             {
-                return Err(Problem::bad_request(
-                    "invalid_label",
+                return Err(Problem::new(
+                    Code::InvalidLabel,
                     format!("the label {key:?} has two values"),
                     "give one",
                 ));
@@ -123,8 +124,8 @@ impl Pairs {
         inherited.append(&mut given);
         if inherited.len() > MAX_LABELS {
             let cause = format!("there are {} labels", inherited.len());
-            return Err(Problem::bad_request(
-                "invalid_label",
+            return Err(Problem::new(
+                Code::InvalidLabel,
                 cause,
                 format!("give at most {MAX_LABELS}"),
             ));
@@ -144,12 +145,12 @@ impl Pairs {
         self.0
             .retain(|(name, value)| !(value == UNSET && optional(name)));
         self.0.append(&mut kept);
-        let options: Options = self.parse("invalid_option")?;
+        let options: Options = self.parse(Code::InvalidOption)?;
         options.validate()?;
         Ok(options)
     }
 
-    pub fn parse<T: DeserializeOwned>(self, code: &str) -> Result<T> {
+    pub fn parse<T: DeserializeOwned>(self, code: Code) -> Result<T> {
         let text = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(&self.0)
             .finish();
@@ -160,7 +161,7 @@ impl Pairs {
                 Some((_, value)) => format!("{name} is {value:?}: {}", error.inner()),
                 None => error.inner().to_string(),
             };
-            Problem::bad_request(code, cause, "see /docs for what each parameter takes")
+            Problem::new(code, cause, "see /docs for what each parameter takes")
         })
     }
 }

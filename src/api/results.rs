@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use super::openapi::{FileBytes, JsonObject, YamlObject};
 use super::parameters::{JobIds, NoParameters, Query};
 use super::{Api, Problem, Result, Shared, stream, uninterrupted};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::jobs::{self, JobId, Role, StoredFile, blocking};
 use crate::pipeline::{
     DiffQuery, GraphFormat, GraphQuery, IcicleQuery, ListQuery, PLAN_FILE, ProfileFormat,
@@ -202,7 +202,7 @@ pub async fn result_file(api: &Api, id: JobId, name: &str) -> Result<StoredFile>
                 .ok_or_else(|| {
                     let cause = "a job on a contextual profile has no plan";
                     InputError::new(
-                        "wrong_job_kind",
+                        Code::WrongJobKind,
                         cause,
                         "ask for its report, flat or profile.ctxprof",
                     )
@@ -210,22 +210,22 @@ pub async fn result_file(api: &Api, id: JobId, name: &str) -> Result<StoredFile>
                 });
         }
         (_, Some(error)) => (
-            "job_failed",
+            Code::JobFailed,
             format!("job {id} failed: {}", error.cause),
             error.remedy,
         ),
         (jobs::State::Cancelled, _) => (
-            "job_cancelled",
+            Code::JobCancelled,
             format!("job {id} was cancelled"),
             "rerun it".into(),
         ),
         (state, _) => (
-            "not_ready",
+            Code::NotReady,
             format!("job {id} is {}", state.name()),
             format!("wait for it at /v1/jobs/{id}?wait=60"),
         ),
     };
-    Err(Problem::new(StatusCode::CONFLICT, code, cause, remedy))
+    Err(Problem::new(code, cause, remedy))
 }
 
 impl Api {

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use super::permit::Permit;
 use super::{Problem, Result};
-use crate::pipeline;
+use crate::error::Error;
 
 const CHUNK_BYTES: usize = 256 << 10;
 const CHUNKS_AHEAD: usize = 8;
@@ -18,7 +18,7 @@ const CHUNKS_AHEAD: usize = 8;
 enum Piece {
     More(Bytes),
     Last(Bytes),
-    Failed(pipeline::Error),
+    Failed(Error),
 }
 
 struct Writer {
@@ -34,7 +34,7 @@ struct Writer {
 pub async fn body(
     patience: Duration,
     permit: Permit,
-    render: impl FnOnce(&mut dyn Write) -> Result<(), pipeline::Error> + Send + 'static,
+    render: impl FnOnce(&mut dyn Write) -> Result<(), Error> + Send + 'static,
 ) -> Result<Body> {
     let (pieces, mut receiver) = mpsc::channel(CHUNKS_AHEAD);
     tokio::task::spawn_blocking(move || {

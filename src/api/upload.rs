@@ -13,6 +13,7 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 use super::body::Meter;
 use super::parameters::{JobOptions, check_text, declares};
 use super::{Api, Problem, Result};
+use crate::error::Code;
 use crate::jobs::{Folder, LocalFile};
 
 const MAX_NAME_BYTES: usize = 1024;
@@ -51,8 +52,8 @@ impl Upload {
         }
         if upload.files.iter().all(|file| file.size == 0) {
             let remedy = "send a file, as with `curl --data-binary @FILE` or `curl -F file=@FILE`";
-            return Err(Problem::bad_request(
-                "empty_upload",
+            return Err(Problem::new(
+                Code::EmptyUpload,
                 "the upload is empty",
                 remedy,
             ));
@@ -63,8 +64,8 @@ impl Upload {
     pub fn only_file(&self) -> Result<&LocalFile> {
         match &self.files[..] {
             [file] => Ok(file),
-            files => Err(Problem::bad_request(
-                "too_many_files",
+            files => Err(Problem::new(
+                Code::RouteTakesOneFile,
                 format!(
                     "the upload has {} files, and this route takes one",
                     files.len()
@@ -86,8 +87,8 @@ impl Upload {
             let field = part.name().unwrap_or("upload");
             if part.file_name().is_none() && declares::<JobOptions>(field) {
                 let cause = format!("{field} was sent as a form field");
-                return Err(Problem::bad_request(
-                    "invalid_option",
+                return Err(Problem::new(
+                    Code::InvalidOption,
                     cause,
                     "put options in the URL's query",
                 ));
@@ -95,12 +96,7 @@ impl Upload {
             if self.files.len() as u64 >= max_files {
                 let cause = format!("the upload has more than {max_files} files");
                 let remedy = "send fewer, or raise the server's --max-files";
-                return Err(Problem::new(
-                    StatusCode::PAYLOAD_TOO_LARGE,
-                    "too_many_files",
-                    cause,
-                    remedy,
-                ));
+                return Err(Problem::new(Code::UploadHasTooManyFiles, cause, remedy));
             }
             let name = part
                 .file_name()

@@ -95,8 +95,8 @@ pub struct Problem {
     pub fault: Fault,
 }
 
-impl From<InputError> for Fault {
-    fn from(error: InputError) -> Self {
+impl<C: ToString> From<InputError<C>> for Fault {
+    fn from(error: InputError<C>) -> Self {
         let detail = error.to_string();
         let InputError {
             code,

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::document::{Call, Function, Plan};
 use super::folding;
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats::thinlto::{Objects, hint};
 use crate::hash::{Guid, Map, StackHash, guid};
 use crate::program::ModuleId;
@@ -68,10 +68,10 @@ enum Misfit {
 fn refusal(function: &Function, misfit: Misfit) -> InputError {
     match misfit {
         Misfit::Malformed(cause) => {
-            InputError::new("bad_plan", cause, "give a plan as coldcall wrote it")
+            InputError::new(Code::BadPlan, cause, "give a plan as coldcall wrote it")
         }
         Misfit::Foreign(cause) => InputError::new(
-            "foreign_plan",
+            Code::ForeignPlan,
             cause,
             "make the plan from these same objects",
         ),

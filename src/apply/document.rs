@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats::thinlto::hint;
 
 #[derive(Deserialize)]
@@ -48,7 +48,7 @@ pub enum Hint {
 pub fn parse(json: &[u8]) -> Result<Plan, InputError> {
     serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json)).map_err(|error| {
         InputError::new(
-            "bad_plan",
+            Code::BadPlan,
             error.to_string(),
             "give a plan as coldcall wrote it",
         )

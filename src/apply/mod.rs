@@ -11,7 +11,7 @@ mod tests;
 
 use decisions::{Decisions, Planned};
 
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats::thinlto::index::{Allocation, Index, IndexedFunction, Site, Values};
 use crate::formats::thinlto::{Objects, hint};
 use crate::hash::{Guid, Map};
@@ -62,7 +62,7 @@ impl<'a> Rewriter<'a> {
                 "give all the objects that were linked, and link again after compiling again";
             self.objects
                 .module_with(module.hash)
-                .ok_or_else(|| InputError::new("foreign_index", cause, remedy))
+                .ok_or_else(|| InputError::new(Code::ForeignIndex, cause, remedy))
         });
         let modules = modules.collect::<Result<Vec<_>, _>>()?;
         let copies = self.copies_of_planned_functions(&modules);
@@ -133,7 +133,7 @@ impl<'a> Rewriter<'a> {
                 planned.name
             );
             return Err(InputError::new(
-                "foreign_index",
+                Code::ForeignIndex,
                 cause,
                 "link again with -Wl,--thinlto-index-only",
             ));
@@ -144,7 +144,7 @@ impl<'a> Rewriter<'a> {
     fn other_copy(&self, planned: &Planned, outcome: &str) -> InputError {
         let (name, module) = (&planned.name, &self.objects.modules[planned.module].name);
         InputError::new(
-            "other_copy",
+            Code::OtherCopy,
             format!("the plan is for {name} in {module}, but the link {outcome}"),
             SAME_LINK,
         )

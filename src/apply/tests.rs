@@ -196,7 +196,7 @@ fn refuses_a_plan_for_another_copy_and_an_index_of_another_build() {
     ] {
         let error = rewrite(&plan, &objects, &index).unwrap_err();
         assert_eq!(
-            (&*error.code, error.file.as_deref()),
+            (error.code.name(), error.file.as_deref()),
             (code, Some("x.thinlto.bc")),
             "{error}"
         );

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::error::{InputError, Warning};
+use crate::error::{Code, InputError, Warning};
 use crate::export::text;
 use crate::formats::{InputFile, Limits};
 use crate::pipeline::{
@@ -59,7 +59,7 @@ fn profile_format(path: &Path) -> Result<ProfileFormat, InputError> {
                 let remedy =
                     "end it in .memprofdata, .profdata, .yaml, .pprof, .folded or .ctxprof";
                 return Err(InputError::new(
-                    "invalid_option",
+                    Code::InvalidOption,
                     "its ending names no profile format",
                     remedy,
                 )

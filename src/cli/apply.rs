@@ -9,7 +9,7 @@ use memmap2::Mmap;
 use rayon::prelude::*;
 
 use crate::apply::Rewriter;
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats::thinlto::{self, Objects};
 
 const INDEX_ENDING: &str = ".thinlto.bc";
@@ -108,13 +108,13 @@ fn read_objects(root: &Path) -> Result<Objects, InputError> {
             .map_err(unreadable(&path))?;
         match objects.add(&path.to_string_lossy(), &bytes) {
             // A build folder holds much else, and the members of a thin archive are files of their own.
-            Err(error) if [thinlto::NO_SUMMARY, thinlto::THIN_ARCHIVE].contains(&&*error.code) => {}
+            Err(error) if [Code::NoSummary, Code::ThinArchive].contains(&error.code) => {}
             outcome => outcome?,
         }
     }
     if objects.modules.is_empty() {
         let error = InputError::new(
-            "no_objects",
+            Code::NoObjects,
             "the folder has no ThinLTO objects",
             "compile with -flto=thin",
         );
@@ -125,7 +125,7 @@ fn read_objects(root: &Path) -> Result<Objects, InputError> {
 
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> InputError {
     |error| {
-        InputError::new("unreadable", error.to_string(), "check the path")
+        InputError::new(Code::Unreadable, error.to_string(), "check the path")
             .in_file(&path.to_string_lossy())
     }
 }

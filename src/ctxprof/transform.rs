@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::decisions::{Renumbering, Shape};
 use super::{Decision, Node, NodeId, Operation, Target, Tree, position};
 use crate::arena::Arena;
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::hash::{Guid, Map};
 
 /// The most counters and indices that all decisions may add. Inlining two functions into each other doubles them.
@@ -42,7 +42,7 @@ pub fn apply(tree: &mut Tree, decisions: &[Decision]) -> Result<Vec<Effect>, Inp
         let remedy = "correct it, in the numbering that the decisions before it leave";
         editor
             .decide(decision)
-            .map_err(|cause| InputError::new("bad_decision", cause, remedy).at(position(index)))
+            .map_err(|cause| InputError::new(Code::BadDecision, cause, remedy).at(position(index)))
     });
     let effects = effects.collect::<Result<_, _>>()?;
     tree.renumber();

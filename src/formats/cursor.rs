@@ -1,10 +1,10 @@
 //! Reads little-endian numbers, and says where a file is cut off or damaged.
 
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 
 /// How one kind of file reports damage.
 pub struct Damage {
-    pub code: &'static str,
+    pub code: Code,
     pub remedy: &'static str,
 }
 

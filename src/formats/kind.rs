@@ -3,7 +3,7 @@
 use memchr::memmem;
 
 use super::{ctxprof, indexed, raw, thinlto};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -64,13 +64,13 @@ fn refusal(head: &[u8], text: &[u8]) -> InputError {
     };
     let (code, cause, remedy) = if text.is_empty() {
         (
-            "empty_file",
+            Code::EmptyFile,
             "the file is empty",
             "if it is a raw profile, let the profiled process exit before sending it",
         )
     } else if raw::MAGIC.starts_with(head) || indexed::MAGIC.starts_with(head) {
         (
-            "invalid_profile",
+            Code::InvalidProfile,
             "the profile is cut off in its first eight bytes",
             "send the whole file",
         )
@@ -79,19 +79,19 @@ fn refusal(head: &[u8], text: &[u8]) -> InputError {
         .any(starts_line)
     {
         (
-            "text_profile",
+            Code::TextProfile,
             "this is the runtime's text output, which has no densities",
             "profile again without print_text=1 in MEMPROF_OPTIONS",
         )
     } else if has_key(text, "MemprofProfile") {
         (
-            "text_profile",
+            Code::TextProfile,
             "this is llvm-profdata's listing of a raw profile",
             "send the raw profile itself, with its executable",
         )
     } else if head.starts_with(b"\x81rforpl\xff") {
         (
-            "not_a_heap_profile",
+            Code::NotAHeapProfile,
             "this raw profile has instrumentation counts",
             "send a profile of a program built with -fmemory-profile",
         )
@@ -99,7 +99,7 @@ fn refusal(head: &[u8], text: &[u8]) -> InputError {
         let remedy = "send a raw, indexed or YAML heap profile, an ELF executable, ThinLTO objects, a program in JSON or a \
                       contextual profile: plain or with gzip, zstd or xz, loose or in a tar archive";
         (
-            "unknown_format",
+            Code::UnknownFormat,
             "the file is of no kind that coldcall reads",
             remedy,
         )

@@ -18,21 +18,9 @@ pub mod unpack;
 mod upload;
 pub mod yaml;
 
-use std::io;
 use std::path::PathBuf;
 
 pub use upload::{Upload, build_id, read, wanted_build_ids};
-
-use crate::error::InputError;
-
-#[derive(Debug, thiserror::Error)]
-pub enum ReadError {
-    #[error(transparent)]
-    Input(#[from] InputError),
-    /// The machine's fault, not the upload's.
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
 
 /// A file as the user named it, and where its bytes are.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]

@@ -7,8 +7,8 @@ use std::ops::Deref;
 
 use memmap2::Mmap;
 
-use super::{InputFile, Limits, ReadError};
-use crate::error::InputError;
+use super::{InputFile, Limits};
+use crate::error::{Code, Error, InputError};
 
 /// A file's kind must show in so many bytes.
 const HEAD_SIZE: u64 = 64 << 10;
@@ -70,10 +70,10 @@ fn map(file: &File) -> io::Result<Bytes> {
     unsafe { Mmap::map(file) }.map(Bytes::Mapped)
 }
 
-type Visit<'a> = &'a mut dyn FnMut(Member) -> Result<(), ReadError>;
+type Visit<'a> = &'a mut dyn FnMut(Member) -> Result<(), Error>;
 
 /// Visits the files in order. A visitor need not read what it does not want.
-pub fn for_each_member(files: &[InputFile], limits: Limits, visit: Visit) -> Result<(), ReadError> {
+pub fn for_each_member(files: &[InputFile], limits: Limits, visit: Visit) -> Result<(), Error> {
     let unpacker = Unpacker {
         limits,
         bytes: Cell::new(0),
@@ -82,7 +82,7 @@ pub fn for_each_member(files: &[InputFile], limits: Limits, visit: Visit) -> Res
     };
     for InputFile { name, path } in files {
         let outcome = File::open(path)
-            .map_err(ReadError::Io)
+            .map_err(Error::Io)
             .and_then(|file| unpacker.file(name, &file, visit));
         outcome.map_err(|error| unpacker.first_fault(error, name))?;
     }
@@ -111,16 +111,16 @@ struct Unpacker {
     bytes: Cell<u64>,
     files: Cell<u64>,
     /// The first failed read. Decoders and parsers above it fail too, but know less about why.
-    fault: Cell<Option<ReadError>>,
+    fault: Cell<Option<Error>>,
 }
 
 impl Unpacker {
-    fn file(&self, name: &str, file: &File, visit: Visit) -> Result<(), ReadError> {
+    fn file(&self, name: &str, file: &File, visit: Visit) -> Result<(), Error> {
         self.count_file()?;
         let metadata = file.metadata()?;
         if metadata.is_dir() {
             return Err(InputError::new(
-                "unknown_format",
+                Code::UnknownFormat,
                 "this is a folder",
                 "name its files, or send a tar archive",
             )
@@ -141,10 +141,12 @@ impl Unpacker {
         stream: &mut dyn Read,
         source: Source,
         visit: Visit,
-    ) -> Result<(), ReadError> {
+    ) -> Result<(), Error> {
         if place.layers > MOST_LAYERS {
             let cause = format!("it is packed more than {MOST_LAYERS} layers deep");
-            return Err(InputError::new("too_deep", cause, "compress or archive it once").into());
+            return Err(
+                InputError::new(Code::TooDeep, cause, "compress or archive it once").into(),
+            );
         }
         let mut rest = Metered {
             stream,
@@ -196,7 +198,7 @@ impl Unpacker {
         })
     }
 
-    fn archive(&self, place: Place, stream: &mut dyn Read, visit: Visit) -> Result<(), ReadError> {
+    fn archive(&self, place: Place, stream: &mut dyn Read, visit: Visit) -> Result<(), Error> {
         let damaged = |error: io::Error| damaged("tar archive", &error);
         let mut archive = tar::Archive::new(stream);
         for entry in archive.entries().map_err(damaged)? {
@@ -232,10 +234,10 @@ impl Unpacker {
         Ok(())
     }
 
-    fn first_fault(&self, error: ReadError, name: &str) -> ReadError {
+    fn first_fault(&self, error: Error, name: &str) -> Error {
         match self.fault.take().unwrap_or(error) {
-            ReadError::Input(error) => error.in_file(name).into(),
-            ReadError::Io(error) => io::Error::new(error.kind(), format!("{name}: {error}")).into(),
+            Error::Input(error) => error.in_file(name).into(),
+            Error::Io(error) => io::Error::new(error.kind(), format!("{name}: {error}")).into(),
         }
     }
 
@@ -249,7 +251,7 @@ impl Unpacker {
             self.limits.expanded_bytes
         );
         Err(InputError::new(
-            "expanded_too_large",
+            Code::ExpandedTooLarge,
             cause,
             "send less in one job, or raise the limit",
         ))
@@ -265,7 +267,7 @@ impl Unpacker {
             self.limits.files
         );
         Err(InputError::new(
-            "too_many_files",
+            Code::TooManyFiles,
             cause,
             "send fewer in one job, or raise the limit",
         ))
@@ -306,7 +308,7 @@ fn damaged(what: &str, error: &io::Error) -> InputError {
         error.to_string().replace(char::is_control, "?")
     );
     InputError::new(
-        "invalid_archive",
+        Code::InvalidArchive,
         cause,
         "pack it again, and send the whole file",
     )
@@ -323,7 +325,7 @@ struct Metered<'a> {
 }
 
 impl Metered<'_> {
-    fn checked_read(&mut self, buffer: &mut [u8]) -> Result<usize, ReadError> {
+    fn checked_read(&mut self, buffer: &mut [u8]) -> Result<usize, Error> {
         let read = match (self.stream.read(buffer), self.source) {
             (Ok(0), Source::Archive(size)) if self.position < size && !buffer.is_empty() => {
                 Err(damaged(

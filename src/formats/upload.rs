@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::kind::{self, Kind};
 use super::symbols::Binary;
 use super::unpack::{Member, for_each_member};
-use super::{InputFile, Limits, ReadError, ctxprof, indexed, program_json, raw, thinlto, yaml};
-use crate::error::{InputError, Warning};
+use super::{InputFile, Limits, ctxprof, indexed, program_json, raw, thinlto, yaml};
+use crate::error::{Code, Error, InputError, Warning};
 use crate::profile::{Profile, ProfileBuilder};
 use crate::program::Program;
 
@@ -21,14 +21,14 @@ pub struct Upload {
     pub warnings: Vec<Warning>,
 }
 
-pub fn read(files: &[InputFile], limits: Limits) -> Result<Upload, ReadError> {
+pub fn read(files: &[InputFile], limits: Limits) -> Result<Upload, Error> {
     let mut reader = Reader::default();
     for_each_member(files, limits, &mut |member| reader.member(member))?;
     Ok(reader.finish(limits)?)
 }
 
 /// The build id of an executable, shared library or debug file, in lowercase hex.
-pub fn build_id(file: &InputFile, limits: Limits) -> Result<Option<String>, ReadError> {
+pub fn build_id(file: &InputFile, limits: Limits) -> Result<Option<String>, Error> {
     let mut found = None;
     for_each_member(std::slice::from_ref(file), limits, &mut |member| {
         if !member.in_archive && kind::of(&member.head) == Ok(Kind::Binary) {
@@ -40,7 +40,7 @@ pub fn build_id(file: &InputFile, limits: Limits) -> Result<Option<String>, Read
 }
 
 /// The build ids that the raw profiles name and for which no file has debug info, sorted. System libraries are among them.
-pub fn wanted_build_ids(files: &[InputFile], limits: Limits) -> Result<Vec<String>, ReadError> {
+pub fn wanted_build_ids(files: &[InputFile], limits: Limits) -> Result<Vec<String>, Error> {
     let (mut named, mut supplied) = (BTreeSet::new(), BTreeSet::new());
     for_each_member(files, limits, &mut |member| {
         match kind::of(&member.head) {
@@ -80,16 +80,16 @@ struct Reader {
 }
 
 impl Reader {
-    fn member(&mut self, member: Member) -> Result<(), ReadError> {
+    fn member(&mut self, member: Member) -> Result<(), Error> {
         let (name, in_archive) = (member.name, member.in_archive);
         match kind::of(&member.head)
-            .map_err(ReadError::Input)
+            .map_err(Error::Input)
             .and_then(|kind| self.read(kind, member))
         {
-            Err(ReadError::Input(error))
+            Err(Error::Input(error))
                 if in_archive
-                    && ["unknown_format", "empty_file", "native_object"]
-                        .contains(&&*error.code) =>
+                    && [Code::UnknownFormat, Code::EmptyFile, Code::NativeObject]
+                        .contains(&error.code) =>
             {
                 self.skipped.push(error.in_file(name));
                 Ok(())
@@ -98,7 +98,7 @@ impl Reader {
         }
     }
 
-    fn read(&mut self, kind: Kind, member: Member) -> Result<(), ReadError> {
+    fn read(&mut self, kind: Kind, member: Member) -> Result<(), Error> {
         let name = member.name;
         self.has_symbolized |= matches!(kind, Kind::Indexed | Kind::Yaml);
         match kind {
@@ -107,7 +107,7 @@ impl Reader {
             Kind::Indexed => indexed::read(&member.bytes()?, &mut self.builder)?,
             Kind::Program if self.upload.program.is_some() => {
                 return Err(InputError::new(
-                    "several_programs",
+                    Code::SeveralPrograms,
                     "this is a second program",
                     "send one in each job",
                 )
@@ -119,7 +119,7 @@ impl Reader {
                 let bytes = member.bytes()?;
                 let native = || {
                     InputError::new(
-                        "native_object",
+                        Code::NativeObject,
                         "this object has machine code and no bitcode",
                         "compile it with -flto=thin",
                     )
@@ -162,7 +162,7 @@ impl Reader {
         {
             let cause = "the upload has no profile, program or ThinLTO object";
             let nothing = InputError::new(
-                "no_profile",
+                Code::NoProfile,
                 cause,
                 "send a profile; an executable only goes with one",
             );

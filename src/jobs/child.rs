@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use super::WorkerSettings;
 use super::runner::{self, Message};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 
 const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 const LAST_WORDS_BYTES: usize = 600;
@@ -95,7 +95,7 @@ impl Child {
                 humantime::format_duration(self.timeout)
             );
             return Some(InputError::new(
-                "time_limit",
+                Code::TimeLimit,
                 cause,
                 "send fewer files, or raise the worker's --job-timeout",
             ));
@@ -104,7 +104,7 @@ impl Child {
         (self.memory_figure("RssAnon:")? > self.memory.as_u64()).then(|| {
             let cause = format!("the job needed more than {} of memory", self.memory);
             InputError::new(
-                "memory_limit",
+                Code::MemoryLimit,
                 cause,
                 "send fewer files, or raise the worker's --job-memory",
             )
@@ -144,7 +144,7 @@ impl Child {
             String::from_utf8_lossy(&words[..length]).trim()
         );
         Ok(InputError::new(
-            "crashed",
+            Code::Crashed,
             cause.trim_end(),
             "report this as a fault of coldcall's, with the job's files",
         ))

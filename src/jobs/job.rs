@@ -70,7 +70,7 @@ pub struct Job {
     pub stage: Option<String>,
     pub progress: f64,
     pub outcome: Option<Outcome>,
-    pub error: Option<InputError>,
+    pub error: Option<InputError<String>>,
     pub created_at: SystemTime,
     pub started_at: Option<SystemTime>,
     pub finished_at: Option<SystemTime>,

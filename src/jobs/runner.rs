@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::InputError;
+use crate::error::{Error, InputError};
 use crate::formats::{self, InputFile, Limits};
 use crate::pipeline::{self, Finished, Options};
 
@@ -69,8 +69,8 @@ pub fn run() -> io::Result<()> {
         &progress,
     ) {
         Ok(finished) => Message::Finished(finished),
-        Err(pipeline::Error::Input(error)) => Message::Refused(error),
-        Err(pipeline::Error::Io(error)) => Message::Broke(error.to_string(), error.raw_os_error()),
+        Err(Error::Input(error)) => Message::Refused(error),
+        Err(Error::Io(error)) => Message::Broke(error.to_string(), error.raw_os_error()),
     })?;
     // Stays until the worker has read off its peak memory, and ends it.
     next_line().map(drop)

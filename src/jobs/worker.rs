@@ -14,7 +14,7 @@ use super::job::Outcome;
 use super::lease::Verdict;
 use super::runner::{Message, Order};
 use super::{Error, Job, LocalFile, Result, Role, Service, StoredFile, WorkerSettings, blocking};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::pipeline::Finished;
 
 /// How often progress is written, unless the lease is too short for that.
@@ -101,7 +101,7 @@ impl Attempt {
             () = drained => Verdict::Retry { after: Duration::ZERO, excused: true },
         };
         if let Verdict::Failed(error) = &verdict {
-            tracing::info!(code = error.code, %error, "job failed");
+            tracing::info!(code = %error.code, %error, "job failed");
         }
         self.settle(&verdict).await;
     }
@@ -159,12 +159,12 @@ impl Attempt {
         }
         Verdict::Failed(match error.is_disk_full() {
             true => InputError::new(
-                "storage_full",
+                Code::StorageFull,
                 "the worker's disk is full",
                 "free some space, then rerun the job",
             ),
             false => InputError::new(
-                "worker_error",
+                Code::WorkerError,
                 error.to_string(),
                 "see the worker's log, then rerun the job",
             ),
@@ -178,7 +178,7 @@ impl Attempt {
                 self.settings.max_attempts
             );
             return Ok(Verdict::Failed(InputError::new(
-                "worker_lost",
+                Code::WorkerLost,
                 cause,
                 "see why workers die, then rerun the job",
             )));

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{Reader, Writer, damaged};
 use super::stopwatch::{StageTime, Stopwatch};
-use super::{Error, GraphFormat, GraphQuery, Kind, ProfileFormat, View};
+use super::{GraphFormat, GraphQuery, Kind, ProfileFormat, View};
 use crate::ctxprof::{self, Effect, Tree};
 use crate::demangle::short_name;
-use crate::error::{InputError, Warning};
+use crate::error::{Code, Error, InputError, Warning};
 use crate::export::context_tree::Drawing;
 use crate::export::picture::MOST_SVG_NODES;
 use crate::formats::ctxprof::{Inputs, binary, write_flat, yaml_writer};
@@ -52,7 +52,7 @@ impl Contextual {
         let Some((_, mut tree)) = profile else {
             let remedy = "send the contextual profile that they apply to";
             return Err(InputError::new(
-                "no_profile",
+                Code::NoProfile,
                 "there are decisions, but no profile",
                 remedy,
             )
@@ -135,7 +135,7 @@ impl Contextual {
             _ => {
                 let cause = "this is a job on a contextual profile, and only a job on a heap profile has that";
                 let remedy = "ask for the report, the flat profile, the graph, or the profile as yaml or ctxprof";
-                return Err(InputError::new("wrong_job_kind", cause, remedy).into());
+                return Err(InputError::new(Code::WrongJobKind, cause, remedy).into());
             }
         }
         Ok(())
@@ -153,7 +153,7 @@ impl Contextual {
             Some(other) => {
                 let cause = format!("a contextual profile has no stage {other:?}");
                 return Err(
-                    InputError::new("invalid_query", cause, "ask for before or after").into(),
+                    InputError::new(Code::InvalidQuery, cause, "ask for before or after").into(),
                 );
             }
         };
@@ -187,7 +187,7 @@ impl Contextual {
         if let Some(function) = query.function.as_ref().filter(|_| drawing.is_empty()) {
             let cause = format!("{function} has no context {stage} the decisions");
             return Err(
-                InputError::new("not_found", cause, "give a GUID or a mangled name").into(),
+                InputError::new(Code::NotFound, cause, "give a GUID or a mangled name").into(),
             );
         }
         match format {
@@ -310,7 +310,7 @@ mod tests {
         let mut out = Vec::new();
         match job.render(&view, &mut out) {
             Ok(()) => Ok(String::from_utf8(out).unwrap()),
-            Err(Error::Input(error)) if out.is_empty() => Err(error.code),
+            Err(Error::Input(error)) if out.is_empty() => Err(error.code.to_string()),
             Err(error) => panic!("{error}"),
         }
     }

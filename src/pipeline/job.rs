@@ -5,8 +5,8 @@ use std::io::Write;
 use super::contextual::Contextual;
 use super::heap::{Extras, Findings, Heap};
 use super::stopwatch::{StageTime, Stopwatch};
-use super::{Error, Options, Results};
-use crate::error::{InputError, Warning};
+use super::{Options, Results};
+use crate::error::{Code, Error, InputError, Warning};
 use crate::export::plan_json;
 use crate::formats::Upload;
 
@@ -33,7 +33,7 @@ impl Job {
         if upload.profile.is_some() || upload.program.is_some() || !upload.objects.is_empty() {
             let cause = "a contextual profile or decisions came with the files of a heap profile";
             return Err(InputError::new(
-                "mixed_inputs",
+                Code::MixedInputs,
                 cause,
                 "send them as two jobs",
             ));
@@ -69,7 +69,7 @@ impl Job {
         let Self::Heap(heap, ..) = self else {
             let cause = "a job on a contextual profile has no plan";
             return Err(InputError::new(
-                "wrong_job_kind",
+                Code::WrongJobKind,
                 cause,
                 "ask for its profile or its flat counters",
             )

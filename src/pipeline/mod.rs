@@ -21,24 +21,14 @@ use serde::{Deserialize, Serialize};
 pub use stopwatch::Stopwatch;
 pub use view::*;
 
-use crate::error::InputError;
-use crate::formats::{self, InputFile, Limits, ReadError, Upload};
+use crate::error::{Code, Error, InputError};
+use crate::formats::{self, InputFile, Limits, Upload};
 
 pub const REPORT_FILE: &str = "report.json";
 /// Heap jobs only.
 pub const PLAN_FILE: &str = "plan.json";
 /// What [`Results::decode`] reads.
 pub const RESULTS_FILE: &str = "results.bin";
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// For a view, the codes are `invalid_query`, `not_found` and `wrong_job_kind`.
-    #[error(transparent)]
-    Input(#[from] InputError),
-    /// The machine's fault, not the upload's.
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -103,12 +93,7 @@ pub fn read(
     stopwatch: &Stopwatch,
 ) -> Result<Upload, Error> {
     options.validate()?;
-    stopwatch
-        .time("read", 0, || formats::read(files, limits))
-        .map_err(|error| match error {
-            ReadError::Input(error) => Error::Input(error),
-            ReadError::Io(error) => Error::Io(error),
-        })
+    stopwatch.time("read", 0, || formats::read(files, limits))
 }
 
 /// A file that is there already stays whole if the content is refused.
@@ -153,5 +138,5 @@ fn write_json(value: &impl Serialize, out: &mut dyn Write) -> Result<(), Error> 
 }
 
 fn invalid_query(cause: impl Into<String>, remedy: impl Into<String>) -> InputError {
-    InputError::new("invalid_query", cause, remedy)
+    InputError::new(Code::InvalidQuery, cause, remedy)
 }

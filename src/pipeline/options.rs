@@ -3,7 +3,7 @@
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::profile::Thresholds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -100,7 +100,7 @@ impl Options {
         ];
         if let Some((name, value, _, wanted)) = rules.iter().find(|rule| !rule.2) {
             return Err(InputError::new(
-                "invalid_option",
+                Code::InvalidOption,
                 format!("{name} is {value}"),
                 format!("give {wanted}"),
             ));
@@ -108,7 +108,7 @@ impl Options {
         if self.planner == Planner::Classic && self.max_clones.is_some() {
             let cause = "the classic planner cannot keep to max_clones";
             return Err(InputError::new(
-                "invalid_option",
+                Code::InvalidOption,
                 cause,
                 "use the partition planner, or drop max_clones",
             ));

@@ -7,8 +7,8 @@ use std::io::{self, Write};
 use super::columns::{Reader, Writer, damaged};
 use super::contextual::Contextual;
 use super::heap::Heap;
-use super::{DiffQuery, Error, View, write_json};
-use crate::error::InputError;
+use super::{DiffQuery, View, write_json};
+use crate::error::{Code, Error, InputError};
 
 const MAGIC: &[u8] = b"coldcall results";
 const VERSION: u8 = 1;
@@ -83,7 +83,7 @@ impl Results {
         let (Self::Heap(before), Self::Heap(after)) = (self, other) else {
             let cause = "a job on a contextual profile cannot be compared";
             return Err(InputError::new(
-                "wrong_job_kind",
+                Code::WrongJobKind,
                 cause,
                 "compare two jobs on heap profiles",
             )

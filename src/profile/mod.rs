@@ -22,7 +22,7 @@ pub use interner::{Interner, hash_ids, shared_start};
 pub use pieces::AddressId;
 
 use crate::arena::{Arena, Lists};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::hash::{self, Guid, Map, Set, StackHash};
 
 define_id!(LocationId);
@@ -230,7 +230,7 @@ pub fn check_frame_count(frames: usize) -> Result<(), InputError> {
     }
     let cause = format!("the distinct stacks hold more than {MOST_FRAMES} frames");
     Err(InputError::new(
-        "too_many_frames",
+        Code::TooManyFrames,
         cause,
         "send fewer profiles in a job, or lower malloc_context_size",
     ))

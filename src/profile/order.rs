@@ -6,7 +6,7 @@ use super::{
     endings,
 };
 use crate::arena::{Arena, Lists};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::hash::{self, Set};
 
 /// The C library's allocators, for which no hinted form exists.
@@ -47,7 +47,7 @@ impl ProfileBuilder {
         if !profile.sizes_can_be_summed() {
             let cause = "the contexts' sizes add up to more than 2^63 bytes";
             return Err(InputError::new(
-                "invalid_profile",
+                Code::InvalidProfile,
                 cause,
                 "a size is damaged: make the profile again",
             ));

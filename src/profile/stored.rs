@@ -8,7 +8,7 @@ use super::{
 };
 use super::{check_frame_count, shared_start};
 use crate::arena::{Id, Lists};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 
 const VERSION: u64 = 1;
 
@@ -84,7 +84,7 @@ impl Profile {
                 "the stored profile has version {version}, and this coldcall reads up to {VERSION}"
             );
             return Err(InputError::new(
-                "unsupported_version",
+                Code::UnsupportedVersion,
                 cause,
                 "upgrade coldcall",
             ));
@@ -94,7 +94,7 @@ impl Profile {
             .filter(|profile| reader.0.is_empty() && profile.sizes_can_be_summed())
             .ok_or_else(|| {
                 InputError::new(
-                    "damaged_results",
+                    Code::DamagedResults,
                     "the stored profile is damaged",
                     "run the job again",
                 )

@@ -2,7 +2,7 @@
 
 use super::scalar::{Array, Field, Numbers, Scalar};
 use super::*;
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 
 /// Literals and zero-width fields take no room, so a record's size alone does not bound the work of reading it.
 const MOST_OPERANDS_PER_BIT: usize = 4;
@@ -67,13 +67,13 @@ pub struct Reader<'a> {
     blob: &'a [u8],
     entry_start: usize,
     operands_left: usize,
-    error_code: &'static str,
+    error_code: Code,
     remedy: &'static str,
 }
 
 impl<'a> Reader<'a> {
     /// Starts after the magic. Faults are reported with this code and remedy.
-    pub fn new(bytes: &'a [u8], error_code: &'static str, remedy: &'static str) -> Self {
+    pub fn new(bytes: &'a [u8], error_code: Code, remedy: &'static str) -> Self {
         Self {
             bits: Bits {
                 bytes,

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 
 pub fn seeded(cases: u32) -> Config {
     Config {
@@ -71,7 +71,7 @@ fn records(bytes: &[u8]) -> Result<Vec<(u64, Vec<u64>)>, InputError> {
 }
 
 fn read_records(bytes: &[u8], wanted: bool) -> Result<Vec<(u64, Vec<u64>)>, InputError> {
-    let (mut reader, mut records) = (Reader::new(bytes, "bad", "mend it"), Vec::new());
+    let (mut reader, mut records) = (Reader::new(bytes, Code::BadBitcode, "mend it"), Vec::new());
     let Entry::Block(block) = reader.next()? else {
         return Err(reader.fault("no block"));
     };
@@ -151,7 +151,8 @@ fn short_records_are_taken_in_runs_and_all_others_are_left_to_be_read() {
         }
     });
     let read = |code| {
-        let (mut reader, mut records) = (Reader::new(&bytes, "bad", "mend it"), Vec::new());
+        let (mut reader, mut records) =
+            (Reader::new(&bytes, Code::BadBitcode, "mend it"), Vec::new());
         let Ok(Entry::Block(block)) = reader.next() else {
             panic!("no block")
         };

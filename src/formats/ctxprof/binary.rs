@@ -1,8 +1,7 @@
 //! Contextual profiles as bitstreams: versions 1 and 4 are read, and version 4 is written.
 
-use super::BAD_PROFILE;
 use crate::ctxprof::{Flat, Target, Tree, TreeBuilder};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats::bitstream::{Entry, Reader, Writer};
 
 pub const MAGIC: [u8; 4] = *b"CTXP";
@@ -62,7 +61,11 @@ struct Parser {
 }
 
 pub fn read(bytes: &[u8]) -> Result<Tree, InputError> {
-    let mut reader = Reader::new(bytes, BAD_PROFILE, "send the whole file, as LLVM wrote it");
+    let mut reader = Reader::new(
+        bytes,
+        Code::BadContextualProfile,
+        "send the whole file, as LLVM wrote it",
+    );
     let mut parser = Parser::default();
     loop {
         let outcome = match (reader.next()?, reader.operands()) {
@@ -75,7 +78,7 @@ pub fn read(bytes: &[u8]) -> Result<Tree, InputError> {
             {
                 let cause = format!("contextual profile version {version} is not supported");
                 return Err(InputError::new(
-                    "unsupported_version",
+                    Code::UnsupportedVersion,
                     cause,
                     "use LLVM 20 to 22, which write versions 1 and 4",
                 ));

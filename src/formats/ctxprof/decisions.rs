@@ -4,12 +4,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::ctxprof::{Decision, position};
-use crate::error::{InputError, Warning};
+use crate::error::{Code, InputError, Warning};
 
 pub fn read(json: &[u8], warnings: &mut Vec<Warning>) -> Result<Vec<Decision>, InputError> {
     let refuse = |error: serde_json::Error| {
         let remedy = r#"write decisions as [{"caller": "name", "callsite": 0, "callee": "name"}]"#;
-        InputError::new("bad_decision", error.to_string(), remedy)
+        InputError::new(Code::BadDecision, error.to_string(), remedy)
     };
     let values: Vec<Value> = serde_json::from_slice(json).map_err(refuse)?;
     // A misspelt key falls back to a default, which gives a plausible profile with the wrong numbering.

@@ -10,9 +10,8 @@ pub mod yaml_writer;
 use std::io::{self, Write};
 
 use crate::ctxprof::{Decision, Flat, Tree};
-use crate::error::{InputError, Warning};
+use crate::error::{Code, InputError, Warning};
 
-const BAD_PROFILE: &str = "bad_contextual_profile";
 const BOM: &[u8] = b"\xef\xbb\xbf";
 
 /// Whether a file that starts so is a contextual profile, as a bitstream or as YAML, or a list of decisions.
@@ -105,7 +104,7 @@ fn fill<T>(
     if let Some((first, _)) = slot {
         let cause = format!("a contextual job takes one {what}, and {first} is one already");
         return Err(InputError::new(
-            "too_many_inputs",
+            Code::TooManyInputs,
             cause,
             "send each in a job of its own",
         ));

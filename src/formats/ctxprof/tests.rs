@@ -235,7 +235,7 @@ fn decisions_name_their_faults_and_unknown_keys() {
     )
     .unwrap_err();
     assert_eq!(
-        (&*error.code, error.position.unwrap()),
+        (error.code.name(), error.position.unwrap()),
         ("bad_decision", "decision 2 (index 1)".into())
     );
     let mut inputs =

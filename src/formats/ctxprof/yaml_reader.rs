@@ -2,9 +2,8 @@
 
 use serde_saphyr::granit_parser::{self, Event};
 
-use super::BAD_PROFILE;
 use crate::ctxprof::{Flat, MOST_DEPTH, Target, Tree, TreeBuilder};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 
 /// A context is a mapping in a list of targets in a list of call sites.
 const MOST_NESTING: usize = 3 * MOST_DEPTH + 8;
@@ -101,7 +100,7 @@ struct Parser {
 pub fn read(bytes: &[u8]) -> Result<Tree, InputError> {
     let fault = |cause: String| {
         InputError::new(
-            BAD_PROFILE,
+            Code::BadContextualProfile,
             cause,
             "write it as `llvm-ctxprof-util toYAML` does",
         )

@@ -1,7 +1,7 @@
 //! Reads MemProf versions 2, 3 and 4.
 
 use super::{FRAME_SIZE, HAS_MEMPROF};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats::block::Layout;
 use crate::formats::cursor::{Cursor, Damage};
 use crate::formats::shared_stacks;
@@ -9,7 +9,7 @@ use crate::hash::{Guid, Map};
 use crate::profile::{Location, LocationId, ProfileBuilder, StackId, check_frame_count};
 
 const DAMAGE: Damage = Damage {
-    code: "invalid_profile",
+    code: Code::InvalidProfile,
     remedy: "send the whole file, or make it again with llvm-profdata merge",
 };
 
@@ -72,7 +72,7 @@ fn memprof_section(bytes: &[u8]) -> Result<Cursor<'_>, InputError> {
     if container & HAS_MEMPROF == 0 {
         let remedy = "send a profile of a program built with -fmemory-profile";
         return Err(InputError::new(
-            "not_a_heap_profile",
+            Code::NotAHeapProfile,
             "this indexed profile has no MemProf data",
             remedy,
         )
@@ -97,7 +97,7 @@ fn version(section: &mut Cursor) -> Result<u64, InputError> {
         if word > position { 0 } else { word }
     );
     let remedy = "run llvm-profdata merge with --memprof-version=3, or send the raw profile with its executable";
-    Err(InputError::new("unsupported_version", cause, remedy).at_byte(position))
+    Err(InputError::new(Code::UnsupportedVersion, cause, remedy).at_byte(position))
 }
 
 /// Walks an on-disk hash table in file order, which needs only the count from its index.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::document::{self, Function, Kind, Listed, Word, spelt_number};
 use super::is_decimal;
 use crate::arena::{Arena, IdRange, Lists};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::hash::{self, Guid, Map};
 use crate::program::{CallId, Context, FrameId, FunctionId, ModuleId, Program, ProgramBuilder};
 
@@ -13,7 +13,7 @@ pub fn read(bytes: &[u8]) -> Result<Program, InputError> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let text = str::from_utf8(bytes).map_err(|error| {
         InputError::new(
-            "invalid_program",
+            Code::InvalidProgram,
             "the text is not UTF-8",
             "save it as UTF-8",
         )
@@ -34,12 +34,12 @@ fn syntax_error(error: serde_json::Error) -> InputError {
     let cause = text.trim_end_matches(&format!(" at line {line} column {column}"));
     let error = match error.is_eof() {
         true => InputError::new(
-            "invalid_program",
+            Code::InvalidProgram,
             "the JSON is cut off",
             "send the whole file",
         ),
         false => InputError::new(
-            "invalid_program",
+            Code::InvalidProgram,
             format!("{cause:.200}"),
             "a program is {\"functions\": [...]}, as docs/profiles.md shows",
         ),
@@ -48,7 +48,7 @@ fn syntax_error(error: serde_json::Error) -> InputError {
 }
 
 fn invalid(cause: impl Into<String>, remedy: &str) -> InputError {
-    InputError::new("invalid_program", cause, remedy)
+    InputError::new(Code::InvalidProgram, cause, remedy)
 }
 
 fn guid(word: &Word) -> u64 {

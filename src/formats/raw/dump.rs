@@ -1,7 +1,7 @@
 //! The dumps in a raw profile, as they lie in the file.
 
 use super::MAGIC;
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats::block::Layout;
 use crate::formats::cursor::{Cursor, Damage};
 use crate::formats::symbols::BuildId;
@@ -9,7 +9,7 @@ use crate::hash::Map;
 use crate::profile::Counters;
 
 const DAMAGE: Damage = Damage {
-    code: "invalid_profile",
+    code: Code::InvalidProfile,
     remedy: "let the profiled process exit, and then send the whole file",
 };
 const SEGMENT_SIZE: u64 = 64;
@@ -59,7 +59,7 @@ pub fn dumps(bytes: &[u8]) -> Result<Vec<Dump<'_>>, InputError> {
         if !(3..=5).contains(&version) {
             let cause = format!("the raw profile has version {version}, and coldcall reads 3 to 5");
             let remedy = "profile with the runtime of LLVM 18 to 22, or send what that LLVM's llvm-profdata makes of it";
-            return Err(InputError::new("unsupported_version", cause, remedy).at_byte(start + 8));
+            return Err(InputError::new(Code::UnsupportedVersion, cause, remedy).at_byte(start + 8));
         }
         let dump = file.part(header.u64()?.max(48), "the dump")?;
         let mut section = |part| dump.part_at(start.saturating_add(header.u64()?), part);

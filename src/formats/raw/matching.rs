@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{RawProfiles, Runs};
-use crate::error::{InputError, Warning};
+use crate::error::{Code, InputError, Warning};
 use crate::formats::some_of;
 use crate::formats::symbols::{Binary, BuildId};
 
@@ -76,7 +76,7 @@ impl<'a> Modules<'a> {
             return Err(refusals.swap_remove(
                 refusals
                     .iter()
-                    .position(|own| own.code == "no_debug_info")
+                    .position(|own| own.code == Code::NoDebugInfo)
                     .unwrap_or(0),
             ));
         }
@@ -112,7 +112,7 @@ impl<'a> Modules<'a> {
         let error = if executable.is_empty() {
             let cause = "the profiled executable has no build id, so its addresses cannot be found in any file";
             InputError::new(
-                "no_build_id",
+                Code::NoBuildId,
                 cause,
                 "link with -Wl,--build-id, and profile again",
             )
@@ -120,7 +120,7 @@ impl<'a> Modules<'a> {
             let cause =
                 format!("a raw profile needs its executable, which has build id {executable}");
             InputError::new(
-                "missing_executable",
+                Code::MissingExecutable,
                 cause,
                 "send that executable or its debug file with it",
             )
@@ -134,7 +134,7 @@ impl<'a> Modules<'a> {
                 some_of(self.all.iter().map(describe))
             );
             InputError::new(
-                "foreign_profile",
+                Code::ForeignProfile,
                 cause,
                 "send the very executable that was profiled, or its debug file",
             )
@@ -146,12 +146,12 @@ impl<'a> Modules<'a> {
 pub fn no_debug_info(binary: &Binary) -> InputError {
     let remedy =
         "send the unstripped file or its debug file, built with -gmlt -fdebug-info-for-profiling";
-    InputError::new("no_debug_info", "it has no debug info", remedy).in_file(&binary.name)
+    InputError::new(Code::NoDebugInfo, "it has no debug info", remedy).in_file(&binary.name)
 }
 
 pub fn as_warning(error: InputError, consequence: &str) -> Warning {
     Warning::new(
-        &error.code,
+        error.code.name(),
         format!(
             "{consequence} {}: {}",
             error.file.unwrap_or_default(),

@@ -3,7 +3,7 @@
 use super::matching::{Modules, as_warning, no_debug_info};
 use super::{RawProfiles, Runs};
 use crate::arena::{Arena, Lists};
-use crate::error::{InputError, Warning};
+use crate::error::{Code, InputError, Warning};
 use crate::formats::symbols::{Binary, Point, Request, Symbolizer};
 use crate::formats::{Limits, some_of};
 use crate::hash::{self, Guid, Set};
@@ -110,7 +110,7 @@ pub fn symbolize(
     if !underdescribed.is_empty() {
         let cause = "its debug info leaves out functions or their first lines, so frames are lost or will match no call";
         let remedy = "compile every file with -gmlt -fdebug-info-for-profiling and without -gsplit-dwarf, and profile again";
-        let error = InputError::new("missing_profiling_info", cause, remedy)
+        let error = InputError::new(Code::MissingProfilingInfo, cause, remedy)
             .in_file(&some_of(underdescribed));
         if !has_frames && !has_others {
             return Err(error);

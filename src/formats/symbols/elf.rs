@@ -6,7 +6,7 @@ use std::fmt;
 use gimli::SectionId;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats::unpack::Bytes;
 
 /// Shown in lowercase hex.
@@ -64,7 +64,7 @@ impl Binary {
 
 pub(super) fn damaged(error: object::Error) -> InputError {
     InputError::new(
-        "invalid_binary",
+        Code::InvalidBinary,
         format!("the ELF file is cut off or damaged ({error})"),
         "send the whole file",
     )
@@ -100,7 +100,7 @@ pub(super) fn debug_section<'a>(
             packed.uncompressed_size
         );
         InputError::new(
-            "expanded_too_large",
+            Code::ExpandedTooLarge,
             cause,
             "build with -gmlt in place of -g, or raise the limit",
         )

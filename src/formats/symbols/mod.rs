@@ -15,7 +15,7 @@ pub use elf::{Binary, BuildId};
 
 use super::{Limits, some_of};
 use crate::demangle::short_name;
-use crate::error::{InputError, Warning};
+use crate::error::{Code, InputError, Warning};
 use crate::hash::{self, Guid, Map, Set};
 use crate::profile::{
     AllocationFunction, Callee, Location, ProfileBuilder, SiteId, SiteRole, Symbol,
@@ -180,7 +180,7 @@ fn look_up(
     let dwarf = sections.borrow(|bytes| Slice::new(bytes, LittleEndian));
     let damaged = |error: gimli::Error| {
         InputError::new(
-            "invalid_binary",
+            Code::InvalidBinary,
             format!("the debug info is damaged ({error})"),
             "send the file as the linker wrote it",
         )

@@ -1,6 +1,7 @@
 use std::io::Write;
 
 use super::*;
+use crate::error::Error;
 
 pub fn tar(files: &[File]) -> Vec<u8> {
     let mut archive = tar::Builder::new(Vec::new());
@@ -25,7 +26,7 @@ pub fn compressed(bytes: &[u8]) -> [File; 3] {
 fn within(limits: Limits, file: File) -> Result<(), String> {
     on_disk(&[file], |files| read(files, limits))
         .map(drop)
-        .map_err(|error| error.code)
+        .map_err(|error| error.code.to_string())
 }
 
 #[test]
@@ -144,6 +145,6 @@ fn a_file_that_cannot_be_opened_is_the_machines_fault() {
         path: tempfile::tempdir().unwrap().path().join("gone"),
     };
     assert!(
-        matches!(read(&[missing], Limits::default()), Err(ReadError::Io(error)) if error.to_string().starts_with("gone: "))
+        matches!(read(&[missing], Limits::default()), Err(Error::Io(error)) if error.to_string().starts_with("gone: "))
     );
 }

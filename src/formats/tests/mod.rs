@@ -6,8 +6,8 @@ mod programs;
 mod raw;
 mod symbolized;
 
-use super::{InputFile, Limits, ReadError, Upload, indexed, read};
-use crate::error::InputError;
+use super::{InputFile, Limits, Upload, indexed, read};
+use crate::error::{Error, InputError};
 use crate::profile::Profile;
 
 type File = (String, Vec<u8>);
@@ -40,7 +40,7 @@ fn file(name: &str, bytes: impl Into<Vec<u8>>) -> File {
 
 fn on_disk<T>(
     files: &[File],
-    action: impl FnOnce(&[InputFile]) -> Result<T, ReadError>,
+    action: impl FnOnce(&[InputFile]) -> Result<T, Error>,
 ) -> Result<T, InputError> {
     let folder = tempfile::tempdir().unwrap();
     let save = |(index, (name, bytes)): (usize, &File)| {
@@ -52,8 +52,8 @@ fn on_disk<T>(
         }
     };
     action(&files.iter().enumerate().map(save).collect::<Vec<_>>()).map_err(|error| match error {
-        ReadError::Input(error) => error,
-        ReadError::Io(error) => panic!("bad input was blamed on the machine: {error}"),
+        Error::Input(error) => error,
+        Error::Io(error) => panic!("bad input was blamed on the machine: {error}"),
     })
 }
 

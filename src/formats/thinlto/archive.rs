@@ -1,7 +1,7 @@
 //! `ar` archives, in the GNU and BSD dialects.
 
-use super::{SEND_WHOLE, THIN_ARCHIVE};
-use crate::error::InputError;
+use super::SEND_WHOLE;
+use crate::error::{Code, InputError};
 
 pub const MAGIC: &[u8] = b"!<arch>\n";
 pub const THIN_MAGIC: &[u8] = b"!<thin>\n";
@@ -12,7 +12,7 @@ const LONGEST_NAME: usize = 4096;
 pub fn members(bytes: &[u8]) -> Result<Vec<(String, &[u8])>, InputError> {
     if bytes.starts_with(THIN_MAGIC) {
         return Err(InputError::new(
-            THIN_ARCHIVE,
+            Code::ThinArchive,
             "a thin archive holds only paths",
             "send the objects that it lists",
         ));
@@ -20,7 +20,7 @@ pub fn members(bytes: &[u8]) -> Result<Vec<(String, &[u8])>, InputError> {
     let (mut members, mut long_names, mut at) = (Vec::new(), &[][..], MAGIC.len());
     while at < bytes.len() {
         let fault =
-            |cause: &str| InputError::new("bad_archive", cause, SEND_WHOLE).at_byte(at as u64);
+            |cause: &str| InputError::new(Code::BadArchive, cause, SEND_WHOLE).at_byte(at as u64);
         let (header, rest) = bytes[at..]
             .split_at_checked(HEADER_SIZE)
             .ok_or_else(|| fault("a header is cut short"))?;

@@ -2,7 +2,7 @@
 
 use super::codes::{MAGIC, block, module_paths, summary as code};
 use super::{Operands, join_halves, module_hash, open_summary, reader, summary, value_guid};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats::bitstream::{Block, Entry, Reader, Writer};
 use crate::hash::{Guid, Map, StackHash};
 use crate::program::from_objects::{Link, Linkage, LinkedCopy, ModuleHash};
@@ -108,7 +108,7 @@ impl<'a> Index<'a> {
         let not_an_index = || {
             let remedy = "send a *.thinlto.bc file from a link with -Wl,--thinlto-index-only";
             InputError::new(
-                "not_an_index",
+                Code::NotAnIndex,
                 "the file is not a distributed ThinLTO index",
                 remedy,
             )

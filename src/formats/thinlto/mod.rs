@@ -17,15 +17,11 @@ use codes::{MAGIC, block};
 use object::{Object as _, ObjectSection};
 
 use super::bitstream::{Block, Entry, Reader};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 pub use crate::program::from_objects::Objects;
 
-/// The codes of the errors for files that are sound, but hold no summary.
-pub const NO_SUMMARY: &str = "no_summary";
-pub const THIN_ARCHIVE: &str = "thin_archive";
-
 const APPLE_WRAPPER: &[u8] = b"\xde\xc0\x17\x0b";
-const BAD_BITCODE: &str = "bad_bitcode";
+
 const SEND_WHOLE: &str = "send the file whole, as clang or the linker wrote it";
 
 /// Whether a file that starts so is bitcode, bare or in Apple's wrapper, or an `ar` archive.
@@ -60,7 +56,7 @@ impl Objects {
             let name = format!("{name}({member})");
             match self.add_bitcode(&name, bytes) {
                 // Libraries often mix ThinLTO objects with assembly and other native code.
-                Err(error) if error.code == NO_SUMMARY => self.left_out.push(name),
+                Err(error) if error.code == Code::NoSummary => self.left_out.push(name),
                 outcome => outcome.map_err(|error| error.in_file(&name))?,
             }
         }
@@ -86,11 +82,11 @@ impl Objects {
 }
 
 fn no_summary(cause: &str) -> InputError {
-    InputError::new(NO_SUMMARY, cause, "compile with -flto=thin")
+    InputError::new(Code::NoSummary, cause, "compile with -flto=thin")
 }
 
 fn reader(bytes: &[u8]) -> Reader<'_> {
-    Reader::new(bytes, BAD_BITCODE, SEND_WHOLE)
+    Reader::new(bytes, Code::BadBitcode, SEND_WHOLE)
 }
 
 /// The bitstream itself, out of whatever holds it.
@@ -101,7 +97,12 @@ fn unwrap(bytes: &[u8]) -> Result<&[u8], InputError> {
             .zip(word(12))
             .and_then(|(offset, size)| bytes.get(offset..)?.get(..size));
         inner.ok_or_else(|| {
-            InputError::new(BAD_BITCODE, "the wrapped bitcode is cut short", SEND_WHOLE).at_byte(8)
+            InputError::new(
+                Code::BadBitcode,
+                "the wrapped bitcode is cut short",
+                SEND_WHOLE,
+            )
+            .at_byte(8)
         })?
     } else {
         embedded_bitcode(bytes).unwrap_or(bytes)
@@ -136,7 +137,7 @@ fn open_summary(reader: &mut Reader, block: Block) -> Result<u64, InputError> {
     match (reader.next()?, reader.operands()) {
         (Entry::Record(codes::summary::VERSION), &[version @ 10..=12]) => Ok(version),
         (Entry::Record(codes::summary::VERSION), &[version]) => Err(InputError {
-            code: "unsupported_version".into(),
+            code: Code::UnsupportedVersion,
             remedy: "build with clang 19 to 22, which write versions 10 to 12".into(),
             ..reader.fault(format!(
                 "ThinLTO summary version {version} is not supported"

@@ -2,9 +2,9 @@
 
 use super::codes::{hint, summary as code};
 use super::stacks::{Stacks, count_ids};
-use super::{BAD_BITCODE, Operands, SEND_WHOLE, join_halves, open_summary, reader, value_guid};
+use super::{Operands, SEND_WHOLE, join_halves, open_summary, reader, value_guid};
 use crate::arena::{Id, IdRange};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::formats::bitstream::{Block, Entry};
 use crate::hash::Map;
 use crate::program::from_objects::*;
@@ -81,7 +81,8 @@ impl Summary {
     pub fn with_stacks(self, stacks: Stacks, block: Block) -> Result<Module, InputError> {
         let (mut module, starts) = (self.module, self.context_starts.unwrap_or_default());
         let cause = "a context of this summary leads outside its table of stacks";
-        let stray = || InputError::new(BAD_BITCODE, cause, SEND_WHOLE).at_byte(block.first_byte());
+        let stray =
+            || InputError::new(Code::BadBitcode, cause, SEND_WHOLE).at_byte(block.first_byte());
         let frames = stacks.count_frames(&starts).ok_or_else(stray)?;
         if frames > MOST_FRAMES {
             return Err(too_many_frames());

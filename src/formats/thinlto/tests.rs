@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use super::synthetic::*;
 use super::*;
+use crate::error::Code;
 use crate::formats::bitstream::tests::bit_flips;
 use crate::hash::{guid, stack_hash};
 use crate::profile::Thresholds;
@@ -181,7 +182,7 @@ fn names_the_version_that_it_refuses() {
             "{error}"
         );
     }
-    assert_eq!(refusal(b"!<thin>\n").code, THIN_ARCHIVE);
+    assert_eq!(refusal(b"!<thin>\n").code, Code::ThinArchive);
 }
 
 #[test]

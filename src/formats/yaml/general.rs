@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::{Field, spelt_number};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::hash::Guid;
 use crate::profile::{Counters, Location, LocationId, ProfileBuilder};
 
@@ -145,7 +145,7 @@ fn syntax_error(error: &serde_saphyr::Error, line_shift: i64) -> InputError {
         text.split(" at line ").next().unwrap_or_default()
     );
     let refusal = InputError::new(
-        "invalid_profile",
+        Code::InvalidProfile,
         cause,
         "follow the YAML example in docs/profiles.md",
     );

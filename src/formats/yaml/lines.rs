@@ -5,8 +5,8 @@
 use std::io::Read;
 
 use super::{Field, spelt_number};
-use crate::error::InputError;
-use crate::formats::ReadError;
+use crate::error::{Error, InputError};
+
 use crate::hash::{Guid, Map};
 use crate::profile::{Counters, Location, LocationId, ProfileBuilder};
 
@@ -35,7 +35,7 @@ enum Inside {
 pub fn read(
     stream: &mut dyn Read,
     builder: &mut ProfileBuilder,
-) -> Result<Option<Handover>, ReadError> {
+) -> Result<Option<Handover>, Error> {
     let mut reader = Reader {
         builder,
         inside: Inside::Nothing,

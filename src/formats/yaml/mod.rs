@@ -11,9 +11,8 @@ use std::io::{self, Read};
 
 pub use write::write;
 
-use super::ReadError;
 use super::block::{COUNTER_TAGS, FIELDS};
-use crate::error::InputError;
+use crate::error::{Code, Error, InputError};
 
 use crate::profile::{Counters, ProfileBuilder};
 
@@ -21,7 +20,7 @@ use crate::profile::{Counters, ProfileBuilder};
 const SUMMARY: &str = "# MemProfSummary:";
 const KEPT_BYTES: usize = 4096;
 
-pub fn read(stream: &mut dyn Read, builder: &mut ProfileBuilder) -> Result<(), ReadError> {
+pub fn read(stream: &mut dyn Read, builder: &mut ProfileBuilder) -> Result<(), Error> {
     let mut stream = Ends {
         stream,
         first: Vec::new(),
@@ -41,7 +40,7 @@ pub fn read(stream: &mut dyn Read, builder: &mut ProfileBuilder) -> Result<(), R
         let cause =
             "the profile is cut off: it starts with LLVM's summary, but its last line is not `...`";
         return Err(
-            InputError::new("invalid_profile", cause, "send the whole file")
+            InputError::new(Code::InvalidProfile, cause, "send the whole file")
                 .at_byte(stream.length)
                 .into(),
         );

@@ -18,7 +18,7 @@ pub use report::Findings;
 use super::stopwatch::Stopwatch;
 use super::{Options, Planner, Recursion};
 use crate::arena::Arena;
-use crate::error::{InputError, Warning};
+use crate::error::{Code, InputError, Warning};
 use crate::export::graph::{self, Stages};
 use crate::export::names::{FrameIndex, Names};
 use crate::formats::Upload;
@@ -231,7 +231,7 @@ fn derive_program(
         (Some(_), _) => {
             let cause = "a program in JSON came with a profile or objects";
             return Err(InputError::new(
-                "mixed_inputs",
+                Code::MixedInputs,
                 cause,
                 "a program holds its own contexts: send it alone",
             ));

@@ -5,14 +5,12 @@ use std::io::Write;
 use super::Heap;
 use crate::arena::Arena;
 use crate::demangle::{demangle, short_name};
-use crate::error::InputError;
+use crate::error::{Code, Error, InputError};
 use crate::export::graph::{self, GraphView, Node, STAGES};
 use crate::export::picture::MOST_SVG_NODES;
 use crate::export::{folded, pprof};
 use crate::formats::{indexed, program_json, yaml};
-use crate::pipeline::{
-    Error, GraphFormat, GraphQuery, ProfileFormat, View, invalid_query, write_json,
-};
+use crate::pipeline::{GraphFormat, GraphQuery, ProfileFormat, View, invalid_query, write_json};
 use crate::profile::{Profile, SampleId, Shares};
 use crate::program::Site;
 use crate::program::{ContextId, FunctionId};
@@ -43,7 +41,7 @@ impl Heap {
     fn uploaded_profile(&self) -> Result<&Profile, InputError> {
         let cause = "this job has objects or a program, but no heap profile";
         self.profile.as_ref().ok_or_else(|| {
-            InputError::new("wrong_job_kind", cause, "submit a job with the profile")
+            InputError::new(Code::WrongJobKind, cause, "submit a job with the profile")
         })
     }
 
@@ -90,7 +88,7 @@ impl Heap {
         };
         let exists = |what: &str, id: Option<u32>, count: usize| match id {
             Some(id) if id as usize >= count => Err(InputError::new(
-                "not_found",
+                Code::NotFound,
                 format!("there is no {what} {id}"),
                 format!("take an id from the job's {what}s"),
             )),
@@ -160,7 +158,7 @@ impl Heap {
         if !named.contains(&true) {
             let remedy = "give a GUID, a mangled name, or a name as the graph shows it; inlined functions have no nodes";
             return Err(InputError::new(
-                "not_found",
+                Code::NotFound,
                 format!("the program has no function {wanted:?}"),
                 remedy,
             ));
@@ -184,7 +182,7 @@ pub fn write_profile(
 
 fn needs_contextual_profile() -> InputError {
     InputError::new(
-        "wrong_job_kind",
+        Code::WrongJobKind,
         "this job is on a heap profile",
         "ask this of a job on a contextual profile",
     )

@@ -14,7 +14,7 @@ pub use linking::Linking;
 pub use objects::*;
 
 use super::{Derived, FrameId, Program};
-use crate::error::{InputError, Warning};
+use crate::error::{Code, InputError, Warning};
 use crate::hash::{Map, Set};
 use crate::profile::{Profile, Thresholds};
 
@@ -43,7 +43,7 @@ pub fn derive(
             .or(objects.left_out.first());
         return Err(InputError {
             file: file.cloned(),
-            ..InputError::new("no_objects", cause, remedy)
+            ..InputError::new(Code::NoObjects, cause, remedy)
         });
     }
     let linking = Linking::new(&objects, &Map::default());
@@ -76,7 +76,7 @@ pub fn derive(
                 let cause =
                     "the sizes of the objects' contexts add up to more than any memory holds";
                 return Err(InputError::new(
-                    "bad_bitcode",
+                    Code::BadBitcode,
                     cause,
                     "build the objects again",
                 ));

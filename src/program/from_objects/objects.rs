@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::arena::{Arena, IdRange, Lists};
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::hash::{Guid, Map, Set, StackHash, guid};
 use crate::profile::{self, Profile};
 use crate::program::{AllocationId, Context, ContextId, FrameId, ModuleId};
@@ -215,7 +215,7 @@ impl Definition {
 pub fn too_many_frames() -> InputError {
     let cause = format!("the objects' contexts have more than {MOST_FRAMES} frames");
     InputError::new(
-        "too_large",
+        Code::TooLarge,
         cause,
         "send the objects of one executable at a time",
     )

@@ -1,11 +1,10 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::error::Error;
 use crate::export::graph::STAGES;
 use crate::formats::{self, InputFile, Limits};
-use crate::pipeline::{
-    DiffQuery, Error, GraphFormat, GraphQuery, ListQuery, Results, SweepQuery, View,
-};
+use crate::pipeline::{DiffQuery, GraphFormat, GraphQuery, ListQuery, Results, SweepQuery, View};
 use crate::program::testing::Shape;
 use crate::replay::Outcome;
 

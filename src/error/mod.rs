@@ -1,14 +1,30 @@
 //! What a user is told about bad or doubtful input.
 
-use std::fmt;
+mod code;
+
+use std::{fmt, io};
+
+pub use code::Code;
 
 use serde::{Deserialize, Serialize};
 
+/// Why some work failed, and whose fault that is.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    /// The machine's fault, not the input's.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
 /// Input that cannot be used. Trying again with the same files will not help.
+///
+/// One that is read from the database has its code as a `String`, since a later release may have
+/// written it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct InputError {
-    /// Stable, in snake case, for programs to match on.
-    pub code: String,
+pub struct InputError<C = Code> {
+    pub code: C,
     pub file: Option<String>,
     /// Such as `byte 0x1c40` or `line 12`.
     pub position: Option<String>,
@@ -17,9 +33,9 @@ pub struct InputError {
 }
 
 impl InputError {
-    pub fn new(code: &str, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+    pub fn new(code: Code, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {
-            code: code.into(),
+            code,
             file: None,
             position: None,
             cause: cause.into(),
@@ -49,7 +65,7 @@ impl InputError {
     }
 }
 
-impl fmt::Display for InputError {
+impl<C> fmt::Display for InputError<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.file, &self.position) {
             (Some(file), Some(position)) => write!(f, "{file} at {position}: ")?,
