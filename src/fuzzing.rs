@@ -3,14 +3,17 @@
 use std::io;
 use std::sync::LazyLock;
 
+use crate::analysis::upload::Upload;
+use crate::analysis::{self, Extras, Options, Progress};
 use crate::error::Error;
 use crate::formats::raw::{self, RawProfiles};
 use crate::formats::symbols::Binary;
 use crate::formats::unpack::{self, Bytes};
-use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, thinlto, yaml};
-use crate::pipeline::{Extras, Job, Options, Stopwatch};
+use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, yaml};
 use crate::profile::{Profile, ProfileBuilder, Thresholds, health};
-use crate::program::{from_objects, from_profile};
+use crate::program::from_profile;
+use crate::thinlto;
+use crate::views::Views;
 
 const LIMITS: Limits = Limits {
     expanded_bytes: 4 << 20,
@@ -57,7 +60,7 @@ pub fn program(bytes: &[u8]) {
             program_json::read(&text).unwrap().contexts,
             program.contexts
         );
-        run(crate::formats::Upload {
+        run(Upload {
             program: Some(program),
             ..Default::default()
         });
@@ -81,7 +84,7 @@ pub fn archive(bytes: &[u8]) {
 }
 
 pub fn stored(bytes: &[u8]) {
-    if let Ok(profile) = Profile::decode(bytes) {
+    if let Ok(profile) = crate::store::profile::decode(bytes) {
         health::check(&profile, THRESHOLDS);
         yaml::write(&profile, &mut io::sink()).unwrap();
     }
@@ -90,7 +93,7 @@ pub fn stored(bytes: &[u8]) {
 pub fn thinlto(bytes: &[u8]) {
     let mut objects = thinlto::Objects::default();
     if objects.add("object", bytes).is_ok() {
-        drop(from_objects::derive(objects, None, THRESHOLDS));
+        drop(thinlto::program::derive(objects, None, THRESHOLDS));
     }
 }
 
@@ -106,25 +109,24 @@ pub fn ctxprof(bytes: &[u8]) {
         .iter()
         .all(|file| ctxprof::recognizes(file) && contextual.add("file", file).is_ok())
     {
-        run(crate::formats::Upload {
+        run(Upload {
             contextual,
             ..Default::default()
         });
     }
 }
 
-fn run(upload: crate::formats::Upload) {
+fn run(upload: Upload) {
     let extras = Extras {
         other_planner: true,
         graphs: false,
     };
-    if let Ok(job) = Job::run(
-        upload,
-        &Options::default(),
-        extras,
-        &Stopwatch::new(&|_, _| {}),
-    ) {
-        job.write_report(&mut io::sink()).unwrap();
+    if let Ok((analysis, findings)) =
+        analysis::analyze(upload, &Options::default(), extras, &Progress::silent())
+    {
+        Views::new(analysis)
+            .write_report(&findings, &mut io::sink())
+            .unwrap();
     }
 }
 
@@ -146,8 +148,8 @@ fn use_profile(builder: ProfileBuilder) {
     from_profile::derive(&profile, THRESHOLDS);
 
     let (mut stored, mut as_indexed, mut as_yaml) = (Vec::new(), Vec::new(), Vec::new());
-    profile.encode(&mut stored);
-    assert!(Profile::decode(&stored).unwrap() == profile);
+    stored.extend(crate::store::profile::encode(&profile));
+    assert!(crate::store::profile::decode(&stored).unwrap() == profile);
     indexed::write(&profile, &mut as_indexed).unwrap();
     yaml::write(&profile, &mut as_yaml).unwrap();
     let (mut first, mut second) = (ProfileBuilder::default(), ProfileBuilder::default());

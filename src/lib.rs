@@ -21,13 +21,16 @@ mod plan;
 mod profile;
 mod program;
 
-mod apply;
-mod export;
 mod formats;
-mod native;
-mod pipeline;
 mod planner;
 mod replay;
+
+mod native;
+mod thinlto;
+
+mod analysis;
+mod store;
+mod views;
 
 #[cfg(feature = "service")]
 mod api;

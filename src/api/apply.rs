@@ -14,11 +14,12 @@ use super::parameters::{JobIds, Query};
 use super::results::result_file;
 use super::upload::Upload;
 use super::{Api, Result, Shared, uninterrupted};
-use crate::apply::Rewriter;
+use crate::analysis::upload;
 use crate::error::{Code, InputError};
-use crate::formats::{self, thinlto::Objects};
+use crate::jobs::results::PLAN_FILE;
 use crate::jobs::{JobId, Role, StoredFile, blocking};
-use crate::pipeline::PLAN_FILE;
+use crate::thinlto::Objects;
+use crate::thinlto::apply::Rewriter;
 
 /// A POST that changes nothing, so a read token will do.
 pub const ROUTE: &str = "/v1/jobs/{id}/apply";
@@ -89,7 +90,7 @@ async fn load_build(api: &Api, id: JobId, plan: &StoredFile) -> Result<(Build, u
     );
     let files = service.fetch(&inputs, &folder).await?;
     let objects =
-        blocking(move || formats::read(&files, limits).map(|upload| upload.objects)).await??;
+        blocking(move || upload::read(&files, limits).map(|upload| upload.objects)).await??;
     if objects.is_empty() {
         let cause = "this job was given no ThinLTO objects";
         return Err(InputError::new(

@@ -16,8 +16,8 @@ use super::openapi::FileBytes;
 use super::parameters::{NoParameters, Query};
 use super::upload::Upload;
 use super::{Api, Problem, Result, Shared, uninterrupted, wire};
+use crate::analysis;
 use crate::error::{Code, InputError};
-use crate::formats;
 use crate::jobs::{StoredFile, blocking};
 
 const MAX_BUILD_ID_DIGITS: usize = 128;
@@ -56,7 +56,7 @@ async fn put(
     uninterrupted(async move {
         let file = upload.only_file()?;
         let (input, limits, permit) = (file.input(), api.limits, api.permits.acquire().await);
-        let found = blocking(move || formats::build_id(&input, limits)).await??;
+        let found = blocking(move || analysis::upload::build_id(&input, limits)).await??;
         drop(permit);
         if found.as_ref() != Some(&build_id) {
             return Err(mismatch(found, &build_id).in_file(&file.name).into());

@@ -20,9 +20,9 @@ use super::parameters::{
 };
 use super::upload::Upload;
 use super::{Api, Problem, Result, Shared, binaries, uninterrupted, wire};
+use crate::analysis::Options;
 use crate::error::Code;
 use crate::jobs::{self, Filter, Labels, Role, Submission};
-use crate::pipeline::Options;
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const MAX_KEY_BYTES: usize = 255;

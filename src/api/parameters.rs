@@ -13,9 +13,9 @@ use utoipa::IntoParams;
 use utoipa::openapi::path::{Parameter, ParameterIn};
 
 use super::{Problem, Result};
+use crate::analysis::Options;
 use crate::error::Code;
 use crate::jobs::{JobId, Labels};
-use crate::pipeline::Options;
 
 const MAX_LABELS: usize = 32;
 const MAX_LABEL_BYTES: usize = 512;

@@ -14,10 +14,12 @@ use super::openapi::{FileBytes, JsonObject, YamlObject};
 use super::parameters::{JobIds, NoParameters, Query};
 use super::{Api, Problem, Result, Shared, stream, uninterrupted};
 use crate::error::{Code, InputError};
+use crate::jobs::results::{PLAN_FILE, REPORT_FILE, RESULTS_FILE};
 use crate::jobs::{self, JobId, Role, StoredFile, blocking};
-use crate::pipeline::{
-    DiffQuery, GraphFormat, GraphQuery, IcicleQuery, ListQuery, PLAN_FILE, ProfileFormat,
-    REPORT_FILE, RESULTS_FILE, Results, SweepQuery, View,
+use crate::store;
+use crate::views::{
+    DiffQuery, GraphFormat, GraphQuery, IcicleQuery, ListQuery, ProfileFormat, SweepQuery, View,
+    Views,
 };
 
 pub const GZIP: &str = "application/gzip";
@@ -245,12 +247,13 @@ impl Api {
         value
     }
 
-    async fn decoded(&self, file: &StoredFile) -> Result<Arc<Results>> {
+    async fn decoded(&self, file: &StoredFile) -> Result<Arc<Views>> {
         self.cached(&file.hash, async {
             let bytes = self.service.blobs.read(&file.key).await?;
-            let decode = move || Results::decode(&bytes).map(|results| (results.weight(), results));
-            let (weight, results) = blocking(decode).await??;
-            Ok((results, weight))
+            let analysis = blocking(move || store::decode(&bytes)).await??;
+            let views = Views::new(analysis);
+            let weight = views.weight();
+            Ok((views, weight))
         })
         .await
     }

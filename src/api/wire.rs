@@ -6,9 +6,9 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::analysis::{Kind, Options};
 use crate::error::InputError;
 use crate::jobs::{self, State};
-use crate::pipeline::{Kind, Options};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Job {

@@ -4,12 +4,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use crate::analysis::{self, Extras, Options, Progress};
 use crate::error::{Code, InputError, Warning};
-use crate::export::text;
+use crate::formats::output::write_file;
 use crate::formats::{InputFile, Limits};
-use crate::pipeline::{
-    self, Extras, GraphFormat, GraphQuery, Job, Options, ProfileFormat, Stopwatch, View, write_file,
-};
+use crate::views::{self, GraphFormat, GraphQuery, ProfileFormat, View, Views, text};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -92,8 +91,8 @@ pub fn run(arguments: Arguments) -> super::Outcome {
             path,
         })
         .collect();
-    let stopwatch = Stopwatch::new(&|_, _| {});
-    let upload = pipeline::read(&files, &options, Limits::default(), &stopwatch)?;
+    let progress = Progress::silent();
+    let upload = analysis::read(&files, &options, Limits::default(), &progress)?;
 
     let only_merges = [&plan, &report, &program, &flat, &dot, &svg]
         .iter()
@@ -103,7 +102,7 @@ pub fn run(arguments: Arguments) -> super::Outcome {
         && let (Some(merged), Some((path, format @ (ProfileFormat::Indexed | ProfileFormat::Yaml)))) =
             (&upload.profile, &profile)
     {
-        write_file(path, |out| pipeline::write_profile(merged, *format, out))?;
+        write_file(path, |out| views::write_profile(merged, *format, out))?;
         let bytes = merged.samples.rows().iter().fold(0, |total: u64, sample| {
             total.saturating_add(sample.counters.bytes)
         });
@@ -122,26 +121,26 @@ pub fn run(arguments: Arguments) -> super::Outcome {
         other_planner: report.is_some(),
         graphs: dot.is_some() || svg.is_some(),
     };
-    let job = Job::run(upload, &options, extras, &stopwatch)?;
-    plan.iter()
-        .try_for_each(|path| write_file(path, |out| job.write_plan(out)))?;
-    report
-        .iter()
-        .try_for_each(|path| write_file(path, |out| job.write_report(out)))?;
-    tell(&job.summary(), job.warnings())?;
-    let results = job.into_results();
-    let views = [
+    let (analysis, findings) = analysis::analyze(upload, &options, extras, &progress)?;
+    let views = Views::new(analysis);
+    if let Some(path) = plan {
+        write_file(&path, |out| views.write_plan(out))?;
+    }
+    if let Some(path) = report {
+        write_file(&path, |out| views.write_report(&findings, out))?;
+    }
+    tell(&views.summary(&findings), &findings.warnings)?;
+    let wanted = [
         program.map(|path| (path, View::Program)),
         profile.map(|(path, format)| (path, View::Profile(format))),
         flat.map(|path| (path, View::Flat)),
         dot.map(|path| (path, View::Graph(GraphFormat::Dot, graph.clone()))),
         svg.map(|path| (path, View::Graph(GraphFormat::Svg, graph))),
     ];
-    views
-        .iter()
-        .flatten()
-        .try_for_each(|(path, view)| write_file(path, |out| results.render(view, out)))?;
-    Ok(leave(results))
+    for (path, view) in wanted.iter().flatten() {
+        write_file(path, |out| views.render(view, out))?;
+    }
+    Ok(leave(views))
 }
 
 fn tell(summary: &str, warnings: &[Warning]) -> io::Result<()> {

@@ -8,9 +8,9 @@ use std::process::ExitCode;
 use memmap2::Mmap;
 use rayon::prelude::*;
 
-use crate::apply::Rewriter;
 use crate::error::{Code, InputError};
-use crate::formats::thinlto::{self, Objects};
+use crate::thinlto::Objects;
+use crate::thinlto::apply::Rewriter;
 
 const INDEX_ENDING: &str = ".thinlto.bc";
 

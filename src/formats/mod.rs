@@ -1,26 +1,26 @@
 //! Bytes in, bytes out.
 
+pub mod archive;
 pub mod bitstream;
 mod block;
 pub mod ctxprof;
 mod cursor;
 pub mod indexed;
-mod kind;
+
+pub mod output;
 pub mod program_json;
 pub mod raw;
 mod records;
-mod shared_stacks;
+pub mod shared_stacks;
 pub mod symbols;
 #[cfg(test)]
 pub mod tests;
-pub mod thinlto;
+
 pub mod unpack;
-mod upload;
+
 pub mod yaml;
 
 use std::path::PathBuf;
-
-pub use upload::{Upload, build_id, read, wanted_build_ids};
 
 /// A file as the user named it, and where its bytes are.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -48,7 +48,7 @@ impl Default for Limits {
 }
 
 /// The first few in sorted order, and how many more there are.
-fn some_of(items: impl IntoIterator<Item = String>) -> String {
+pub fn some_of(items: impl IntoIterator<Item = String>) -> String {
     const SHOWN: usize = 5;
     let items = Vec::from_iter(std::collections::BTreeSet::from_iter(items));
     let shown = items[..items.len().min(SHOWN)].join(", ");

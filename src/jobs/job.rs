@@ -9,8 +9,8 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use super::Result;
+use crate::analysis::{Kind, Options};
 use crate::error::InputError;
-use crate::pipeline::{Kind, Options};
 
 pub type JobId = uuid::Uuid;
 pub type Labels = BTreeMap<String, String>;

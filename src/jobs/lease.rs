@@ -127,7 +127,7 @@ impl Service {
 mod tests {
     use super::super::{Labels, StoreSettings, Submission};
     use super::*;
-    use crate::pipeline::{Kind, Options};
+    use crate::analysis::{Kind, Options};
 
     fn success(score: u64) -> Verdict {
         let outcome = Outcome {

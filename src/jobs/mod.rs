@@ -13,6 +13,7 @@ mod job;
 mod lease;
 mod metrics;
 mod queue;
+pub mod results;
 mod retention;
 pub mod runner;
 mod scratch;

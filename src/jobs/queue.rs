@@ -9,7 +9,7 @@ use super::database::{Query, Turn};
 use super::events::POLL_INTERVAL;
 use super::job::Request;
 use super::{Error, Job, JobId, Labels, Result, Role, Service, State, StoredFile};
-use crate::pipeline::Options;
+use crate::analysis::Options;
 
 /// A job may have many thousands of files, and is polled.
 const FILES_LISTED: usize = 100;

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::results::{self, Finished};
+use crate::analysis::{Options, Progress, upload};
 use crate::error::{Error, InputError};
-use crate::formats::{self, InputFile, Limits};
-use crate::pipeline::{self, Finished, Options};
+use crate::formats::{InputFile, Limits};
 
 /// The hidden subcommand that calls [`run`].
 pub const COMMAND: &str = "run-job";
@@ -56,12 +57,12 @@ pub fn run() -> io::Result<()> {
     if order.offer_binaries {
         // A file that cannot be read here is reported by the job proper.
         send(&Message::Wants(
-            formats::wanted_build_ids(&order.files, order.limits).unwrap_or_default(),
+            upload::wanted_build_ids(&order.files, order.limits).unwrap_or_default(),
         ))?;
         order.files.extend(parse::<Vec<InputFile>>(&next_line()?)?);
     }
-    let progress = |stage: &str, done: f32| drop(send(&Message::Stage(stage.into(), done)));
-    send(&match pipeline::run(
+    let progress = Progress::new(|stage, done| drop(send(&Message::Stage(stage.into(), done))));
+    send(&match results::produce(
         &order.files,
         &order.options,
         order.limits,

@@ -12,10 +12,10 @@ use tracing::Instrument;
 use super::child::Child;
 use super::job::Outcome;
 use super::lease::Verdict;
+use super::results::Finished;
 use super::runner::{Message, Order};
 use super::{Error, Job, LocalFile, Result, Role, Service, StoredFile, WorkerSettings, blocking};
 use crate::error::{Code, InputError};
-use crate::pipeline::Finished;
 
 /// How often progress is written, unless the lease is too short for that.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);

@@ -1,6 +1,7 @@
 //! For every version of every function: the version that each call goes to, and each allocation's hint.
 
 mod carry;
+pub mod document;
 
 use crate::arena::{Arena, Lists};
 use crate::program::{AllocationId, Body, Call, CallId, FunctionId, Program};

@@ -10,7 +10,7 @@ mod interner;
 mod order;
 mod pieces;
 mod sort;
-mod stored;
+
 #[cfg(test)]
 pub mod tests;
 
@@ -162,6 +162,23 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// Roughly the bytes of memory that this holds.
+    pub fn weight(&self) -> usize {
+        let symbols = self
+            .symbols
+            .values()
+            .map(|symbol| size_of_val(symbol) + symbol.name.len() + symbol.file.len());
+        size_of_val(self.locations.rows())
+            + size_of_val(self.samples.rows())
+            + size_of_val(self.stacks.items())
+            + size_of_val(self.sites.items())
+            + size_of_val(self.callees.items())
+            + size_of_val(&self.tail_calls[..])
+            + 5 * self.samples.len()
+            + 9 * self.sites.len()
+            + symbols.sum::<usize>()
+    }
+
     /// Whether the stack has lost its outer frames.
     pub fn is_cut_short(&self, sample: SampleId) -> bool {
         self.endings
@@ -171,7 +188,7 @@ impl Profile {
     }
 
     /// Later stages add sizes up without checking, and pprof's are signed.
-    fn sizes_can_be_summed(&self) -> bool {
+    pub fn sizes_can_be_summed(&self) -> bool {
         self.samples
             .rows()
             .iter()

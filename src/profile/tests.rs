@@ -203,9 +203,9 @@ fn sizes_that_would_overflow_a_total_are_refused() {
 
     let (mut damaged, mut stored) = (profile(&[("a:1", true, 1)]), Vec::new());
     damaged.samples.rows_mut()[0].counters.bytes = u64::MAX;
-    damaged.encode(&mut stored);
+    stored.extend(crate::store::profile::encode(&damaged));
     assert_eq!(
-        Profile::decode(&stored).unwrap_err().code,
+        crate::store::profile::decode(&stored).unwrap_err().code,
         "damaged_results"
     );
 }
@@ -329,7 +329,7 @@ fn stacks_of_one_call_each_point_to_missing_frame_pointers() {
 
 #[test]
 fn the_first_stored_version_stays_readable() {
-    let profile = Profile::decode(include_bytes!(
+    let profile = crate::store::profile::decode(include_bytes!(
         "../../tests/fixtures/profiles/stored-v1.bin"
     ))
     .unwrap();
@@ -376,7 +376,7 @@ fn the_first_stored_version_stays_readable() {
         }
     );
     assert_eq!(
-        Profile::decode(&[2]).unwrap_err().code,
+        crate::store::profile::decode(&[2]).unwrap_err().code,
         "unsupported_version"
     );
 }

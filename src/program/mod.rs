@@ -4,7 +4,7 @@ mod builder;
 mod call_graph;
 pub mod ceiling;
 mod chains;
-pub mod from_objects;
+
 pub mod from_profile;
 pub mod order;
 mod tail_calls;

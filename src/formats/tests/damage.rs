@@ -65,8 +65,8 @@ fn use_up(upload: Upload) {
         },
     );
     let mut stored = Vec::new();
-    profile.encode(&mut stored);
-    assert!(Profile::decode(&stored).unwrap() == profile);
+    stored.extend(crate::store::profile::encode(&profile));
+    assert!(crate::store::profile::decode(&stored).unwrap() == profile);
     assert_eq!(
         totals(&merged(&[file("export", exported(&profile))])).2,
         totals(&profile).2
@@ -133,12 +133,18 @@ fn damaged_debug_info_gives_a_refusal_or_a_usable_upload() {
 #[test]
 fn a_damaged_stored_profile_is_refused_or_usable() {
     let mut stored = Vec::new();
-    profile_of(&["clang22-v5.memprofraw", "clang22-v5.debug.xz", "named.yaml"]).encode(&mut stored);
-    assert!((0..stored.len()).all(|length| Profile::decode(&stored[..length]).is_err()));
+    stored.extend(crate::store::profile::encode(&profile_of(&[
+        "clang22-v5.memprofraw",
+        "clang22-v5.debug.xz",
+        "named.yaml",
+    ])));
+    assert!(
+        (0..stored.len()).all(|length| crate::store::profile::decode(&stored[..length]).is_err())
+    );
     for bit in positions(0..stored.len() * 8) {
         let mut damaged = stored.clone();
         damaged[bit / 8] ^= 1 << (bit % 8);
-        Profile::decode(&damaged)
+        crate::store::profile::decode(&damaged)
             .iter()
             .for_each(|profile| drop(exported(profile)));
     }

@@ -6,7 +6,8 @@ mod programs;
 mod raw;
 mod symbolized;
 
-use super::{InputFile, Limits, Upload, indexed, read};
+use super::{InputFile, Limits, indexed};
+use crate::analysis::upload::{Upload, read};
 use crate::error::{Error, InputError};
 use crate::profile::Profile;
 

@@ -1,6 +1,6 @@
 use super::*;
+use crate::analysis::upload::{build_id, wanted_build_ids};
 use crate::error::Warning;
-use crate::formats::{build_id, wanted_build_ids};
 use crate::hash::guid;
 use crate::profile::tests::DEFAULT;
 use crate::profile::{Obstacle, Symbol, health};

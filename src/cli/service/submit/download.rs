@@ -8,7 +8,7 @@ use reqwest::Method;
 use super::super::client::{Client, Error, send};
 use super::progress_bar;
 use crate::api::to_query;
-use crate::pipeline::GraphQuery;
+use crate::views::GraphQuery;
 
 const PROFILE_ENDINGS: [&str; 5] = ["memprofdata", "yaml", "pprof", "folded", "ctxprof"];
 

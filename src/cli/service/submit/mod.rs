@@ -12,9 +12,9 @@ use reqwest::Method;
 
 use super::Outcome;
 use super::client::{self, Client, send};
+use crate::analysis::Options;
 use crate::api::{parse_label, to_query, wire};
 use crate::jobs::State;
-use crate::pipeline::Options;
 
 /// 1 is for a job that could not be sent or followed, and 2 for a wrong command line.
 const JOB_FAILED: u8 = 3;

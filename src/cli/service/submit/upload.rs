@@ -11,8 +11,9 @@ use tokio_util::io::ReaderStream;
 
 use super::super::client::{Client, Error, send};
 use super::progress_bar;
+use crate::analysis::upload;
 use crate::api::wire;
-use crate::formats::{self, InputFile, Limits};
+use crate::formats::{InputFile, Limits};
 use crate::jobs::LocalFile;
 
 const BAR: &str = "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}";
@@ -142,7 +143,7 @@ impl File {
         };
         // What is wrong with a file is for the job to say.
         Ok(Self {
-            build_id: formats::build_id(&input, Limits::default()).ok().flatten(),
+            build_id: upload::build_id(&input, Limits::default()).ok().flatten(),
             input,
             size,
         })

@@ -1,0 +1,77 @@
+//! Files and options in, an [`Analysis`] out: the one call that the commands and the workers share.
+//!
+//! An analysis is plain data. `store` keeps it, and `views` shows it.
+
+pub mod contextual;
+pub mod graphs;
+mod heap;
+mod kind;
+mod options;
+mod progress;
+#[cfg(test)]
+pub mod tests;
+pub mod upload;
+
+pub use contextual::ContextualAnalysis;
+pub use heap::{Extras, Findings, HeapAnalysis};
+pub use options::{Options, Planner, Recursion};
+pub use progress::{Progress, StageTime};
+use serde::{Deserialize, Serialize};
+use upload::Upload;
+
+use crate::error::{Code, Error, InputError};
+use crate::formats::{InputFile, Limits};
+
+/// All that is kept of a job.
+pub enum Analysis {
+    Heap(Box<HeapAnalysis>),
+    Contextual(Box<ContextualAnalysis>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Heap,
+    Contextual,
+}
+
+/// The first stage of a job. Bad options are refused before any file is opened.
+pub fn read(
+    files: &[InputFile],
+    options: &Options,
+    limits: Limits,
+    progress: &Progress,
+) -> Result<Upload, Error> {
+    options.validate()?;
+    progress
+        .stage("read", 0)
+        .in_scope(|| upload::read(files, limits))
+}
+
+/// The other stages.
+pub fn analyze(
+    upload: Upload,
+    options: &Options,
+    extras: Extras,
+    progress: &Progress,
+) -> Result<(Analysis, Findings), InputError> {
+    if upload.contextual.is_empty() {
+        let (heap, findings) = heap::analyze(upload, options, extras, progress)?;
+        return Ok((Analysis::Heap(Box::new(heap)), findings));
+    }
+    if upload.profile.is_some() || upload.program.is_some() || !upload.objects.is_empty() {
+        let cause = "a contextual profile or decisions came with the files of a heap profile";
+        return Err(InputError::new(
+            Code::MixedInputs,
+            cause,
+            "send them as two jobs",
+        ));
+    }
+    let contextual = contextual::analyze(upload.contextual, progress)?;
+    let findings = Findings {
+        warnings: contextual.report.warnings.clone(),
+        stage_times: progress.times(),
+        ..Findings::default()
+    };
+    Ok((Analysis::Contextual(Box::new(contextual)), findings))
+}

@@ -1,0 +1,59 @@
+//! The planners and replay, held against each other and against slow, plain references.
+
+mod fewest_clones;
+mod interpreter;
+mod limits;
+mod planning;
+mod properties;
+
+use super::upload::Upload;
+use super::{Extras, Findings, HeapAnalysis, Options, Planner, Progress, Recursion, heap};
+use crate::program::Program;
+use crate::program::testing::Source;
+use crate::replay::Score;
+
+pub fn classic() -> Options {
+    Options {
+        planner: Planner::Classic,
+        ..Options::default()
+    }
+}
+
+pub fn unroll() -> Options {
+    Options {
+        recursion: Recursion::Unroll,
+        ..Options::default()
+    }
+}
+
+pub fn fold() -> Options {
+    Options::default()
+}
+
+pub fn spelt(runs: &str) -> Program {
+    Source::spelt(runs).compile().0
+}
+
+pub fn analyze_with(
+    program: &Program,
+    options: &Options,
+    extras: Extras,
+) -> (HeapAnalysis, Findings) {
+    let upload = Upload {
+        program: Some(program.clone()),
+        ..Upload::default()
+    };
+    heap::analyze(upload, options, extras, &Progress::silent()).unwrap()
+}
+
+pub fn analyze(program: &Program, options: &Options) -> (HeapAnalysis, Score) {
+    let (heap, findings) = analyze_with(
+        program,
+        options,
+        Extras {
+            other_planner: false,
+            graphs: false,
+        },
+    );
+    (heap, findings.score)
+}

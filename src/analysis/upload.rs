@@ -1,0 +1,194 @@
+//! Reads a job's files into what they hold.
+
+use std::collections::BTreeSet;
+
+use super::kind::{self, Kind};
+use crate::error::{Code, Error, InputError, Warning};
+use crate::formats::symbols::Binary;
+use crate::formats::unpack::{Member, for_each_member};
+use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, raw, some_of, yaml};
+use crate::profile::{Profile, ProfileBuilder};
+use crate::program::Program;
+use crate::thinlto::{Objects, bitcode};
+
+/// At least one of the first four is there.
+#[derive(Default)]
+pub struct Upload {
+    /// All heap profiles, added up.
+    pub profile: Option<Profile>,
+    pub program: Option<Program>,
+    pub objects: Objects,
+    pub contextual: ctxprof::Inputs,
+    pub warnings: Vec<Warning>,
+}
+
+pub fn read(files: &[InputFile], limits: Limits) -> Result<Upload, Error> {
+    let mut reader = Reader::default();
+    for_each_member(files, limits, &mut |member| reader.member(member))?;
+    Ok(reader.finish(limits)?)
+}
+
+/// The build id of an executable, shared library or debug file, in lowercase hex.
+pub fn build_id(file: &InputFile, limits: Limits) -> Result<Option<String>, Error> {
+    let mut found = None;
+    for_each_member(std::slice::from_ref(file), limits, &mut |member| {
+        if !member.in_archive && kind::of(&member.head) == Ok(Kind::Binary) {
+            found = Some(Binary::new(member.name, member.bytes()?)?.build_id);
+        }
+        Ok(())
+    })?;
+    Ok(found.filter(|id| !id.is_empty()).map(|id| id.to_string()))
+}
+
+/// The build ids that the raw profiles name and for which no file has debug info, sorted. System libraries are among them.
+pub fn wanted_build_ids(files: &[InputFile], limits: Limits) -> Result<Vec<String>, Error> {
+    let (mut named, mut supplied) = (BTreeSet::new(), BTreeSet::new());
+    for_each_member(files, limits, &mut |member| {
+        match kind::of(&member.head) {
+            Ok(Kind::Raw) => {
+                let bytes = member.bytes()?;
+                named.extend(
+                    raw::dumps(&bytes)?
+                        .into_iter()
+                        .flat_map(|dump| dump.segments)
+                        .map(|segment| segment.build_id),
+                );
+            }
+            Ok(Kind::Binary) => {
+                let binary = Binary::new(member.name, member.bytes()?)?;
+                supplied.extend(binary.has_debug_info.then_some(binary.build_id));
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(named
+        .difference(&supplied)
+        .filter(|id| !id.is_empty())
+        .map(ToString::to_string)
+        .collect())
+}
+
+#[derive(Default)]
+struct Reader {
+    upload: Upload,
+    builder: ProfileBuilder,
+    has_symbolized: bool,
+    raw: raw::RawProfiles,
+    binaries: Vec<Binary>,
+    /// Why members of archives were passed over.
+    skipped: Vec<InputError>,
+}
+
+impl Reader {
+    fn member(&mut self, member: Member) -> Result<(), Error> {
+        let (name, in_archive) = (member.name, member.in_archive);
+        match kind::of(&member.head)
+            .map_err(Error::Input)
+            .and_then(|kind| self.read(kind, member))
+        {
+            Err(Error::Input(error))
+                if in_archive
+                    && [Code::UnknownFormat, Code::EmptyFile, Code::NativeObject]
+                        .contains(&error.code) =>
+            {
+                self.skipped.push(error.in_file(name));
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn read(&mut self, kind: Kind, member: Member) -> Result<(), Error> {
+        let name = member.name;
+        self.has_symbolized |= matches!(kind, Kind::Indexed | Kind::Yaml);
+        match kind {
+            Kind::Raw => self.raw.add(name, &member.bytes()?)?,
+            Kind::Yaml => yaml::read(&mut member.stream(), &mut self.builder)?,
+            Kind::Indexed => indexed::read(&member.bytes()?, &mut self.builder)?,
+            Kind::Program if self.upload.program.is_some() => {
+                return Err(InputError::new(
+                    Code::SeveralPrograms,
+                    "this is a second program",
+                    "send one in each job",
+                )
+                .into());
+            }
+            Kind::Program => self.upload.program = Some(program_json::read(&member.bytes()?)?),
+            Kind::Binary => self.binaries.push(Binary::new(name, member.bytes()?)?),
+            Kind::NativeObject => {
+                let bytes = member.bytes()?;
+                let native = || {
+                    InputError::new(
+                        Code::NativeObject,
+                        "this object has machine code and no bitcode",
+                        "compile it with -flto=thin",
+                    )
+                };
+                self.upload
+                    .objects
+                    .add(name, bitcode::embedded_bitcode(&bytes).ok_or_else(native)?)?;
+            }
+            Kind::Bitcode => self.upload.objects.add(name, &member.bytes()?)?,
+            Kind::Contextual => self.upload.contextual.add(name, &member.bytes()?)?,
+        }
+        Ok(())
+    }
+
+    fn finish(self, limits: Limits) -> Result<Upload, InputError> {
+        let Self {
+            mut upload,
+            mut builder,
+            has_symbolized,
+            raw,
+            binaries,
+            skipped,
+        } = self;
+        if has_symbolized || !raw.is_empty() {
+            upload.warnings = raw::symbolize(raw, &binaries, has_symbolized, limits, &mut builder)?;
+            upload.profile = Some(builder.finish()?);
+        } else if !binaries.is_empty() {
+            let files = some_of(binaries.iter().map(|binary| binary.name.clone()));
+            let message = format!("made no use of {files}, because the upload has no heap profile");
+            upload.warnings.push(Warning::new(
+                "binary_unused",
+                message,
+                "send the profile too",
+            ));
+        }
+        if upload.profile.is_none()
+            && upload.program.is_none()
+            && upload.objects.is_empty()
+            && upload.contextual.is_empty()
+        {
+            let cause = "the upload has no profile, program or ThinLTO object";
+            let nothing = InputError::new(
+                Code::NoProfile,
+                cause,
+                "send a profile; an executable only goes with one",
+            );
+            return Err(skipped
+                .into_iter()
+                .next()
+                .filter(|_| binaries.is_empty())
+                .unwrap_or(nothing));
+        }
+        if !skipped.is_empty() {
+            let files = some_of(skipped.iter().map(|error| {
+                format!(
+                    "{} ({})",
+                    error.file.as_deref().unwrap_or_default(),
+                    error.cause
+                )
+            }));
+            let remedy =
+                "leave them out of the archive, or send one alone to see what is wrong with it";
+            upload.warnings.push(Warning::new(
+                "files_skipped",
+                format!("passed over {files}"),
+                remedy,
+            ));
+        }
+        Ok(upload)
+    }
+}

@@ -1,0 +1,274 @@
+//! Replaces the objects' trimmed contexts with a profile's whole ones.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use smallvec::SmallVec;
+
+use super::assemble::Origin;
+use super::hosts::Hosts;
+use super::stacks::{Prefix, Stacks};
+use super::{Objects, allocation_frames, some_of};
+use crate::arena::{Arena, IdRange, Lists};
+use crate::error::Warning;
+use crate::hash::StackHash;
+use crate::profile::{Profile, SampleId, Thresholds};
+use crate::program::{AllocationId, Context, ContextId, Derived, FunctionId, Placement, Program};
+
+/// A profile of the same source finds at least this share of the objects' allocations, even from another run.
+const FRESH_PERCENT: u128 = 80;
+
+/// The part of a sample that one allocation runs.
+#[derive(Clone, Copy, Default)]
+struct Share {
+    sample: SampleId,
+    allocation_frames: usize,
+    bytes: u64,
+}
+
+pub fn attach(
+    derived: &mut Derived,
+    objects: &Objects,
+    origins: &[Origin],
+    profile: &Profile,
+    thresholds: Thresholds,
+) {
+    let stacks = Stacks::new(profile, thresholds, &mut derived.program.frames);
+    let program = &derived.program;
+    let mut hosts = Hosts::new(program, objects, origins, &stacks);
+    let own = allocation_frames::find(program, &full_ids(objects, origins), &hosts, &stacks);
+    own.rows()
+        .iter()
+        .filter(|own| own.len() == 1)
+        .flatten()
+        .for_each(|&prefix| hosts.note_inlined(stacks.frames_of(prefix)));
+
+    let mut owners = BTreeMap::<Prefix, Vec<AllocationId>>::new();
+    for (allocation, prefixes) in own.iter() {
+        prefixes
+            .iter()
+            .for_each(|&prefix| owners.entry(prefix).or_default().push(allocation));
+    }
+
+    derived.placements = Arena::filled(Placement::Obstructed, profile.samples.len());
+    let (mut shares, mut namesakes) = (Vec::new(), BTreeSet::new());
+    for (position, (&sample, mut claims)) in stacks
+        .sorted
+        .iter()
+        .zip(claims(&owners, &own, &stacks))
+        .enumerate()
+    {
+        let settled = !claims.is_empty() || hosts.is_settled(position, None);
+        claims
+            .retain(|(allocation_frames, _)| !hosts.is_settled(position, Some(*allocation_frames)));
+        let mut runs = Vec::new();
+        for &(allocation_frames, allocations) in &claims {
+            let calls = hosts.calls_at(&stacks.at(position)[allocation_frames..]);
+            let runners = runners(
+                program,
+                allocations,
+                calls.filter_map(|call| program.calls[call].callee),
+            );
+            let function = |&allocation: &AllocationId| program.allocations[allocation].function;
+            if runners
+                .iter()
+                .any(|runner| function(runner) != function(&runners[0]))
+            {
+                namesakes.insert(function(&runners[0]));
+            }
+            runs.extend(
+                runners
+                    .into_iter()
+                    .map(|allocation| (allocation, allocation_frames)),
+            );
+        }
+        let (bytes, count) = (profile.samples[sample].counters.bytes, runs.len() as u64);
+        shares.extend(
+            runs.into_iter()
+                .zip(0..)
+                .map(|((allocation, allocation_frames), nth)| {
+                    (
+                        allocation,
+                        Share {
+                            sample,
+                            allocation_frames,
+                            bytes: bytes / count + u64::from(nth < bytes % count),
+                        },
+                    )
+                }),
+        );
+        derived.placements[sample] = match count {
+            0 if settled => Placement::Settled,
+            0 => Placement::Unmatched,
+            _ => Placement::Planned,
+        };
+    }
+    let warnings = [
+        staleness(&own, &stacks, &derived.placements),
+        ambiguity(program, &own),
+        collisions(program, namesakes),
+    ];
+    derived.warnings.extend(warnings.into_iter().flatten());
+    replace_contexts(&mut derived.program, &own, &shares, &stacks);
+}
+
+/// For each of the program's contexts, which are still the summaries'.
+fn full_ids(objects: &Objects, origins: &[Origin]) -> Lists<ContextId, StackHash> {
+    let mut ids = Lists::default();
+    for origin in origins {
+        let module = &objects.modules[origin.module];
+        let allocations = module.definitions[origin.definition].allocations.ids();
+        for context in allocations.flat_map(|allocation| module.allocations[allocation].ids()) {
+            ids.push(module.full_ids[context].iter().copied());
+        }
+    }
+    ids
+}
+
+/// A number of a stack's frames, and the allocations whose own they are.
+type Claim<'a> = (usize, &'a [AllocationId]);
+
+/// For each sorted stack, the allocations that may run it: the copy that was inlined furthest along it.
+/// But a match that is in doubt takes no stack away from another.
+fn claims<'a>(
+    owners: &'a BTreeMap<Prefix, Vec<AllocationId>>,
+    own: &Arena<AllocationId, Vec<Prefix>>,
+    stacks: &Stacks,
+) -> Vec<SmallVec<[Claim<'a>; 1]>> {
+    let mut claims = vec![SmallVec::new(); stacks.sorted.len()];
+    // Prefixes sort shortest first.
+    for (prefix, allocations) in owners {
+        let sure = allocations
+            .iter()
+            .any(|&allocation| own[allocation].len() == 1);
+        for claims in &mut claims[prefix.positions()] {
+            claims.retain(|_| !sure);
+            claims.push((prefix.depth, &allocations[..]));
+        }
+    }
+    claims
+}
+
+/// Of allocations with the same own frames, those that a stack's next call can reach.
+fn runners(
+    program: &Program,
+    allocations: &[AllocationId],
+    callees: impl Iterator<Item = FunctionId>,
+) -> Vec<AllocationId> {
+    let callees = if allocations.len() > 1 {
+        callees.collect()
+    } else {
+        Vec::new()
+    };
+    let called = allocations
+        .iter()
+        .filter(|&&allocation| callees.contains(&program.allocations[allocation].function));
+    Some(Vec::from_iter(called.copied()))
+        .filter(|called| !called.is_empty())
+        .unwrap_or_else(|| allocations.into())
+}
+
+fn replace_contexts(
+    program: &mut Program,
+    own: &Arena<AllocationId, Vec<Prefix>>,
+    shares: &[(AllocationId, Share)],
+    stacks: &Stacks,
+) {
+    (
+        program.contexts,
+        program.context_frames,
+        program.allocation_frames,
+    ) = Default::default();
+    for (allocation, shares) in Lists::grouped(own.len(), shares.iter().copied()).iter() {
+        let start = program.contexts.next_id();
+        for &Share {
+            sample,
+            allocation_frames,
+            bytes,
+        } in shares
+        {
+            program.contexts.push(Context {
+                cold: stacks.cold[sample],
+                bytes,
+                sample: Some(sample),
+            });
+            program
+                .context_frames
+                .push(stacks.frames[sample][allocation_frames..].iter().copied());
+        }
+        program.allocations[allocation].contexts = IdRange {
+            start,
+            end: program.contexts.next_id(),
+        };
+        let frames = if let [prefix] = own[allocation][..] {
+            stacks.frames_of(prefix)
+        } else {
+            &[]
+        };
+        program.allocation_frames.push(frames.iter().copied());
+    }
+}
+
+fn staleness(
+    own: &Arena<AllocationId, Vec<Prefix>>,
+    stacks: &Stacks,
+    placements: &Arena<SampleId, Placement>,
+) -> Option<Warning> {
+    let (found, all) = (
+        own.rows()
+            .iter()
+            .filter(|prefixes| !prefixes.is_empty())
+            .count() as u128,
+        own.len() as u128,
+    );
+    let bytes = |&sample: &SampleId| u128::from(stacks.profile.samples[sample].counters.bytes);
+    let total: u128 = stacks.sorted.iter().map(bytes).sum();
+    let matched: u128 = stacks
+        .sorted
+        .iter()
+        .filter(|&&sample| placements[sample] != Placement::Unmatched)
+        .map(bytes)
+        .sum();
+    let message = format!(
+        "the profile may be stale or of another program: it has {found} of the {all} allocations that the objects list for cloning, and {}% of its bytes match \
+         the objects",
+        matched * 100 / total.max(1)
+    );
+    let remedy = "send all the objects, and the profile that they were compiled with";
+    (found * 100 < all * FRESH_PERCENT || matched * 2 < total)
+        .then(|| Warning::new("stale_profile", message, remedy))
+}
+
+fn ambiguity(program: &Program, own: &Arena<AllocationId, Vec<Prefix>>) -> Option<Warning> {
+    let functions = own
+        .iter()
+        .filter(|(_, prefixes)| prefixes.len() > 1)
+        .map(|(id, _)| program.allocations[id].function);
+    let functions = Vec::from_iter(functions);
+    let message = format!(
+        "{} allocations fit more than one place in the profile (in {}), so each is planned for all its \
+         places, which is safe but may hint less",
+        functions.len(),
+        names(program, functions.iter().copied().collect())
+    );
+    let remedy = "compile with -mllvm -memprof-report-hinted-sizes, which records the ids that settle the match";
+    (!functions.is_empty()).then(|| Warning::new("ambiguous_match", message, remedy))
+}
+
+fn collisions(program: &Program, namesakes: BTreeSet<FunctionId>) -> Option<Warning> {
+    let remedy = "compile with -funique-internal-linkage-names, both to profile and to optimize";
+    (!namesakes.is_empty()).then(|| {
+        let message = format!(
+            "the profile cannot tell apart the functions of one name: {}",
+            names(program, namesakes)
+        );
+        Warning::new("name_collision", message, remedy)
+    })
+}
+
+fn names(program: &Program, functions: BTreeSet<FunctionId>) -> String {
+    some_of(&Vec::from_iter(
+        functions
+            .into_iter()
+            .map(|function| program.functions[function].name.to_string()),
+    ))
+}

@@ -1,0 +1,318 @@
+//! What changed between two jobs.
+
+use std::cmp::Reverse;
+use std::hash::BuildHasher;
+
+use serde::Serialize;
+
+use super::heap::HeapViews;
+use super::lists::{ContextRow, page_size};
+use super::query::DiffQuery;
+use crate::arena::Arena;
+use crate::error::InputError;
+use crate::hash::{Guid, Map, StackHash};
+use crate::profile::LocationId;
+use crate::program::{AllocationId, Chains};
+use crate::replay::ledger::EntryId;
+use crate::replay::{Outcome, Score, replay};
+use crate::views::names::StackFrame;
+
+/// A context flips by noise if, in both jobs, a change of this factor in the thresholds would flip it back.
+const NOISE: f64 = 1.25;
+
+#[derive(Serialize)]
+pub struct Diff<'a> {
+    before: Totals,
+    after: Totals,
+    /// The first job's plan, replayed on the second's program.
+    replayed: Score,
+    appeared: Changes<Change<'a>>,
+    vanished: Changes<Change<'a>>,
+    grew: Changes<Change<'a>>,
+    shrank: Changes<Change<'a>>,
+    changed_type: Changes<Change<'a>>,
+    clones_gained: Changes<CloneChange>,
+    clones_lost: Changes<CloneChange>,
+}
+
+#[derive(Serialize)]
+struct Totals {
+    bytes: u64,
+    cold_bytes: u64,
+    hinted_bytes: u64,
+    function_clones: u64,
+}
+
+#[derive(Serialize)]
+struct Changes<T> {
+    total: usize,
+    /// Bytes, or clones.
+    amount: u64,
+    items: Vec<T>,
+}
+
+#[derive(Serialize)]
+struct Change<'a> {
+    before: Option<Side>,
+    after: Option<Side>,
+    noise: bool,
+    /// As the second job has it, unless it vanished.
+    context: ContextRow<'a>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+struct Side {
+    id: u32,
+    bytes: u64,
+    #[serde(rename = "type")]
+    kind: &'static str,
+    outcome: &'static str,
+}
+
+#[derive(Serialize)]
+struct CloneChange {
+    guid: String,
+    function: String,
+    short_name: String,
+    before: u32,
+    after: u32,
+}
+
+type Pair = (Option<Side>, Option<Side>);
+
+impl<T> Changes<T> {
+    fn heaviest<R>(
+        rows: impl Iterator<Item = (u64, R)>,
+        limit: usize,
+        describe: impl Fn(R) -> T,
+    ) -> Self {
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_by_key(|row| Reverse(row.0));
+        let (total, amount) = (
+            rows.len(),
+            rows.iter().fold(0u64, |sum, row| sum.saturating_add(row.0)),
+        );
+        Self {
+            total,
+            amount,
+            items: rows
+                .into_iter()
+                .take(limit)
+                .map(|row| describe(row.1))
+                .collect(),
+        }
+    }
+}
+
+impl HeapViews {
+    pub fn diff<'a>(&'a self, other: &'a Self, query: &DiffQuery) -> Result<Diff<'a>, InputError> {
+        let limit = page_size(query.limit)?;
+        let (pairs, replayed) = rayon::join(
+            || self.pair_contexts(other),
+            || {
+                let chains = Chains::trace(
+                    &other.analysis.program,
+                    other.analysis.options.tail_call_depth,
+                );
+                replay(
+                    &other.analysis.program,
+                    &chains,
+                    &self
+                        .analysis
+                        .plan
+                        .carried_over(&self.analysis.program, &other.analysis.program),
+                )
+                .score
+            },
+        );
+        let contexts = |weight: &dyn Fn(&Pair) -> Option<u64>| {
+            Changes::heaviest(
+                pairs.iter().filter_map(|pair| Some((weight(pair)?, *pair))),
+                limit,
+                |(before, after)| {
+                    let (job, side) = after
+                        .map(|side| (other, side))
+                        .or(before.map(|side| (self, side)))
+                        .expect("a pair has a side");
+                    let flipped = before
+                        .zip(after)
+                        .filter(|(before, after)| before.kind != after.kind);
+                    let noise = flipped.is_some_and(|(before, after)| {
+                        self.is_borderline(before) && other.is_borderline(after)
+                    });
+                    Change {
+                        before,
+                        after,
+                        noise,
+                        context: job.context_row(EntryId(side.id)),
+                    }
+                },
+            )
+        };
+        let excess = |a: Option<Side>, b: Option<Side>| {
+            a?.bytes.checked_sub(b?.bytes).filter(|&bytes| bytes > 0)
+        };
+        Ok(Diff {
+            before: self.totals(),
+            after: other.totals(),
+            replayed,
+            appeared: contexts(&|&(before, after)| {
+                after.filter(|_| before.is_none()).map(|side| side.bytes)
+            }),
+            vanished: contexts(&|&(before, after)| {
+                before.filter(|_| after.is_none()).map(|side| side.bytes)
+            }),
+            grew: contexts(&|&(before, after)| excess(after, before)),
+            shrank: contexts(&|&(before, after)| excess(before, after)),
+            changed_type: contexts(&|&(before, after)| {
+                (before?.kind != after?.kind).then_some(before?.bytes.max(after?.bytes))
+            }),
+            clones_gained: other.extra_clones(self, limit, |more, fewer| (fewer, more)),
+            clones_lost: self.extra_clones(other, limit, |more, fewer| (more, fewer)),
+        })
+    }
+
+    fn totals(&self) -> Totals {
+        let ledger = self.ledger();
+        Totals {
+            bytes: ledger.bytes(|_| true),
+            cold_bytes: ledger.bytes(Outcome::is_cold),
+            hinted_bytes: ledger.bytes(|outcome| outcome == Outcome::Hinted),
+            function_clones: self.analysis.plan.function_clones(),
+        }
+    }
+
+    fn pair_contexts(&self, other: &Self) -> Vec<Pair> {
+        let (mut pairs, mut places) = (Vec::<Pair>::new(), Map::default());
+        let (before, after) = rayon::join(|| self.stack_keys(), || other.stack_keys());
+        for (job, keys, is_after) in [(self, before, false), (other, after, true)] {
+            for ((id, entry), key) in job.ledger().entries.iter().zip(keys) {
+                let place = *places.entry(key).or_insert(pairs.len());
+                pairs.resize(pairs.len().max(place + 1), (None, None));
+                let side = if is_after {
+                    &mut pairs[place].1
+                } else {
+                    &mut pairs[place].0
+                };
+                let kind = if entry.outcome.is_cold() {
+                    "cold"
+                } else {
+                    "notcold"
+                };
+                // A context that inlined copies share comes in several entries.
+                let side = side.get_or_insert(Side {
+                    id: id.0,
+                    bytes: 0,
+                    kind,
+                    outcome: entry.outcome.name(),
+                });
+                side.bytes = side.bytes.saturating_add(entry.bytes);
+            }
+        }
+        pairs
+    }
+
+    /// A hash of each entry's stack that means the same in every job.
+    fn stack_keys(&self) -> Vec<u64> {
+        let program = &self.analysis.program;
+        let locations = self
+            .analysis
+            .profile
+            .iter()
+            .flat_map(|profile| profile.locations.rows());
+        let hashes: Arena<LocationId, StackHash> =
+            locations.map(|location| location.stack_hash()).collect();
+        let mut stack = Vec::new();
+        let keys = self.ledger().entries.rows().iter().map(|entry| {
+            stack.clear();
+            if let Some((profile, sample)) = self.analysis.profile.as_ref().zip(entry.sample) {
+                stack.extend(
+                    profile.stacks[sample]
+                        .iter()
+                        .map(|&location| hashes[location]),
+                );
+            } else if let Some(context) = entry.context {
+                let allocation = AllocationId(entry.site.0);
+                let function = &program.functions[program.allocations[allocation].function];
+                let own = &program.allocation_frames[allocation];
+                stack.extend(
+                    own.is_empty()
+                        .then_some([
+                            function.guid,
+                            u64::from(allocation.0 - function.allocations.start.0),
+                        ])
+                        .into_iter()
+                        .flatten(),
+                );
+                stack.extend(
+                    own.iter()
+                        .chain(&program.context_frames[context])
+                        .map(|&frame| program.frames[frame]),
+                );
+            }
+            foldhash::quality::FixedState::default().hash_one(&stack)
+        });
+        keys.collect()
+    }
+
+    fn is_borderline(&self, side: Side) -> bool {
+        let Some((profile, sample)) = self
+            .analysis
+            .profile
+            .as_ref()
+            .zip(self.ledger().entries[EntryId(side.id)].sample)
+        else {
+            return false;
+        };
+        let is_cold = |factor: f64| {
+            let mut thresholds = self.analysis.options.thresholds();
+            (thresholds.lifetime, thresholds.density) =
+                (thresholds.lifetime / factor, thresholds.density * factor);
+            thresholds.is_cold(&profile.samples[sample].counters)
+        };
+        is_cold(NOISE) != is_cold(1.0 / NOISE)
+    }
+
+    /// The functions with more clones here than in `other`.
+    fn extra_clones(
+        &self,
+        other: &Self,
+        limit: usize,
+        in_order: fn(u32, u32) -> (u32, u32),
+    ) -> Changes<CloneChange> {
+        let theirs: Map<Guid, u32> = other
+            .analysis
+            .program
+            .functions
+            .iter()
+            .map(|(id, own)| (own.guid, other.analysis.plan.versions[id] - 1))
+            .collect();
+        let extra = self
+            .analysis
+            .program
+            .functions
+            .iter()
+            .filter_map(|(id, function)| {
+                let (more, fewer) = (
+                    self.analysis.plan.versions[id] - 1,
+                    theirs.get(&function.guid).copied().unwrap_or(0),
+                );
+                (more > fewer).then(|| {
+                    (
+                        u64::from(more - fewer),
+                        (function.guid, in_order(more, fewer)),
+                    )
+                })
+            });
+        Changes::heaviest(extra, limit, |(guid, (before, after))| {
+            let name = StackFrame::named(&self.names().mangled(guid));
+            CloneChange {
+                guid: guid.to_string(),
+                function: name.function,
+                short_name: name.short_name,
+                before,
+                after,
+            }
+        })
+    }
+}

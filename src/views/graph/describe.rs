@@ -1,0 +1,315 @@
+//! A selected graph with names on it: the JSON form, from which the pictures are made.
+
+use serde::Serialize;
+
+use super::select::{Load, Selection, Vertex};
+use crate::analysis::graphs::{Node, STAGES};
+use crate::program::Site;
+use crate::program::{CallKind, End};
+use crate::views::names::{Names, StackFrame};
+use crate::views::picture::{self, BLACK, Colour, Picture};
+use crate::views::text;
+
+const LONGEST_LABEL: usize = 44;
+
+#[derive(Serialize)]
+pub struct GraphView {
+    stage: &'static str,
+    nodes: Vec<NodeView>,
+    edges: Vec<EdgeView>,
+    shown: LoadView,
+    omitted: Omitted,
+}
+
+#[derive(Serialize)]
+struct NodeView {
+    id: String,
+    /// `allocation`, `call`, `tail_call`, or `break` for calls that cannot be redirected.
+    kind: &'static str,
+    label: String,
+    function: String,
+    guid: String,
+    position: String,
+    /// The id of the node that this is a clone of.
+    original: Option<String>,
+    /// The function version, once there are any.
+    version: Option<u32>,
+    allocation: Option<u32>,
+    hint: Option<&'static str>,
+    #[serde(flatten)]
+    load: LoadView,
+}
+
+#[derive(Serialize)]
+struct EdgeView {
+    caller: String,
+    callee: String,
+    backedge: bool,
+    #[serde(flatten)]
+    load: LoadView,
+    #[serde(skip)]
+    places: (usize, usize),
+}
+
+#[derive(Serialize)]
+struct LoadView {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    cold_bytes: u64,
+    notcold_bytes: u64,
+    contexts: u64,
+    heaviest_context: Option<u32>,
+}
+
+#[derive(Serialize)]
+struct Omitted {
+    nodes: usize,
+    contexts: u64,
+    cold_bytes: u64,
+    notcold_bytes: u64,
+}
+
+impl From<&Load> for LoadView {
+    fn from(load: &Load) -> Self {
+        let kind = match (load.cold_contexts, load.notcold_contexts) {
+            (0, _) => "notcold",
+            (_, 0) => "cold",
+            _ => "both",
+        };
+        let heaviest_context = load.heaviest.map(|(_, context)| context.0.0);
+        Self {
+            kind,
+            cold_bytes: load.cold_bytes,
+            notcold_bytes: load.notcold_bytes,
+            contexts: load.contexts(),
+            heaviest_context,
+        }
+    }
+}
+
+impl LoadView {
+    /// LLVM's colours.
+    fn colour(&self) -> Colour {
+        match self.kind {
+            "notcold" => Colour("brown1", 0xff4040),
+            "cold" => Colour("cyan", 0x00ffff),
+            _ => Colour("mediumorchid1", 0xe066ff),
+        }
+    }
+
+    fn sizes(&self) -> String {
+        let (cold, notcold) = (text::size(self.cold_bytes), text::size(self.notcold_bytes));
+        match self.kind {
+            "notcold" => format!("{notcold} notcold"),
+            "cold" => format!("{cold} cold"),
+            _ => format!("{cold} cold, {notcold} not"),
+        }
+    }
+}
+
+fn node_id(Node { site, copy }: Node) -> String {
+    match site {
+        Site::Allocation(allocation) => format!("a{}_{copy}", allocation.0),
+        Site::Call(call) => format!("c{}_{copy}", call.0),
+    }
+}
+
+/// Keeps the end, which in a qualified name says most.
+fn shorten(name: &str) -> String {
+    match name.char_indices().rev().nth(LONGEST_LABEL) {
+        Some((start, _)) => format!("…{}", &name[start..]),
+        None => name.into(),
+    }
+}
+
+impl NodeView {
+    fn new(
+        names: Names,
+        (vertex, load, cold): &(Vertex, Load, Option<bool>),
+        has_versions: bool,
+    ) -> Self {
+        let program = names.program;
+        let function = match *vertex {
+            Vertex::Node(node) => node.site.function(program),
+            Vertex::Break(function, _) => function,
+        };
+        let name = StackFrame::named(&names.function(function));
+        let mut view = Self {
+            id: String::new(),
+            kind: "break",
+            label: name.short_name,
+            function: name.function,
+            guid: program.functions[function].guid.to_string(),
+            position: String::new(),
+            original: None,
+            version: None,
+            allocation: None,
+            hint: cold.map(|cold| if cold { "cold" } else { "notcold" }),
+            load: load.into(),
+        };
+        match *vertex {
+            Vertex::Break(_, end) => {
+                view.id = format!("b{}_{}", function.0, end as u8);
+                view.label = String::from(match end {
+                    End::IndirectCall => "indirect call",
+                    End::AmbiguousTailCalls => "ambiguous tail calls",
+                    End::TailCallsTooDeep => "too many tail calls",
+                    _ => "unknown call",
+                });
+            }
+            Vertex::Node(node) => {
+                let frames;
+                (view.kind, frames) = match node.site {
+                    Site::Allocation(id) => ("allocation", &program.allocation_frames[id]),
+                    Site::Call(id) if program.calls[id].kind == CallKind::Tail => {
+                        ("tail_call", &[][..])
+                    }
+                    Site::Call(id) => ("call", &program.call_frames[id]),
+                };
+                view.id = node_id(node);
+                view.position = frames
+                    .last()
+                    .map(|&frame| names.frame(frame).position)
+                    .unwrap_or_default();
+                view.original = (node.copy > 0).then(|| node_id(Node { copy: 0, ..node }));
+                view.version = has_versions.then_some(node.copy);
+                view.allocation = if let Site::Allocation(id) = node.site {
+                    Some(id.0)
+                } else {
+                    None
+                };
+            }
+        }
+        view
+    }
+
+    fn picture(&self) -> picture::Node {
+        let suffix = self
+            .version
+            .filter(|&version| version > 0)
+            .map(|version| format!(".memprof.{version}"));
+        let title = shorten(&self.label) + &suffix.unwrap_or_default();
+        let action = match (self.kind, self.hint) {
+            ("allocation", Some(hint)) => format!("new, hinted {hint}"),
+            ("allocation", None) => "new".into(),
+            ("tail_call", _) => "tail call".into(),
+            _ => String::new(),
+        };
+        let lines = [title, shorten(&self.position), action, self.load.sizes()];
+        let label = lines
+            .iter()
+            .map(String::as_str)
+            .filter(|line| !line.is_empty())
+            .collect::<Vec<_>>()
+            .join("\n");
+        picture::Node {
+            id: self.id.clone(),
+            label,
+            tooltip: self.function.chars().take(1000).collect(),
+            fill: if self.kind == "break" {
+                Colour("gray85", 0xd9d9d9)
+            } else {
+                self.load.colour()
+            },
+            border: if self.original.is_some() {
+                Colour("blue", 0x0000ff)
+            } else {
+                BLACK
+            },
+            dashed: self.original.is_some(),
+        }
+    }
+}
+
+impl GraphView {
+    /// `stage` is a place in [`STAGES`].
+    pub fn new(
+        names: Names,
+        stage: usize,
+        selection: &Selection,
+        backedges: &[(Site, Site)],
+    ) -> Self {
+        let Selection {
+            vertices,
+            edges,
+            shown,
+            omitted,
+            omitted_nodes,
+        } = selection;
+        let nodes: Vec<_> = vertices
+            .iter()
+            .map(|vertex| NodeView::new(names, vertex, stage >= 3))
+            .collect();
+        let edge = |&(caller, callee, ref load): &(usize, usize, Load)| {
+            let backedge = matches!((vertices[caller].0, vertices[callee].0), (Vertex::Node(from), Vertex::Node(to))
+                if backedges.binary_search(&(from.site, to.site)).is_ok());
+            let (places, load) = ((caller, callee), load.into());
+            EdgeView {
+                caller: nodes[caller].id.clone(),
+                callee: nodes[callee].id.clone(),
+                backedge,
+                load,
+                places,
+            }
+        };
+        let edges = edges.iter().map(edge).collect();
+        let (cold_bytes, notcold_bytes) = (omitted.cold_bytes, omitted.notcold_bytes);
+        let omitted = Omitted {
+            nodes: *omitted_nodes,
+            contexts: omitted.contexts(),
+            cold_bytes,
+            notcold_bytes,
+        };
+        Self {
+            stage: STAGES[stage],
+            nodes,
+            edges,
+            shown: shown.into(),
+            omitted,
+        }
+    }
+
+    pub fn picture(&self) -> Picture {
+        let total = self.shown.cold_bytes as f64 + self.shown.notcold_bytes as f64;
+        let edge = |edge: &EdgeView| picture::Edge {
+            from: edge.places.0,
+            to: edge.places.1,
+            tooltip: format!("{} contexts: {}", edge.load.contexts, edge.load.sizes()),
+            colour: edge.load.colour(),
+            width: 1
+                + (4.0
+                    * ((edge.load.cold_bytes as f64 + edge.load.notcold_bytes as f64)
+                        / total.max(1.0))
+                    .sqrt()) as usize,
+            backwards: edge.backedge,
+        };
+        let mut caption = format!(
+            "{}: {} contexts, {}",
+            self.stage,
+            self.shown.contexts,
+            self.shown.sizes()
+        );
+        if let Omitted {
+            nodes: nodes @ 1..,
+            contexts,
+            cold_bytes,
+            notcold_bytes,
+        } = self.omitted
+        {
+            let (cold, notcold) = (text::size(cold_bytes), text::size(notcold_bytes));
+            caption += &format!(
+                "\nleft out: {nodes} nodes and {contexts} lighter contexts, {cold} cold, {notcold} not"
+            );
+        }
+        let (nodes, edges) = (
+            self.nodes.iter().map(NodeView::picture).collect(),
+            self.edges.iter().map(edge).collect(),
+        );
+        Picture {
+            name: self.stage.into(),
+            caption,
+            nodes,
+            edges,
+        }
+    }
+}

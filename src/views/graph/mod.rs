@@ -1,0 +1,7 @@
+//! The graph of allocations and calls at one stage of planning: what to draw, and what to call it.
+
+mod describe;
+mod select;
+
+pub use describe::GraphView;
+pub use select::select;

@@ -1,0 +1,89 @@
+//! A heap analysis with the tables that its views share.
+
+use std::cmp::Reverse;
+use std::sync::OnceLock;
+
+use super::names::{FrameIndex, Names};
+use crate::analysis::HeapAnalysis;
+use crate::arena::Lists;
+use crate::profile::Profile;
+use crate::replay::ledger::{EntryId, Ledger, SiteId};
+
+pub struct HeapViews {
+    pub analysis: HeapAnalysis,
+    ledger: OnceLock<Ledger>,
+    frame_index: OnceLock<FrameIndex>,
+    rankings: OnceLock<Rankings>,
+}
+
+pub struct Rankings {
+    pub heaviest_first: Vec<EntryId>,
+    pub by_site: Lists<SiteId, EntryId>,
+}
+
+impl HeapViews {
+    pub fn new(analysis: HeapAnalysis) -> Self {
+        Self {
+            analysis,
+            ledger: OnceLock::new(),
+            frame_index: OnceLock::new(),
+            rankings: OnceLock::new(),
+        }
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        self.ledger.get_or_init(|| self.analysis.ledger())
+    }
+
+    pub(super) fn names(&self) -> Names<'_> {
+        let program = &self.analysis.program;
+        let profile = self.analysis.profile.as_ref();
+        let index = self
+            .frame_index
+            .get_or_init(|| FrameIndex::new(program, profile));
+        Names {
+            program,
+            profile,
+            index,
+        }
+    }
+
+    pub(super) fn rankings(&self) -> &Rankings {
+        self.rankings.get_or_init(|| {
+            let Ledger { entries, sites } = self.ledger();
+            let mut heaviest_first: Vec<EntryId> = entries.ids().collect();
+            heaviest_first.sort_by_cached_key(|&id| Reverse(entries[id].bytes));
+            let by_site =
+                Lists::grouped(*sites, entries.iter().map(|(id, entry)| (entry.site, id)));
+            Rankings {
+                heaviest_first,
+                by_site,
+            }
+        })
+    }
+
+    /// Roughly its bytes in memory, once every table is built.
+    pub fn weight(&self) -> usize {
+        let HeapAnalysis {
+            profile,
+            program,
+            plan,
+            unplanned,
+            stages,
+            ..
+        } = &self.analysis;
+        let mut bytes = profile.as_ref().map_or(0, Profile::weight);
+        for function in program.functions.rows() {
+            bytes += 120 + function.name.len();
+        }
+        for stage in &stages.stages {
+            bytes += 12 * stage.paths.items().len() + 4 * stage.contexts.items().len();
+        }
+        let ids = program.context_frames.items().len()
+            + program.call_frames.items().len()
+            + plan.targets.items().len();
+        let small_rows = program.calls.len() + program.frames.len();
+        let large_rows = program.contexts.len() + unplanned.len() + program.frame_labels.len();
+        bytes + 4 * ids + 24 * small_rows + 80 * large_rows
+    }
+}
