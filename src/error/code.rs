@@ -77,6 +77,9 @@ codes! {
     ForeignIndex = "foreign_index",
     OtherCopy = "other_copy",
 
+    // Linking
+    UnsupportedTarget = "unsupported_target",
+
     // Jobs
     TimeLimit = "time_limit",
     MemoryLimit = "memory_limit",

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 pub use sites::{Destination, Site, Transfer, Undecodable};
 
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::hash::Map;
 use image::Image;
 
@@ -145,7 +145,7 @@ impl<'a> sites::Surroundings<'a> for Target<'a> {
 
 fn parse(bytes: &[u8]) -> Result<object::File<'_>, InputError> {
     let unsupported =
-        |cause: String, remedy: &str| InputError::new("unsupported_target", cause, remedy);
+        |cause: String, remedy: &str| InputError::new(Code::UnsupportedTarget, cause, remedy);
     if !bytes.starts_with(&elf::ELFMAG) {
         return Err(unsupported(
             "it is not an ELF file".into(),
@@ -179,7 +179,7 @@ fn parse(bytes: &[u8]) -> Result<object::File<'_>, InputError> {
 
 fn damaged(error: object::Error) -> InputError {
     InputError::new(
-        "invalid_binary",
+        Code::InvalidBinary,
         format!("the ELF file is cut off or damaged ({error})"),
         "give the file as the linker wrote it",
     )
