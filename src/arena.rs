@@ -271,7 +271,7 @@ impl<I: Id, T> Lists<I, T> {
     }
 
     /// The lists that have items. It is quick to pass over the others.
-    pub fn nonempty(&self) -> impl Iterator<Item = (I, &[T])> {
+    pub fn nonempty(&self) -> impl Iterator<Item = (I, &[T])> + Clone {
         let spans = self
             .bounds
             .array_windows()

@@ -8,6 +8,9 @@ pub type Guid = u64;
 /// A frame's id in ThinLTO summaries.
 pub type StackHash = u64;
 
+/// A ThinLTO module's id.
+pub type ModuleHash = [u32; 5];
+
 /// Seeded for each process, because uploads pick the keys. Its order must never reach an output.
 pub type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 pub type Set<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;
@@ -26,6 +29,19 @@ pub fn stack_hash(frames: impl IntoIterator<Item = (Guid, u32, u32)>) -> StackHa
         );
     }
     first_word(hasher.finalize().as_bytes())
+}
+
+/// A module's hash as JSON spells it: forty hex digits.
+pub fn module_digits(hash: ModuleHash) -> String {
+    hash.map(|word| format!("{word:08x}")).concat()
+}
+
+pub fn parse_module_digits(digits: &str) -> Option<ModuleHash> {
+    let mut hash = [0; 5];
+    for (index, word) in hash.iter_mut().enumerate() {
+        *word = u32::from_str_radix(digits.get(8 * index..8 * index + 8)?, 16).ok()?;
+    }
+    (digits.len() == 40).then_some(hash)
 }
 
 fn first_word(digest: &[u8]) -> u64 {

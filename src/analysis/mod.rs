@@ -7,14 +7,16 @@ pub mod graphs;
 mod heap;
 mod kind;
 mod options;
+mod planning;
 mod progress;
 #[cfg(test)]
 pub mod tests;
 pub mod upload;
 
 pub use contextual::ContextualAnalysis;
-pub use heap::{Extras, Findings, HeapAnalysis};
-pub use options::{Options, Planner, Recursion};
+pub use heap::{Findings, HeapAnalysis};
+pub use options::Options;
+pub use planning::Extras;
 pub use progress::{Progress, StageTime};
 use serde::{Deserialize, Serialize};
 use upload::Upload;

@@ -4,6 +4,7 @@ use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, InputError};
+use crate::planner::partition;
 use crate::profile::Thresholds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -114,6 +115,13 @@ impl Options {
             ));
         }
         Ok(())
+    }
+
+    pub fn partition(&self) -> partition::Settings {
+        partition::Settings {
+            fold_recursion: self.recursion == Recursion::Fold,
+            min_cold_percent: self.min_cold_percent,
+        }
     }
 
     pub fn thresholds(&self) -> Thresholds {

@@ -106,7 +106,7 @@ impl<C: ToString> From<InputError<C>> for Fault {
             remedy,
         } = error;
         Self {
-            code,
+            code: code.to_string(),
             detail,
             file,
             position,

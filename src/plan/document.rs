@@ -1,169 +1,283 @@
-//! The plan as JSON, written straight from its tables.
+//! A plan as JSON: the one form in which it is written, read and validated.
+//!
+//! ```json
+//! {"functions": [
+//! {"name": "main", "guid": "1", "versions": 1, "calls": [{"callee": "make", "frames": ["m2"], "targets": [1]}]},
+//! {"name": "make", "guid": "2", "versions": 2, "allocations": [{"hints": ["notcold","cold"]}]}
+//! ]}
+//! ```
 
+use std::borrow::Cow;
+use std::fmt;
 use std::io::{self, Write};
 
 use rayon::prelude::*;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::arena::Arena;
-use crate::hash;
-use crate::plan::Plan;
-use crate::program::{FrameId, Function, FunctionId, ModuleId, Program};
+use super::{Plan, Version};
+use crate::error::{Code, InputError};
+use crate::hash::{self, Guid};
+use crate::program::{AllocationId, CallId, FrameId, FunctionId, Program};
 
-/// Functions are written on several threads, this many at a time on each.
-const BATCH: usize = 256;
-const ROUND: usize = 8;
-
-pub fn write(program: &Program, plan: &Plan, out: &mut dyn Write) -> io::Result<()> {
-    let functions: Vec<FunctionId> = program.functions.ids().collect();
-    let modules = &program
-        .modules
-        .rows()
-        .iter()
-        .map(|hash| hash.map(|word| format!("{word:08x}")).concat())
-        .collect();
-    out.write_all(b"{\"functions\": [")?;
-    let mut is_first = true;
-    let write_batch = |batch: &[FunctionId]| {
-        let mut writer = Writer {
-            program,
-            plan,
-            modules,
-            text: Vec::with_capacity(1 << 16),
-        };
-        batch.iter().for_each(|&function| writer.function(function));
-        writer.text
-    };
-    let mut ready: Vec<Vec<u8>> = Vec::new();
-    for round in functions.chunks(ROUND * BATCH).chain([&[][..]]) {
-        // One round goes out while the next is being made.
-        let done = std::mem::take(&mut ready);
-        rayon::in_place_scope(|scope| {
-            scope.spawn(|_| ready = round.par_chunks(BATCH).map(write_batch).collect());
-            // Every function starts with a comma.
-            let mut texts = done.iter().filter(|text| !text.is_empty());
-            texts.try_for_each(|text| {
-                out.write_all(&text[usize::from(std::mem::take(&mut is_first))..])
-            })
-        })?;
-    }
-    out.write_all(b"\n]}\n")
+/// It lists each function that has clones, a redirected call or a cold hint.
+#[derive(Deserialize)]
+pub struct Document<'a> {
+    pub functions: Vec<Function<'a>>,
 }
 
-struct Writer<'a> {
-    program: &'a Program,
-    plan: &'a Plan,
-    /// Their hashes, in hex.
-    modules: &'a Arena<ModuleId, String>,
-    text: Vec<u8>,
+#[derive(Serialize, Deserialize)]
+pub struct Function<'a> {
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub name: Cow<'a, str>,
+    pub guid: Option<Reference<'a>>,
+    /// The hash of the ThinLTO module whose copy was planned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
+    pub versions: u32,
+    /// Twins have a row each. A call that is not listed goes to version 0.
+    #[serde(default)]
+    pub calls: Vec<Call<'a>>,
+    /// In the program's order.
+    #[serde(default)]
+    pub allocations: Vec<Allocation>,
 }
 
-impl Writer<'_> {
-    #[inline(always)]
-    fn push(&mut self, text: &str) {
-        self.text.extend_from_slice(text.as_bytes());
-    }
+#[derive(Serialize, Deserialize)]
+pub struct Call<'a> {
+    pub callee: Reference<'a>,
+    /// Empty for a tail call.
+    pub frames: Vec<Reference<'a>>,
+    /// One for each version of the caller.
+    pub targets: Cow<'a, [Version]>,
+}
 
-    fn number(&mut self, number: u32) {
-        match char::from_digit(number, 10) {
-            Some(digit) => self.text.push(digit as u8),
-            None => self.push(itoa::Buffer::new().format(number)),
-        }
-    }
+#[derive(Serialize, Deserialize)]
+pub struct Allocation {
+    /// One for each version of the function.
+    pub hints: Vec<Hint>,
+}
 
-    fn quoted_number(&mut self, number: u64) {
-        self.push("\"");
-        self.push(itoa::Buffer::new().format(number));
-        self.push("\"");
-    }
+/// coldcall writes `notcold` and `cold`. LLVM's plans have the other two as well.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Hint {
+    None,
+    NotCold,
+    Cold,
+    Hot,
+}
 
-    fn string(&mut self, text: &str) {
-        serde_json::to_writer(&mut self.text, text).expect("a string can be written to memory");
-    }
+/// A function or a frame. In JSON it is always a string, and a string of digits is an id.
+pub enum Reference<'a> {
+    Id(u64),
+    Name(Cow<'a, str>),
+}
 
-    fn list<T>(&mut self, items: impl Iterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
-        self.push("[");
-        items.enumerate().for_each(|(index, item)| {
-            if index > 0 {
-                self.push(",");
-            }
-            write(self, item);
-        });
-        self.push("]");
-    }
-
-    fn function(&mut self, id: FunctionId) {
-        let (program, plan) = (self.program, self.plan);
-        let (function, versions) = (&program.functions[id], plan.versions[id]);
-        if versions == 1
-            && plan.targets.items_of(function.calls).is_empty()
-            && plan.cold.items_of(function.allocations).is_empty()
-        {
-            return;
-        }
-        self.push(",\n{");
-        if !function.name.is_empty() {
-            self.push("\"name\": ");
-            self.string(&function.name);
-            self.push(", ");
-        }
-        self.push("\"guid\": ");
-        self.quoted_number(function.guid);
-        if let Some(module) = function.module {
-            self.push(", \"module\": \"");
-            self.push(&self.modules[module]);
-            self.push("\"");
-        }
-        self.push(", \"versions\": ");
-        self.number(versions);
-        self.push(", \"calls\": ");
-        let redirected = function
-            .calls
+impl<'a> Document<'a> {
+    pub fn new(program: &'a Program, plan: &'a Plan) -> Self {
+        let modules: Vec<String> = program
+            .modules
+            .rows()
+            .iter()
+            .copied()
+            .map(hash::module_digits)
+            .collect();
+        let changed: Vec<FunctionId> = program
+            .functions
             .ids()
-            .filter(|&call| !plan.targets.span(call).is_empty());
-        let twins = redirected
-            .flat_map(|call| std::iter::repeat_n(call, program.calls[call].copies as usize));
-        self.list(twins, |this, call| {
-            this.push("{\"callee\": ");
-            this.reference(
-                &program.functions[program.calls[call]
-                    .callee
-                    .expect("only direct calls are redirected")],
-            );
-            this.push(", \"frames\": ");
-            this.list(program.call_frames[call].iter().copied(), Self::frame);
-            this.push(", \"targets\": ");
-            this.list(plan.targets[call].iter().copied(), Self::number);
-            this.push("}");
-        });
-        self.push(", \"allocations\": ");
-        self.list(function.allocations.ids(), |this, allocation| {
-            this.push("{\"hints\": ");
-            this.list(0..versions, |this, version| {
-                match plan.is_cold(allocation, version) {
-                    true => this.push("\"cold\""),
-                    false => this.push("\"notcold\""),
-                }
-            });
-            this.push("}");
-        });
-        self.push("}");
+            .filter(|&id| plan.changes(program, id))
+            .collect();
+        let functions = changed
+            .into_par_iter()
+            .map(|id| Function::new(program, plan, id, &modules));
+        Self {
+            functions: functions.collect(),
+        }
     }
 
-    /// By name where a reader would hash that to the right GUID. Calls in objects always go by GUID.
-    fn reference(&mut self, function: &Function) {
+    /// Checks the syntax alone.
+    pub fn parse(json: &[u8]) -> Result<Self, InputError> {
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        serde_json::from_slice(json).map_err(bad_plan)
+    }
+
+    /// One function to a line.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let lines: Vec<Vec<u8>> = self.functions.par_iter().map(Function::to_line).collect();
+        out.write_all(b"{\"functions\": [")?;
+        for (index, line) in lines.iter().enumerate() {
+            out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+            out.write_all(line)?;
+        }
+        out.write_all(b"\n]}\n")
+    }
+}
+
+pub fn bad_plan(cause: impl ToString) -> InputError {
+    InputError::new(
+        Code::BadPlan,
+        cause.to_string(),
+        "give a plan as coldcall wrote it",
+    )
+}
+
+impl<'a> Function<'a> {
+    fn new(program: &'a Program, plan: &'a Plan, id: FunctionId, modules: &[String]) -> Self {
+        let function = &program.functions[id];
+        let mut calls = Vec::new();
+        for (call, targets) in plan
+            .targets
+            .range(function.calls)
+            .filter(|(_, targets)| !targets.is_empty())
+        {
+            let twins = 0..program.calls[call].copies;
+            calls.extend(twins.map(|_| Call::new(program, call, targets)));
+        }
+        let versions = plan.versions[id];
+        Self {
+            name: Cow::Borrowed(&function.name),
+            guid: Some(Reference::Id(function.guid)),
+            module: function
+                .module
+                .map(|module| modules[module.0 as usize].clone()),
+            versions,
+            calls,
+            allocations: function
+                .allocations
+                .ids()
+                .map(|allocation| Allocation::new(plan, allocation, versions))
+                .collect(),
+        }
+    }
+
+    pub fn id(&self) -> Guid {
+        match &self.guid {
+            Some(guid) => guid.id(),
+            None => Reference::parse(self.name.clone()).id(),
+        }
+    }
+
+    /// What an error calls it.
+    pub fn label(&self) -> String {
+        match &self.guid {
+            Some(guid) if self.name.is_empty() => guid.to_string(),
+            _ => self.name.to_string(),
+        }
+    }
+
+    /// Says that an error is in this function.
+    pub fn locate(&self, error: InputError) -> InputError {
+        error.at(format!("function {}", self.label()))
+    }
+
+    fn to_line(&self) -> Vec<u8> {
+        let mut serializer =
+            serde_json::Serializer::with_formatter(Vec::with_capacity(512), SpacedKeys);
+        self.serialize(&mut serializer)
+            .expect("strings and numbers can be written to memory");
+        serializer.into_inner()
+    }
+}
+
+impl<'a> Call<'a> {
+    fn new(program: &'a Program, call: CallId, targets: &'a [Version]) -> Self {
+        let callee = program.calls[call]
+            .callee
+            .expect("only a call with a callee is redirected");
+        let frames = program.call_frames[call]
+            .iter()
+            .map(|&frame| Reference::frame(program, frame));
+        Self {
+            callee: Reference::function(program, callee),
+            frames: frames.collect(),
+            targets: Cow::Borrowed(targets),
+        }
+    }
+}
+
+impl Allocation {
+    fn new(plan: &Plan, allocation: AllocationId, versions: u32) -> Self {
+        let hint = |version| {
+            if plan.is_cold(allocation, version) {
+                Hint::Cold
+            } else {
+                Hint::NotCold
+            }
+        };
+        Self {
+            hints: (0..versions).map(hint).collect(),
+        }
+    }
+}
+
+impl<'a> Reference<'a> {
+    /// By name where a reader would hash that to the right GUID. Functions in objects always go by GUID.
+    fn function(program: &'a Program, id: FunctionId) -> Self {
+        let function = &program.functions[id];
         let name = &*function.name;
-        let is_number = || name.starts_with(|letter: char| letter.is_ascii_digit());
-        if function.module.is_some() || is_number() || hash::guid(name) != function.guid {
-            self.quoted_number(function.guid);
+        let goes_by_guid = function.module.is_some()
+            || name.starts_with(|letter: char| letter.is_ascii_digit())
+            || hash::guid(name) != function.guid;
+        if goes_by_guid {
+            Self::Id(function.guid)
         } else {
-            self.string(name);
+            Self::Name(name.into())
         }
     }
 
-    fn frame(&mut self, frame: FrameId) {
-        match self.program.frame_labels.get(&frame) {
-            Some(label) => self.string(label),
-            None => self.quoted_number(self.program.frames[frame]),
+    /// As the upload spelt it.
+    fn frame(program: &'a Program, frame: FrameId) -> Self {
+        match program.frame_labels.get(&frame) {
+            Some(label) => Self::Name(Cow::Borrowed(label)),
+            None => Self::Id(program.frames[frame]),
         }
+    }
+
+    fn parse(text: Cow<'a, str>) -> Self {
+        text.parse().map_or(Self::Name(text), Self::Id)
+    }
+
+    pub fn id(&self) -> u64 {
+        match self {
+            Self::Id(id) => *id,
+            Self::Name(name) => hash::guid(name.as_bytes()),
+        }
+    }
+}
+
+impl fmt::Display for Reference<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Id(id) => id.fmt(f),
+            Self::Name(name) => name.fmt(f),
+        }
+    }
+}
+
+impl Serialize for Reference<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Id(id) => serializer.serialize_str(itoa::Buffer::new().format(*id)),
+            Self::Name(name) => serializer.serialize_str(name),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Reference<'_> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer).map(|text| Self::parse(text.into()))
+    }
+}
+
+/// Compact JSON, with a space before and after each key.
+struct SpacedKeys;
+
+impl serde_json::ser::Formatter for SpacedKeys {
+    fn begin_object_key<W: Write + ?Sized>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
+        out.write_all(if first { b"" } else { b", " })
+    }
+
+    fn begin_object_value<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
+        out.write_all(b": ")
     }
 }

@@ -2,9 +2,10 @@
 
 mod carry;
 pub mod document;
+mod validate;
 
 use crate::arena::{Arena, Lists};
-use crate::program::{AllocationId, Body, Call, CallId, FunctionId, Program};
+use crate::program::{AllocationId, CallId, FunctionId, Program};
 
 /// A copy of a function; 0 is the original.
 pub type Version = u32;
@@ -50,48 +51,11 @@ impl Plan {
         self.versions.iter().map(cloned).sum()
     }
 
-    /// Says what keeps a compiler from building this plan.
-    pub fn check(&self, program: &Program) -> Result<(), String> {
-        let sizes = [self.versions.len(), self.targets.len(), self.cold.len()];
-        if sizes
-            != [
-                program.functions.len(),
-                program.calls.len(),
-                program.allocations.len(),
-            ]
-        {
-            return Err("it is for another program".into());
-        }
-        let guid = |function: FunctionId| program.functions[function].guid;
-        let is_impossible = |&(id, &count): &(_, &u32)| {
-            count == 0 || count > 1 && program.functions[id].body != Body::Clonable
-        };
-        if let Some((function, count)) = self.versions.iter().find(is_impossible) {
-            return Err(format!(
-                "function {} cannot have {count} versions",
-                guid(function)
-            ));
-        }
-        let check_row = |function: FunctionId, entries: usize| match self.versions[function] {
-            count if count as usize == entries => Ok(()),
-            count => Err(format!(
-                "function {} has {count} versions and a row of {entries}",
-                guid(function)
-            )),
-        };
-        for (call, targets) in self.targets.nonempty() {
-            let Call { caller, callee, .. } = program.calls[call];
-            check_row(caller, targets.len())?;
-            let available = callee.map_or(1, |callee| self.versions[callee]);
-            if let Some(missing) = targets.iter().find(|&&target| target >= available) {
-                return Err(format!(
-                    "function {} calls a version {missing} that nobody defines",
-                    guid(caller)
-                ));
-            }
-        }
-        self.cold
-            .nonempty()
-            .try_for_each(|(id, hints)| check_row(program.allocations[id].function, hints.len()))
+    /// Whether a function has clones, a redirected call or a cold hint.
+    pub fn changes(&self, program: &Program, id: FunctionId) -> bool {
+        let function = &program.functions[id];
+        self.versions[id] > 1
+            || !self.targets.items_of(function.calls).is_empty()
+            || !self.cold.items_of(function.allocations).is_empty()
     }
 }

@@ -1,6 +1,8 @@
-//! The part of a program that contexts run through, numbered so that a planner reads its tables front to back.
+//! The call graph that the planners work on: only the functions and calls that some chain takes.
 //!
-//! It is a small share of a large program, and waiting for memory is most of what planning costs.
+//! Its nodes are called vertices and its edges hops, to tell them from the nodes and edges of the
+//! classic planner's graph, whose nodes are calls. Vertices are numbered callers first, so a planner
+//! reads its tables front to back.
 
 use super::order::{Components, reverse_postorder};
 use super::{AllocationId, CallId, FunctionId, Program};
@@ -16,7 +18,7 @@ define_id!(
 );
 
 /// A function that allocates, or that a context runs through.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Vertex {
     pub function: FunctionId,
     pub allocations: IdRange<AllocationId>,
@@ -46,109 +48,52 @@ pub struct CallGraph {
 impl CallGraph {
     /// The graph of the calls in `paths`, and those paths as its hops.
     pub fn of<I: Id>(program: &Program, paths: Lists<I, CallId>) -> (Self, Lists<I, HopId>) {
-        let mut is_taken = Arena::filled(false, program.calls.len());
-        paths.items().iter().for_each(|&call| is_taken[call] = true);
-        let taken = program.calls.iter().filter(|&(id, _)| is_taken[id]);
-        let taken: Vec<_> = taken
-            .filter_map(|(id, call)| Some((id, call.caller, call.callee?)))
-            .collect();
+        let (functions, unordered_hops) = unordered_graph(program, paths.items());
+        let count = functions.len();
+        let Components { places, firsts } = order_callers_first(count, &unordered_hops);
 
-        // Until they are ordered, the vertices are numbered as their functions are.
-        let mut is_caller = Arena::filled(false, program.functions.len());
-        taken
-            .iter()
-            .for_each(|&(_, caller, _)| is_caller[caller] = true);
-        let mut unordered = Arena::<VertexId, _>::default();
-        let vertex_of: Arena<FunctionId, VertexId> = (program.functions.iter())
-            .map(
-                |(id, function)| match is_caller[id] || !function.allocations.is_empty() {
-                    true => unordered.push((id, function.allocations)),
-                    false => VertexId::default(),
-                },
-            )
-            .collect();
-        let edges: Vec<_> = taken
-            .iter()
-            .map(|&(_, caller, callee)| (vertex_of[caller], vertex_of[callee]))
-            .collect();
-        let count = unordered.len();
-        let (order, callers) = rayon::join(
-            || {
-                reverse_postorder(
-                    &Lists::grouped(count, edges.iter().copied()),
-                    unordered.ids(),
-                )
-            },
-            || {
-                Lists::grouped(
-                    count,
-                    edges.iter().map(|&(caller, callee)| (callee, caller)),
-                )
-            },
-        );
-        let Components { places, firsts } = Components::find(&order, &callers);
-
-        let blank = Vertex {
-            function: FunctionId(0),
-            allocations: IdRange::default(),
-            component: VertexId(0),
-            in_cycle: false,
+        let mut graph = Self {
+            vertices: Arena::filled(Vertex::default(), count),
+            allocating: Arena::filled(VertexId(0), program.allocations.len()),
+            ..Self::default()
         };
-        let mut vertices = Arena::filled(blank, count);
-        let mut allocating = Arena::filled(VertexId(0), program.allocations.len());
-        for (old, &(function, allocations)) in unordered.iter() {
-            vertices[places[old]] = Vertex {
+        for (unordered, &function) in functions.iter() {
+            let allocations = program.functions[function].allocations;
+            graph.vertices[places[unordered]] = Vertex {
                 function,
                 allocations,
-                component: firsts[old],
+                component: firsts[unordered],
                 in_cycle: false,
             };
-            allocations
-                .ids()
-                .for_each(|allocation| allocating[allocation] = places[old]);
+            for allocation in allocations.ids() {
+                graph.allocating[allocation] = places[unordered];
+            }
         }
-        let hops = taken
-            .iter()
-            .zip(&edges)
-            .map(|(&(call, ..), &(caller, callee))| {
-                (
-                    places[callee],
-                    Hop {
-                        call,
-                        caller: places[caller],
-                        callee: places[callee],
-                    },
-                )
-            });
-        let hops: Arena<HopId, Hop> = Lists::grouped(count, hops).into_items().into();
-        let component = |vertex: VertexId| vertices[vertex].component;
-        let recursive: Arena<HopId, _> = hops
-            .rows()
-            .iter()
-            .map(|hop| component(hop.caller) == component(hop.callee))
-            .collect();
-        hops.iter()
-            .filter(|&(id, _)| recursive[id])
-            .for_each(|(_, hop)| vertices[hop.callee].in_cycle = true);
+        let hops = unordered_hops.iter().map(|hop| Hop {
+            call: hop.call,
+            caller: places[hop.caller],
+            callee: places[hop.callee],
+        });
+        graph.hops = Lists::grouped(count, hops.map(|hop| (hop.callee, hop)))
+            .into_items()
+            .into();
+        graph.leaving = Lists::grouped(count, graph.hops.iter().map(|(id, hop)| (hop.caller, id)));
+        graph.mark_cycles();
 
-        let (leaving, paths) = rayon::join(
-            || Lists::grouped(count, hops.iter().map(|(id, hop)| (hop.caller, id))),
-            || {
-                let mut hop_of = Arena::filled(HopId(0), program.calls.len());
-                hops.iter().for_each(|(id, hop)| hop_of[hop.call] = id);
-                paths.map(|call| hop_of[call])
-            },
-        );
-        (
-            Self {
-                vertices,
-                hops,
-                recursive,
-                leaving,
-                allocating,
-            },
-            paths,
-        )
+        let mut hop_of = Arena::filled(HopId(0), program.calls.len());
+        for (id, hop) in graph.hops.iter() {
+            hop_of[hop.call] = id;
+        }
+        (graph, paths.map(|call| hop_of[call]))
+    }
+
+    fn mark_cycles(&mut self) {
+        for hop in self.hops.rows() {
+            let is_recursive =
+                self.vertices[hop.caller].component == self.vertices[hop.callee].component;
+            self.recursive.push(is_recursive);
+            self.vertices[hop.callee].in_cycle |= is_recursive;
+        }
     }
 
     /// Each cycle, and alone each vertex that is in none. Callers come first.
@@ -164,4 +109,44 @@ impl CallGraph {
                 }
             })
     }
+}
+
+/// Each vertex's function, and the hops, with the vertices numbered in the order of their functions.
+fn unordered_graph(program: &Program, taken: &[CallId]) -> (Arena<VertexId, FunctionId>, Vec<Hop>) {
+    let mut is_taken = Arena::filled(false, program.calls.len());
+    for &call in taken {
+        is_taken[call] = true;
+    }
+    let calls: Vec<_> = program
+        .calls
+        .iter()
+        .filter(|&(id, _)| is_taken[id])
+        .collect();
+    let mut is_caller = Arena::filled(false, program.functions.len());
+    for (_, call) in &calls {
+        is_caller[call.caller] = true;
+    }
+
+    let mut functions = Arena::default();
+    let mut vertex_of = Arena::filled(VertexId(0), program.functions.len());
+    for (id, function) in program.functions.iter() {
+        if is_caller[id] || !function.allocations.is_empty() {
+            vertex_of[id] = functions.push(id);
+        }
+    }
+    let hops = calls.into_iter().filter_map(|(id, call)| {
+        Some(Hop {
+            call: id,
+            caller: vertex_of[call.caller],
+            callee: vertex_of[call.callee?],
+        })
+    });
+    (functions, hops.collect())
+}
+
+fn order_callers_first(vertices: usize, hops: &[Hop]) -> Components<VertexId> {
+    let callees = Lists::grouped(vertices, hops.iter().map(|hop| (hop.caller, hop.callee)));
+    let callers = Lists::grouped(vertices, hops.iter().map(|hop| (hop.callee, hop.caller)));
+    let order = reverse_postorder(&callees, (0..vertices).map(VertexId::new));
+    Components::find(&order, &callers)
 }

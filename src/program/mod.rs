@@ -10,12 +10,14 @@ pub mod order;
 mod tail_calls;
 #[cfg(test)]
 pub mod testing;
+mod tracer;
 
 pub use builder::ProgramBuilder;
 pub use call_graph::{CallGraph, Hop, HopId, VertexId};
-pub use chains::{ChainId, Chains, End};
+pub use chains::Chains;
+pub use tracer::{ChainId, MOST_CHAINS};
 
-use crate::arena::{Arena, IdRange, Lists};
+use crate::arena::{Arena, Id, IdRange, Lists};
 use crate::hash::{Guid, Map, StackHash};
 use crate::profile::SampleId;
 
@@ -124,6 +126,23 @@ impl Site {
     }
 }
 
+/// Why a chain goes no further. After any end but `Open`, its top function runs as version 0.
+///
+/// Where several reasons apply, the last one here is given.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum End {
+    /// The frames run out in a function that has callers, so any version of it may be running.
+    #[default]
+    Open,
+    /// The frames run out in a function that nothing calls.
+    Root,
+    /// No call of the program has the next frame and leads here.
+    UnknownCall,
+    TailCallsTooDeep,
+    AmbiguousTailCalls,
+    IndirectCall,
+}
+
 /// Where a program came from, which decides how far its calls can be trusted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Origin {
@@ -159,6 +178,44 @@ pub struct Program {
     pub aliases: Vec<(Guid, FunctionId)>,
     /// Module hashes.
     pub modules: Arena<ModuleId, [u32; 5]>,
+}
+
+impl Program {
+    pub fn calls_by_first_frame(&self) -> Lists<FrameId, CallId> {
+        let calls = self
+            .call_frames
+            .nonempty()
+            .map(|(call, frames)| (frames[0], call));
+        Lists::grouped(self.frames.len(), calls)
+    }
+
+    /// Whether each function is the callee of some call.
+    pub fn called_functions(&self) -> Arena<FunctionId, bool> {
+        let mut is_called = Arena::filled(false, self.functions.len());
+        for callee in self.calls.rows().iter().filter_map(|call| call.callee) {
+            is_called[callee] = true;
+        }
+        is_called
+    }
+
+    /// All allocations, in runs that are each worth a thread's while.
+    pub fn allocation_batches(&self) -> Vec<IdRange<AllocationId>> {
+        const CONTEXTS_IN_BATCH: usize = 1024;
+        let batch_of =
+            |allocation: &Allocation| allocation.contexts.start.index() / CONTEXTS_IN_BATCH;
+        let mut batches = Vec::new();
+        let mut start = AllocationId(0);
+        for run in self
+            .allocations
+            .rows()
+            .chunk_by(|a, b| batch_of(a) == batch_of(b))
+        {
+            let end = AllocationId::new(start.index() + run.len());
+            batches.push(IdRange { start, end });
+            start = end;
+        }
+        batches
+    }
 }
 
 /// A program with what its making revealed.

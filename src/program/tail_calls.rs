@@ -1,4 +1,15 @@
-//! Recovers the frames that tail calls leave out of a stack, where only one chain could have run.
+//! Recovers the frames that tail calls leave out of a stack (LLVM: `findProfiledCalleeThroughTailCalls`).
+//!
+//! A function that leaves by a jump has no frame, so the stack shows a call whose callee is not the
+//! function below it. The search follows that callee's tail calls level by level. Only if exactly one
+//! path arrives within the depth can its calls be cloned through.
+//!
+//! ```text
+//! main ─► t ┄► u ┄► make        one path: t and u are spliced in
+//!
+//! main ─► t ┄► u ┄► make        two paths: the chain ends at make
+//!         └┄┄► v ┄┄┄┘
+//! ```
 
 use smallvec::SmallVec;
 
@@ -136,5 +147,27 @@ impl<'a> TailCalls<'a> {
             }
         }
         false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::program::testing::{Source, function_named};
+
+    #[test]
+    fn only_a_single_path_is_spliced_in() {
+        let search = |runs| {
+            let program = Source::spelt(runs).compile().0;
+            let [start, goal] = ["t", "make"].map(|name| function_named(&program, name));
+            TailCalls::new(&program, 5).search(start, goal)
+        };
+        assert!(
+            matches!(search("main>t~>u~>make cold"), TailPath::Unique(calls) if calls.len() == 2)
+        );
+        assert_eq!(
+            search("main>t~>u~>make cold; main>t~>v~>make cold"),
+            TailPath::Ambiguous
+        );
     }
 }

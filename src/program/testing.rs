@@ -1,7 +1,13 @@
 //! Programs for tests: spelt out in a line, or drawn from a seed together with the runs that made their contexts.
 
-use super::{Context, FrameId, Program, ProgramBuilder};
+use super::{Context, FrameId, FunctionId, Program, ProgramBuilder};
 use crate::hash::guid;
+
+pub fn function_named(program: &Program, name: &str) -> FunctionId {
+    let mut ids = program.functions.ids();
+    ids.find(|&id| program.functions[id].guid == guid(name))
+        .expect("the program has that function")
+}
 
 /// SplitMix64.
 pub struct Random(pub u64);

@@ -41,7 +41,7 @@ pub struct Line {
 }
 
 /// The frames of a context's allocation: those inlined into one machine call.
-pub fn own_frames(profile: &Profile, sample: SampleId) -> &[LocationId] {
+pub fn allocation_frames(profile: &Profile, sample: SampleId) -> &[LocationId] {
     let stack = &profile.stacks[sample];
     &stack[..stack
         .iter()
@@ -97,7 +97,9 @@ impl Ledger {
             .flat_map(|&profile| unplanned.iter().map(move |own| (profile, own)))
         {
             let next = SiteId::new(program.allocations.len() + sites.len());
-            let site = *sites.entry(own_frames(profile, sample)).or_insert(next);
+            let site = *sites
+                .entry(allocation_frames(profile, sample))
+                .or_insert(next);
             let bytes = profile.samples[sample].counters.bytes;
             entries.push(Entry {
                 bytes,

@@ -1,20 +1,46 @@
-//! Runs every context through a plan, to see which hint it really gets. It knows nothing of the planners.
+//! Runs every context through a plan, to see which hint it really gets.
+//!
+//! A planner can be wrong in two ways: it can wire its clones badly, or it can overlook a chain of
+//! calls by which a context runs. A checker that took its chains from the planners would find only
+//! the first. This one therefore reads nothing but the program and the finished plan:
+//!
+//! 1. [`walk`] finds every chain of every context, with [`tail_calls`] filling in missing frames.
+//! 2. [`ceiling`] marks the cold chains that no notcold chain shares.
+//! 3. [`run`] follows each chain from its outermost call down to its allocation, through the plan's
+//!    targets, and reads the hint of the version in which it arrives.
+//!
+//! ```text
+//! main ─(1)─► wrap   ─► make   ─► new: notcold      context (1): notcold, 7 bytes
+//!   └───(2)─► wrap.1 ─► make.1 ─► new: cold         context (2): cold, 100 bytes
+//! ```
+//!
+//! Here 100 bytes are hinted, and none is wrongly cold. Wherever it is unknown which version runs,
+//! every possible one is followed. A cold context is hinted only if all of them hint it, and a
+//! notcold one is wrongly cold if any does. So the score never flatters a plan.
 
+mod ceiling;
+mod cycles;
 pub mod ledger;
 mod outcome;
+mod run;
+mod tail_calls;
 
+mod walk;
+
+use std::sync::OnceLock;
+
+use cycles::Cycles;
 pub use outcome::Outcome;
 use rayon::prelude::*;
+use run::Runner;
 use serde::{Deserialize, Serialize};
+pub use walk::MOST_CHAINS;
+use walk::{Chain, Trie};
 
-use crate::arena::{Arena, Id, IdRange, Lists};
-use crate::plan::{Plan, Version};
-use crate::program::ceiling::{self, Route};
-use crate::program::{
-    AllocationId, CallGraph, ChainId, Chains, ContextId, End, FunctionId, HopId, Program, VertexId,
-};
+use crate::arena::{Arena, Id};
+use crate::plan::Plan;
+use crate::program::{Context, ContextId, End, Program};
 
-/// A cold context counts as hinted only if every way to run it is; a notcold one as wrongly cold if any is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Score {
     pub contexts: u64,
@@ -26,78 +52,149 @@ pub struct Score {
     pub function_clones: u64,
 }
 
+impl Score {
+    /// Counts a context in everything but the ceiling.
+    pub fn add(&mut self, bytes: u64, outcome: Outcome) {
+        let add_to = |total: &mut u64| *total = total.saturating_add(bytes);
+        self.contexts += 1;
+        if outcome.is_cold() {
+            add_to(&mut self.cold_bytes);
+        } else {
+            add_to(&mut self.notcold_bytes);
+        }
+        match outcome {
+            Outcome::Hinted => add_to(&mut self.hinted_bytes),
+            Outcome::WronglyCold => add_to(&mut self.wrongly_cold_bytes),
+            _ => {}
+        }
+    }
+}
+
 pub struct Replay {
     pub score: Score,
     pub outcomes: Arena<ContextId, Outcome>,
+    /// Notcold bytes that get the cold hint on some of the tail calls which may fill a gap in their stack.
+    pub bytes_at_risk_in_gaps: u64,
 }
 
-/// What the ways to run one context have shown.
+/// A program's chains, found once for any number of plans.
+pub struct Checker<'a> {
+    program: &'a Program,
+    tries: Vec<Trie>,
+    cycles: OnceLock<Cycles>,
+}
+
+/// What the chains of one context have shown.
 #[derive(Clone, Copy, Default)]
 struct Findings {
     gets_cold: bool,
     gets_notcold: bool,
-    recursive: bool,
+    may_get_cold_in_gap: bool,
+    /// A chain that could be hinted is not, and goes round a cycle.
+    is_missed_in_cycle: bool,
     /// How a chain ends that a notcold context shares.
     shared: Option<End>,
 }
 
-pub fn replay(program: &Program, chains: &Chains, plan: &Plan) -> Replay {
-    let (entered, targets) = rayon::join(
-        || entered_versions(program, &chains.graph, plan),
-        || hop_targets(&chains.graph, plan),
-    );
-    let runner = Runner {
-        program,
-        chains,
-        plan,
-        entered,
-        targets,
-    };
-    let findings: Vec<_> = chains
-        .batches()
-        .map(|batch| runner.run_batch(batch))
-        .collect();
-    let mut score = Score {
-        function_clones: plan.function_clones(),
-        ..Score::default()
-    };
-    let outcomes = program
-        .contexts
-        .rows()
-        .iter()
-        .zip(findings.into_iter().flatten())
-        .map(|(context, found)| {
-            let outcome = found.outcome(context.cold);
-            let add = |total: &mut u64, counts: bool| {
-                *total = total.saturating_add(context.bytes * u64::from(counts))
-            };
-            score.contexts += 1;
-            add(&mut score.cold_bytes, context.cold);
-            add(
-                &mut score.ceiling_bytes,
-                context.cold && found.shared.is_none(),
-            );
-            add(&mut score.hinted_bytes, outcome == Outcome::Hinted);
-            add(&mut score.notcold_bytes, !context.cold);
-            add(
-                &mut score.wrongly_cold_bytes,
-                outcome == Outcome::WronglyCold,
-            );
-            outcome
-        });
-    Replay {
-        outcomes: outcomes.collect(),
-        score,
+impl<'a> Checker<'a> {
+    pub fn new(program: &'a Program, tail_call_depth: u32) -> Self {
+        let mut tries = walk::walk(program, tail_call_depth);
+        tries.par_iter_mut().for_each(ceiling::mark_shared_chains);
+        Self {
+            program,
+            tries,
+            cycles: OnceLock::new(),
+        }
+    }
+
+    /// How many contexts have more than [`MOST_CHAINS`] chains. Replay assumes the worst of them.
+    pub fn unfinished_contexts(&self) -> usize {
+        self.tries.iter().map(|trie| trie.unfinished_contexts).sum()
+    }
+
+    pub fn replay(&self, plan: &Plan) -> Replay {
+        let runner = Runner::new(self.program, plan);
+        let findings: Vec<_> = self
+            .tries
+            .par_iter()
+            .map(|trie| self.examine(trie, &runner))
+            .collect();
+        let mut replay = Replay {
+            score: Score {
+                function_clones: plan.function_clones(),
+                ..Score::default()
+            },
+            outcomes: Arena::default(),
+            bytes_at_risk_in_gaps: 0,
+        };
+        for (context, found) in self
+            .program
+            .contexts
+            .rows()
+            .iter()
+            .zip(findings.into_iter().flatten())
+        {
+            replay.add(context, found);
+        }
+        replay
+    }
+
+    /// The findings for each context of a trie.
+    fn examine(&self, trie: &Trie, runner: &Runner) -> Vec<Findings> {
+        let mut findings = vec![Findings::default(); trie.contexts.len()];
+        for chain in &trie.chains {
+            let found = &mut findings[chain.context.index() - trie.contexts.start.index()];
+            let hints = runner.run(trie, chain);
+            found.gets_cold |= hints.cold;
+            found.gets_notcold |= hints.notcold;
+            if !chain.cold {
+                found.may_get_cold_in_gap |= runner.run_through_gap(trie, chain).cold;
+            } else if chain.is_shared {
+                found.shared = found.shared.max(Some(chain.end));
+            } else if hints.notcold {
+                found.is_missed_in_cycle |= self.goes_round_cycle(trie, chain);
+            }
+        }
+        findings
+    }
+
+    fn goes_round_cycle(&self, trie: &Trie, chain: &Chain) -> bool {
+        let cycles = self
+            .cycles
+            .get_or_init(|| Cycles::of(self.program, &self.tries));
+        trie.calls(chain)
+            .any(|call| cycles.contains(self.program.calls[call]))
+    }
+}
+
+impl Replay {
+    fn add(&mut self, context: &Context, found: Findings) {
+        let outcome = found.outcome(context.cold);
+        self.outcomes.push(outcome);
+        self.score.add(context.bytes, outcome);
+        if context.cold && found.shared.is_none() {
+            self.score.ceiling_bytes = self.score.ceiling_bytes.saturating_add(context.bytes);
+        }
+        if found.may_get_cold_in_gap && !found.gets_cold {
+            self.bytes_at_risk_in_gaps = self.bytes_at_risk_in_gaps.saturating_add(context.bytes);
+        }
     }
 }
 
 impl Findings {
     fn outcome(self, cold: bool) -> Outcome {
+        if !cold {
+            return if self.gets_cold {
+                Outcome::WronglyCold
+            } else {
+                Outcome::Notcold
+            };
+        }
+        if !self.gets_notcold {
+            return Outcome::Hinted;
+        }
         match self.shared {
-            _ if !cold && self.gets_cold => Outcome::WronglyCold,
-            _ if !cold => Outcome::Notcold,
-            _ if !self.gets_notcold => Outcome::Hinted,
-            None if self.recursive => Outcome::Recursion,
+            None if self.is_missed_in_cycle => Outcome::Recursion,
             None => Outcome::Planner,
             Some(End::Open) => Outcome::StackCutShort,
             Some(End::Root) => Outcome::SharedChain,
@@ -105,146 +202,6 @@ impl Findings {
             Some(End::TailCallsTooDeep) => Outcome::TailCallsTooDeep,
             Some(End::AmbiguousTailCalls) => Outcome::AmbiguousTailCalls,
             Some(End::IndirectCall) => Outcome::IndirectCall,
-        }
-    }
-}
-
-/// The clones of each function that some call goes to.
-fn entered_versions(program: &Program, graph: &CallGraph, plan: &Plan) -> Lists<VertexId, Version> {
-    let mut first_slot = Arena::<FunctionId, usize>::default();
-    let mut slots = 0;
-    for &count in plan.versions.rows() {
-        first_slot.push(slots);
-        slots += count as usize;
-    }
-    let mut is_entered = vec![false; slots];
-    for (call, targets) in plan.targets.nonempty() {
-        if let Some(callee) = program.calls[call].callee {
-            targets
-                .iter()
-                .for_each(|&target| is_entered[first_slot[callee] + target as usize] = true);
-        }
-    }
-    let mut entered = Lists::default();
-    for function in graph.vertices.rows().iter().map(|vertex| vertex.function) {
-        entered.push(
-            (1..plan.versions[function])
-                .filter(|&version| is_entered[first_slot[function] + version as usize]),
-        );
-    }
-    entered
-}
-
-/// The plan's rows for the calls that contexts take, which lie far apart among the others.
-fn hop_targets(graph: &CallGraph, plan: &Plan) -> Lists<HopId, Version> {
-    let mut targets = Lists::default();
-    graph
-        .hops
-        .rows()
-        .iter()
-        .for_each(|hop| _ = targets.push(plan.targets[hop.call].iter().copied()));
-    targets
-}
-
-struct Runner<'a> {
-    program: &'a Program,
-    chains: &'a Chains,
-    plan: &'a Plan,
-    entered: Lists<VertexId, Version>,
-    targets: Lists<HopId, Version>,
-}
-
-/// What one allocation leaves for the next to reuse.
-#[derive(Default)]
-struct Buffers {
-    separable: Vec<bool>,
-    running: Vec<Version>,
-}
-
-impl Runner<'_> {
-    /// The findings for the contexts of some allocations.
-    fn run_batch(&self, allocations: IdRange<AllocationId>) -> Vec<Findings> {
-        let (mut findings, mut buffers) = (Vec::new(), Buffers::default());
-        for allocation in allocations.ids() {
-            let start = findings.len();
-            findings.resize(
-                start + self.program.allocations[allocation].contexts.len(),
-                Findings::default(),
-            );
-            self.run_allocation(allocation, &mut findings[start..], &mut buffers);
-        }
-        findings
-    }
-
-    fn run_allocation(
-        &self,
-        allocation: AllocationId,
-        findings: &mut [Findings],
-        buffers: &mut Buffers,
-    ) {
-        let Buffers { separable, running } = buffers;
-        let Chains {
-            chains,
-            hops,
-            of_allocation,
-            graph,
-        } = self.chains;
-        let (own, contexts) = (
-            of_allocation[allocation],
-            self.program.allocations[allocation].contexts,
-        );
-        separable.clear();
-        separable.resize(own.len(), false);
-        let route = |index: usize| {
-            let id = ChainId::new(own.start.index() + index);
-            Route {
-                hops: &hops[id],
-                open: chains[id].end == End::Open,
-                cold: chains[id].cold,
-            }
-        };
-        ceiling::find_separable(own.len(), route, |index| separable[index] = true);
-
-        for (id, &separable) in own.ids().zip(&*separable) {
-            let found = &mut findings[chains[id].context.index() - contexts.start.index()];
-            self.run_chain(allocation, id, running);
-            let cold = running
-                .iter()
-                .filter(|&&version| self.plan.is_cold(allocation, version))
-                .count();
-            found.gets_cold |= cold > 0;
-            if cold < running.len() {
-                found.gets_notcold = true;
-                found.recursive |= separable && hops[id].iter().any(|&hop| graph.recursive[hop]);
-            }
-            if !separable {
-                found.shared = found.shared.max(Some(chains[id].end));
-            }
-        }
-    }
-
-    /// Leaves in `running` the versions of the allocating function that the chain can arrive in.
-    fn run_chain(&self, allocation: AllocationId, chain: ChainId, running: &mut Vec<Version>) {
-        let hops = &self.chains.hops[chain];
-
-        running.clear();
-        running.push(0);
-        if self.chains.chains[chain].end == End::Open {
-            let graph = &self.chains.graph;
-            let top = hops
-                .last()
-                .map_or(graph.allocating[allocation], |&hop| graph.hops[hop].caller);
-            running.extend(&self.entered[top]);
-        }
-        for &hop in hops.iter().rev() {
-            let targets = &self.targets[hop];
-            running.iter_mut().for_each(|version| {
-                *version = targets.get(*version as usize).copied().unwrap_or(0)
-            });
-            if running.len() > 1 {
-                running.sort_unstable();
-                running.dedup();
-            }
         }
     }
 }

@@ -15,7 +15,7 @@ define_id!(SymbolId);
 define_id!(DefinitionId);
 define_id!(SiteId);
 
-pub type ModuleHash = [u32; 5];
+pub use crate::hash::ModuleHash;
 
 /// The most frames in all the contexts of one job's objects. Contexts share their ends, so size is no bound.
 pub const MOST_FRAMES: usize = 1 << 29;

@@ -251,7 +251,7 @@ impl HeapViews {
         let (names, program) = (self.names(), &self.analysis.program);
         if let Some((profile, sample)) = self.analysis.profile.as_ref().zip(entry.sample) {
             let stack = if own_only {
-                ledger::own_frames(profile, sample)
+                ledger::allocation_frames(profile, sample)
             } else {
                 &profile.stacks[sample]
             };

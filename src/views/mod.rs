@@ -31,7 +31,7 @@ pub use render::write_profile;
 use crate::analysis::{Analysis, Findings};
 use crate::error::{Code, Error, InputError};
 use crate::formats::output::write_json;
-use crate::plan::document;
+use crate::plan::document::Document;
 
 pub enum Views {
     Heap(Box<HeapViews>),
@@ -88,11 +88,7 @@ impl Views {
             )
             .into());
         };
-        Ok(document::write(
-            &heap.analysis.program,
-            &heap.analysis.plan,
-            out,
-        )?)
+        Ok(Document::new(&heap.analysis.program, &heap.analysis.plan).write(out)?)
     }
 
     pub fn write_report(&self, findings: &Findings, out: &mut dyn Write) -> Result<(), Error> {

@@ -13,8 +13,8 @@ use crate::hash::Map;
 use crate::planner::partition;
 use crate::profile::{Counters, Profile, SampleId, Thresholds};
 use crate::program::{Chains, Origin, Program, from_profile};
-use crate::replay::ledger::own_frames;
-use crate::replay::{Outcome, Score, replay};
+use crate::replay::ledger::allocation_frames;
+use crate::replay::{Checker, Outcome, Score};
 
 const MOST_VALUES: usize = 12;
 
@@ -198,15 +198,13 @@ impl HeapViews {
                 .into()
         });
         budgets.dedup();
+        let checker = Checker::new(
+            &self.analysis.program,
+            self.analysis.options.tail_call_depth,
+        );
         let spend = |max_clones| Budget {
             max_clones,
-            gain: replay(
-                &self.analysis.program,
-                &chains,
-                &plan(Some(max_clones)).plan,
-            )
-            .score
-            .into(),
+            gain: checker.replay(&plan(Some(max_clones)).plan).score.into(),
         };
         budgets.into_par_iter().map(spend).collect()
     }
@@ -225,7 +223,10 @@ impl HeapViews {
             .iter()
             .filter(|&(id, sample)| sample.obstacle.is_none() && !is_lost[id])
         {
-            by_site.entry(own_frames(profile, id)).or_default().push(id);
+            by_site
+                .entry(allocation_frames(profile, id))
+                .or_default()
+                .push(id);
         }
         let cell = |&thresholds: &Thresholds| {
             let is_cold =
@@ -258,7 +259,10 @@ impl HeapViews {
                     .copied()
                     .filter(|&sample| !is_planned[sample])
                     .fold(0, bytes),
-                gain: replay(&program, &chains, &plan).score.into(),
+                gain: Checker::new(&program, self.analysis.options.tail_call_depth)
+                    .replay(&plan)
+                    .score
+                    .into(),
             }
         };
         grid.par_iter().map(cell).collect()

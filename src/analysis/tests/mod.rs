@@ -3,11 +3,13 @@
 mod fewest_clones;
 mod interpreter;
 mod limits;
+mod many_chains;
 mod planning;
 mod properties;
 
+use super::options::{Planner, Recursion};
 use super::upload::Upload;
-use super::{Extras, Findings, HeapAnalysis, Options, Planner, Progress, Recursion, heap};
+use super::{Extras, Findings, HeapAnalysis, Options, Progress, heap};
 use crate::program::Program;
 use crate::program::testing::Source;
 use crate::replay::Score;

@@ -1,7 +1,7 @@
 use super::*;
 use crate::arena::Lists;
-use crate::program::Chains;
-use crate::replay::{Outcome, replay};
+use crate::plan::document::Document;
+use crate::replay::{Checker, Outcome};
 
 #[test]
 fn clones_only_where_contexts_disagree() {
@@ -109,14 +109,14 @@ fn every_miss_has_its_reason() {
 #[test]
 fn replay_objects_to_a_spoilt_plan() {
     let program = spelt("main>a>wrap>make cold 100; main>b>wrap>make notcold 7");
-    let (chains, plan) = (
-        Chains::trace(&program, 5),
+    let (checker, plan) = (
+        Checker::new(&program, 5),
         analyze(&program, &classic()).0.plan,
     );
     let judge = |plan| {
         (
-            replay(&program, &chains, plan).score.hinted_bytes,
-            replay(&program, &chains, plan).score.wrongly_cold_bytes,
+            checker.replay(plan).score.hinted_bytes,
+            checker.replay(plan).score.wrongly_cold_bytes,
         )
     };
     assert_eq!(judge(&plan), (100, 0));
@@ -141,12 +141,8 @@ fn replay_objects_to_a_spoilt_plan() {
         .calls
         .ids()
         .for_each(|call| dangling.targets[call].fill(2));
-    assert!(
-        dangling
-            .check(&program)
-            .unwrap_err()
-            .contains("nobody defines")
-    );
+    let error = Document::new(&program, &dangling).validate().unwrap_err();
+    assert!(error.cause.contains("calls version 2 of"), "{error}");
 }
 
 #[test]

@@ -1,11 +1,11 @@
 use super::*;
 use crate::arena::{Id, Lists};
 use crate::plan::Plan;
-use crate::plan::document;
+use crate::plan::document::Document;
 use crate::planner::classic;
 use crate::program::Chains;
 use crate::program::testing::{Random, Shape};
-use crate::replay::{Outcome, replay};
+use crate::replay::{Checker, Outcome};
 
 fn sources(count: u64) -> impl Iterator<Item = (u64, Source)> {
     (0..count).map(|seed| {
@@ -91,7 +91,11 @@ fn plans_are_well_formed_and_safe_and_unrolling_reaches_the_ceiling() {
             .contains(&true);
         for options in [classic(), fold(), unroll()] {
             let (heap, score) = analyze(&program, &options);
-            assert_eq!(heap.plan.check(&program), Ok(()), "seed {seed}");
+            assert_eq!(
+                Document::new(&program, &heap.plan).validate(),
+                Ok(()),
+                "seed {seed}"
+            );
             assert_eq!(score.wrongly_cold_bytes, 0, "seed {seed}, {options:?}");
             if options == unroll() || options == fold() && !has_cycles {
                 assert_eq!(
@@ -143,7 +147,7 @@ fn replay_agrees_with_an_interpreter_of_the_cloned_program() {
     let mut hinted = 0;
     for (seed, source) in sources(200) {
         let (program, origins) = source.compile();
-        let chains = Chains::trace(&program, 5);
+        let checker = Checker::new(&program, 5);
         let planned =
             [classic(), fold(), unroll()].map(|options| analyze(&program, &options).0.plan);
         for plan in planned
@@ -151,9 +155,9 @@ fn replay_agrees_with_an_interpreter_of_the_cloned_program() {
             .chain([random_plan(&program, &mut Random(seed))])
         {
             let mut json = Vec::new();
-            document::write(&program, &plan, &mut json).unwrap();
+            Document::new(&program, &plan).write(&mut json).unwrap();
             let json = serde_json::from_slice(&json).unwrap();
-            for (context, &outcome) in replay(&program, &chains, &plan).outcomes.iter() {
+            for (context, &outcome) in checker.replay(&plan).outcomes.iter() {
                 let run = &source.runs[origins[context.index()]];
                 let (really, replayed) = (
                     interpreter::is_hinted_cold(&source, &json, run),
@@ -188,7 +192,9 @@ fn a_folded_plan_gives_a_loop_the_same_hint_however_often_it_runs() {
         let (program, origins) = source.compile();
         let (heap, _) = analyze(&program, &fold());
         let mut json = Vec::new();
-        document::write(&program, &heap.plan, &mut json).unwrap();
+        Document::new(&program, &heap.plan)
+            .write(&mut json)
+            .unwrap();
         let json = serde_json::from_slice(&json).unwrap();
         for (context, &outcome) in heap
             .outcomes

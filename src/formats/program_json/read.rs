@@ -168,7 +168,11 @@ impl<'a> Reader<'a> {
     }
 
     fn define(&mut self, function: &Function<'a>, id: FunctionId) -> Result<(), InputError> {
-        let module = function.module.as_deref().and_then(module_hash);
+        // Anything but a hash is another tool's use of the key.
+        let module = function
+            .module
+            .as_deref()
+            .and_then(hash::parse_module_digits);
         let modules = &mut self.builder.program.modules;
         let module = module.map(|hash| {
             *self
@@ -308,13 +312,4 @@ fn label_hash(label: &str) -> Result<u64, String> {
         }
         _ => Ok(hash::guid(label)),
     }
-}
-
-/// Forty hex digits. Anything else is another tool's use of the key.
-fn module_hash(text: &str) -> Option<[u32; 5]> {
-    let mut hash = [0; 5];
-    for (index, word) in hash.iter_mut().enumerate() {
-        *word = u32::from_str_radix(text.get(8 * index..8 * index + 8)?, 16).ok()?;
-    }
-    (text.len() == 40).then_some(hash)
 }

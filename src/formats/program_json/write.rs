@@ -76,9 +76,7 @@ impl Writer<'_, '_> {
             write!(
                 self.out,
                 ",\"module\":\"{}\"",
-                program.modules[module]
-                    .map(|word| format!("{word:08x}"))
-                    .concat()
+                hash::module_digits(program.modules[module])
             )?;
         }
         if function.size > 0 {

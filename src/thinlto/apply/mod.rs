@@ -4,15 +4,18 @@
 //! crash, an undefined symbol or a wrong hint. So the plan is checked against the objects, and each index against both.
 
 mod decisions;
-mod document;
+
 mod folding;
+mod resolve;
 #[cfg(test)]
 mod tests;
 
-use decisions::{Decisions, Planned};
+use decisions::Decisions;
+use resolve::Planned;
 
 use crate::error::{Code, InputError};
 use crate::hash::{Guid, Map};
+use crate::plan::document::Document;
 use crate::program::ModuleId;
 use crate::thinlto::Objects;
 use crate::thinlto::bitcode::hint;
@@ -31,7 +34,7 @@ pub struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     pub fn new(plan_json: &[u8], objects: &'a Objects) -> Result<Self, InputError> {
-        let (linking, planned) = decisions::resolve(&document::parse(plan_json)?, objects)?;
+        let (linking, planned) = resolve::resolve(&Document::parse(plan_json)?, objects)?;
         Ok(Self {
             objects,
             linking,

@@ -196,7 +196,8 @@ declare namespace Api {
   type Totals = Record<"bytes" | "cold_bytes" | "hinted_bytes" | "function_clones", number>;
   type ContextChanges = "appeared" | "vanished" | "grew" | "shrank" | "changed_type";
   type CloneChanges = "clones_gained" | "clones_lost";
-  type Diff = { before: Totals; after: Totals; replayed: Score } & Record<ContextChanges, Changes<Change>> &
+  type Overlap = { bytes: number; known_bytes: number; related: boolean };
+  type Diff = { before: Totals; after: Totals; replayed: Score; overlap: Overlap } & Record<ContextChanges, Changes<Change>> &
     Record<CloneChanges, Changes<CloneChange>>;
 
   interface Decision {

@@ -114,6 +114,18 @@ fn node_id(Node { site, copy }: Node) -> String {
     }
 }
 
+/// Part of a break's id, which links to the dashboard hold.
+fn break_number(end: End) -> u8 {
+    match end {
+        End::Open => 0,
+        End::Root => 1,
+        End::UnknownCall => 2,
+        End::TailCallsTooDeep => 3,
+        End::AmbiguousTailCalls => 4,
+        End::IndirectCall => 5,
+    }
+}
+
 /// Keeps the end, which in a qualified name says most.
 fn shorten(name: &str) -> String {
     match name.char_indices().rev().nth(LONGEST_LABEL) {
@@ -149,7 +161,7 @@ impl NodeView {
         };
         match *vertex {
             Vertex::Break(_, end) => {
-                view.id = format!("b{}_{}", function.0, end as u8);
+                view.id = format!("b{}_{}", function.0, break_number(end));
                 view.label = String::from(match end {
                     End::IndirectCall => "indirect call",
                     End::AmbiguousTailCalls => "ambiguous tail calls",

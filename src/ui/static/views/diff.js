@@ -61,12 +61,13 @@ async function picker({ job, signal }) {
  * @param {Api.Job} job
  * @param {Api.Diff} diff
  */
-function verdict(job, { before, after, replayed }) {
+function verdict(job, { before, after, replayed, overlap }) {
   const { hinted_bytes: kept, wrongly_cold_bytes: wrong, ceiling_bytes: ceiling } = replayed;
   const [fresh, freshWrong] = [after.hinted_bytes, job.score?.wrongly_cold_bytes ?? 0];
   let answer =
     wrong > freshWrong ? `still holds, but for ${size(wrong - freshWrong)} that it hints wrongly` : "still holds";
   if (fresh - kept > TOLERANCE * fresh) answer = `misses ${size(fresh - kept)} that a new plan hints`;
+  if (!overlap.related) answer = `is for another program: it knows ${percent(overlap.known_bytes, overlap.bytes)} of these bytes`;
   if (wrong - freshWrong > TOLERANCE * fresh) answer = `hints ${size(wrong)} of hot memory cold`;
   const change = (
     /** @type {string} */ label,

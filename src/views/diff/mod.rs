@@ -1,20 +1,24 @@
 //! What changed between two jobs.
 
+mod old_plan;
+mod stacks;
+#[cfg(test)]
+mod tests;
+
 use std::cmp::Reverse;
-use std::hash::BuildHasher;
 
 use serde::Serialize;
+use stacks::{Overlap, Stacks};
 
 use super::heap::HeapViews;
 use super::lists::{ContextRow, page_size};
 use super::query::DiffQuery;
-use crate::arena::Arena;
+
 use crate::error::InputError;
-use crate::hash::{Guid, Map, StackHash};
-use crate::profile::LocationId;
-use crate::program::{AllocationId, Chains};
+use crate::hash::{Guid, Map};
+
 use crate::replay::ledger::EntryId;
-use crate::replay::{Outcome, Score, replay};
+use crate::replay::{Outcome, Score};
 use crate::views::names::StackFrame;
 
 /// A context flips by noise if, in both jobs, a change of this factor in the thresholds would flip it back.
@@ -24,8 +28,9 @@ const NOISE: f64 = 1.25;
 pub struct Diff<'a> {
     before: Totals,
     after: Totals,
-    /// The first job's plan, replayed on the second's program.
+    /// The first job's plan, replayed on the second's contexts.
     replayed: Score,
+    overlap: Overlap,
     appeared: Changes<Change<'a>>,
     vanished: Changes<Change<'a>>,
     grew: Changes<Change<'a>>,
@@ -104,26 +109,43 @@ impl<T> Changes<T> {
     }
 }
 
+/// Each context of either job, with the same one of the other if there is one.
+fn pair_contexts(old: &Stacks, new: &Stacks) -> Vec<Pair> {
+    let mut pairs: Vec<Pair> = Vec::new();
+    let mut places = Map::default();
+    for (stacks, is_new) in [(old, false), (new, true)] {
+        for (id, entry) in stacks.job.ledger().entries.iter() {
+            let place = *places.entry(stacks.keys[id]).or_insert(pairs.len());
+            if place == pairs.len() {
+                pairs.push((None, None));
+            }
+            let (before, after) = &mut pairs[place];
+            let kind = if entry.outcome.is_cold() {
+                "cold"
+            } else {
+                "notcold"
+            };
+            // A context that inlined copies share comes in several entries.
+            let side = if is_new { after } else { before };
+            let side = side.get_or_insert(Side {
+                id: id.0,
+                bytes: 0,
+                kind,
+                outcome: entry.outcome.name(),
+            });
+            side.bytes = side.bytes.saturating_add(entry.bytes);
+        }
+    }
+    pairs
+}
+
 impl HeapViews {
     pub fn diff<'a>(&'a self, other: &'a Self, query: &DiffQuery) -> Result<Diff<'a>, InputError> {
         let limit = page_size(query.limit)?;
+        let (old, new) = rayon::join(|| Stacks::of(self), || Stacks::of(other));
         let (pairs, replayed) = rayon::join(
-            || self.pair_contexts(other),
-            || {
-                let chains = Chains::trace(
-                    &other.analysis.program,
-                    other.analysis.options.tail_call_depth,
-                );
-                replay(
-                    &other.analysis.program,
-                    &chains,
-                    &self
-                        .analysis
-                        .plan
-                        .carried_over(&self.analysis.program, &other.analysis.program),
-                )
-                .score
-            },
+            || pair_contexts(&old, &new),
+            || old_plan::replay(&old, &new),
         );
         let contexts = |weight: &dyn Fn(&Pair) -> Option<u64>| {
             Changes::heaviest(
@@ -156,6 +178,7 @@ impl HeapViews {
             before: self.totals(),
             after: other.totals(),
             replayed,
+            overlap: Overlap::between(&old, &new),
             appeared: contexts(&|&(before, after)| {
                 after.filter(|_| before.is_none()).map(|side| side.bytes)
             }),
@@ -180,79 +203,6 @@ impl HeapViews {
             hinted_bytes: ledger.bytes(|outcome| outcome == Outcome::Hinted),
             function_clones: self.analysis.plan.function_clones(),
         }
-    }
-
-    fn pair_contexts(&self, other: &Self) -> Vec<Pair> {
-        let (mut pairs, mut places) = (Vec::<Pair>::new(), Map::default());
-        let (before, after) = rayon::join(|| self.stack_keys(), || other.stack_keys());
-        for (job, keys, is_after) in [(self, before, false), (other, after, true)] {
-            for ((id, entry), key) in job.ledger().entries.iter().zip(keys) {
-                let place = *places.entry(key).or_insert(pairs.len());
-                pairs.resize(pairs.len().max(place + 1), (None, None));
-                let side = if is_after {
-                    &mut pairs[place].1
-                } else {
-                    &mut pairs[place].0
-                };
-                let kind = if entry.outcome.is_cold() {
-                    "cold"
-                } else {
-                    "notcold"
-                };
-                // A context that inlined copies share comes in several entries.
-                let side = side.get_or_insert(Side {
-                    id: id.0,
-                    bytes: 0,
-                    kind,
-                    outcome: entry.outcome.name(),
-                });
-                side.bytes = side.bytes.saturating_add(entry.bytes);
-            }
-        }
-        pairs
-    }
-
-    /// A hash of each entry's stack that means the same in every job.
-    fn stack_keys(&self) -> Vec<u64> {
-        let program = &self.analysis.program;
-        let locations = self
-            .analysis
-            .profile
-            .iter()
-            .flat_map(|profile| profile.locations.rows());
-        let hashes: Arena<LocationId, StackHash> =
-            locations.map(|location| location.stack_hash()).collect();
-        let mut stack = Vec::new();
-        let keys = self.ledger().entries.rows().iter().map(|entry| {
-            stack.clear();
-            if let Some((profile, sample)) = self.analysis.profile.as_ref().zip(entry.sample) {
-                stack.extend(
-                    profile.stacks[sample]
-                        .iter()
-                        .map(|&location| hashes[location]),
-                );
-            } else if let Some(context) = entry.context {
-                let allocation = AllocationId(entry.site.0);
-                let function = &program.functions[program.allocations[allocation].function];
-                let own = &program.allocation_frames[allocation];
-                stack.extend(
-                    own.is_empty()
-                        .then_some([
-                            function.guid,
-                            u64::from(allocation.0 - function.allocations.start.0),
-                        ])
-                        .into_iter()
-                        .flatten(),
-                );
-                stack.extend(
-                    own.iter()
-                        .chain(&program.context_frames[context])
-                        .map(|&frame| program.frames[frame]),
-                );
-            }
-            foldhash::quality::FixedState::default().hash_one(&stack)
-        });
-        keys.collect()
     }
 
     fn is_borderline(&self, side: Side) -> bool {
