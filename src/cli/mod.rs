@@ -2,6 +2,7 @@
 
 mod analyze;
 mod apply;
+mod link;
 #[cfg(feature = "service")]
 mod service;
 
@@ -20,6 +21,8 @@ enum Command {
     Analyze(analyze::Arguments),
     /// Write a plan into distributed ThinLTO indexes
     Apply(apply::Arguments),
+    /// Run a link command, and clone functions in the machine code on the way
+    Link(link::Arguments),
     #[cfg(feature = "service")]
     #[command(flatten)]
     Service(service::Command),
@@ -30,6 +33,7 @@ pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Apply(arguments) => apply::run(arguments),
+        Command::Link(arguments) => link::run(arguments),
         #[cfg(feature = "service")]
         Command::Service(command) => service::run(command),
     };

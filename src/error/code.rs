@@ -79,6 +79,10 @@ codes! {
 
     // Linking
     UnsupportedTarget = "unsupported_target",
+    UnsupportedLink = "unsupported_link",
+    BadObject = "bad_object",
+    RewriteFailed = "rewrite_failed",
+    Unwritable = "unwritable",
 
     // Jobs
     TimeLimit = "time_limit",

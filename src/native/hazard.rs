@@ -10,9 +10,39 @@ pub struct Hazards {
     pub guarding: Option<Hazard>,
 }
 
+impl Hazards {
+    /// The function must stay exactly as it is.
+    pub fn all(hazard: Hazard) -> Self {
+        Self {
+            editing: Some(hazard),
+            ..Self::except_editing(hazard)
+        }
+    }
+
+    /// The function can neither be copied nor lose its symbols, but its calls can change.
+    pub fn except_editing(hazard: Hazard) -> Self {
+        Self {
+            editing: None,
+            cloning: Some(hazard),
+            guarding: Some(hazard),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Hazard {
     SharesSection,
+    NamedSection,
+    DataBeforeEntry,
+    InnerLabel,
+    Instrumented,
+    Split,
+    IfuncResolver,
+    UnusualCode,
+    NotInCommand,
+    MadeByLink,
+    Ambiguous,
+    UnreadableObject,
 }
 
 impl Hazard {
@@ -20,12 +50,41 @@ impl Hazard {
     pub fn reason(self) -> &'static str {
         match self {
             Self::SharesSection => "it shares its section with other code",
+            Self::NamedSection => "it is in a section of the program's own naming",
+            Self::DataBeforeEntry => "it has data before its entry",
+            Self::InnerLabel => "the address of a label inside it is taken",
+            Self::Instrumented => "a table of probes or patchable entries lists it",
+            Self::Split => "it is split into hot and cold parts",
+            Self::IfuncResolver => "it is an ifunc resolver",
+            Self::UnusualCode => "its code does not look like a compiler's",
+            Self::NotInCommand => "the link command does not name its object or archive",
+            Self::MadeByLink => "its object exists only while the linker runs",
+            Self::Ambiguous => "the linker's map does not tell which object it came from",
+            Self::UnreadableObject => "its object could not be read",
         }
     }
 
     pub fn remedy(self) -> &'static str {
         match self {
             Self::SharesSection => "compile it with -ffunction-sections",
+            Self::NamedSection => "remove its section attribute",
+            Self::DataBeforeEntry => "compile it without -fsanitize=function or other prefix data",
+            Self::InnerLabel => {
+                "move the call out of the function with the computed goto, and avoid -mcmodel=large"
+            }
+            Self::Instrumented => {
+                "compile it without SDT probes, -fpatchable-function-entry and -fxray-instrument"
+            }
+            Self::Split => {
+                "compile it without -fsplit-machine-functions and -fbasic-block-sections, or with \
+                 GCC's -fno-reorder-blocks-and-partition"
+            }
+            Self::IfuncResolver => "allocate outside the resolver",
+            Self::UnusualCode => "move the call out of the hand-written assembly",
+            Self::NotInCommand => "name the file in the link command, by its path or with -l",
+            Self::MadeByLink => "for LTO, use clang and pass -fuse-ld=lld; otherwise turn LTO off",
+            Self::Ambiguous => "give the archive's members different names",
+            Self::UnreadableObject => "build the object again, with clang or GCC",
         }
     }
 }

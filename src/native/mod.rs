@@ -7,4 +7,7 @@
 
 pub mod edits;
 pub mod hazard;
+pub mod link;
+pub mod objects;
+pub mod rewrite;
 pub mod target;

@@ -1,0 +1,146 @@
+//! Reads the second link's output, to see that every call and guard goes where it should.
+//!
+//! The labels' addresses come from the map, which has them even if the output is stripped. A label
+//! that is missing was dropped by `--gc-sections`. That is a fault only if live code should go there.
+
+use iced_x86::{Instruction, Mnemonic, OpKind};
+use object::{Object, ObjectSegment};
+use rayon::prelude::*;
+
+use super::map::LinkMap;
+use crate::error::InputError;
+use crate::native::objects::code;
+use crate::native::rewrite::tasks::{Label, Task, TaskId, Tasks, misfit};
+
+/// The most instructions between two branches of a stub.
+const LONGEST_GUARD: usize = 8;
+
+struct Linked<'a> {
+    /// Each with its address.
+    segments: Vec<(u64, &'a [u8])>,
+    map: &'a LinkMap<'a>,
+    /// Whether the linker may drop sections.
+    collects_garbage: bool,
+}
+
+pub fn check(
+    output: &object::File,
+    map: &LinkMap,
+    tasks: &Tasks,
+    collects_garbage: bool,
+) -> Result<(), InputError> {
+    let segments = output.segments();
+    let segments = segments.map(|it| (it.address(), it.data().unwrap_or_default()));
+    let linked = Linked {
+        segments: segments.collect(),
+        map,
+        collects_garbage,
+    };
+    let fault = |id: TaskId| {
+        let task = &tasks[id];
+        let outcome = linked.check_versions(id, task);
+        let cause = outcome.and_then(|()| linked.check_guards(id, task)).err()?;
+        let cause = format!("after the second link, {cause}");
+        Some(misfit(task.address, &cause).in_file(&task.name))
+    };
+    let ids = (0..tasks.len() as u32).into_par_iter().map(TaskId);
+    ids.find_map_first(fault).map_or(Ok(()), Err)
+}
+
+impl Linked<'_> {
+    fn address(&self, label: Label) -> Result<u64, String> {
+        let address = self.map.labels.get(&*label.to_string());
+        address
+            .copied()
+            .ok_or_else(|| format!("{label} is missing"))
+    }
+
+    /// `None` if nothing uses the label's code.
+    fn address_if_kept(&self, label: Label) -> Result<Option<u64>, String> {
+        match self.address(label) {
+            Err(_) if self.collects_garbage => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    fn instruction_at(&self, address: u64) -> Instruction {
+        let rest_of = |&(start, bytes): &(u64, _)| {
+            let rest = <[u8]>::get(bytes, address.checked_sub(start)? as usize..)?;
+            (!rest.is_empty()).then_some(rest)
+        };
+        let bytes = self.segments.iter().find_map(rest_of);
+        code::decode(bytes.unwrap_or_default(), address)
+    }
+
+    fn check_versions(&self, id: TaskId, task: &Task) -> Result<(), String> {
+        for version in 0..task.versions {
+            let Some(start) = self.address_if_kept(Label::Version(id, version))? else {
+                continue;
+            };
+            for branch in &task.branches {
+                let instruction = self.instruction_at(start + u64::from(branch.offset));
+                let destination = branch_target(&instruction);
+                let is_right = match branch.destinations[version as usize] {
+                    Some(label) => destination == Some(self.address(label)?),
+                    // It must not have picked up the change that another version has.
+                    None => (branch.destinations.iter().flatten()).all(|&label| {
+                        destination.is_none() || self.address(label).ok() != destination
+                    }),
+                };
+                if !is_right {
+                    let offset = branch.offset;
+                    return Err(format!(
+                        "the call at {offset:#x} of version {version} goes elsewhere"
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_guards(&self, id: TaskId, task: &Task) -> Result<(), String> {
+        if task.guards.is_empty() {
+            return Ok(());
+        }
+        let Some(mut next) = self.address_if_kept(Label::Guards(id))? else {
+            return Ok(());
+        };
+        for (number, guard) in task.guards.iter().enumerate() {
+            let (tested, branch) = self.read_to_branch(next);
+            let return_address = self.address(guard.caller)? + u64::from(guard.return_offset);
+            if tested != Some(return_address)
+                || branch.mnemonic() != Mnemonic::Je
+                || branch_target(&branch) != Some(self.address(guard.clone)?)
+            {
+                return Err(format!(
+                    "guard {number} tests another call or goes elsewhere"
+                ));
+            }
+            next = branch.next_ip();
+        }
+        if branch_target(&self.instruction_at(next)) != Some(self.address(Label::Version(id, 0))?) {
+            return Err("its guards do not end at the original".into());
+        }
+        Ok(())
+    }
+
+    /// The address that a guard loads, and the branch that ends it.
+    fn read_to_branch(&self, start: u64) -> (Option<u64>, Instruction) {
+        let mut tested = None;
+        let mut instruction = self.instruction_at(start);
+        for _ in 0..LONGEST_GUARD {
+            if branch_target(&instruction).is_some() {
+                break;
+            }
+            if instruction.mnemonic() == Mnemonic::Lea {
+                tested = Some(instruction.ip_rel_memory_address());
+            }
+            instruction = self.instruction_at(instruction.next_ip());
+        }
+        (tested, instruction)
+    }
+}
+
+fn branch_target(instruction: &Instruction) -> Option<u64> {
+    (instruction.op0_kind() == OpKind::NearBranch64).then(|| instruction.near_branch_target())
+}

@@ -1,0 +1,247 @@
+//! Reads a compiler driver's link command, and writes variants of it.
+
+use std::path::Path;
+
+use super::options::{self, Role};
+use super::response;
+use crate::error::{Code, InputError};
+
+/// Bounds the work on response files that include each other.
+const MOST_RESPONSE_FILES: usize = 1000;
+const SOURCE_ENDINGS: [&str; 17] = [
+    "c", "C", "cc", "cp", "cpp", "CPP", "cxx", "c++", "cppm", "i", "ii", "m", "mm", "s", "S", "ll",
+    "cu",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LinkCommand {
+    /// The driver, after any wrappers such as `ccache`.
+    pub driver: Vec<String>,
+    /// With response files and `-Wl,` lists taken apart.
+    pub arguments: Vec<Argument>,
+}
+
+/// An input, or an option with its value.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Argument {
+    pub role: Role,
+    pub value: String,
+    /// As the driver takes them.
+    pub words: Vec<String>,
+}
+
+struct Word {
+    text: String,
+    is_for_linker: bool,
+}
+
+impl Argument {
+    /// An option that is added for the linker.
+    pub fn for_linker(option: impl Into<String>) -> Self {
+        Self {
+            role: Role::Other,
+            value: String::new(),
+            words: vec!["-Xlinker".into(), option.into()],
+        }
+    }
+
+    pub fn input(path: &Path) -> Self {
+        let path = path.to_string_lossy().into_owned();
+        Self {
+            role: Role::Input,
+            value: path.clone(),
+            words: vec![path],
+        }
+    }
+
+    pub fn for_driver(option: &str, value: impl Into<String>) -> Self {
+        Self {
+            role: Role::Other,
+            value: String::new(),
+            words: vec![option.into(), value.into()],
+        }
+    }
+}
+
+impl LinkCommand {
+    /// `read` gives the text of a response file. A word that names none is left for the driver to report.
+    pub fn parse(
+        words: &[String],
+        read: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, InputError> {
+        let driver_end = words.iter().position(|word| is_driver(word)).unwrap_or(0) + 1;
+        let Some((driver, rest)) = words.split_at_checked(driver_end) else {
+            return Err(unsupported("it is empty", "put the link command after --"));
+        };
+        let mut files_left = MOST_RESPONSE_FILES;
+        let mut expand = |words: Vec<String>| expand(words, &read, &mut files_left);
+
+        let mut flat = Vec::new();
+        let mut words = expand(rest.to_vec())?.into_iter();
+        while let Some(text) = words.next() {
+            let for_linker = if let Some(list) = text.strip_prefix("-Wl,") {
+                let options = list.split(',').filter(|option| !option.is_empty());
+                options.map(String::from).collect()
+            } else if let Some(option) = text.strip_prefix("--for-linker=") {
+                vec![option.into()]
+            } else if text == "-Xlinker" || text == "--for-linker" {
+                words.next().into_iter().collect()
+            } else {
+                flat.push(Word {
+                    text,
+                    is_for_linker: false,
+                });
+                continue;
+            };
+            flat.extend(expand(for_linker)?.into_iter().map(|text| Word {
+                text,
+                is_for_linker: true,
+            }));
+        }
+        Ok(Self {
+            driver: driver.to_vec(),
+            arguments: group(flat),
+        })
+    }
+
+    /// The value of the last argument with this role, which is the one that counts.
+    pub fn value(&self, role: Role) -> Option<&str> {
+        let argument = self.arguments.iter().rfind(|it| it.role == role)?;
+        Some(&argument.value)
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.value(role).is_some()
+    }
+
+    pub fn has_word(&self, start: &str) -> bool {
+        self.words().any(|word| word.starts_with(start))
+    }
+
+    pub fn output(&self) -> &Path {
+        Path::new(self.value(Role::Output).unwrap_or("a.out"))
+    }
+
+    pub fn names_lld(&self) -> bool {
+        let linker = self.value(Role::Linker);
+        linker.is_some_and(|linker| file_name(linker).contains("lld"))
+    }
+
+    pub fn without(&self, roles: &[Role]) -> Self {
+        let mut command = self.clone();
+        command.arguments.retain(|it| !roles.contains(&it.role));
+        command
+    }
+
+    /// Those after the driver.
+    pub fn words(&self) -> impl Iterator<Item = &String> {
+        self.arguments.iter().flat_map(|argument| &argument.words)
+    }
+
+    /// Refuses what shows, without running the command, that its objects cannot be rewritten.
+    pub fn check_supported(&self) -> Result<(), InputError> {
+        let driver = file_name(self.driver.last().map_or("", String::as_str));
+        if driver == "ld" || driver.starts_with("ld.") || driver.ends_with("-ld") {
+            return Err(unsupported(
+                "it runs the linker itself",
+                "link through a compiler driver, such as clang++",
+            ));
+        }
+        let linker = file_name(self.value(Role::Linker).unwrap_or_default());
+        if ["gold", "mold", "wild"]
+            .iter()
+            .any(|it| linker.contains(it))
+        {
+            return Err(other_linker());
+        }
+        let mut is_source = false;
+        for argument in &self.arguments {
+            if argument.role == Role::Language {
+                is_source = argument.value != "none";
+            }
+            let ending = argument.value.rsplit_once('.').unwrap_or_default().1;
+            if argument.role == Role::Input && (is_source || SOURCE_ENDINGS.contains(&ending)) {
+                return Err(unsupported(
+                    format!("it compiles {}", argument.value),
+                    "compile each source with -c first, and link the objects",
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn other_linker() -> InputError {
+    unsupported(
+        "its linker is neither lld nor GNU ld",
+        "pass -fuse-ld=lld or -fuse-ld=bfd",
+    )
+}
+
+pub fn unsupported(cause: impl Into<String>, remedy: &str) -> InputError {
+    InputError::new(Code::UnsupportedLink, cause, remedy).in_file("the link command")
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// Such as `cc`, `clang++-22` or `x86_64-linux-gnu-g++`.
+fn is_driver(word: &str) -> bool {
+    const NAMES: [&str; 6] = ["cc", "c++", "gcc", "g++", "clang", "clang++"];
+    let unversioned = file_name(word).trim_end_matches(|c: char| !c.is_alphabetic() && c != '+');
+    let name = unversioned.rsplit('-').next().unwrap_or_default();
+    !word.starts_with('-') && !word.contains('=') && NAMES.contains(&name)
+}
+
+fn expand(
+    mut pending: Vec<String>,
+    read: &impl Fn(&str) -> Option<String>,
+    files_left: &mut usize,
+) -> Result<Vec<String>, InputError> {
+    let mut words = Vec::new();
+    pending.reverse();
+    while let Some(word) = pending.pop() {
+        let Some(text) = word.strip_prefix('@').and_then(read) else {
+            words.push(word);
+            continue;
+        };
+        *files_left = files_left.checked_sub(1).ok_or_else(|| {
+            unsupported(
+                format!("its response files go on without end at {word}"),
+                "remove the one that includes itself",
+            )
+        })?;
+        pending.extend(response::split(&text).into_iter().rev());
+    }
+    Ok(words)
+}
+
+/// Puts each option together with its value.
+fn group(words: Vec<Word>) -> Vec<Argument> {
+    let mut arguments = Vec::new();
+    let mut words = words.into_iter();
+    while let Some(word) = words.next() {
+        let meaning = options::meaning(&word.text, word.is_for_linker);
+        let mut argument = Argument {
+            role: meaning.role,
+            value: meaning.value.unwrap_or_default().into(),
+            words: word.spelling(),
+        };
+        if meaning.value.is_none()
+            && let Some(next) = words.next()
+        {
+            argument.words.extend(next.spelling());
+            argument.value = next.text;
+        }
+        arguments.push(argument);
+    }
+    arguments
+}
+
+impl Word {
+    fn spelling(&self) -> Vec<String> {
+        let prefix = self.is_for_linker.then(|| "-Xlinker".into());
+        prefix.into_iter().chain([self.text.clone()]).collect()
+    }
+}

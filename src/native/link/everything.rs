@@ -1,0 +1,123 @@
+//! Edits that put the rewriting to the test, without a profile.
+//!
+//! Every function that seems safe gets a clone, and every direct call goes to the clones. A program
+//! that then behaves differently shows a hazard that we miss.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use crate::hash::Set;
+use crate::native::edits::{Change, Edits, FunctionEdits, Guard, SiteEdit};
+use crate::native::hazard::{Hazard, Hazards};
+use crate::native::target::{Destination, Site, Target, Transfer};
+
+pub struct Everything {
+    pub edits: Edits,
+    pub cloned: usize,
+    /// How many functions each hazard kept from being cloned.
+    pub left_alone: BTreeMap<Hazard, usize>,
+}
+
+struct Examined<'a> {
+    address: u64,
+    hazards: Hazards,
+    sites: Vec<Site<'a>>,
+}
+
+/// An indirect call in one version of a function.
+struct IndirectCall {
+    caller: u64,
+    version: u32,
+    return_offset: u32,
+}
+
+/// Each function is guarded for the `guards_each` indirect calls that lie nearest to it.
+pub fn clone_everything(
+    target: &Target,
+    hazards: impl Fn(u64) -> Hazards + Sync,
+    guards_each: usize,
+) -> Everything {
+    let examine = |function: &crate::native::target::Function| {
+        let sites = target.sites(function);
+        Examined {
+            address: function.address,
+            hazards: match sites {
+                Ok(_) => hazards(function.address),
+                Err(_) => Hazards::all(Hazard::UnusualCode),
+            },
+            sites: sites.unwrap_or_default(),
+        }
+    };
+    let functions: Vec<Examined> = target.functions().par_iter().map(examine).collect();
+
+    let mut cloned = Set::default();
+    let mut left_alone = BTreeMap::new();
+    for function in &functions {
+        match function.hazards.cloning {
+            Some(hazard) => *left_alone.entry(hazard).or_default() += 1,
+            None => _ = cloned.insert(function.address),
+        }
+    }
+
+    let mut edits = Edits::default();
+    let mut indirect_calls = Vec::new();
+    for function in functions.iter().filter(|it| it.hazards.editing.is_none()) {
+        let edited = redirect_calls(function, &cloned);
+        for site in &function.sites {
+            if site.destination == Destination::Indirect && site.transfer == Transfer::Call {
+                indirect_calls.extend((0..edited.versions).map(|version| IndirectCall {
+                    caller: function.address,
+                    version,
+                    return_offset: site.end(),
+                }));
+            }
+        }
+        edits.functions.push(edited);
+    }
+    for function in functions.iter().filter(|it| cloned.contains(&it.address)) {
+        if function.hazards.guarding.is_none() {
+            let calls = nearest(&indirect_calls, function.address, guards_each);
+            edits.guards.extend(calls.iter().map(|call| Guard {
+                callee: function.address,
+                target: 1,
+                caller: call.caller,
+                caller_version: call.version,
+                return_offset: call.return_offset,
+            }));
+        }
+    }
+    Everything {
+        edits,
+        cloned: cloned.len(),
+        left_alone,
+    }
+}
+
+fn redirect_calls(function: &Examined, cloned: &Set<u64>) -> FunctionEdits {
+    let versions = 1 + u32::from(cloned.contains(&function.address));
+    let mut sites = Vec::new();
+    for site in &function.sites {
+        if let Destination::Function(callee) = site.destination
+            && cloned.contains(&callee)
+        {
+            let targets = vec![1; versions as usize];
+            sites.push(SiteEdit {
+                offset: site.offset,
+                change: Change::Redirect { callee, targets },
+            });
+        }
+    }
+    FunctionEdits {
+        address: function.address,
+        versions,
+        sites,
+    }
+}
+
+fn nearest(calls: &[IndirectCall], address: u64, count: usize) -> &[IndirectCall] {
+    let count = count.min(calls.len());
+    let middle = calls.partition_point(|call| call.caller < address);
+    let start = middle.saturating_sub(count / 2).min(calls.len() - count);
+    &calls[start..start + count]
+}

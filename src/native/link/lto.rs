@@ -1,0 +1,214 @@
+//! Turns a link with bitcode into one of native objects that gives the same program.
+//!
+//! lld lays out the native objects and members in the order in which it loaded them, and then what
+//! LTO compiled. Initializers run in that order. Left to itself, a link without the bitcode would take
+//! other members, in another order. So the new command lists them all:
+//!
+//! ```text
+//! main.bc -lz n.o    loads main.bc, libz.a(a.o), libz.a(b.bc), n.o
+//! becomes            claims.o --whole-archive libz.a{a.o} --no-whole-archive n.o lto1.o lto2.o
+//! ```
+
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::PathBuf;
+
+use object::{Object as _, ObjectKind};
+
+use super::command::{Argument, LinkCommand, unsupported};
+use super::files::{self, Scratch, unreadable, unwritable};
+use super::inputs::{Inputs, Source};
+use super::options::Role;
+use crate::error::InputError;
+use crate::hash::Set;
+use crate::native::objects::archive::{self, Member};
+use crate::native::objects::bytes::Bytes;
+use crate::native::objects::elf::Object;
+use crate::native::rewrite::prevail;
+
+/// lld adds a number to this for each object after the first.
+const OBJECT_NAME: &str = "lto";
+
+/// Native inputs that were loaded one after another.
+enum Run {
+    Object(PathBuf),
+    Members(PathBuf, Vec<Member>),
+}
+
+/// Has lld save what LTO compiles. It saves nothing of what it finds in a cache.
+pub fn saving_options(command: &LinkCommand, scratch: &Scratch) -> Vec<Argument> {
+    let path = scratch.path().join(OBJECT_NAME);
+    let mut options = vec![
+        Argument::for_linker(format!("--lto-obj-path={}", path.display())),
+        Argument::for_linker("--thinlto-cache-dir="),
+    ];
+    // The folder of the `.dwo` files is named after the output, which is a temporary one here.
+    if command.has_word("-gsplit-dwarf")
+        && command.has_word("-flto")
+        && !command.has_word("-dumpdir")
+    {
+        let prefix = format!("{}-", command.output().display());
+        options.push(Argument::for_driver("-dumpdir", prefix));
+    }
+    options
+}
+
+pub fn has_compiled(scratch: &Scratch) -> bool {
+    scratch.path().join(OBJECT_NAME).exists()
+}
+
+pub fn native_command(
+    command: &LinkCommand,
+    inputs: &Inputs,
+    scratch: &Scratch,
+) -> Result<LinkCommand, InputError> {
+    let compiled = compiled_objects(scratch)?;
+    let loaded = Loaded::read(command, inputs)?;
+    let prevailing = prevail::make_prevail(&compiled, &loaded.objects)?;
+
+    let mut arguments = Vec::new();
+    let claims = scratch.path().join("claims.o");
+    files::write(&claims, &prevailing.claims)?;
+    arguments.push(Argument::input(&claims));
+    for (number, run) in loaded.runs.iter().enumerate() {
+        match run {
+            Run::Object(path) => arguments.push(Argument::input(path)),
+            Run::Members(original, members) => {
+                let path = scratch.place_for(&format!("members{number}"), original)?;
+                let mut file = BufWriter::new(File::create(&path).map_err(unwritable(&path))?);
+                archive::write(members, &[], &mut file).map_err(unwritable(&path))?;
+                arguments.push(Argument::for_linker("--whole-archive"));
+                arguments.push(Argument::input(&path));
+                arguments.push(Argument::for_linker("--no-whole-archive"));
+            }
+        }
+    }
+    for (number, bytes) in prevailing.compiled.iter().enumerate() {
+        let path = scratch.path().join(format!("{OBJECT_NAME}{number}.o"));
+        files::write(&path, bytes)?;
+        arguments.push(Argument::input(&path));
+    }
+    for (index, argument) in command.arguments.iter().enumerate() {
+        if !loaded.arguments.contains(&index) {
+            arguments.push(argument.clone());
+        }
+    }
+    Ok(LinkCommand {
+        driver: command.driver.clone(),
+        arguments,
+    })
+}
+
+fn compiled_objects(scratch: &Scratch) -> Result<Vec<Object>, InputError> {
+    let mut objects = Vec::new();
+    let mut path = scratch.path().join(OBJECT_NAME);
+    for number in 1.. {
+        if !path.exists() {
+            break;
+        }
+        let bytes = Bytes::map(&path).map_err(unreadable(&path))?;
+        if !bytes.is_empty() {
+            objects.push(Object::parse(bytes).map_err(|error| error.in_file("LTO's output"))?);
+        }
+        path.set_file_name(format!("{OBJECT_NAME}{number}"));
+    }
+    Ok(objects)
+}
+
+/// What the link with bitcode loaded.
+#[derive(Default)]
+struct Loaded {
+    runs: Vec<Run>,
+    objects: Vec<Object>,
+    /// The indexes of the arguments that `runs` and LTO's objects stand in for.
+    arguments: Set<usize>,
+}
+
+impl Loaded {
+    fn read(command: &LinkCommand, inputs: &Inputs) -> Result<Self, InputError> {
+        let takes_fat_objects = command.has_word("-ffat-lto-objects");
+        let mut loaded = Self::default();
+        for name in &inputs.loaded {
+            // A wrapper may print lines of its own.
+            let Ok(source) = inputs.open(name) else {
+                continue;
+            };
+            let arguments = inputs.arguments_naming(&source.path);
+            let kinds = source.candidates.iter();
+            let kinds: Vec<Kind> = kinds.map(|it| kind(&it.bytes, takes_fat_objects)).collect();
+            if kinds.iter().all(|&kind| kind == Kind::Bitcode) {
+                check_replaceable(command, &source, &arguments, name)?;
+            } else if kinds == [Kind::Native] {
+                // The driver adds its own files again: start files, and runtimes ahead of the user's inputs.
+                let is_drivers = source.archive.is_none() || loaded.arguments.is_empty();
+                if arguments.is_empty() && is_drivers {
+                    continue;
+                }
+                loaded.add(source);
+            } else if kinds.len() > 1 {
+                return Err(unsupported(
+                    format!("it mixes bitcode with {name}, and several members have that name"),
+                    "give the archive's members different names",
+                ));
+            } else {
+                continue;
+            }
+            loaded.arguments.extend(arguments);
+        }
+        Ok(loaded)
+    }
+
+    fn add(&mut self, source: Source) {
+        let candidate = &source.candidates[0];
+        // An object without symbols is listed, but has nothing to compete with.
+        self.objects.extend(Object::parse(candidate.bytes.clone()));
+        let Some(archive) = source.archive else {
+            self.runs.push(Run::Object(source.path));
+            return;
+        };
+        let member = archive.members[candidate.member].clone();
+        match self.runs.last_mut() {
+            Some(Run::Members(path, members)) if *path == source.path => members.push(member),
+            _ => self.runs.push(Run::Members(source.path, vec![member])),
+        }
+    }
+}
+
+fn check_replaceable(
+    command: &LinkCommand,
+    source: &Source,
+    arguments: &[usize],
+    name: &str,
+) -> Result<(), InputError> {
+    if source.archive.is_none() && arguments.is_empty() {
+        return Err(unsupported(
+            format!("it loads the bitcode in {name} without naming it"),
+            "name the file in the command, not in a linker script",
+        ));
+    }
+    if source.archive.is_some() && command.has(Role::ExcludeLibraries) {
+        return Err(unsupported(
+            format!("--exclude-libs cannot follow the bitcode in {name} into LTO's objects"),
+            "hide the symbols with a version script or -fvisibility=hidden",
+        ));
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Bitcode,
+    Native,
+    SharedLibrary,
+}
+
+fn kind(bytes: &[u8], takes_fat_objects: bool) -> Kind {
+    match object::File::parse(bytes) {
+        Err(_) => Kind::Bitcode,
+        Ok(file) if file.kind() != ObjectKind::Relocatable => Kind::SharedLibrary,
+        Ok(file) if takes_fat_objects && file.section_by_name(".llvm.lto").is_some() => {
+            Kind::Bitcode
+        }
+        Ok(_) => Kind::Native,
+    }
+}

@@ -1,0 +1,136 @@
+//! Reads a linker's map, for where each input section of code went and where our labels are.
+//!
+//! ```text
+//! lld      VMA   LMA  Size Align Out     In      Symbol
+//!         1960  1960   2c1    16 .text
+//!         1a80  1a80    1c    16         libz.a(a.o):(.text.f)
+//!         1a80  1a80    1c     1                 f
+//!
+//! GNU ld  .text           0x1960      0x2c1
+//!          .text.f        0x1a80       0x1c libz.a(a.o)      a long name gets a line to itself
+//!                         0x1a80                f
+//! ```
+
+use crate::hash::Map;
+use crate::native::rewrite::tasks::LABEL_PREFIX;
+
+/// How far lld indents the In column. The Symbol column is twice as far.
+const LLD_INDENT: &str = "        ";
+
+#[derive(Debug, Default)]
+pub struct LinkMap<'a> {
+    /// Sorted by address, and none is empty.
+    pub sections: Vec<InputSection<'a>>,
+    pub labels: Map<&'a str, u64>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct InputSection<'a> {
+    pub address: u64,
+    pub size: u64,
+    /// A path, or `archive(member)`.
+    pub file: &'a str,
+    pub name: &'a str,
+}
+
+impl<'a> LinkMap<'a> {
+    /// Reads the output sections for whose names `is_code` holds. Lines of other forms are skipped.
+    pub fn parse(text: &'a str, is_code: impl Fn(&str) -> bool) -> Self {
+        let mut map = Self::default();
+        let heading = text.lines().next().unwrap_or_default().split_whitespace();
+        if heading.take(2).eq(["VMA", "LMA"]) {
+            map.read_lld(text, is_code);
+        } else {
+            map.read_gnu(text, is_code);
+        }
+        map.sections.retain(|section| section.size > 0);
+        map.sections.sort_by_key(|section| section.address);
+        map
+    }
+
+    fn read_lld(&mut self, text: &'a str, is_code: impl Fn(&str) -> bool) {
+        let mut in_code = false;
+        for line in text.lines() {
+            let (address, rest) = first_word(line);
+            let (_load_address, rest) = first_word(rest);
+            let (size, rest) = first_word(rest);
+            let (_alignment, rest) = first_word(rest);
+            let Some(input) = rest.strip_prefix(LLD_INDENT) else {
+                in_code = is_code(rest);
+                continue;
+            };
+            let (true, Some(address), Some(size)) = (in_code, hex(address), hex(size)) else {
+                continue;
+            };
+            if let Some(symbol) = input.strip_prefix(LLD_INDENT) {
+                self.add_symbol(symbol, address);
+            } else if let Some((file, name)) = input.rsplit_once(":(") {
+                self.sections.push(InputSection {
+                    address,
+                    size,
+                    file,
+                    name: name.strip_suffix(')').unwrap_or(name),
+                });
+            }
+        }
+    }
+
+    /// Relies on no heading, since GNU ld translates them.
+    fn read_gnu(&mut self, text: &'a str, is_code: impl Fn(&str) -> bool) {
+        let mut in_code = false;
+        let mut name = None;
+        for line in text.lines().filter(|line| !line.is_empty()) {
+            let Some(mut rest) = line.strip_prefix(' ') else {
+                in_code = is_code(first_word(line).0);
+                name = None;
+                continue;
+            };
+            if !in_code {
+                continue;
+            }
+            if !rest.starts_with(' ') {
+                let (word, after) = first_word(rest);
+                // A star starts a pattern of the script, or `*fill*`.
+                name = (!word.starts_with('*')).then_some(word);
+                rest = after;
+            }
+            let (address, rest) = first_word(rest);
+            let (size, file) = first_word(rest);
+            let Some(address) = address.strip_prefix("0x").and_then(hex) else {
+                continue;
+            };
+            match (name.take(), size.strip_prefix("0x").and_then(hex)) {
+                (Some(name), Some(size)) => self.sections.push(InputSection {
+                    address,
+                    size,
+                    file,
+                    name,
+                }),
+                _ => self.add_symbol(rest.trim_start(), address),
+            }
+        }
+    }
+
+    fn add_symbol(&mut self, name: &'a str, address: u64) {
+        if name.starts_with(LABEL_PREFIX) {
+            self.labels.insert(name, address);
+        }
+    }
+}
+
+/// Also returns what follows the space after that word.
+fn first_word(text: &str) -> (&str, &str) {
+    let text = text.trim_ascii_start();
+    text.split_once(' ').unwrap_or((text, ""))
+}
+
+fn hex(digits: &str) -> Option<u64> {
+    u64::from_str_radix(digits, 16).ok()
+}
+
+/// The names of a linked file's sections of code.
+pub fn code_sections<'a>(file: &object::File<'a>) -> Vec<&'a str> {
+    use object::{Object, ObjectSection, SectionKind};
+    let code = file.sections().filter(|it| it.kind() == SectionKind::Text);
+    code.filter_map(|section| section.name().ok()).collect()
+}

@@ -1,0 +1,111 @@
+//! Finds a function's jump tables, which a clone needs copies of.
+//!
+//! A jump table has no symbol, and GCC puts those of many functions in one section. So a table is
+//! known by its relocations: the function points at its start, and each entry points back.
+//!
+//! ```text
+//! .text.f                                .rodata
+//!   lea  .rodata+8(%rip), %rcx ───┐        0  a constant
+//!   ...                           └──►     8  .text.f + 0x20  ┐ one table
+//!   jmp  *%rax                            12  .text.f + 0x31  ┘
+//!                                         16  .text.g + 0x10    another function's
+//! ```
+//!
+//! Tables of one function that touch are taken as one. What fails any test here is not a jump table,
+//! and then counts as a reference to a label, which keeps the function from being cloned.
+
+use std::ops::Range;
+
+use object::elf;
+
+use super::code::Code;
+use super::elf::{Relocation, SectionId};
+use super::index::{self, IndexedObject};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct JumpTable {
+    pub section: SectionId,
+    pub range: Range<u64>,
+}
+
+impl JumpTable {
+    pub fn holds(&self, section: SectionId, offset: u64) -> bool {
+        self.section == section && self.range.contains(&offset)
+    }
+}
+
+/// `function` is a section that holds one function.
+pub fn find(indexed: &IndexedObject, function: SectionId, code: &Code) -> Vec<JumpTable> {
+    let object = &indexed.object;
+    let mut starts = Vec::new();
+    for relocation in &object.sections[function].relocations {
+        if let Some((id, offset)) = index::destination(object, function, relocation) {
+            let section = &object.sections[id];
+            let is_constant = !section.is_code() && !section.has(elf::SHF_WRITE);
+            if is_constant && !section.relocations.is_empty() && offset >= 0 {
+                starts.push((id, offset as u64));
+            }
+        }
+    }
+    starts.sort_unstable();
+
+    let mut tables: Vec<JumpTable> = Vec::new();
+    for (section, start) in starts {
+        if !tables.last().is_some_and(|it| it.holds(section, start)) {
+            tables.extend(table_at(indexed, function, code, section, start));
+        }
+    }
+    tables
+}
+
+fn table_at(
+    indexed: &IndexedObject,
+    function: SectionId,
+    code: &Code,
+    section: SectionId,
+    start: u64,
+) -> Option<JumpTable> {
+    let object = &indexed.object;
+    let home_of = |entry: &Relocation| object.symbols[entry.symbol].section();
+    let entries = object.sections[section].relocations_in(start..u64::MAX);
+    let kind = entries.first()?.kind;
+    let entry_size = match kind {
+        elf::R_X86_64_PC32 => 4,
+        elf::R_X86_64_64 | elf::R_X86_64_PC64 => 8,
+        _ => return None,
+    };
+
+    let mut end = start;
+    for entry in entries {
+        if entry.offset != end || entry.kind != kind {
+            break;
+        }
+        if home_of(entry) != Some(function) {
+            // Unless something else starts here, the table goes on into another section.
+            let is_start = !indexed.references_into(section, end..end + 1).is_empty()
+                || indexed.has_symbol_in(section, end..end + 1);
+            if !is_start {
+                return None;
+            }
+            break;
+        }
+        end += entry_size;
+    }
+    let is_whole = start < end && end <= object.data(section).len() as u64;
+    if !is_whole || indexed.has_symbol_in(section, start..end) {
+        return None;
+    }
+
+    for reference in indexed.references_into(section, start..end) {
+        // A computed goto's table holds whole addresses too, but the program can keep what it loads.
+        let field = reference.relocation.offset;
+        let may_escape = kind == elf::R_X86_64_64 && !code.table_operands.contains(&field);
+        if reference.from != function || may_escape {
+            return None;
+        }
+    }
+    Some(JumpTable {
+        section,
+        range: start..end,
+    })
+}

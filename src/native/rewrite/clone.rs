@@ -1,0 +1,153 @@
+//! Copies a function, with its jump tables, its exception table and its FDE.
+//!
+//! The copies point at each other where the originals do. Everything else is shared, and that
+//! includes the function's own address:
+//!
+//! ```text
+//!  FDE ───► f ◄──► jump table             FDE' ───► f.memprof.1 ◄──► jump table'
+//!   └► LSDA │                              └► LSDA'  │
+//!           └────────► data, callees, and `&f` ◄─────┘
+//! ```
+//!
+//! A copy is in no COMDAT group: the linker took the function from this object, and will again.
+
+use std::ops::Range;
+
+use object::elf;
+
+use super::editor::{Attributes, Editor};
+use super::tasks::Label;
+use super::unwind::Unwind;
+use crate::native::objects::elf::{Object, Relocation, SectionId, SymbolId, relocations_in};
+use crate::native::objects::function::Parts;
+use crate::native::objects::index::{self, IndexedObject};
+use crate::plan::Version;
+
+/// Groups, link order and the like belong to the original.
+const INHERITED_FLAGS: u64 =
+    elf::SHF_ALLOC.0 | elf::SHF_WRITE.0 | elf::SHF_EXECINSTR.0 | SHF_X86_64_LARGE;
+const SHF_X86_64_LARGE: u64 = 0x1000_0000;
+
+/// A range of a section, and the new section that holds the same bytes.
+struct Piece {
+    original: SectionId,
+    range: Range<u64>,
+    copy: SectionId,
+    label: SymbolId,
+}
+
+/// The function that is copied. It fills its section.
+pub struct Original<'a> {
+    pub indexed: &'a IndexedObject,
+    pub section: SectionId,
+    pub parts: &'a Parts,
+}
+
+impl Original<'_> {
+    /// Returns the clone's section.
+    pub fn add_clone(
+        &self,
+        editor: &mut Editor,
+        unwind: &mut Unwind,
+        version: Version,
+        label: Label,
+    ) -> SectionId {
+        let object = &self.indexed.object;
+        let whole = |section| 0..object.data(section).len() as u64;
+        let mut copy = |original: SectionId, range: Range<u64>, label: String| {
+            let suffix = format!(".memprof.{version}");
+            let name = [object.section_name(original), suffix.as_bytes()].concat();
+            let data = editor.data(original)[range.start as usize..range.end as usize].to_vec();
+            let copy = editor.add_section(&name, attributes_like(object, original), data);
+            Piece {
+                original,
+                range,
+                copy,
+                label: editor.define_label(label.as_bytes(), copy, 0),
+            }
+        };
+
+        let code = copy(self.section, whole(self.section), label.to_string());
+        let mut jump_tables = Vec::new();
+        for (number, table) in self.parts.jump_tables.iter().enumerate() {
+            let label = format!("{label}.switch{number}");
+            jump_tables.push(copy(table.section, table.range.clone(), label));
+        }
+        // The sections that tables and the FDE point into.
+        let mut described = vec![code];
+        for (number, &table) in self.parts.exception_tables.iter().enumerate() {
+            described.push(copy(table, whole(table), format!("{label}.lsda{number}")));
+        }
+
+        let code = &described[0];
+        *editor.relocations_mut(code.copy) = code_relocations(editor, object, code, &jump_tables);
+        for table in jump_tables.iter().chain(&described[1..]) {
+            *editor.relocations_mut(table.copy) =
+                table_relocations(object, table.original, &table.range, &described);
+        }
+        for fde in &self.indexed.contents[self.section].fdes {
+            let relocations = table_relocations(object, fde.section, &fde.range, &described);
+            unwind.copy_fde(editor, fde, relocations);
+        }
+        code.copy
+    }
+}
+
+pub fn attributes_like(object: &Object, original: SectionId) -> Attributes {
+    let section = &object.sections[original];
+    Attributes {
+        kind: elf::SHT_PROGBITS,
+        flags: elf::SectionFlags(section.flags().0 & INHERITED_FLAGS),
+        alignment: section.alignment(),
+    }
+}
+
+/// The function's relocations as they are now, with those for its jump tables moved to the copies.
+fn code_relocations(
+    editor: &Editor,
+    object: &Object,
+    code: &Piece,
+    jump_tables: &[Piece],
+) -> Vec<Relocation> {
+    let mut relocations = editor.relocations(code.original).to_vec();
+    for relocation in &mut relocations {
+        let is_old_symbol = (relocation.symbol.0 as usize) < object.symbols.len();
+        if is_old_symbol
+            && let Some((section, offset)) = index::destination(object, code.original, relocation)
+            && let Some(table) = (jump_tables.iter())
+                .find(|it| it.original == section && it.range.contains(&(offset as u64)))
+        {
+            table.attract(object, relocation);
+        }
+    }
+    relocations
+}
+
+/// The relocations of a table, counted from its start, with those into `pieces` moved to the copies.
+fn table_relocations(
+    object: &Object,
+    section: SectionId,
+    range: &Range<u64>,
+    pieces: &[Piece],
+) -> Vec<Relocation> {
+    let all = &object.sections[section].relocations;
+    let mut relocations = relocations_in(all, range.clone()).to_vec();
+    for relocation in &mut relocations {
+        relocation.offset -= range.start;
+        let home = object.symbols[relocation.symbol].section();
+        if let Some(piece) = pieces.iter().find(|it| Some(it.original) == home) {
+            piece.attract(object, relocation);
+        }
+    }
+    relocations
+}
+
+impl Piece {
+    /// Makes a relocation that points into the original point to the same place in the copy.
+    fn attract(&self, object: &Object, relocation: &mut Relocation) {
+        let symbol = &object.symbols[relocation.symbol];
+        let shift = symbol.value.wrapping_sub(self.range.start);
+        relocation.addend = relocation.addend.wrapping_add_unsigned(shift);
+        relocation.symbol = self.label;
+    }
+}

@@ -1,0 +1,10 @@
+//! Writes a plan into copies of objects.
+
+pub mod bypass;
+mod clone;
+mod editor;
+pub mod object;
+pub mod prevail;
+mod stubs;
+pub mod tasks;
+mod unwind;

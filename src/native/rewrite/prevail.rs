@@ -1,0 +1,110 @@
+//! Lets the objects that LTO made come last in a link, and still provide the definitions that they did.
+//!
+//! lld chooses among weak definitions and COMDAT groups in the order of its inputs, bitcode included,
+//! but lays the compiled bitcode out last. A link of the native objects has only one order for both.
+//! LTO drops what lost, so whatever its objects still define must win:
+//!
+//! ```text
+//! with bitcode:   a.bc {f}   b.o {f}                        a's f wins; b is laid out first
+//! without:        claims {f} b.o {f}   a.lto.o f            b's group is dropped for the empty claim
+//! ```
+
+use std::collections::BTreeSet;
+
+use object::write::{self, SymbolSection};
+use object::{Architecture, BinaryFormat, ComdatKind, Endianness, SectionKind, elf};
+
+use super::editor::Editor;
+use crate::error::InputError;
+use crate::hash::Set;
+use crate::native::objects::elf::{Object, damaged};
+
+pub struct Prevailing {
+    /// An object that goes before all others.
+    pub claims: Vec<u8>,
+    pub compiled: Vec<Vec<u8>>,
+}
+
+/// `compiled` are LTO's objects, and `native` the link's other ones.
+pub fn make_prevail(compiled: &[Object], native: &[Object]) -> Result<Prevailing, InputError> {
+    let groups = native.iter().flat_map(Object::comdat_groups);
+    let native_groups: Set<&[u8]> = groups.map(|(_, signature)| signature).collect();
+    let mut contested = weak_definitions(native);
+
+    let mut claimed = BTreeSet::new();
+    let mut edited = Vec::new();
+    for object in compiled {
+        let mut editor = Editor::new(object);
+        for (group, signature) in object.comdat_groups() {
+            // Without its flag the group is always kept, as lld keeps every group that LTO emits.
+            editor.data_mut(group)[..size_of::<u32>()].fill(0);
+            if native_groups.contains(signature) {
+                claimed.insert(signature);
+            }
+        }
+        for (id, symbol) in object.symbols.iter() {
+            let is_weak = symbol.section().is_some() && symbol.info.st_bind() == elf::STB_WEAK;
+            if is_weak && contested.remove(object.symbol_name(id)) {
+                editor.symbols[id].info = elf::SymbolInfo::new(elf::STB_GLOBAL, symbol.kind());
+            }
+        }
+        edited.push(editor.finish());
+    }
+    Ok(Prevailing {
+        claims: write_claims(&claimed).map_err(damaged)?,
+        compiled: edited,
+    })
+}
+
+/// The names that are defined outside groups, and only weakly.
+fn weak_definitions(objects: &[Object]) -> Set<&[u8]> {
+    let mut weak = Set::default();
+    let mut strong = Set::default();
+    for object in objects {
+        for (id, symbol) in object.symbols.iter() {
+            let Some(section) = symbol.section() else {
+                continue;
+            };
+            let is_grouped = object.sections[section].has(elf::SHF_GROUP);
+            match symbol.info.st_bind() {
+                elf::STB_WEAK if !is_grouped => weak.insert(object.symbol_name(id)),
+                elf::STB_GLOBAL => strong.insert(object.symbol_name(id)),
+                _ => continue,
+            };
+        }
+    }
+    weak.retain(|name| !strong.contains(name));
+    weak
+}
+
+fn write_claims(signatures: &BTreeSet<&[u8]>) -> write::Result<Vec<u8>> {
+    let mut file = write::Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
+    // The output keeps its protections only if every object allows them.
+    file.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
+    let features = elf::GNU_PROPERTY_X86_FEATURE_1_IBT | elf::GNU_PROPERTY_X86_FEATURE_1_SHSTK;
+    file.add_elf_gnu_property_u32(elf::GNU_PROPERTY_X86_FEATURE_1_AND, features);
+
+    for signature in signatures {
+        let section = file.add_section(Vec::new(), b".claim".to_vec(), SectionKind::Other);
+        file.section_mut(section).flags = object::SectionFlags::Elf {
+            sh_type: elf::SHT_PROGBITS,
+            sh_flags: elf::SHF_EXCLUDE | elf::SHF_GROUP,
+        };
+        let symbol = file.add_symbol(write::Symbol {
+            name: signature.to_vec(),
+            value: 0,
+            size: 0,
+            kind: object::SymbolKind::Label,
+            scope: object::SymbolScope::Compilation,
+            weak: false,
+            section: SymbolSection::Section(section),
+            flags: object::SymbolFlags::None,
+        });
+        file.add_comdat(write::Comdat {
+            kind: ComdatKind::Any,
+            symbol,
+            sections: vec![section],
+        });
+    }
+    file.write()
+}
