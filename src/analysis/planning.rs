@@ -63,7 +63,8 @@ pub fn plan(program: &Program, options: &Options, extras: Extras, progress: &Pro
     };
     let run_partition = || {
         let _stage = progress.stage("partition", 61).entered();
-        let planned = partition::plan(program, &chains, options.partition())(options.max_clones);
+        let planner = partition::Planner::new(program, &chains, options.partition());
+        let planned = planner.plan(options.max_clones);
         judge(program, &checker, planned)
     };
     let (classic, partition) = rayon::join(

@@ -1,174 +1,241 @@
-//! Sets of answers, cold or notcold, to numbered questions.
+//! Decides whether a caller can share an existing clone (LLVM: `allocTypesMatchClone`).
 //!
-//! A question is one way down from a function or call to an allocation.
+//! The paths from a site or function down to its allocations are numbered, and each is a question:
+//! is that allocation cold? A caller has a [`Need`], which answers some questions. A clone has
+//! [`Answers`]: all that its callers so far have needed. A caller can share a clone that contradicts
+//! none of its answers, and the clone then learns those that it lacked.
+//!
+//! ```text
+//! question     0        1        2
+//! need         cold     -        notcold
+//! clone 0      notcold  -        notcold    contradicts the need
+//! clone 1      -        cold     -          must learn two answers
+//! clone 2      cold     notcold  -          must learn one: the best fit
+//! ```
+//!
+//! An answer never changes once it is learnt, so a clone stays right for its earlier callers.
+//!
+//! LLVM compares the types on a node's callee edges, one call down. We compare whole paths, because
+//! two callers can agree on a callee edge and disagree beyond it.
 
 use smallvec::SmallVec;
 
-/// Up to 64 answers.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Word {
-    index: u32,
+const QUESTIONS_PER_WORD: u32 = u64::BITS;
+
+/// The answers to 64 questions. A question that has neither bit is unanswered.
+#[derive(Clone, Copy, Default)]
+struct Word {
     cold: u64,
     notcold: u64,
 }
 
-/// The answers that a caller needs: few of the questions.
-pub type Need = [Word];
-
-/// Adds to the need that starts at `start`. Questions must ascend; where one repeats, notcold wins.
-#[inline]
-pub fn require(words: &mut Vec<Word>, start: usize, question: u32, cold: bool) {
-    let index = question / 64;
-    if words[start..].last().is_none_or(|word| word.index != index) {
-        words.push(Word {
-            index,
-            ..Word::default()
-        });
-    }
-    words
-        .last_mut()
-        .expect("just pushed")
-        .require(question, cold);
-}
-
 impl Word {
-    #[inline]
-    fn require(&mut self, question: u32, cold: bool) {
-        let bit = 1 << (question % 64);
-        self.notcold |= if cold { 0 } else { bit };
-        self.cold = (self.cold | bit) & !self.notcold;
+    fn answered(self) -> u64 {
+        self.cold | self.notcold
+    }
+
+    fn contradictions(self, other: Self) -> u64 {
+        (self.cold & other.notcold) | (self.notcold & other.cold)
     }
 }
 
-/// Makes needs from answers that come in any order.
+fn word_index(question: u32) -> usize {
+    (question / QUESTIONS_PER_WORD) as usize
+}
+
+fn bit(question: u32) -> u64 {
+    1 << (question % QUESTIONS_PER_WORD)
+}
+
+/// The answers that one caller requires. They are few, so the set is sparse.
 #[derive(Default)]
-pub struct Gatherer {
-    words: Vec<Word>,
-    /// Where each index was last put in `words`, by this need or an earlier one.
-    places: Vec<usize>,
+pub struct Need {
+    /// The words that have answers, sorted by their index.
+    words: SmallVec<[(usize, Word); 2]>,
 }
 
-impl Gatherer {
-    /// Where a question repeats, notcold wins.
-    pub fn gather(&mut self, answers: impl Iterator<Item = (u32, bool)>) -> &Need {
-        self.words.clear();
-        for (question, cold) in answers {
-            let index = question / 64;
-            if self.places.len() <= index as usize {
-                self.places.resize(index as usize + 1, 0);
-            }
-            let place = &mut self.places[index as usize];
-            if self
-                .words
-                .get(*place)
-                .is_none_or(|word| word.index != index)
-            {
-                *place = self.words.len();
-                self.words.push(Word {
-                    index,
-                    ..Word::default()
-                });
-            }
-            self.words[*place].require(question, cold);
+impl Need {
+    /// If a question is required both ways, notcold wins, since that is the safe hint.
+    #[inline]
+    pub fn require(&mut self, question: u32, cold: bool) {
+        let word = self.word_mut(word_index(question));
+        if cold {
+            word.cold |= bit(question);
+        } else {
+            word.notcold |= bit(question);
         }
-        &self.words
+        word.cold &= !word.notcold;
+    }
+
+    #[inline]
+    fn word_mut(&mut self, index: usize) -> &mut Word {
+        let found = self.words.binary_search_by_key(&index, |word| word.0);
+        let place = found.unwrap_or_else(|place| {
+            self.words.insert(place, (index, Word::default()));
+            place
+        });
+        &mut self.words[place].1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// How many questions it answers.
+    pub fn len(&self) -> u32 {
+        let words = self.words.iter();
+        words.map(|(_, word)| word.answered().count_ones()).sum()
     }
 }
 
-pub fn size(need: &Need) -> u32 {
-    need.iter()
-        .map(|word| (word.cold | word.notcold).count_ones())
-        .sum()
+/// From questions, each with whether it must be cold.
+impl FromIterator<(u32, bool)> for Need {
+    fn from_iter<I: IntoIterator<Item = (u32, bool)>>(answers: I) -> Self {
+        let mut need = Self::default();
+        for (question, cold) in answers {
+            need.require(question, cold);
+        }
+        need
+    }
 }
 
-/// The answers that a version or a node has promised. Other questions are free.
+/// The answers that a node or a function version gives.
 #[derive(Clone, Default)]
 pub struct Answers {
-    /// Cold bits and notcold bits.
-    words: SmallVec<[(u64, u64); 1]>,
+    words: SmallVec<[Word; 1]>,
 }
 
 impl Answers {
-    pub fn free(questions: u32) -> Self {
-        Self {
-            words: SmallVec::from_elem((0, 0), questions.div_ceil(64) as usize),
-        }
+    pub fn unanswered(questions: u32) -> Self {
+        Self::filled(Word::default(), questions)
     }
 
     pub fn all_notcold(questions: u32) -> Self {
+        let notcold = u64::MAX;
+        Self::filled(Word { cold: 0, notcold }, questions)
+    }
+
+    fn filled(word: Word, questions: u32) -> Self {
+        let length = questions.div_ceil(QUESTIONS_PER_WORD) as usize;
         Self {
-            words: SmallVec::from_elem((0, u64::MAX), questions.div_ceil(64) as usize),
+            words: SmallVec::from_elem(word, length),
         }
     }
 
+    /// Whether the answer is cold, if there is one.
     #[inline]
     pub fn get(&self, question: u32) -> Option<bool> {
-        let ((cold, notcold), bit) = (self.words[question as usize / 64], 1 << (question % 64));
-        ((cold | notcold) & bit != 0).then_some(cold & bit != 0)
+        let word = self.words[word_index(question)];
+        let is_answered = word.answered() & bit(question) != 0;
+        is_answered.then_some(word.cold & bit(question) != 0)
     }
 
+    /// For setting up an original, before any caller relies on it.
     pub fn set_cold(&mut self, question: u32) {
-        let ((cold, notcold), bit) = (
-            &mut self.words[question as usize / 64],
-            1 << (question % 64),
-        );
-        (*cold, *notcold) = (*cold | bit, *notcold & !bit);
+        let word = &mut self.words[word_index(question)];
+        word.cold |= bit(question);
+        word.notcold &= !bit(question);
     }
 
     /// How many answers this must learn to meet the need, or `None` if it contradicts one.
     #[inline]
     pub fn to_learn(&self, need: &Need) -> Option<u32> {
         let mut count = 0;
-        for word in need {
-            let (cold, notcold) = self.words[word.index as usize];
-            if word.cold & notcold | word.notcold & cold != 0 {
+        for &(index, needed) in &need.words {
+            let given = self.words[index];
+            if needed.contradictions(given) != 0 {
                 return None;
             }
-            count += (word.cold & !cold | word.notcold & !notcold).count_ones();
+            count += (needed.answered() & !given.answered()).count_ones();
         }
         Some(count)
     }
 
-    /// How many of the need's cold answers this contradicts, or `None` if it contradicts a notcold one.
-    pub fn cold_refused(&self, need: &Need) -> Option<u32> {
-        need.iter().try_fold(0, |count, word| {
-            let (cold, notcold) = self.words[word.index as usize];
-            (word.notcold & cold == 0).then(|| count + (word.cold & notcold).count_ones())
-        })
-    }
-
-    pub fn clashes(&self, need: &Need) -> u32 {
-        let clashes = |word: &Word| {
-            let (cold, notcold) = self.words[word.index as usize];
-            (word.cold & notcold | word.notcold & cold).count_ones()
-        };
-        need.iter().map(clashes).sum()
-    }
-
-    /// Takes the need's answers to the questions that are still free, and says whether there were any.
-    pub fn learn(&mut self, need: &Need) -> bool {
-        let mut learnt = 0;
-        for word in need {
-            let (cold, notcold) = &mut self.words[word.index as usize];
-            let free = !(*cold | *notcold);
-            learnt |= (word.cold | word.notcold) & free;
-            (*cold, *notcold) = (*cold | word.cold & free, *notcold | word.notcold & free);
+    /// How many cold answers of the need would be lost here, or `None` if a notcold one would.
+    pub fn cold_answers_lost(&self, need: &Need) -> Option<u32> {
+        let mut count = 0;
+        for &(index, needed) in &need.words {
+            let given = self.words[index];
+            if needed.notcold & given.cold != 0 {
+                return None;
+            }
+            count += (needed.cold & given.notcold).count_ones();
         }
-        learnt != 0
+        Some(count)
+    }
+
+    pub fn contradictions(&self, need: &Need) -> u32 {
+        let mut count = 0;
+        for &(index, needed) in &need.words {
+            count += needed.contradictions(self.words[index]).count_ones();
+        }
+        count
+    }
+
+    /// Takes the need's answers to the unanswered questions, and says whether there were any.
+    pub fn learn(&mut self, need: &Need) -> bool {
+        let mut has_learnt = false;
+        for &(index, needed) in &need.words {
+            let given = &mut self.words[index];
+            let new = needed.answered() & !given.answered();
+            given.cold |= needed.cold & new;
+            given.notcold |= needed.notcold & new;
+            has_learnt |= new != 0;
+        }
+        has_learnt
     }
 }
 
-/// The first of the candidates that contradict nothing and must learn least.
-pub fn best_fit(candidates: &[Answers], need: &Need) -> Option<usize> {
-    let mut best: Option<(u32, usize)> = None;
-    for (index, answers) in candidates.iter().enumerate() {
+/// The first of the clones that contradict nothing and must learn least.
+pub fn best_fit(clones: &[Answers], need: &Need) -> Option<usize> {
+    let mut best = None;
+    let mut least = u32::MAX;
+    for (index, answers) in clones.iter().enumerate() {
         match answers.to_learn(need) {
             Some(0) => return Some(index),
-            Some(count) if best.is_none_or(|(least, _)| count < least) => {
-                best = Some((count, index))
+            Some(count) if count < least => {
+                best = Some(index);
+                least = count;
             }
             _ => {}
         }
     }
-    best.map(|(_, index)| index)
+    best
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clone_with(answers: [(u32, bool); 2]) -> Answers {
+        let mut clone = Answers::unanswered(3);
+        clone.learn(&Need::from_iter(answers));
+        clone
+    }
+
+    #[test]
+    fn a_caller_shares_the_clone_that_must_learn_least() {
+        let need = Need::from_iter([(0, true), (2, false)]);
+        let mut clones = [
+            clone_with([(0, false), (2, false)]),
+            clone_with([(1, true), (1, true)]),
+            clone_with([(0, true), (1, false)]),
+        ];
+        let to_learn = clones.each_ref().map(|clone| clone.to_learn(&need));
+        assert_eq!(to_learn, [None, Some(2), Some(1)]);
+        assert_eq!(best_fit(&clones, &need), Some(2));
+
+        assert!(clones[2].learn(&need));
+        let answers = [0, 1, 2].map(|question| clones[2].get(question));
+        assert_eq!(answers, [Some(true), Some(false), Some(false)]);
+    }
+
+    #[test]
+    fn notcold_wins_in_any_order() {
+        let need = Need::from_iter([(200, true), (3, false), (70, true), (200, false), (3, true)]);
+        let mut clone = Answers::unanswered(201);
+        clone.learn(&need);
+        let answers = [3, 70, 71, 200].map(|question| clone.get(question));
+        assert_eq!(answers, [Some(false), Some(true), None, Some(false)]);
+    }
 }

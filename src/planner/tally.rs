@@ -1,6 +1,21 @@
-//! The types and bytes of a group of chains, and the hint that the group should get.
+//! Decides whether a node of an allocation's call stack trie settles the hint, or leaves it to the
+//! callers (LLVM: the test for a single type in `CallStackTrie::buildMIBNodes`).
+//!
+//! A node whose chains have one type settles it. A node with both types normally does not. The
+//! exception is an open chain that ends at the node: it may run in any version of the function, so
+//! it would get every hint that is given to the callers.
+//!
+//! ```text
+//! chains at the node           of them, open and ending there    hint
+//! 60 cold                      none                              cold
+//! 60 cold, 40 notcold          none                              left to the callers
+//! 60 cold, 40 notcold          1 notcold                         notcold
+//! ```
+//!
+//! So no notcold chain is hinted cold, unless `min_cold_percent` is below 100. At 60, the last row
+//! is cold.
 
-/// Bytes of each type; `None` where there is no such chain.
+/// The bytes of each type in a group of chains; `None` where no chain has the type.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
     pub cold: Option<u64>,
@@ -8,7 +23,7 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// From each chain's coldness and bytes.
+    /// From whether each chain is cold, and its bytes.
     pub fn of(chains: impl Iterator<Item = (bool, u64)>) -> Self {
         let mut tally = Self::default();
         for (cold, bytes) in chains {
@@ -22,7 +37,11 @@ impl Tally {
         tally
     }
 
-    pub fn is_mixed(self) -> bool {
+    pub fn cold_bytes(self) -> u64 {
+        self.cold.unwrap_or(0)
+    }
+
+    fn is_mixed(self) -> bool {
         self.cold.is_some() && self.notcold.is_some()
     }
 
@@ -33,27 +52,42 @@ impl Tally {
 
     /// The hint for chains that nothing can tell apart.
     pub fn is_cold(self, min_cold_percent: f64) -> bool {
-        match (self.cold, self.notcold) {
-            (Some(cold), Some(notcold)) => {
-                Self::weighs_bytes(min_cold_percent)
-                    && cold as f64 * 100.0 >= min_cold_percent * (cold as f64 + notcold as f64)
-            }
-            (cold, _) => cold.is_some(),
-        }
+        let (Some(cold), Some(notcold)) = (self.cold, self.notcold) else {
+            return self.cold.is_some();
+        };
+        let total = cold as f64 + notcold as f64;
+        Self::weighs_bytes(min_cold_percent) && cold as f64 * 100.0 >= min_cold_percent * total
     }
 
-    /// The hint for chains that share their calls so far, or `None` if the callers should decide.
+    /// Whether the chains at a trie node are hinted cold, or `None` if their callers decide.
     ///
-    /// `open` are those that end here in any version: whatever is hinted beyond them is hinted for them too.
-    pub fn verdict(self, open: Self, min_cold_percent: f64) -> Option<bool> {
+    /// `open` are the open chains among them that end at the node.
+    pub fn settled_hint(self, open: Self, min_cold_percent: f64) -> Option<bool> {
         if !self.is_mixed() || open.notcold.is_some() {
             return Some(self.is_cold(min_cold_percent));
         }
-        Self {
+        // The open cold chains are only hinted if every caller is, the notcold ones included.
+        let at_stake = Self {
             cold: open.cold,
-            ..self
-        }
-        .is_cold(min_cold_percent)
-        .then_some(true)
+            notcold: self.notcold,
+        };
+        at_stake.is_cold(min_cold_percent).then_some(true)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hint_is_settled_by_one_type_or_by_an_open_notcold_chain() {
+        let none = Tally::default();
+        let cold = Tally::of([(true, 60)].into_iter());
+        let mixed = Tally::of([(true, 60), (false, 39), (false, 1)].into_iter());
+        let open_notcold = Tally::of([(false, 1)].into_iter());
+        assert_eq!(cold.settled_hint(none, 100.0), Some(true));
+        assert_eq!(mixed.settled_hint(none, 100.0), None);
+        assert_eq!(mixed.settled_hint(open_notcold, 100.0), Some(false));
+        assert_eq!(mixed.settled_hint(open_notcold, 60.0), Some(true));
     }
 }

@@ -186,13 +186,13 @@ impl HeapViews {
             &self.analysis.program,
             self.analysis.options.tail_call_depth,
         );
-        let plan = partition::plan(
+        let planner = partition::Planner::new(
             &self.analysis.program,
             &chains,
             self.analysis.options.partition(),
         );
         let mut budgets = budgets.unwrap_or_else(|| {
-            let all = plan(None).plan.function_clones();
+            let all = planner.plan(None).plan.function_clones();
             [0, 3, 10, 25, 50, 100]
                 .map(|percent| (all * percent).div_ceil(100) as u32)
                 .into()
@@ -204,7 +204,10 @@ impl HeapViews {
         );
         let spend = |max_clones| Budget {
             max_clones,
-            gain: checker.replay(&plan(Some(max_clones)).plan).score.into(),
+            gain: checker
+                .replay(&planner.plan(Some(max_clones)).plan)
+                .score
+                .into(),
         };
         budgets.into_par_iter().map(spend).collect()
     }
@@ -236,10 +239,9 @@ impl HeapViews {
             };
             let program = self.program_at(profile, thresholds);
             let chains = Chains::trace(&program, self.analysis.options.tail_call_depth);
-            let plan = partition::plan(&program, &chains, self.analysis.options.partition())(
-                self.analysis.options.max_clones,
-            )
-            .plan;
+            let planner =
+                partition::Planner::new(&program, &chains, self.analysis.options.partition());
+            let plan = planner.plan(self.analysis.options.max_clones).plan;
             let mut is_planned = Arena::<SampleId, bool>::filled(false, profile.samples.len());
             program
                 .contexts

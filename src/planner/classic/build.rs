@@ -1,149 +1,211 @@
-//! Makes one node for each allocation and call that a trimmed context takes.
+//! Makes the graph from the trimmed contexts (LLVM: `addAllocNode` and `addStackNodesForMIB`).
 //!
-//! Chains have already matched frames to calls. An inlined sequence is therefore one node, a context that
-//! several calls can run appears once for each, and recovered tail calls are nodes that edges share.
-//! There is a family for every hop and then for every allocation, until [`super::backedges`] orders them.
+//! Each site gets one node, which all contexts through it share. Its paths are numbered as well, so
+//! that later passes can tell where a context goes without following it. Here `f` has two:
+//!
+//! ```text
+//! main#1 ─┐        ┌─► g/0     path 0 of f: cold from main#1, notcold from main#2
+//!         ├─► f ───┤
+//! main#2 ─┘        └─► g/1     path 1 of f: notcold from main#1, cold from main#2
+//! ```
+//!
+//! Afterwards there are no clones, and at each site the paths to one allocation have consecutive
+//! numbers. In a cycle, paths that differ only in the recursive calls beyond their first edge share
+//! a number, so that trips round the cycle do not multiply them.
+//!
+//! LLVM makes a node for each frame, and then repairs the graph for inlining (`updateStackNodes`)
+//! and tail calls (`calleesMatch`). Chains have already matched frames to calls. So an inlined
+//! sequence is one node from the start, a recovered tail call is a node like any other, and a
+//! context that several calls can run appears once for each (LLVM: `duplicateContextIds`).
 
-use super::graph::{Above, Family, FamilyId, Graph, Step};
+use super::graph::{CallSite, Caller, EntryId, Graph, SiteId, StackEntry};
 use super::trim::Trimmed;
-use crate::arena::{Arena, Id, IdRange};
+use crate::arena::{Id, IdRange};
 use crate::hash::Map;
 use crate::planner::draft::Decision;
-use crate::program::{Chains, End, HopId};
+use crate::program::{AllocationId, CallGraph, Chains, End, HopId, VertexId};
 
-/// A step as the way down from its caller. Calls inside a cycle add nothing to `below`, so that the
-/// trips round it do not count.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Way {
-    callee: FamilyId,
-    below: u32,
-}
-
-/// What a step leaves for the one above it.
-#[derive(Clone, Copy)]
-struct Climbed {
-    step: Step,
-    way: Way,
-}
-
+/// There is a site for every hop and then for every allocation, until [`super::backedges`] orders them.
 pub fn build(chains: &Chains, trimmed: &[Trimmed]) -> Graph {
-    let calls = &chains.graph;
-    let mut graph = Graph::default();
-    // Merging adds steps. Room that it leaves unused is never touched, and so costs nothing.
-    graph.steps.rows_mut().reserve(
-        trimmed
-            .iter()
-            .map(|context| 1 + context.depth as usize)
-            .sum::<usize>()
-            * 3
-            / 2,
-    );
-    graph.paths.reserve(trimmed.len());
-    let mut way_counts =
-        Arena::<FamilyId, u32>::filled(0, calls.hops.len() + calls.allocating.len());
-    let (mut path, mut ways) = (Vec::new(), Map::<(FamilyId, Way), (u32, u32)>::default());
+    let mut builder = Builder {
+        chains,
+        graph: Graph::default(),
+        paths: Map::default(),
+        stack: Vec::new(),
+    };
+    builder.add_sites();
+    builder.reserve_entries(trimmed);
     for contexts in trimmed.chunk_by(|a, b| a.allocation == b.allocation) {
-        let root = FamilyId::new(calls.hops.len() + contexts[0].allocation.index());
-        way_counts[root] = 1;
-        let step = Step {
-            family: root,
-            copy: 0,
-            way: 0,
-            cold: false,
-            above: Above::Caller,
+        builder.add_allocation(contexts);
+    }
+    builder.graph
+}
+
+fn site_of_call(hop: HopId) -> SiteId {
+    SiteId(hop.0)
+}
+
+fn site_of_allocation(allocation: AllocationId, calls: &CallGraph) -> SiteId {
+    SiteId::new(calls.hops.len() + allocation.index())
+}
+
+/// What tells one allocation's paths apart: the first edge, and what lies beyond it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct PathKey {
+    site: SiteId,
+    callee: SiteId,
+    /// The `id` of the path from the nearest call below that is not recursive.
+    beyond: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Path {
+    /// Among the paths of its site.
+    number: u32,
+    /// Among the paths of its allocation, from 1.
+    id: u32,
+}
+
+/// A site of the context that is being added.
+#[derive(Clone, Copy)]
+struct Level {
+    site: SiteId,
+    path: u32,
+    /// The [`PathKey::beyond`] of its caller.
+    beyond: u32,
+}
+
+struct Builder<'a> {
+    chains: &'a Chains,
+    graph: Graph,
+    /// The paths to the current allocation.
+    paths: Map<PathKey, Path>,
+    /// The latest context, allocation first. Contexts are sorted, so the next shares much of it.
+    stack: Vec<Level>,
+}
+
+impl Builder<'_> {
+    fn add_sites(&mut self) {
+        let calls = &self.chains.graph;
+        let site = |decision, vertex: VertexId| CallSite {
+            decision,
+            vertex,
+            paths: 0,
+            nodes: 1,
+            in_cycle: calls.vertices[vertex].in_cycle,
         };
-        path.clear();
-        path.push(Climbed {
-            step,
-            way: Way {
-                callee: root,
-                below: 0,
-            },
+        let hops = (calls.hops.iter()).map(|(id, hop)| site(Decision::Target(id), hop.caller));
+        let allocations =
+            (calls.allocating.iter()).map(|(id, &vertex)| site(Decision::Hint(id), vertex));
+        self.graph.sites = hops.chain(allocations).collect();
+    }
+
+    /// Leaves half as much room again for the contexts that merging copies.
+    fn reserve_entries(&mut self, trimmed: &[Trimmed]) {
+        let lengths = trimmed.iter().map(|context| 1 + context.depth as usize);
+        let entries: usize = lengths.sum();
+        self.graph.entries.rows_mut().reserve(entries + entries / 2);
+    }
+
+    fn add_allocation(&mut self, contexts: &[Trimmed]) {
+        let site = site_of_allocation(contexts[0].allocation, &self.chains.graph);
+        self.graph.sites[site].paths = 1;
+        self.paths.clear();
+        self.stack.clear();
+        self.stack.push(Level {
+            site,
+            path: 0,
+            beyond: 0,
         });
-        let mut previous: &[HopId] = &[];
-        ways.clear();
-        let first = graph.steps.next_id();
+
+        let first_of_allocation = self.graph.entries.next_id();
         for context in contexts {
-            let start = graph.steps.next_id();
+            let first_of_context = self.graph.entries.next_id();
             if let Some(cold) = context.cold {
-                let hops = &chains.hops[context.chains.start][..context.depth as usize];
-                let shared = hops
-                    .iter()
-                    .zip(previous)
-                    .take_while(|(a, b)| a == b)
-                    .count();
-                previous = hops;
-                path.truncate(shared + 1);
-                for &hop in &hops[shared..] {
-                    let (family, down, fresh) = (
-                        FamilyId(hop.0),
-                        path[path.len() - 1].way,
-                        ways.len() as u32 + 1,
-                    );
-                    let count = &mut way_counts[family];
-                    let (way, own) = *ways
-                        .entry((family, down))
-                        .or_insert_with(|| (std::mem::replace(count, *count + 1), fresh));
-                    let below = if calls.recursive[hop] {
-                        down.below
-                    } else {
-                        own
-                    };
-                    path.push(Climbed {
-                        step: Step {
-                            family,
-                            way,
-                            ..step
-                        },
-                        way: Way {
-                            callee: family,
-                            below,
-                        },
-                    });
-                }
-                graph
-                    .steps
-                    .rows_mut()
-                    .extend(path.iter().map(|climbed| Step {
-                        cold,
-                        ..climbed.step
-                    }));
-                let top = graph.steps.next_id().callee();
-                graph.steps[top].above = if context.end == End::Open {
-                    Above::AnyVersion
-                } else {
-                    Above::Original
-                };
+                self.add_context(context, cold);
             }
-            graph.paths.push(IdRange {
-                start,
-                end: graph.steps.next_id(),
-            });
+            let entries = self.entries_since(first_of_context);
+            self.graph.of_context.push(entries);
         }
-        graph.of_allocation.push(IdRange {
-            start: first,
-            end: graph.steps.next_id(),
+        let entries = self.entries_since(first_of_allocation);
+        self.graph.of_allocation.push(entries);
+    }
+
+    fn entries_since(&self, start: EntryId) -> IdRange<EntryId> {
+        let end = self.graph.entries.next_id();
+        IdRange { start, end }
+    }
+
+    fn add_context(&mut self, context: &Trimmed, cold: bool) {
+        let hops = &self.chains.hops[context.chains.start][..context.depth as usize];
+        let shared = (hops.iter().zip(&self.stack[1..]))
+            .take_while(|&(&hop, level)| site_of_call(hop) == level.site)
+            .count();
+        self.stack.truncate(1 + shared);
+        for &hop in &hops[shared..] {
+            self.push_caller(hop);
+        }
+
+        let entries = self.stack.iter().map(|level| StackEntry {
+            site: level.site,
+            clone_no: 0,
+            path: level.path,
+            cold,
+            caller: Caller::NextEntry,
+        });
+        self.graph.entries.rows_mut().extend(entries);
+        let outermost = self.graph.entries.next_id().previous();
+        self.graph.entries[outermost].caller = match context.end {
+            End::Open => Caller::Any,
+            _ => Caller::Unredirectable,
+        };
+    }
+
+    fn push_caller(&mut self, hop: HopId) {
+        let site = site_of_call(hop);
+        let callee = self.stack[self.stack.len() - 1];
+        let path = self.intern_path(PathKey {
+            site,
+            callee: callee.site,
+            beyond: callee.beyond,
+        });
+        let is_recursive = self.chains.graph.recursive[hop];
+        self.stack.push(Level {
+            site,
+            path: path.number,
+            beyond: if is_recursive { callee.beyond } else { path.id },
         });
     }
-    let targets = calls
-        .hops
-        .iter()
-        .map(|(id, hop)| (Decision::Target(id), hop.caller));
-    let hints = calls
-        .allocating
-        .iter()
-        .map(|(id, &vertex)| (Decision::Hint(id), vertex));
-    let family = |((decision, vertex), &ways)| Family {
-        decision,
-        vertex,
-        ways,
-        nodes: 1,
-        in_cycle: calls.vertices[vertex].in_cycle,
-    };
-    graph.families = targets
-        .chain(hints)
-        .zip(way_counts.rows())
-        .map(family)
-        .collect();
-    graph
+
+    fn intern_path(&mut self, key: PathKey) -> Path {
+        let id = self.paths.len() as u32 + 1;
+        *self.paths.entry(key).or_insert_with(|| {
+            let site = &mut self.graph.sites[key.site];
+            let number = site.paths;
+            site.paths += 1;
+            Path { number, id }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::planner::classic::trim::trim;
+    use crate::planner::example::Example;
+
+    #[test]
+    fn contexts_share_one_node_for_each_site_and_number_its_paths() {
+        let example = Example::new(
+            "main#1>f>g/0 cold; main#2>f>g/0 notcold; main#1>f>g/1 notcold; main#2>f>g/1 cold",
+        );
+        let trimmed = trim(&example.program, &example.chains, 100.0);
+        let graph = build(&example.chains, &trimmed);
+
+        let f = site_of_call(example.hop("f"));
+        assert_eq!((graph.sites[f].nodes, graph.sites[f].paths), (1, 2));
+        let at_f = graph.entries.rows().iter().filter(|entry| entry.site == f);
+        let types: Vec<_> = at_f.map(|entry| (entry.path, entry.cold)).collect();
+        assert_eq!(types, [(0, true), (0, false), (1, false), (1, true)]);
+    }
 }

@@ -1,45 +1,64 @@
-//! The graph of allocations and calls.
+//! The graph of allocations and calls (LLVM: `ContextNode` and `ContextEdge`).
 //!
-//! A context is a run of steps, from its allocation outwards, and each step stands on a node. An edge's
-//! context set is the steps that stand on its callee and are followed by a step on its caller. So no set is
-//! stored twice, and moving a context to a clone writes one number.
+//! A node is the original or a clone of one site. LLVM gives each edge a set of context ids. We
+//! store the same facts by context: a context is a run of stack entries, from its allocation
+//! outwards, and each entry names the node that it is on. Two neighbours make an edge.
+//!
+//! ```text
+//! main#1 ─► f.1 ─► g.1         entries:  g.1  f.1  main#1 │ g  f  main#2
+//! main#2 ─► f   ─► g                     a cold context   │ a notcold one
+//! ```
+//!
+//! To move an edge to a clone is then to change the clone number in its callee's entries. The
+//! callee edges of those contexts follow by themselves, and no empty edge is left to remove.
 
 use crate::arena::{Arena, IdRange};
-use crate::planner::MOST_VERSIONS;
 use crate::planner::draft::Decision;
+use crate::planner::planned::MOST_VERSIONS;
 use crate::program::{CallGraph, Site, VertexId};
 
-/// More clones of a call in a cycle would only learn the recursion depths of one run.
+/// More clones of a site in a cycle would only learn the recursion depths of one run.
 const MOST_NODES_IN_CYCLE: usize = 8;
 
-define_id!(StepId);
+define_id!(EntryId);
 define_id!(
-    /// An original node with its clones. Callers come before callees, except across a backedge.
-    FamilyId
+    /// Once [`super::backedges`] has run, callers come before callees, except across a back edge.
+    SiteId
 );
 
-/// Which of its family's nodes one is; 0 is the original.
-pub type CopyNumber = u16;
+/// Which of its site's nodes one is; 0 is the original.
+pub type CloneNumber = u16;
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Node {
-    pub copy: CopyNumber,
-    pub family: FamilyId,
+/// The passes that change the graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pass {
+    Build,
+    Clone,
+    Merge,
 }
 
+/// Originals sort before clones.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Node {
+    pub clone_no: CloneNumber,
+    pub site: SiteId,
+}
+
+/// A call or an allocation, which has an original node and perhaps clones.
 #[derive(Clone, Copy)]
-pub struct Family {
+pub struct CallSite {
     pub decision: Decision,
+    /// The function that it is in.
     pub vertex: VertexId,
-    /// How many ways lead down from here to an allocation.
-    pub ways: u32,
+    /// How many paths lead from it down to an allocation.
+    pub paths: u32,
     /// The original included.
-    pub nodes: CopyNumber,
+    pub nodes: CloneNumber,
     pub in_cycle: bool,
 }
 
-impl Family {
-    pub fn site(&self, calls: &CallGraph) -> Site {
+impl CallSite {
+    pub fn in_program(&self, calls: &CallGraph) -> Site {
         match self.decision {
             Decision::Target(hop) => Site::Call(calls.hops[hop].call),
             Decision::Hint(allocation) => Site::Allocation(allocation),
@@ -47,179 +66,111 @@ impl Family {
     }
 }
 
+/// What calls the function that a stack entry is in.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Above {
-    /// The next step is the caller's.
-    Caller,
-    /// The context ends, and may be running in any version of the function.
-    AnyVersion,
-    /// The context comes from a call that cannot be redirected, so the step must stay on the original.
-    Original,
+pub enum Caller {
+    /// The node of the next entry.
+    NextEntry,
+    /// The context is open, and ends here. It may be running in any version of the function.
+    Any,
+    /// Nothing, or a call that cannot be redirected. The entry must stay on the original.
+    Unredirectable,
 }
 
+/// One site in one context.
 #[derive(Clone, Copy)]
-pub struct Step {
-    pub family: FamilyId,
-    pub copy: CopyNumber,
-    /// Which of its family's ways down the context takes.
-    pub way: u32,
+pub struct StackEntry {
+    pub site: SiteId,
+    pub clone_no: CloneNumber,
+    /// Which of the site's paths the context takes.
+    pub path: u32,
+    /// The type of the context.
     pub cold: bool,
-    pub above: Above,
+    pub caller: Caller,
 }
 
-impl Step {
+impl StackEntry {
     pub fn node(self) -> Node {
         Node {
-            copy: self.copy,
-            family: self.family,
+            clone_no: self.clone_no,
+            site: self.site,
         }
+    }
+}
+
+impl EntryId {
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+
+    pub fn previous(self) -> Self {
+        Self(self.0 - 1)
     }
 }
 
 #[derive(Default)]
 pub struct Graph {
-    pub families: Arena<FamilyId, Family>,
-    pub steps: Arena<StepId, Step>,
-    /// The steps of each allocation that has contexts, without the copies that merging adds.
-    pub of_allocation: Vec<IdRange<StepId>>,
-    /// For each trimmed context; empty for one that asks for no hint.
-    pub paths: Vec<IdRange<StepId>>,
+    pub sites: Arena<SiteId, CallSite>,
+    pub entries: Arena<EntryId, StackEntry>,
+    /// The entries of each allocation that has contexts, without the copies that merging adds.
+    pub of_allocation: Vec<IdRange<EntryId>>,
+    /// The entries of each trimmed context; none for one that asks for no hint.
+    pub of_context: Vec<IdRange<EntryId>>,
+    /// A site outside any cycle could not have a clone that it needed.
     pub limited: bool,
 }
 
-impl StepId {
-    pub fn caller(self) -> Self {
-        Self(self.0 + 1)
-    }
-
-    pub fn callee(self) -> Self {
-        Self(self.0 - 1)
-    }
-}
-
 impl Graph {
-    pub fn caller_node(&self, step: StepId) -> Option<Node> {
-        (self.steps[step].above == Above::Caller).then(|| self.steps[step.caller()].node())
+    /// `None` at the outer end of a context.
+    pub fn caller_node(&self, entry: EntryId) -> Option<Node> {
+        let has_caller = self.entries[entry].caller == Caller::NextEntry;
+        has_caller.then(|| self.entries[entry.next()].node())
     }
 
     /// `None` at an allocation.
-    pub fn callee_step(&self, step: StepId) -> Option<StepId> {
-        (step.0 > 0 && self.steps[step.callee()].above == Above::Caller).then(|| step.callee())
+    pub fn callee_entry(&self, entry: EntryId) -> Option<EntryId> {
+        let has_callee = entry.0 > 0 && self.entries[entry.previous()].caller == Caller::NextEntry;
+        has_callee.then(|| entry.previous())
     }
 
-    pub fn comes_by_backedge(&self, step: StepId) -> bool {
-        self.caller_node(step)
-            .is_some_and(|caller| self.steps[step].family <= caller.family)
+    /// Whether the edge from the entry's caller is a back edge (LLVM: `ContextEdge::IsBackedge`).
+    pub fn is_called_by_backedge(&self, entry: EntryId) -> bool {
+        self.caller_node(entry)
+            .is_some_and(|caller| self.entries[entry].site <= caller.site)
     }
 
-    pub fn has_room(&self, family: FamilyId) -> bool {
-        let Family {
-            nodes, in_cycle, ..
-        } = self.families[family];
-        usize::from(nodes)
-            < if in_cycle {
-                MOST_NODES_IN_CYCLE
-            } else {
-                MOST_VERSIONS
-            }
+    pub fn has_room_for_clone(&self, site: SiteId) -> bool {
+        let site = &self.sites[site];
+        let most = if site.in_cycle {
+            MOST_NODES_IN_CYCLE
+        } else {
+            MOST_VERSIONS
+        };
+        usize::from(site.nodes) < most
     }
 
-    /// The clone that a trimmed context stands on at each site, from its allocation outwards.
+    /// Notes that a site had no room for a clone. In a cycle that is by design, and not reported.
+    pub fn note_refused_clone(&mut self, site: SiteId) {
+        self.limited |= !self.sites[site].in_cycle;
+    }
+
+    /// The clone that a trimmed context is on at each site, from its allocation outwards.
     pub fn clone_numbers(&self, context: usize) -> impl Iterator<Item = u32> {
-        self.paths[context]
-            .ids()
-            .map(|step| self.steps[step].copy.into())
+        let entries = self.of_context[context].ids();
+        entries.map(|entry| self.entries[entry].clone_no.into())
     }
 
-    /// Callers with their callees, sorted.
+    /// The caller and callee of each back edge, sorted.
     pub fn backedges(&self, calls: &CallGraph) -> Vec<(Site, Site)> {
-        let site = |step| self.families[self.steps[step].family].site(calls);
-        let steps = self
-            .steps
-            .ids()
-            .filter(|&step| self.comes_by_backedge(step));
-        let mut backedges: Vec<_> = steps
-            .map(|step| (site(step.caller()), site(step)))
-            .collect();
+        let site = |entry: EntryId| self.sites[self.entries[entry].site].in_program(calls);
+        let mut backedges = Vec::new();
+        for entry in self.entries.ids() {
+            if self.is_called_by_backedge(entry) {
+                backedges.push((site(entry.next()), site(entry)));
+            }
+        }
         backedges.sort_unstable();
         backedges.dedup();
         backedges
-    }
-}
-
-#[cfg(test)]
-impl Graph {
-    /// Says which invariant is broken, if any.
-    pub fn check(
-        &self,
-        program: &crate::program::Program,
-        calls: &CallGraph,
-        pass: super::Pass,
-    ) -> Result<(), String> {
-        let ensure = |holds: bool, what: &str| {
-            if holds {
-                Ok(())
-            } else {
-                Err(format!("after {pass:?}: {what}"))
-            }
-        };
-        let has_clones = self.families.rows().iter().any(|family| family.nodes > 1);
-        ensure(
-            pass > super::Pass::Build || !has_clones,
-            "building makes no clones",
-        )?;
-        let mut callee_of = crate::hash::Map::default();
-        for (id, step) in self.steps.iter() {
-            let family = &self.families[step.family];
-            let (site, vertex) = (family.site(calls), calls.vertices[family.vertex]);
-            ensure(
-                site.function(program) == vertex.function,
-                "a family knows its function",
-            )?;
-            ensure(
-                step.copy < family.nodes,
-                "a step stands on a node of its family",
-            )?;
-            ensure(
-                step.way < family.ways,
-                "ways are numbered within their family",
-            )?;
-            ensure(
-                self.callee_step(id).is_some() == matches!(site, Site::Call(_)),
-                "contexts start at allocations",
-            )?;
-            ensure(
-                step.above != Above::Original || step.copy == 0,
-                "unredirected contexts stay",
-            )?;
-            let Some(caller) = self.caller_node(id) else {
-                continue;
-            };
-            let calling = &self.families[caller.family];
-            let callee = match calling.site(calls) {
-                Site::Call(call) => program.calls[call].callee,
-                Site::Allocation(_) => None,
-            };
-            ensure(
-                callee == Some(vertex.function),
-                "an edge follows a direct call",
-            )?;
-            ensure(
-                self.steps[id.caller()].cold == step.cold,
-                "a context has one type",
-            )?;
-            let shares_cycle =
-                family.in_cycle && vertex.component == calls.vertices[calling.vertex].component;
-            ensure(
-                !self.comes_by_backedge(id) || shares_cycle,
-                "only cycles have backedges",
-            )?;
-            let reached = *callee_of.entry((caller, step.family)).or_insert(step.copy);
-            ensure(
-                pass < super::Pass::Merge || reached == step.copy,
-                "a node reaches one clone of each callee",
-            )?;
-        }
-        Ok(())
     }
 }

@@ -1,343 +1,253 @@
-//! A call can only call one version, so where a node reaches several clones of one callee, they are merged.
+//! Merges callee clones, so that every call has one target (LLVM: `mergeClones`).
 //!
-//! Callers go first, and cycles are repeated until stable. Afterwards every node reaches one clone of each
-//! callee, and a context that ends at a call goes down from every clone of that call.
+//! Cloning works on one allocation at a time, so it can leave a caller with edges to two clones of
+//! the same callee. A call can only go to one. Here `main#1` moved to `f.1` for the sake of `g/0`,
+//! but stayed on `f` for `g/1`:
+//!
+//! ```text
+//! main#1 ─┬─► f.1 ─► g/0.1  cold              main#1 ─► f.2 ─┬─► g/0.1  cold
+//!         └─► f ───► g/1    notcold                          └─► g/1    notcold
+//! main#2 ───► f ───► g/0    notcold           main#2 ─► f ─────► g/0    notcold
+//! main#3 ───► f.1 ─► g/1.1  cold              main#3 ─► f.1 ───► g/1.1  cold
+//! ```
+//!
+//! All contexts of such a caller move to one merge node. An existing node will do if its other
+//! callers need nothing that this one contradicts. Above, `f` must keep `g/0` notcold for `main#2`
+//! and `f.1` must keep `g/1` cold for `main#3`, so the merge node is a new clone.
+//!
+//! Callers go first, because merging a node can give its callees the same problem. In a cycle that
+//! can come back to a site that was merged before; [`super::reroute`] has it visited again.
+//!
+//! Afterwards every node calls one clone of each callee.
+//!
+//! LLVM goes from caller to caller (`mergeNodeCalleeClones`), and looks for others that can share
+//! the merge node (`findOtherCallersToShareMerge`). We go from callee to callee and see all callers
+//! at once, so sharing is the same test of types that cloning uses.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 
-use smallvec::SmallVec;
-
-use super::graph::{Above, CopyNumber, FamilyId, Graph, Node, Step, StepId};
-use crate::arena::{Arena, Id, Lists};
-use crate::hash::Map;
-use crate::planner::answers::{self, Answers, Gatherer, Need};
+use super::graph::{Caller, CloneNumber, EntryId, Graph, Node, SiteId};
+use super::reroute::Router;
+use crate::arena::{Arena, Lists};
+use crate::planner::answers::{self, Answers, Need};
 use crate::program::CallGraph;
 
-/// Each visit to a family in a cycle can unroll it once more. After this many it is settled: its callers keep
-/// the clones that they have, and contexts that arrive later follow them.
-const MOST_VISITS: u8 = 8;
-/// Copies of ended contexts can multiply. Past this many steps, no call gets a further clone.
-const MOST_STEPS: usize = 20_000_000;
+/// Copies of open contexts can multiply. Past this many entries, merging adds no further clone.
+const MOST_ENTRIES: usize = 20_000_000;
 
-#[derive(Clone, Copy, Default)]
-struct Progress {
-    has_clones: bool,
-    /// The contexts that end here have been put on a node.
-    has_placed_ended: bool,
-    visits: u8,
-    queued: bool,
+pub fn merge_clones(graph: &mut Graph, calls: &CallGraph) {
+    // A site without clones has nothing to merge.
+    let has_clones: Arena<SiteId, bool> = graph.sites.rows().iter().map(|s| s.nodes > 1).collect();
+    let cloned: Vec<SiteId> = graph.sites.ids().filter(|&site| has_clones[site]).collect();
+    let in_one_cycle = |&a: &SiteId, &b: &SiteId| {
+        let component = |site: SiteId| calls.vertices[graph.sites[site].vertex].component;
+        graph.sites[a].in_cycle && component(a) == component(b)
+    };
+    let components: Vec<&[SiteId]> = cloned.chunk_by(in_one_cycle).collect();
+    let (called, open_ends) = rayon::join(
+        || entries_by_site(graph, &has_clones, |caller| caller != Caller::Any),
+        || entries_by_site(graph, &has_clones, |caller| caller == Caller::Any),
+    );
+
+    let mut merger = Merger {
+        router: Router::new(graph),
+        called,
+        open_ends,
+    };
+    for component in components {
+        for &site in component {
+            merger.merge_site(site);
+        }
+        while let Some(site) = merger.router.next_to_revisit() {
+            merger.merge_site(site);
+        }
+    }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Use {
-    Unreached,
-    Reached,
-    HasEndedContexts,
+fn entries_by_site(
+    graph: &Graph,
+    has_clones: &Arena<SiteId, bool>,
+    is_wanted: impl Fn(Caller) -> bool,
+) -> Lists<SiteId, EntryId> {
+    let wanted = (graph.entries.iter())
+        .filter(|(_, entry)| is_wanted(entry.caller) && has_clones[entry.site])
+        .map(|(id, entry)| (entry.site, id));
+    Lists::grouped(graph.sites.len(), wanted)
 }
 
-/// A step as a visit finds it. Those with one caller make an edge.
+/// A context at the site in hand.
 #[derive(Clone, Copy)]
-struct Entry {
-    caller: Caller,
-    way: u32,
-    step: StepId,
-    copy: CopyNumber,
+struct Arrival {
+    /// `None` stands for all callers that cannot be redirected.
+    caller: Option<Node>,
+    entry: EntryId,
+    clone_no: CloneNumber,
+    path: u32,
     cold: bool,
 }
 
-impl Entry {
-    fn answer(&self) -> (u32, bool) {
-        (self.way, self.cold)
-    }
+/// All that one caller sends to the site: one edge, or one for each clone that it calls.
+type Edges = [Arrival];
+
+fn need_of(edges: &Edges) -> Need {
+    let contexts = edges.iter();
+    contexts
+        .map(|arrival| (arrival.path, arrival.cold))
+        .collect()
 }
 
-/// A node as one number, which is quicker to sort by; 0 for a call that cannot be redirected.
-type Caller = u64;
-
-fn caller_of(graph: &Graph, step: StepId) -> Caller {
-    graph.caller_node(step).map_or(0, |node| {
-        1 + (u64::from(node.copy) << 32 | u64::from(node.family.0))
-    })
+fn calls_one_clone(edges: &Edges) -> bool {
+    (edges.iter()).all(|arrival| arrival.clone_no == edges[0].clone_no)
 }
 
 struct Merger<'a> {
-    graph: &'a mut Graph,
-    /// The steps that end in any version, and the others.
-    ended: &'a Lists<FamilyId, StepId>,
-    called: &'a Lists<FamilyId, StepId>,
-    progress: Arena<FamilyId, Progress>,
-    copied_steps: Arena<FamilyId, Vec<StepId>>,
-    /// The first family of the present cycle, and the use of each node of it and of those that follow.
-    first: FamilyId,
-    uses: Vec<SmallVec<[Use; 16]>>,
-    /// The families of the present cycle that need another visit.
-    queue: BinaryHeap<Reverse<(u8, FamilyId)>>,
-    /// The clone that each caller reaches, in the present cycle.
-    reached: Map<(Caller, FamilyId), CopyNumber>,
-}
-
-/// What visits reuse.
-#[derive(Default)]
-struct Buffers {
-    entries: Vec<Entry>,
-    needs: Gatherer,
-}
-
-pub fn merge_callee_clones(graph: &mut Graph, calls: &CallGraph) {
-    // A family without clones has nothing to merge.
-    let waiting = |has_clones| Progress {
-        has_clones,
-        queued: true,
-        ..Progress::default()
-    };
-    let progress: Arena<FamilyId, _> = graph
-        .families
-        .rows()
-        .iter()
-        .map(|family| waiting(family.nodes > 1))
-        .collect();
-    let steps = |ends: bool| {
-        let own = graph
-            .steps
-            .iter()
-            .filter(|(_, step)| (step.above == Above::AnyVersion) == ends);
-        let own = own.filter(|(_, step)| progress[step.family].has_clones);
-        Lists::grouped(
-            graph.families.len(),
-            own.map(|(id, step)| (step.family, id)),
-        )
-    };
-    let (called, (ended, copied_steps)) = rayon::join(
-        || steps(false),
-        || {
-            (
-                steps(true),
-                graph.families.ids().map(|_| Vec::new()).collect(),
-            )
-        },
-    );
-    let order: Vec<_> = graph
-        .families
-        .ids()
-        .filter(|&family| progress[family].has_clones)
-        .collect();
-    let cycle = |family: FamilyId| {
-        let own = &graph.families[family];
-        own.in_cycle.then(|| calls.vertices[own.vertex].component)
-    };
-    let cycles: Vec<_> = order
-        .chunk_by(|&a, &b| cycle(a).is_some() && cycle(a) == cycle(b))
-        .collect();
-
-    let (ended, called) = (&ended, &called);
-    let (first, uses, queue, reached, mut buffers) = Default::default();
-    let mut merger = Merger {
-        graph,
-        ended,
-        called,
-        progress,
-        copied_steps,
-        first,
-        uses,
-        queue,
-        reached,
-    };
-
-    for cycle in cycles {
-        merger.first = cycle[0];
-        merger.uses.clear();
-        let families =
-            &merger.graph.families.rows()[cycle[0].index()..=cycle[cycle.len() - 1].index()];
-        merger.uses.extend(
-            families
-                .iter()
-                .map(|family| SmallVec::from_elem(Use::Unreached, family.nodes.into())),
-        );
-        cycle
-            .iter()
-            .for_each(|&family| merger.visit(family, &mut buffers));
-        while let Some(Reverse((_, family))) = merger.queue.pop() {
-            merger.visit(family, &mut buffers);
-        }
-    }
+    router: Router<'a>,
+    /// For each site with clones, the entries whose caller says which node they are on.
+    called: Lists<SiteId, EntryId>,
+    /// The others: the outermost entries of open contexts.
+    open_ends: Lists<SiteId, EntryId>,
 }
 
 impl Merger<'_> {
-    fn uses(&mut self, family: FamilyId) -> &mut SmallVec<[Use; 16]> {
-        &mut self.uses[family.index() - self.first.index()]
-    }
-
-    fn visit(&mut self, family: FamilyId, Buffers { entries, needs }: &mut Buffers) {
-        self.progress[family].queued = false;
-        self.progress[family].visits += 1;
-        let steps = self.called[family].iter().chain(&self.copied_steps[family]);
-        entries.clear();
-        entries.extend(steps.map(|&step| {
-            let Step {
-                way, copy, cold, ..
-            } = self.graph.steps[step];
-            Entry {
-                caller: caller_of(self.graph, step),
-                way,
-                step,
-                copy,
-                cold,
-            }
-        }));
-        entries.sort_by_key(|entry| entry.caller);
-        for (edge, copy) in self.choose_nodes(family, entries, needs) {
-            // In a cycle, an earlier move may have taken a step's caller elsewhere.
-            for &Entry { step, .. } in edge {
-                let copy = self.reached_by(step).unwrap_or(copy);
-                self.move_step(step, copy, false);
-            }
-        }
-        self.copy_ended_contexts(family);
-    }
-
-    /// Gives each caller one node, and returns the edges whose steps must move for that.
-    fn choose_nodes<'e>(
-        &mut self,
-        family: FamilyId,
-        entries: &'e [Entry],
-        needs: &mut Gatherer,
-    ) -> Vec<(&'e [Entry], CopyNumber)> {
-        let has_splits = entries
-            .windows(2)
-            .any(|pair| pair[0].caller == pair[1].caller && pair[0].copy != pair[1].copy);
-        if !has_splits {
-            entries
-                .iter()
-                .for_each(|entry| self.record(entry.caller, family, entry.copy));
-            return Vec::new();
-        }
-        let own = self.graph.families[family];
-        let (mut split, mut promised) =
-            (Vec::new(), vec![Answers::free(own.ways); own.nodes.into()]);
-        for edge in entries.chunk_by(|a, b| a.caller == b.caller) {
-            if edge.iter().any(|entry| entry.copy != edge[0].copy) {
-                split.push((edge, 0));
+    fn merge_site(&mut self, site: SiteId) {
+        self.router.begin_visit(site);
+        let arrivals = self.arrivals_by_caller(site);
+        let callers = arrivals.chunk_by(|a, b| a.caller == b.caller);
+        let mut to_merge = Vec::new();
+        for edges in callers.clone() {
+            if calls_one_clone(edges) {
+                (self.router).record_call(edges[0].caller, site, edges[0].clone_no);
             } else {
-                promised[usize::from(edge[0].copy)]
-                    .learn(needs.gather(edge.iter().map(Entry::answer)));
-                self.record(edge[0].caller, family, edge[0].copy);
+                to_merge.push(edges);
             }
         }
-        split.sort_by_key(|(edge, _)| Reverse(edge.len()));
-        for (edge, merged) in &mut split {
-            *merged = self.merged_node(
-                family,
-                &mut promised,
-                needs.gather(edge.iter().map(Entry::answer)),
-            );
-            self.record(edge[0].caller, family, *merged);
+
+        if !to_merge.is_empty() {
+            let mut nodes = self.unanswered_nodes(site);
+            for edges in callers.filter(|edges| calls_one_clone(edges)) {
+                nodes[usize::from(edges[0].clone_no)].learn(&need_of(edges));
+            }
+            self.merge_callers(site, to_merge, nodes);
         }
-        split
+        self.router.place_open_contexts(site, &self.open_ends[site]);
     }
 
-    fn record(&mut self, caller: Caller, family: FamilyId, copy: CopyNumber) {
-        let usage = &mut self.uses(family)[usize::from(copy)];
-        if *usage == Use::Unreached {
-            *usage = Use::Reached;
-        }
-        if caller != 0 && self.is_settled(family) {
-            self.reached.insert((caller, family), copy);
-        }
-    }
-
-    fn is_settled(&self, family: FamilyId) -> bool {
-        self.progress[family].visits >= MOST_VISITS
-    }
-
-    /// In a settled family, the node that the step's caller reaches: the step's own, if it is the first.
-    fn reached_by(&mut self, step: StepId) -> Option<CopyNumber> {
-        let Node { family, copy } =
-            Some(self.graph.steps[step].node()).filter(|own| self.is_settled(own.family))?;
-        let caller = Some(caller_of(self.graph, step)).filter(|&caller| caller != 0)?;
-        let uses = self.uses(family);
-        let own = match uses[usize::from(copy)] {
-            Use::Unreached => uses
-                .iter()
-                .position(|&own| own != Use::Unreached)
-                .expect("a visit reaches a node") as _,
-            _ => copy,
+    fn arrivals_by_caller(&self, site: SiteId) -> Vec<Arrival> {
+        let graph = &*self.router.graph;
+        let entries = (self.called[site].iter()).chain(self.router.copied_entries(site));
+        let arrival = |&id: &EntryId| {
+            let entry = graph.entries[id];
+            Arrival {
+                caller: graph.caller_node(id),
+                entry: id,
+                clone_no: entry.clone_no,
+                path: entry.path,
+                cold: entry.cold,
+            }
         };
-        Some(*self.reached.entry((caller, family)).or_insert(own))
+        let mut arrivals: Vec<Arrival> = entries.map(arrival).collect();
+        arrivals.sort_by_key(|arrival| arrival.caller);
+        arrivals
     }
 
-    /// Shares a node with other callers where that costs none of them a hint.
-    fn merged_node(
+    fn unanswered_nodes(&self, site: SiteId) -> Vec<Answers> {
+        let site = &self.router.graph.sites[site];
+        vec![Answers::unanswered(site.paths); site.nodes.into()]
+    }
+
+    /// `nodes` has what the other callers need of each of the site's nodes.
+    fn merge_callers(&mut self, site: SiteId, mut callers: Vec<&Edges>, mut nodes: Vec<Answers>) {
+        // Clones can run out, so the callers with the most contexts choose first.
+        callers.sort_by_key(|edges| Reverse(edges.len()));
+        let mut merge_nodes = Vec::with_capacity(callers.len());
+        for edges in &callers {
+            let merge_node = self.choose_merge_node(site, &mut nodes, &need_of(edges));
+            self.router.record_call(edges[0].caller, site, merge_node);
+            merge_nodes.push(merge_node);
+        }
+        // Nothing moves until all have chosen, since in a cycle a move changes who the callers are.
+        for (edges, merge_node) in callers.into_iter().zip(merge_nodes) {
+            for arrival in edges {
+                self.router.move_entry(arrival.entry, merge_node);
+            }
+        }
+    }
+
+    fn choose_merge_node(
         &mut self,
-        family: FamilyId,
-        promised: &mut Vec<Answers>,
+        site: SiteId,
+        nodes: &mut Vec<Answers>,
         need: &Need,
-    ) -> CopyNumber {
-        let mut index = answers::best_fit(promised, need).unwrap_or(promised.len());
-        if index == promised.len() {
-            if self.graph.steps.len() <= MOST_STEPS && self.graph.has_room(family) {
-                promised.push(Answers::free(self.graph.families[family].ways));
-                self.graph.families[family].nodes += 1;
-                self.uses(family).push(Use::Unreached);
-            } else {
-                // Where the types clash the allocation stays mixed, and so notcold.
-                self.graph.limited |= !self.graph.families[family].in_cycle;
-                index = (0..index)
-                    .min_by_key(|&index| promised[index].clashes(need))
-                    .unwrap_or(0);
+    ) -> CloneNumber {
+        let graph = &mut *self.router.graph;
+        let has_room = graph.entries.len() <= MOST_ENTRIES && graph.has_room_for_clone(site);
+        let index = match answers::best_fit(nodes, need) {
+            Some(index) => index,
+            None if has_room => {
+                nodes.push(Answers::unanswered(graph.sites[site].paths));
+                self.router.add_clone(site);
+                nodes.len() - 1
             }
-        }
-        promised[index].learn(need);
-        index as CopyNumber
+            None => {
+                // Where the types clash, the allocation is left with both, and so notcold.
+                graph.note_refused_clone(site);
+                let least_wrong = (0..nodes.len()).min_by_key(|&at| nodes[at].contradictions(need));
+                least_wrong.unwrap_or(0)
+            }
+        };
+        nodes[index].learn(need);
+        index as CloneNumber
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::planner::classic::clone::identify_clones;
+    use crate::planner::classic::testing::{contexts, graph_of};
+    use crate::planner::example::Example;
+
+    #[test]
+    fn a_caller_of_two_clones_gets_one_merge_node() {
+        let example = Example::new(
+            "main#1>f>g/0 cold; main#1>f>g/1 notcold; main#2>f>g/0 notcold; main#3>f>g/1 cold",
+        );
+        let mut graph = graph_of(&example);
+        identify_clones(&mut graph);
+        let cloned = [
+            "main#1>f.1>g/0.1 cold",
+            "main#1>f>g/1 notcold",
+            "main#2>f>g/0 notcold",
+            "main#3>f.1>g/1.1 cold",
+        ];
+        assert_eq!(contexts(&example, &graph), cloned);
+
+        merge_clones(&mut graph, &example.chains.graph);
+        let merged = [
+            "main#1>f.2>g/0.1 cold",
+            "main#1>f.2>g/1 notcold",
+            "main#2>f>g/0 notcold",
+            "main#3>f.1>g/1.1 cold",
+        ];
+        assert_eq!(contexts(&example, &graph), merged);
     }
 
-    /// Through settled families the rest of the context follows at once, however deep the recursion.
-    fn move_step(&mut self, mut step: StepId, copy: CopyNumber, is_new: bool) {
-        let mut moved = std::mem::replace(&mut self.graph.steps[step].copy, copy) != copy;
-        while (moved || is_new)
-            && let Some(callee) = self.graph.callee_step(step)
-        {
-            step = callee;
-            let family = self.graph.steps[step].family;
-            let progress = &mut self.progress[family];
-            if is_new && progress.has_clones {
-                self.copied_steps[family].push(step);
-            }
-            if progress.visits < MOST_VISITS && !std::mem::replace(&mut progress.queued, true) {
-                self.queue.push(Reverse((progress.visits, family)));
-            }
-            moved = self.reached_by(step).is_some_and(|next| {
-                std::mem::replace(&mut self.graph.steps[step].copy, next) != next
-            });
-        }
-    }
-
-    /// LLVM leaves such contexts on the original, and so loses them in every other version.
-    fn copy_ended_contexts(&mut self, family: FamilyId) {
-        for copy in 0..self.graph.families[family].nodes {
-            let usage = &mut self.uses(family)[usize::from(copy)];
-            if *usage != Use::Reached {
-                continue;
-            }
-            *usage = Use::HasEndedContexts;
-            let needs_copies = std::mem::replace(&mut self.progress[family].has_placed_ended, true);
-            for &top in &self.ended[family] {
-                let top = if needs_copies {
-                    self.copy_context(top)
-                } else {
-                    top
-                };
-                self.move_step(top, copy, needs_copies);
-            }
-        }
-    }
-
-    fn copy_context(&mut self, top: StepId) -> StepId {
-        let steps = self.graph.steps.rows_mut();
-        let earlier_top = steps[..top.index()]
-            .iter()
-            .rposition(|step| step.above != Above::Caller);
-        steps.extend_from_within(earlier_top.map_or(0, |index| index + 1)..=top.index());
-        self.graph.steps.next_id().callee()
+    /// The example in `reroute.rs`.
+    #[test]
+    fn an_open_context_is_copied_to_every_clone_of_its_outermost_call() {
+        let example = Example::new(
+            "main#1>f>g/0 cold; main#2>f>g/0 notcold; main#2>f>g/1 cold; main#3>g/1 notcold",
+        );
+        let mut graph = graph_of(&example);
+        identify_clones(&mut graph);
+        merge_clones(&mut graph, &example.chains.graph);
+        let merged = [
+            "f.1>g/1.1 cold",
+            "f>g/1.1 cold",
+            "main#1>f.1>g/0.1 cold",
+            "main#2>f>g/0 notcold",
+            "main#3>g/1 notcold",
+        ];
+        assert_eq!(contexts(&example, &graph), merged);
     }
 }

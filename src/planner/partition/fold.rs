@@ -1,197 +1,269 @@
-//! Chooses how much of a cycle to trust, so that the number of trips round it never decides a hint.
+//! Chooses which calls of a cycle may decide a hint, such that the number of trips round it never
+//! does. LLVM has no such step, and learns the recursion depths of the profiled run.
 //!
-//! Treating a cycle as one unit holds best on other runs, but cannot tell its inner calls apart. Two things
-//! can, and repeats change neither: a telltale call, which only cold chains take, and the order in which a
-//! chain first takes the cycle's calls. Both are used only where they win bytes that the unit cannot.
+//! Repeating a loop changes none of three things about a chain, so they can tell chains apart:
+//!
+//! ```text
+//! cold                      notcold                   what differs
+//! main#1 > f#1 > f          main#2 > f#1 > f          the calls beyond the cycle
+//! main > f#1 > f#2 > f      main > f#1 > f            a call that only cold chains take: f#2
+//! main > f#1 > f#2 > f      main > f#2 > f#1 > f      the order in which calls are first taken
+//! ```
+//!
+//! The first holds best on other runs and the last worst. So the whole cycle is collapsed if that
+//! loses nothing, with cold-only calls as exceptions. Otherwise the chains are split by their next
+//! distinct call of the cycle, and the same choice is made for each part, one call deeper. The split
+//! is kept only if it separates more cold bytes.
+//!
+//! Afterwards chains that agree in the calls that are read also agree in how many are read, so the
+//! automaton can treat them alike. The choice only affects how many bytes are hinted, never safety.
 
-use super::questions::{Rest, tally};
+use super::suffix::{self, Suffix};
 use crate::arena::{Id, Lists};
 use crate::hash::Set;
 use crate::program::ceiling::{self, Route};
-use crate::program::{CallGraph, ChainId, HopId, VertexId};
+use crate::program::{CallGraph, HopId, VertexId};
 
-/// The most calls of one cycle that are told apart. It also bounds the recursion here.
-const MOST_TRUSTED: usize = 64;
+/// The most distinct calls of one cycle that are read. It also bounds the recursion here.
+const MOST_DEPTH: usize = 64;
 /// How many calls beyond the cycle are compared to judge a choice.
 const LOOKAHEAD: usize = 128;
-/// Among more chains than this, some order fits the cold ones by chance, and fails on the next run. Trusting
-/// one more call must then win `1 / LEAST_GAIN` of the cold bytes, and not from single chains.
+/// Among more chains than this, some order fits the cold ones by chance, and fails on the next run.
+/// Reading one more call must then win `1 / LEAST_GAIN` of the cold bytes, and not from single chains.
 const FEW_CHAINS: usize = 32;
 const LEAST_GAIN: u64 = 20;
 
-/// Sets `trusted` and `telltale` for chains that have just climbed into a cycle together.
-pub fn choose_trusted_calls(graph: &CallGraph, chains: &mut [Rest]) {
-    let (mut inside, mut beyond, mut kept) = (Lists::default(), Lists::default(), Vec::new());
-    for rest in chains.iter() {
-        drop_repeats(rest.hops, graph, &mut kept);
-        let (own, outer) =
-            kept.split_at(kept.iter().take_while(|&&hop| graph.recursive[hop]).count());
-        inside.push(own.iter().copied());
-        beyond.push(outer.iter().copied());
+define_id!(
+    /// A place among the chains in hand.
+    SuffixId
+);
+
+/// Sets `depth_left` and `cold_only_call` for chains that have just reached a cycle together.
+pub fn choose_calls_to_read(graph: &CallGraph, suffixes: &mut [Suffix]) {
+    let mut inside = Lists::default();
+    let mut beyond = Lists::default();
+    let mut distinct = Vec::new();
+    for suffix in suffixes.iter() {
+        drop_repeats(suffix.hops, graph, &mut distinct);
+        let in_cycle = distinct.iter().take_while(|&&hop| graph.recursive[hop]);
+        let (of_cycle, others) = distinct.split_at(in_cycle.count());
+        inside.push(of_cycle.iter().copied());
+        beyond.push(others.iter().copied());
     }
-    let mut group: Vec<ChainId> = (0..chains.len()).map(ChainId::new).collect();
+
+    let mut group: Vec<SuffixId> = (0..suffixes.len()).map(SuffixId::new).collect();
     group.sort_by_key(|&id| {
-        (
-            &beyond[id],
-            !chains[id.index()].open,
-            chains[id.index()].cold,
-        )
+        let suffix = &suffixes[id.index()];
+        (&beyond[id], !suffix.open, suffix.cold)
     });
-    let is_wary = chains.len() > FEW_CHAINS;
-    let price = if is_wary {
-        tally(chains.iter()).cold.unwrap_or(0) / LEAST_GAIN
-    } else {
-        0
-    };
-    Chooser {
+    let may_overfit = suffixes.len() > FEW_CHAINS;
+    let cold_bytes = suffix::tally(suffixes.iter()).cold_bytes();
+    let mut chooser = Chooser {
         graph,
-        chains,
+        suffixes,
         inside,
         beyond,
-        is_wary,
-        price,
-    }
-    .choose(&group, 0);
+        may_overfit,
+        split_penalty: if may_overfit {
+            cold_bytes / LEAST_GAIN
+        } else {
+            0
+        },
+    };
+    chooser.choose(&group, 0);
 }
 
-/// The most that folding can tell of a chain.
-fn drop_repeats(hops: &[HopId], graph: &CallGraph, kept: &mut Vec<HopId>) {
-    kept.clear();
+/// Leaves in `distinct` the most that folding can read of a chain: each cycle's calls only once.
+fn drop_repeats(hops: &[HopId], graph: &CallGraph, distinct: &mut Vec<HopId>) {
+    distinct.clear();
     let mut cycle_start = 0;
     for &hop in hops {
-        let cycle = &kept[cycle_start..];
+        let of_cycle = &distinct[cycle_start..];
         if !graph.recursive[hop] {
-            cycle_start = kept.len() + 1;
-        } else if cycle.len() == MOST_TRUSTED || cycle.contains(&hop) {
+            cycle_start = distinct.len() + 1;
+        } else if of_cycle.len() == MOST_DEPTH || of_cycle.contains(&hop) {
             continue;
         }
-        kept.push(hop);
-        if kept.len() == MOST_TRUSTED + LOOKAHEAD {
+        distinct.push(hop);
+        if distinct.len() == MOST_DEPTH + LOOKAHEAD {
             break;
         }
     }
 }
 
-struct Chooser<'a, 'b> {
-    graph: &'a CallGraph,
-    chains: &'a mut [Rest<'b>],
-    /// Each chain's calls in this cycle and beyond it, without repeats.
-    inside: Lists<ChainId, HopId>,
-    beyond: Lists<ChainId, HopId>,
-    is_wary: bool,
-    price: u64,
+/// What comes of collapsing the rest of the cycle for a group of chains.
+struct IfCollapsed {
+    /// The cold bytes that can still be told from the notcold ones.
+    bytes: u64,
+    /// The chains that need a cold-only call for that.
+    cold_only_calls: Vec<(SuffixId, HopId)>,
 }
 
-impl Chooser<'_, '_> {
-    /// What can be won from a group that shares its first `depth` calls and is sorted by `beyond`.
-    fn choose(&mut self, group: &[ChainId], depth: usize) -> u64 {
-        let (as_unit, telltales) = self.fold(group, depth);
-        let members = || group.iter().map(|id| &self.chains[id.index()]);
-        let is_hopeless = members().any(|rest| rest.open && !rest.cold && rest.hops.len() == depth);
-        let goes_on = group.iter().any(|&id| self.inside[id].len() > depth);
-        if tally(members()).cold.unwrap_or(0) - as_unit > self.price && goes_on && !is_hopeless {
-            let by_next_call = self
-                .choose_by_next_call(group, depth)
-                .saturating_sub(self.price);
-            if by_next_call > as_unit {
-                return by_next_call;
+/// A *group* is the chains that agree in their first `depth` distinct calls, sorted by `beyond`.
+struct Chooser<'a, 'b> {
+    graph: &'a CallGraph,
+    suffixes: &'a mut [Suffix<'b>],
+    /// Each chain's distinct calls in this cycle, and those beyond it.
+    inside: Lists<SuffixId, HopId>,
+    beyond: Lists<SuffixId, HopId>,
+    may_overfit: bool,
+    /// The bytes that a split must gain.
+    split_penalty: u64,
+}
+
+impl<'b> Chooser<'_, 'b> {
+    fn suffix(&self, id: SuffixId) -> &Suffix<'b> {
+        &self.suffixes[id.index()]
+    }
+
+    fn cold_bytes(&self, chains: &[SuffixId]) -> u64 {
+        suffix::tally(chains.iter().map(|&id| self.suffix(id))).cold_bytes()
+    }
+
+    /// Collapses or splits a group, whichever is better. Returns the bytes won, less penalties.
+    fn choose(&mut self, group: &[SuffixId], depth: usize) -> u64 {
+        let collapsed = self.if_collapsed(group, depth);
+        let lost = self.cold_bytes(group) - collapsed.bytes;
+        if lost > self.split_penalty && self.can_split(group, depth) {
+            let if_split = self.split(group, depth).saturating_sub(self.split_penalty);
+            if if_split > collapsed.bytes {
+                return if_split;
             }
         }
         for id in group {
-            (
-                self.chains[id.index()].trusted,
-                self.chains[id.index()].telltale,
-            ) = (depth as u8, None);
+            let suffix = &mut self.suffixes[id.index()];
+            suffix.depth_left = depth as u8;
+            suffix.cold_only_call = None;
         }
-        telltales
-            .into_iter()
-            .for_each(|(id, hop)| self.chains[id.index()].telltale = Some(hop));
-        as_unit
+        for (id, call) in collapsed.cold_only_calls {
+            self.suffixes[id.index()].cold_only_call = Some(call);
+        }
+        collapsed.bytes
     }
 
-    fn choose_by_next_call(&mut self, group: &[ChainId], depth: usize) -> u64 {
-        let mut by_call: Vec<_> = group
-            .iter()
-            .map(|&id| (self.inside[id].get(depth).copied(), id))
-            .collect();
-        by_call.sort_by_key(|&(hop, _)| hop);
-        let mut won = 0u64;
-        for run in by_call.chunk_by(|a, b| a.0 == b.0) {
-            let (part, goes_on): (Vec<_>, _) =
-                (run.iter().map(|&(_, id)| id).collect(), run[0].0.is_some());
-            let own = self.choose(&part, depth + usize::from(goes_on));
-            let is_chance = self.is_wary
-                && goes_on
-                && part
-                    .iter()
-                    .filter(|id| self.chains[id.index()].cold)
-                    .count()
-                    == 1;
-            won = won.saturating_add(if is_chance { 0 } else { own });
-        }
-        won
+    fn can_split(&self, group: &[SuffixId], depth: usize) -> bool {
+        let has_next_call = |&id: &SuffixId| self.inside[id].len() > depth;
+        // Such a chain shares its hint with all that go further.
+        let is_open_notcold_end = |&id: &SuffixId| {
+            let suffix = self.suffix(id);
+            suffix.open && !suffix.cold && suffix.hops.len() == depth
+        };
+        group.iter().any(has_next_call) && !group.iter().any(is_open_notcold_end)
     }
 
-    /// The bytes won if the rest of the cycle is a unit, and the telltale calls that this takes.
-    fn fold(&self, group: &[ChainId], depth: usize) -> (u64, Vec<(ChainId, HopId)>) {
-        let rest = |id: ChainId| &self.chains[id.index()];
-        let route = |index: usize| {
-            let id = group[index];
+    /// Splits a group by the next distinct call, and chooses for each part. Returns the bytes won.
+    fn split(&mut self, group: &[SuffixId], depth: usize) -> u64 {
+        let with_next_call = |&id: &SuffixId| (self.inside[id].get(depth).copied(), id);
+        let mut by_call: Vec<_> = group.iter().map(with_next_call).collect();
+        by_call.sort_by_key(|&(call, _)| call);
+
+        let mut total = 0u64;
+        for alike in by_call.chunk_by(|a, b| a.0 == b.0) {
+            let has_next_call = alike[0].0.is_some();
+            let part: Vec<SuffixId> = alike.iter().map(|&(_, id)| id).collect();
+            let won = self.choose(&part, depth + usize::from(has_next_call));
+            let cold_chains = part.iter().filter(|&&id| self.suffix(id).cold).count();
+            let is_chance = self.may_overfit && has_next_call && cold_chains == 1;
+            if !is_chance {
+                total = total.saturating_add(won);
+            }
+        }
+        total
+    }
+
+    fn if_collapsed(&self, group: &[SuffixId], depth: usize) -> IfCollapsed {
+        let route = |place: usize| {
+            let id = group[place];
             Route {
                 hops: &self.beyond[id],
-                open: rest(id).open,
-                cold: rest(id).cold,
+                open: self.suffix(id).open,
+                cold: self.suffix(id).cold,
             }
         };
-        let mut is_won = vec![false; group.len()];
-        ceiling::find_separable(group.len(), route, |index| is_won[index] = true);
-        let (won, lost): (Vec<_>, Vec<_>) = group
-            .iter()
-            .zip(is_won)
-            .filter(|&(&id, _)| rest(id).cold)
-            .partition(|own| own.1);
-        let telltales =
-            self.find_telltales(group, lost.into_iter().map(|(&id, _)| id).collect(), depth);
-        let winners = won
-            .into_iter()
-            .map(|(&id, _)| id)
-            .chain(telltales.iter().map(|&(id, _)| id));
-        (tally(winners.map(rest)).cold.unwrap_or(0), telltales)
+        let mut is_separable = vec![false; group.len()];
+        ceiling::find_separable(group.len(), route, |place| is_separable[place] = true);
+
+        let mut won = Vec::new();
+        let mut inseparable = Vec::new();
+        for (&id, is_separable) in group.iter().zip(is_separable) {
+            if is_separable {
+                won.push(id);
+            } else if self.suffix(id).cold {
+                inseparable.push(id);
+            }
+        }
+        let cold_only_calls = self.find_cold_only_calls(group, &inseparable, depth);
+        won.extend(cold_only_calls.iter().map(|&(id, _)| id));
+        IfCollapsed {
+            bytes: self.cold_bytes(&won),
+            cold_only_calls,
+        }
     }
 
-    fn find_telltales(
+    /// For each of the `cold` chains that has one, its first call that no notcold chain of the
+    /// group takes.
+    fn find_cold_only_calls(
         &self,
-        group: &[ChainId],
-        lost: Vec<ChainId>,
+        group: &[SuffixId],
+        cold: &[SuffixId],
         depth: usize,
-    ) -> Vec<(ChainId, HopId)> {
-        if lost.is_empty() {
+    ) -> Vec<(SuffixId, HopId)> {
+        if cold.is_empty() {
             return Vec::new();
         }
-        let notcold = || {
-            group
-                .iter()
-                .copied()
-                .filter(|id| !self.chains[id.index()].cold)
-        };
-        let notcold_calls: Set<HopId> = notcold()
-            .flat_map(|id| &self.inside[id][depth..])
-            .copied()
-            .collect();
-        // Nothing can be told beyond a function in which a notcold stack ends.
-        let ends_inside =
-            |&id: &ChainId| self.chains[id.index()].open && self.beyond[id].is_empty();
-        let last_calls = notcold()
-            .filter(ends_inside)
-            .filter_map(|id| self.chains[id.index()].hops.last());
-        let blocked: Set<VertexId> = last_calls.map(|&hop| self.graph.hops[hop].caller).collect();
-        let telltale = |id: ChainId| {
-            let stops = |hop: &&HopId| {
-                !notcold_calls.contains(hop) || blocked.contains(&self.graph.hops[**hop].caller)
-            };
-            let hop = *self.inside[id][depth..].iter().find(stops)?;
-            (!notcold_calls.contains(&hop)).then_some((id, hop))
-        };
-        lost.into_iter().filter_map(telltale).collect()
+        let mut notcold_calls = Set::<HopId>::default();
+        // Nothing can be told apart beyond a function in which an open notcold chain ends.
+        let mut dead_ends = Set::<VertexId>::default();
+        for &id in group.iter().filter(|&&id| !self.suffix(id).cold) {
+            notcold_calls.extend(&self.inside[id][depth..]);
+            let suffix = self.suffix(id);
+            if suffix.open
+                && self.beyond[id].is_empty()
+                && let Some(&last) = suffix.hops.last()
+            {
+                dead_ends.insert(self.graph.hops[last].caller);
+            }
+        }
+
+        let mut found = Vec::new();
+        for &id in cold {
+            for &call in &self.inside[id][depth..] {
+                if !notcold_calls.contains(&call) {
+                    found.push((id, call));
+                    break;
+                }
+                if dead_ends.contains(&self.graph.hops[call].caller) {
+                    break;
+                }
+            }
+        }
+        found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::planner::example::Example;
+
+    #[test]
+    fn no_more_of_a_cycle_is_read_than_separates_the_types() {
+        let cases = [
+            ("main#1>f#1>f cold; main#2>f#1>f notcold", 0, None),
+            ("main>f#1>f#2>f cold; main>f#1>f notcold", 0, Some("f#2")),
+            ("main>f#1>f#2>f cold; main>f#2>f#1>f notcold", 1, None),
+        ];
+        for (contexts, depth, cold_only_call) in cases {
+            let example = Example::new(contexts);
+            let mut suffixes: Vec<_> = (example.chains.chains.ids())
+                .map(|id| Suffix::whole(&example.program, &example.chains, id))
+                .collect();
+            choose_calls_to_read(&example.chains.graph, &mut suffixes);
+
+            let cold = suffixes.iter().find(|suffix| suffix.cold).unwrap();
+            let expected_call = cold_only_call.map(|name| example.hop(name));
+            assert_eq!(cold.depth_left, depth, "{contexts}");
+            assert_eq!(cold.cold_only_call, expected_call, "{contexts}");
+        }
     }
 }

@@ -1,336 +1,277 @@
-//! What each chain should get, as an automaton that reads a chain from its allocation outwards.
+//! States the hint that each chain should get, before any function is cloned.
 //!
-//! A question is a way down to an allocation that both types take, so that its callers must answer it.
-//! It stands at the function that the way has climbed to. Without folding, the questions form a trie.
+//! An allocation's chains form a trie with the allocation at its root, as in LLVM's `CallStackTrie`.
+//! A node of the trie is a path from some function down to the allocation. If only one type takes
+//! that path, the hint is settled there. If both do, it depends on who calls the function, and the
+//! node is a *question* that stands at that function. Each call of the function answers it: with
+//! cold, with notcold, or by passing the question on to its own callers.
+//!
+//! ```text
+//! main#1 > a > wrap    cold              q0 at wrap ─┬─ called by a ─► q1 at a
+//! main#2 > a > wrap    notcold                       └─ called by b ─► cold
+//! main#3 > b > wrap    cold              q1 at a ────┬─ called by main#1 ─► cold
+//!                                                    └─ called by main#2 ─► notcold
+//! ```
+//!
+//! So `wrap` and `a` need a version for each answer, while `b` and `main` need no clone.
+//!
+//! The questions are the states of an [`Automaton`]. With recursion unrolled it is the trie itself.
+//! With recursion folded, [`super::collapse`] turns the calls of a cycle into loops among its
+//! questions. Either way, reading a notcold chain never ends in cold, unless `min_cold_percent` asks
+//! for that. Any plan that follows the automaton is therefore safe.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{Settings, fold};
-use crate::arena::Arena;
-use crate::hash::Set;
-use crate::planner::tally::Tally;
-use crate::program::{AllocationId, CallGraph, Chains, End, Hop, HopId, Program, VertexId};
-
-define_id!(QuestionId);
-define_id!(
-    /// Cold bytes that are won or lost together.
-    PrizeId
-);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Answer {
-    #[default]
-    Notcold,
-    Cold(PrizeId),
-    /// Whatever this question's answer is.
-    Ask(QuestionId),
-}
+use super::automaton::{Answer, Automaton, QuestionId, Transition};
+use super::suffix::{self, Suffix};
+use super::{collapse, fold};
+use crate::arena::IdRange;
+use crate::program::{AllocationId, CallGraph, Chains, HopId, Program, VertexId};
 
 #[derive(Clone, Copy)]
-pub struct Question {
-    pub function: VertexId,
-    /// Cold chains alone stop here, so version 0 may answer cold.
-    pub cold_stop: Option<PrizeId>,
+pub struct Settings {
+    pub fold_recursion: bool,
+    pub min_cold_percent: f64,
 }
 
-/// How a question is answered when its function is entered by a call.
-#[derive(Clone, Copy, Default)]
-pub struct Transition {
-    pub question: QuestionId,
-    pub hop: HopId,
-    pub answer: Answer,
-}
-
-#[derive(Default)]
-pub struct Questions {
-    pub hints: Arena<AllocationId, Answer>,
-    pub questions: Arena<QuestionId, Question>,
-    pub transitions: Vec<Transition>,
-    pub prizes: Arena<PrizeId, u64>,
-}
-
-/// The part of a chain that has not been read yet.
-#[derive(Clone, Copy)]
-pub struct Rest<'a> {
-    pub hops: &'a [HopId],
-    pub bytes: u64,
-    pub cold: bool,
-    pub open: bool,
-    /// How many more different calls of the current cycle are told apart.
-    pub trusted: u8,
-    /// A call of the current cycle, beyond those, that only cold chains take.
-    pub telltale: Option<HopId>,
-}
-
-pub fn tally<'a, 'b: 'a>(chains: impl IntoIterator<Item = &'a Rest<'b>>) -> Tally {
-    Tally::of(chains.into_iter().map(|rest| (rest.cold, rest.bytes)))
-}
-
-/// The open chains that end here, which sort first.
-fn open_ends<'a, 'b>(chains: &'a [Rest<'b>]) -> impl Iterator<Item = &'a Rest<'b>> {
-    chains
-        .iter()
-        .take_while(|rest| rest.open && rest.hops.is_empty())
-}
-
-impl Questions {
-    pub fn ask(program: &Program, chains: &Chains, settings: Settings) -> Self {
-        let batches = chains.batches().map(|batch| {
-            let (out, rests, pending) = Default::default();
-            let mut builder = Builder {
-                program,
-                chains,
-                graph: &chains.graph,
-                settings,
-                out,
-                rests,
-                pending,
-            };
-            batch.ids().for_each(|allocation| builder.add(allocation));
-            builder.out
-        });
-        let mut all = Self::default();
-        batches
-            .collect::<Vec<_>>()
-            .into_iter()
-            .for_each(|batch| all.append(batch));
-        all
-    }
-
-    fn append(&mut self, other: Self) {
-        let (questions, prizes) = (self.questions.len() as u32, self.prizes.len() as u32);
-        let question = |id: QuestionId| QuestionId(id.0 + questions);
-        let prize = |id: PrizeId| PrizeId(id.0 + prizes);
-        let answer = |answer| match answer {
-            Answer::Notcold => answer,
-            Answer::Cold(id) => Answer::Cold(prize(id)),
-            Answer::Ask(id) => Answer::Ask(question(id)),
+pub fn ask(program: &Program, chains: &Chains, settings: Settings) -> Automaton {
+    let build_batch = |batch: IdRange<AllocationId>| {
+        let mut builder = Builder {
+            graph: &chains.graph,
+            settings,
+            automaton: Automaton::default(),
+            suffixes: Vec::new(),
+            pending: Vec::new(),
         };
-        self.hints
-            .rows_mut()
-            .extend(other.hints.rows().iter().copied().map(answer));
-        let shifted = other.questions.rows().iter().map(|own| Question {
-            cold_stop: own.cold_stop.map(prize),
-            ..*own
-        });
-        self.questions.rows_mut().extend(shifted);
-        let shift = |own: Transition| Transition {
-            question: question(own.question),
-            answer: answer(own.answer),
-            ..own
-        };
-        self.transitions
-            .extend(other.transitions.into_iter().map(shift));
-        self.prizes
-            .rows_mut()
-            .extend_from_slice(other.prizes.rows());
+        for allocation in batch.ids() {
+            builder.add_allocation(program, chains, allocation);
+        }
+        builder.automaton
+    };
+    let batches: Vec<Automaton> = chains.batches().map(build_batch).collect();
+    let mut automaton = Automaton::default();
+    for batch in batches {
+        automaton.append(batch);
     }
+    automaton
 }
 
-/// A question whose transitions are still to be made, with the chains that ask it, sorted.
+/// A question whose transitions are still to be made.
 struct Pending {
     question: QuestionId,
-    rests: Range<usize>,
-    /// The trusted calls by which it was reached, in the cycle that it stands in.
-    taken: Vec<HopId>,
+    /// The chains that reach it, among [`Builder::suffixes`].
+    chains: Range<usize>,
+    /// When folding, the calls of its function's cycle that were read on the way to it.
+    calls_read: Vec<HopId>,
 }
 
 struct Builder<'a> {
-    program: &'a Program,
-    chains: &'a Chains,
     graph: &'a CallGraph,
     settings: Settings,
-    out: Questions,
-    rests: Vec<Rest<'a>>,
+    automaton: Automaton,
+    /// The current allocation's chains. Those of one question are adjacent, and sorted.
+    suffixes: Vec<Suffix<'a>>,
     pending: Vec<Pending>,
 }
 
 impl<'a> Builder<'a> {
-    fn add(&mut self, allocation: AllocationId) {
-        self.rests.clear();
-        self.rests
-            .extend(self.chains.of_allocation[allocation].ids().map(|id| {
-                let chain = self.chains.chains[id];
-                let bytes = self.program.contexts[chain.context].bytes;
-                Rest {
-                    hops: &self.chains.hops[id],
-                    bytes,
-                    cold: chain.cold,
-                    open: chain.end == End::Open,
-                    trusted: 0,
-                    telltale: None,
-                }
-            }));
+    fn add_allocation(&mut self, program: &Program, chains: &'a Chains, allocation: AllocationId) {
+        let ids = chains.of_allocation[allocation].ids();
+        self.suffixes.clear();
+        (self.suffixes).extend(ids.map(|id| Suffix::whole(program, chains, id)));
 
-        let hint = self.answer(
-            0..self.rests.len(),
-            self.graph.allocating[allocation],
-            Vec::new(),
-        );
-        self.out.hints.push(hint);
-        while let Some(Pending {
-            question,
-            rests,
-            taken,
-        }) = self.pending.pop()
-        {
-            if self.settings.fold_recursion
-                && self.rests[rests.clone()]
-                    .iter()
-                    .any(|rest| self.recurses(rest))
-            {
-                if taken.is_empty() {
-                    fold::choose_trusted_calls(self.graph, &mut self.rests[rests.clone()]);
-                }
-                self.split_in_cycle(question, rests, &taken);
+        let function = self.graph.allocating[allocation];
+        let hint = self.answer_for(0..self.suffixes.len(), function, Vec::new());
+        self.automaton.hints.push(hint);
+        while let Some(pending) = self.pending.pop() {
+            if self.must_fold(&pending) {
+                self.add_folded_transitions(pending);
             } else {
-                self.split(question, rests, &taken);
+                self.add_transitions(pending.question, pending.chains, &pending.calls_read);
             }
         }
     }
 
-    fn recurses(&self, rest: &Rest) -> bool {
-        rest.hops
-            .first()
-            .is_some_and(|&hop| self.graph.recursive[hop])
-    }
-
-    fn answer(&mut self, rests: Range<usize>, function: VertexId, taken: Vec<HopId>) -> Answer {
-        let chains = &self.rests[rests.clone()];
-        let all = tally(chains);
-        match all.verdict(tally(open_ends(chains)), self.settings.min_cold_percent) {
-            Some(true) => Answer::Cold(self.out.prizes.push(all.cold.unwrap_or(0))),
+    /// The answer for chains that have been read as far as `function`: a hint, or a new question.
+    fn answer_for(
+        &mut self,
+        chains: Range<usize>,
+        function: VertexId,
+        calls_read: Vec<HopId>,
+    ) -> Answer {
+        let suffixes = &self.suffixes[chains.clone()];
+        let all = suffix::tally(suffixes);
+        let open = suffix::tally_open_ends(suffixes);
+        match all.settled_hint(open, self.settings.min_cold_percent) {
+            Some(true) => Answer::Cold(self.automaton.leaves.push(all.cold_bytes())),
             Some(false) => Answer::Notcold,
             None => {
-                let question = self.out.questions.push(Question {
-                    function,
-                    cold_stop: None,
-                });
+                let question = self.automaton.add_question(function);
                 self.pending.push(Pending {
                     question,
-                    rests,
-                    taken,
+                    chains,
+                    calls_read,
                 });
                 Answer::Ask(question)
             }
         }
     }
 
-    /// Gives the question one transition for each call that the chains take next.
-    fn split(&mut self, question: QuestionId, rests: Range<usize>, taken: &[HopId]) {
-        let mut start = rests.start;
-        while start < rests.end {
-            let next = self.rests[start].hops.first().copied();
-            let length = self.rests[start..rests.end]
+    /// Gives a question one transition for each call that its chains take next.
+    fn add_transitions(&mut self, question: QuestionId, chains: Range<usize>, read: &[HopId]) {
+        let mut start = chains.start;
+        while start < chains.end {
+            let next_call = self.suffixes[start].next_call();
+            let length = self.suffixes[start..chains.end]
                 .iter()
-                .take_while(|rest| rest.hops.first() == next.as_ref())
+                .take_while(|suffix| suffix.next_call() == next_call)
                 .count();
-            let run = start..start + length;
-            start = run.end;
-            let Some(hop) = next else {
-                let stopped = tally(self.rests[run].iter().filter(|rest| !rest.open));
-                if stopped.is_cold(self.settings.min_cold_percent) {
-                    self.out.questions[question].cold_stop =
-                        Some(self.out.prizes.push(stopped.cold.unwrap_or(0)));
-                }
-                continue;
-            };
-            for rest in &mut self.rests[run.clone()] {
-                (rest.hops, rest.trusted) = (&rest.hops[1..], rest.trusted.saturating_sub(1));
+            let alike = start..start + length;
+            start = alike.end;
+            match next_call {
+                Some(hop) => self.add_transition(question, hop, alike, read),
+                None => self.add_ended_chains(question, alike),
             }
-            let stays = self.settings.fold_recursion && self.graph.recursive[hop];
-            let taken = if stays {
-                [taken, &[hop]].concat()
+        }
+    }
+
+    fn add_transition(
+        &mut self,
+        question: QuestionId,
+        hop: HopId,
+        chains: Range<usize>,
+        calls_read: &[HopId],
+    ) {
+        for suffix in &mut self.suffixes[chains.clone()] {
+            suffix.hops = &suffix.hops[1..];
+            suffix.depth_left = suffix.depth_left.saturating_sub(1);
+        }
+        let calls_read = if self.settings.fold_recursion && self.graph.recursive[hop] {
+            [calls_read, &[hop]].concat()
+        } else {
+            Vec::new()
+        };
+        let answer = self.answer_for(chains, self.graph.hops[hop].caller, calls_read);
+        self.automaton.transitions.push(Transition {
+            question,
+            hop,
+            answer,
+        });
+    }
+
+    /// Chains that end at a question run in the original of its function, unless they are open.
+    fn add_ended_chains(&mut self, question: QuestionId, chains: Range<usize>) {
+        let closed = self.suffixes[chains].iter().filter(|suffix| !suffix.open);
+        let tally = suffix::tally(closed);
+        if tally.is_cold(self.settings.min_cold_percent) {
+            let leaf = self.automaton.leaves.push(tally.cold_bytes());
+            self.automaton.questions[question].leaf_in_original = Some(leaf);
+        }
+    }
+
+    fn must_fold(&self, pending: &Pending) -> bool {
+        let mut suffixes = self.suffixes[pending.chains.clone()].iter();
+        self.settings.fold_recursion
+            && suffixes.any(|suffix| suffix.next_recursive_call(self.graph).is_some())
+    }
+
+    /// Asks the question at every function that its chains loop through. The looping calls pass it
+    /// on unchanged, and only the call by which a chain leaves the loops is read.
+    fn add_folded_transitions(&mut self, pending: Pending) {
+        let start = self.automaton.questions[pending.question].function;
+        let suffixes = &mut self.suffixes[pending.chains.clone()];
+        if pending.calls_read.is_empty() {
+            fold::choose_calls_to_read(self.graph, suffixes);
+        }
+        let collapsed = collapse::skip_loops(self.graph, start, suffixes, &pending.calls_read);
+
+        let mut questions = Vec::with_capacity(collapsed.members.len());
+        for member in &collapsed.members {
+            let question = if member.function == start {
+                pending.question
             } else {
-                Vec::new()
+                self.automaton.add_question(member.function)
             };
-            let answer = self.answer(run, self.graph.hops[hop].caller, taken);
-            self.out.transitions.push(Transition {
-                question,
+            questions.push(question);
+            let offset = pending.chains.start;
+            let leaving = offset + member.leaving.start..offset + member.leaving.end;
+            self.add_transitions(question, leaving, &pending.calls_read);
+        }
+
+        for &hop in &collapsed.looping_calls {
+            let caller = collapsed.place_of(self.graph.hops[hop].caller);
+            let callee = collapsed.place_of(self.graph.hops[hop].callee);
+            let answer = if collapsed.members[caller].has_open_notcold_end {
+                Answer::Notcold
+            } else {
+                Answer::Ask(questions[caller])
+            };
+            self.automaton.transitions.push(Transition {
+                question: questions[callee],
                 hop,
                 answer,
             });
         }
     }
+}
 
-    /// Makes the chains' way through a cycle one unit, with a question at each of its functions. Only the call
-    /// by which a chain leaves the unit counts: one that entered the cycle, a trusted one or a telltale.
-    fn split_in_cycle(&mut self, question: QuestionId, rests: Range<usize>, taken: &[HopId]) {
-        let home = self.out.questions[question].function;
-        let (mut loop_hops, mut exits) = (Vec::new(), Vec::with_capacity(rests.len()));
-        let folded = self.rests[rests.clone()]
-            .iter()
-            .filter(|rest| rest.trusted == 0);
-        let telltales: Set<HopId> = folded.filter_map(|rest| rest.telltale).collect();
-        let loops = |hop, trusted| {
-            if trusted == 0 {
-                !telltales.contains(&hop)
-            } else {
-                taken.contains(&hop)
-            }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::planner::example::Example;
+
+    fn transitions(contexts: &str) -> Vec<String> {
+        let example = Example::new(contexts);
+        let settings = Settings {
+            fold_recursion: true,
+            min_cold_percent: 100.0,
         };
-        for mut rest in self.rests[rests.clone()].iter().copied() {
-            let mut function = home;
-            while self.recurses(&rest) && loops(rest.hops[0], rest.trusted) {
-                loop_hops.push(rest.hops[0]);
-                (function, rest.hops) = (self.graph.hops[rest.hops[0]].caller, &rest.hops[1..]);
-            }
-            exits.push((function, rest));
-        }
-        loop_hops.sort_unstable();
-        loop_hops.dedup();
-        exits.sort_by_key(|&(function, rest)| (function, rest.hops, !rest.open, rest.cold));
-        self.rests[rests.clone()]
-            .iter_mut()
-            .zip(&exits)
-            .for_each(|(slot, exit)| *slot = exit.1);
-
-        let mut functions: Vec<_> = loop_hops
-            .iter()
-            .map(|&hop| self.graph.hops[hop].caller)
-            .chain([home])
-            .collect();
-        functions.sort_unstable();
-        functions.dedup();
-        let (mut unit, mut start) = (Vec::with_capacity(functions.len()), 0);
-        for &function in &functions {
-            let end = start
-                + exits[start..]
-                    .iter()
-                    .take_while(|exit| exit.0 == function)
-                    .count();
-            let own = rests.start + start..rests.start + end;
-            start = end;
-            let asked = if function == home {
-                question
-            } else {
-                self.out.questions.push(Question {
-                    function,
-                    cold_stop: None,
-                })
+        let automaton = ask(&example.program, &example.chains, settings);
+        let name = |id: QuestionId| {
+            let function = example.function_name(automaton.questions[id].function);
+            format!("q{} at {function}", id.0)
+        };
+        let mut lines = Vec::new();
+        for transition in &automaton.transitions {
+            let answer = match transition.answer {
+                Answer::Notcold => "notcold".into(),
+                Answer::Cold(_) => "cold".into(),
+                Answer::Ask(question) => name(question),
             };
-            // A notcold stack that ends in the cycle may be running in any version of that function.
-            let is_blocked = tally(open_ends(&self.rests[own.clone()])).notcold.is_some();
-            unit.push((
-                asked,
-                if is_blocked {
-                    Answer::Notcold
-                } else {
-                    Answer::Ask(asked)
-                },
+            let call = example.hop_name(transition.hop);
+            lines.push(format!(
+                "{}, by {call}: {answer}",
+                name(transition.question)
             ));
-            self.split(asked, own, taken);
         }
-        let at = |function| unit[functions.partition_point(|&earlier| earlier < function)];
-        for hop in loop_hops {
-            let Hop { caller, callee, .. } = self.graph.hops[hop];
-            self.out.transitions.push(Transition {
-                question: at(callee).0,
-                hop,
-                answer: at(caller).1,
-            });
-        }
+        lines.sort();
+        lines
+    }
+
+    #[test]
+    fn a_path_with_both_types_is_a_question_for_its_callers() {
+        let contexts = "main#1>a>wrap cold; main#2>a>wrap notcold; main#3>b>wrap cold";
+        let expected = [
+            "q0 at wrap, by a: q1 at a",
+            "q0 at wrap, by b: cold",
+            "q1 at a, by main#1: cold",
+            "q1 at a, by main#2: notcold",
+        ];
+        assert_eq!(transitions(contexts), expected);
+    }
+
+    /// The example in `collapse.rs`.
+    #[test]
+    fn the_calls_of_a_collapsed_cycle_pass_the_question_on() {
+        let contexts = "main#1>f>g>f>g>f cold; main#2>f>g>f notcold";
+        let expected = [
+            "q0 at f, by g: q1 at g",
+            "q0 at f, by main#1: cold",
+            "q0 at f, by main#2: notcold",
+            "q1 at g, by f: q0 at f",
+        ];
+        assert_eq!(transitions(contexts), expected);
     }
 }

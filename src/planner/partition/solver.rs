@@ -1,82 +1,214 @@
-//! The questions, indexed once so that plans for many choices of prizes can be tried.
+//! Makes a whole plan for a selection of leaves, by serving the calls of every function.
+//!
+//! What a call needs depends on the answers of its caller's version, so callers go first. In a cycle
+//! there is no first. Its functions are served again whenever a caller has learnt something, until a
+//! fixed point is reached:
+//!
+//! ```text
+//! main#1 > f > g > f   cold        1. main#1 needs cold of f, and gets f.1
+//! main#2 > f > g > f   notcold     2. f.1 needs cold of g, and gets g.1
+//!                                  3. g.1 needs cold of f, and gets f.1, which learns nothing
+//! ```
+//!
+//! Versions only ever gain answers, and their number is bounded, so this ends. Then every call, in
+//! every version of its caller, goes to a version that meets its need.
 
-use super::questions::{Answer, PrizeId, QuestionId, Questions, Transition};
-use crate::arena::{Arena, Lists};
-use crate::program::{CallGraph, Program, VertexId};
+use std::collections::BTreeSet;
 
-/// What a trial plan must keep to.
+use super::automaton::QuestionId;
+use super::index::Index;
+use super::versions::{Selection, Versions};
+use crate::arena::IdRange;
+use crate::plan::Version;
+use crate::planner::answers::Need;
+use crate::planner::planned::Planned;
+use crate::planner::unify;
+use crate::program::VertexId;
+
+/// A sweep over a cycle may carry an answer just one call further. After this many, answers are
+/// propagated the whole way before each sweep.
+const PLAIN_SWEEPS: usize = 64;
+/// See [`Solver::can_still_fit`].
+const SPARE_CLONES: u64 = 4;
+
+/// What a plan must keep to.
 #[derive(Clone, Copy)]
 pub struct Bounds {
     pub versions_in_cycle: usize,
     pub clones: u64,
 }
 
-pub struct Solver<'a> {
-    pub program: &'a Program,
-    pub graph: &'a CallGraph,
-    pub questions: Questions,
-    /// The transitions that ask this question, and the questions that can be answered with this prize.
-    pub askers: Lists<QuestionId, Transition>,
-    pub prize_askers: Lists<PrizeId, QuestionId>,
-    pub standing_at: Lists<VertexId, QuestionId>,
-    /// A question's place among those at its function.
-    pub number: Arena<QuestionId, u32>,
-    /// Sorted by hop, then question.
-    pub entering: Lists<VertexId, Transition>,
+impl Bounds {
+    #[cfg(test)]
+    pub const NONE: Self = Self {
+        versions_in_cycle: usize::MAX,
+        clones: u64::MAX,
+    };
 }
 
-impl<'a> Solver<'a> {
-    pub fn new(program: &'a Program, graph: &'a CallGraph, mut questions: Questions) -> Self {
-        let transitions = std::mem::take(&mut questions.transitions);
-        let (functions, all) = (graph.vertices.len(), &questions.questions);
-        let standing_at = Lists::grouped(
-            functions,
-            all.iter().map(|(id, question)| (question.function, id)),
-        );
-        let mut number = Arena::filled(0, all.len());
-        for (_, own) in standing_at.iter() {
-            own.iter()
-                .enumerate()
-                .for_each(|(index, &id)| number[id] = index as u32);
-        }
-        let mut entering = Lists::grouped(
-            functions,
-            transitions
-                .iter()
-                .map(|own| (all[own.question].function, *own)),
-        );
-        for function in graph.vertices.ids() {
-            entering[function].sort_unstable_by_key(|own| (own.hop, own.question));
-        }
-        let asks = transitions.iter().filter_map(|own| match own.answer {
-            Answer::Ask(outer) => Some((outer, *own)),
-            _ => None,
-        });
-        let wins = transitions.iter().filter_map(|own| match own.answer {
-            Answer::Cold(prize) => Some((prize, own.question)),
-            _ => None,
-        });
-        let stops = all
-            .iter()
-            .filter_map(|(id, question)| Some((question.cold_stop?, id)));
-        let (askers, prize_askers) = (
-            Lists::grouped(all.len(), asks),
-            Lists::grouped(questions.prizes.len(), wins.chain(stops)),
-        );
-        Self {
-            program,
-            graph,
-            questions,
-            askers,
-            prize_askers,
-            standing_at,
-            number,
-            entering,
-        }
+/// `None` if the plan would be out of bounds.
+pub fn solve(index: &Index, selection: &Selection, bounds: Bounds) -> Option<Planned> {
+    let mut solver = Solver {
+        index,
+        bounds,
+        versions: Versions::new(index, selection),
+    };
+    for component in index.graph.components() {
+        solver.solve_component(component)?;
     }
 
-    /// Roughly the work of one plan.
-    pub fn size(&self) -> usize {
-        self.entering.items().len() + self.program.functions.len() + self.program.calls.len()
+    let limited = solver.versions.limited;
+    let mut draft = solver.versions.into_draft();
+    unify::join_versions_in_cycles(index.graph, &mut draft);
+    let plan = draft.finish(index.program, index.graph);
+    (plan.function_clones() <= bounds.clones).then_some(Planned { plan, limited })
+}
+
+struct Solver<'a> {
+    index: &'a Index<'a>,
+    bounds: Bounds,
+    versions: Versions<'a>,
+}
+
+impl Solver<'_> {
+    /// `None` if the bounds are out of reach.
+    fn solve_component(&mut self, component: IdRange<VertexId>) -> Option<()> {
+        for function in component.ids() {
+            self.versions.serve_calls(function, |_| true);
+        }
+        let first = component.start;
+        let has_nothing_to_ask = component.len() == 1 && self.versions.answers[first].is_empty();
+        if self.index.graph.vertices[first].in_cycle && !has_nothing_to_ask {
+            return self.iterate_cycle(component);
+        }
+        self.can_still_fit().then_some(())
+    }
+
+    /// Joining versions afterwards seldom saves half of them, so a plan with more is given up early.
+    fn can_still_fit(&self) -> bool {
+        self.versions.clones / 2 <= self.bounds.clones.saturating_add(SPARE_CLONES)
+    }
+
+    /// Sweeps over a cycle's functions in order, serving those whose callers have learnt something.
+    fn iterate_cycle(&mut self, cycle: IdRange<VertexId>) -> Option<()> {
+        let graph = self.index.graph;
+        let mut worklist: BTreeSet<VertexId> = cycle.ids().collect();
+        let mut cursor = cycle.start;
+        let mut sweeps = 0;
+        while let Some(&function) = worklist.range(cursor..).next().or(worklist.first()) {
+            let versions = self.versions.answers[function].len();
+            if !self.can_still_fit() || versions > self.bounds.versions_in_cycle {
+                return None;
+            }
+            if self.versions.is_out_of_time() {
+                self.give_up_on(cycle);
+                break;
+            }
+            let starts_sweep = function < cursor;
+            if starts_sweep {
+                sweeps += 1;
+                if sweeps > PLAIN_SWEEPS && self.propagate_all(cycle) {
+                    worklist.extend(cycle.ids());
+                }
+            }
+            worklist.remove(&function);
+            cursor = VertexId(function.0 + 1);
+
+            if (self.versions).serve_calls(function, |hop| graph.recursive[hop]) {
+                let calls = graph.leaving[function].iter();
+                let recursive_calls = calls.filter(|&&hop| graph.recursive[hop]);
+                worklist.extend(recursive_calls.map(|&hop| graph.hops[hop].callee));
+            }
+        }
+        Some(())
+    }
+
+    /// Propagates every answer in the cycle. Says whether any version learnt something.
+    fn propagate_all(&mut self, cycle: IdRange<VertexId>) -> bool {
+        let mut has_learnt = false;
+        for function in cycle.ids() {
+            for &question in &self.index.questions_at[function] {
+                if !self.versions.is_live[question] {
+                    continue;
+                }
+                for version in 0..self.versions.answers[function].len() {
+                    has_learnt |= self.propagate(question, version as Version);
+                }
+            }
+        }
+        has_learnt
+    }
+
+    /// Passes one answer down the recursive calls that have targets, for as long as it is new.
+    fn propagate(&mut self, question: QuestionId, version: Version) -> bool {
+        let index = self.index;
+        let versions = &mut self.versions;
+        let mut has_learnt = false;
+        let mut pending = vec![(question, version)];
+        while let Some((question, version)) = pending.pop() {
+            versions.work += 1;
+            let caller = index.questions[question].function;
+            let answers = &versions.answers[caller][version as usize];
+            let Some(cold) = answers.get(index.number[question]) else {
+                continue;
+            };
+            for transition in &index.predecessors[question] {
+                if !index.graph.recursive[transition.hop] {
+                    continue;
+                }
+                let Some(target) = versions.draft.targets[transition.hop].get(version) else {
+                    continue;
+                };
+                let callee = index.questions[transition.question].function;
+                let need = Need::from_iter([(index.number[transition.question], cold)]);
+                if versions.answers[callee][target as usize].learn(&need) {
+                    pending.push((transition.question, target));
+                    has_learnt = true;
+                }
+            }
+        }
+        has_learnt
+    }
+
+    /// Sends every recursive call to a version that hints nothing, which is always safe.
+    fn give_up_on(&mut self, cycle: IdRange<VertexId>) {
+        let graph = self.index.graph;
+        self.versions.limited = true;
+        let mut fallbacks = Vec::new();
+        for function in cycle.ids() {
+            if !self.versions.answers[function].is_empty() {
+                let version = self.versions.add_notcold_version(function);
+                fallbacks.push((function, version as Version));
+            }
+        }
+        for (function, fallback) in fallbacks {
+            for transitions in self.index.transitions_by_call(function) {
+                let hop = transitions[0].hop;
+                if graph.recursive[hop] {
+                    let caller_versions = self.versions.answers[graph.hops[hop].caller].len();
+                    let targets = std::iter::repeat_n(Some(fallback), caller_versions.max(1));
+                    self.versions.draft.targets[hop] = targets.collect();
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::planner::example::Example;
+    use crate::planner::partition::testing::index_of;
+
+    #[test]
+    fn a_cycle_is_served_until_nothing_is_learnt() {
+        let example = Example::new("main#1>f>g>f cold; main#2>f>g>f notcold");
+        let index = index_of(&example);
+        let selection = Selection::filled(true, index.leaves.len());
+        let planned = solve(&index, &selection, Bounds::NONE).unwrap();
+        assert_eq!(
+            example.run(&planned.plan),
+            ["main#1>f.1>g.1>f.1 cold", "main#2>f>g>f notcold"]
+        );
     }
 }

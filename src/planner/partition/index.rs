@@ -1,0 +1,113 @@
+//! The automaton, indexed once so that plans for many choices of leaves can be tried.
+
+use super::automaton::{Answer, Automaton, LeafId, Question, QuestionId, Transition};
+use crate::arena::{Arena, Lists};
+use crate::program::{AllocationId, CallGraph, Program, VertexId};
+
+pub struct Index<'a> {
+    pub program: &'a Program,
+    pub graph: &'a CallGraph,
+    pub hints: Arena<AllocationId, Answer>,
+    pub questions: Arena<QuestionId, Question>,
+    /// The cold bytes of each leaf.
+    pub leaves: Arena<LeafId, u64>,
+    /// The questions that stand at each function.
+    pub questions_at: Lists<VertexId, QuestionId>,
+    /// A question's place among those at its function.
+    pub number: Arena<QuestionId, u32>,
+    /// The transitions of the questions at each function, sorted by hop and then by question.
+    pub transitions_at: Lists<VertexId, Transition>,
+    /// The transitions that lead to each question.
+    pub predecessors: Lists<QuestionId, Transition>,
+    /// The question that each leaf answers. A leaf that is a whole allocation has none.
+    pub parent: Arena<LeafId, Option<QuestionId>>,
+}
+
+impl<'a> Index<'a> {
+    pub fn new(program: &'a Program, graph: &'a CallGraph, automaton: Automaton) -> Self {
+        let Automaton {
+            hints,
+            questions,
+            transitions,
+            leaves,
+        } = automaton;
+
+        let by_function = questions.iter().map(|(id, asked)| (asked.function, id));
+        let questions_at = Lists::grouped(graph.vertices.len(), by_function);
+        let mut number = Arena::filled(0, questions.len());
+        for (_, at_function) in questions_at.iter() {
+            for (place, &question) in at_function.iter().enumerate() {
+                number[question] = place as u32;
+            }
+        }
+
+        let by_function = (transitions.iter())
+            .map(|&transition| (questions[transition.question].function, transition));
+        let mut transitions_at = Lists::grouped(graph.vertices.len(), by_function);
+        for function in graph.vertices.ids() {
+            transitions_at[function]
+                .sort_unstable_by_key(|transition| (transition.hop, transition.question));
+        }
+
+        let by_successor = transitions.iter().filter_map(|&t| match t.answer {
+            Answer::Ask(successor) => Some((successor, t)),
+            _ => None,
+        });
+        let predecessors = Lists::grouped(questions.len(), by_successor);
+
+        let mut parent = Arena::filled(None, leaves.len());
+        for transition in &transitions {
+            if let Answer::Cold(leaf) = transition.answer {
+                parent[leaf] = Some(transition.question);
+            }
+        }
+        for (id, question) in questions.iter() {
+            if let Some(leaf) = question.leaf_in_original {
+                parent[leaf] = Some(id);
+            }
+        }
+
+        Self {
+            program,
+            graph,
+            hints,
+            questions,
+            leaves,
+            questions_at,
+            number,
+            transitions_at,
+            predecessors,
+            parent,
+        }
+    }
+
+    /// Roughly the work of one plan.
+    pub fn size(&self) -> usize {
+        self.transitions_at.items().len() + self.program.functions.len() + self.program.calls.len()
+    }
+
+    pub fn question_count(&self, function: VertexId) -> u32 {
+        self.questions_at[function].len() as u32
+    }
+
+    /// The transitions of a function's questions, in one slice for each call of the function.
+    pub fn transitions_by_call(&self, function: VertexId) -> impl Iterator<Item = &[Transition]> {
+        self.transitions_at[function].chunk_by(|a, b| a.hop == b.hop)
+    }
+
+    /// Walks from some leaves back to their allocations. `discover` gets each question on the way,
+    /// and says whether that is new.
+    pub fn walk_ancestors(
+        &self,
+        leaves: impl Iterator<Item = LeafId>,
+        mut discover: impl FnMut(QuestionId) -> bool,
+    ) {
+        let mut pending: Vec<QuestionId> = leaves.filter_map(|leaf| self.parent[leaf]).collect();
+        while let Some(question) = pending.pop() {
+            if discover(question) {
+                let predecessors = self.predecessors[question].iter();
+                pending.extend(predecessors.map(|transition| transition.question));
+            }
+        }
+    }
+}
