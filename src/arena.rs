@@ -167,15 +167,6 @@ impl<I: Id, T> Lists<I, T> {
         I::new(self.len() - 1)
     }
 
-    /// As [`Self::push`], without the cost of setting up a bulk copy: most lists of frames have one.
-    #[inline(always)]
-    pub fn push_short<U: Copy>(&mut self, list: &[U], convert: impl Fn(U) -> T) -> I {
-        match *list {
-            [only] => self.push([convert(only)]),
-            _ => self.push(list.iter().copied().map(convert)),
-        }
-    }
-
     pub fn reserve(&mut self, lists: usize, items: usize) {
         self.bounds.reserve(lists);
         self.items.reserve(items);
@@ -200,20 +191,20 @@ impl<I: Id, T> Lists<I, T> {
     where
         T: Copy + Default,
     {
+        // A counting sort. `bounds[id + 1]` starts as the list's start, and ends as its end.
         let mut bounds = vec![0u32; len + 2];
-        pairs
-            .clone()
-            .for_each(|(id, _)| bounds[id.index() + 2] += 1);
-        bounds.iter_mut().fold(0, |before, bound| {
-            *bound += before;
-            *bound
-        });
+        for (id, _) in pairs.clone() {
+            bounds[id.index() + 2] += 1;
+        }
+        for index in 1..bounds.len() {
+            bounds[index] += bounds[index - 1];
+        }
         let mut items = vec![T::default(); bounds[len + 1] as usize];
-        pairs.for_each(|(id, item)| {
+        for (id, item) in pairs {
             let next = &mut bounds[id.index() + 1];
             items[*next as usize] = item;
             *next += 1;
-        });
+        }
         bounds.pop();
         Self {
             bounds,

@@ -15,7 +15,8 @@ pub fn short_name(name: &str) -> String {
     if full == name {
         return full;
     }
-    let (mut short, mut depth) = (String::new(), 0u32);
+    let mut short = String::new();
+    let mut depth = 0u32;
     for letter in full.chars() {
         let in_operator = depth == 0
             && short

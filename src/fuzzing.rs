@@ -147,12 +147,15 @@ fn use_profile(builder: ProfileBuilder) {
     health::check(&profile, THRESHOLDS);
     from_profile::derive(&profile, THRESHOLDS);
 
-    let (mut stored, mut as_indexed, mut as_yaml) = (Vec::new(), Vec::new(), Vec::new());
+    let mut stored = Vec::new();
+    let mut as_indexed = Vec::new();
+    let mut as_yaml = Vec::new();
     stored.extend(crate::store::profile::encode(&profile));
     assert!(crate::store::profile::decode(&stored).unwrap() == profile);
     indexed::write(&profile, &mut as_indexed).unwrap();
     yaml::write(&profile, &mut as_yaml).unwrap();
-    let (mut first, mut second) = (ProfileBuilder::default(), ProfileBuilder::default());
+    let mut first = ProfileBuilder::default();
+    let mut second = ProfileBuilder::default();
     indexed::read(&as_indexed, &mut first).unwrap();
     yaml::read(&mut &as_yaml[..], &mut second).unwrap();
     assert!(

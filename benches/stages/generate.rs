@@ -141,12 +141,12 @@ fn walk(program: &Program, mut function: usize, random: &mut Rng) -> Context {
     let mut frames = Vec::new();
     while function != 0 {
         let entries = &program.entries[function];
-        let (caller, own) = &entries[if frames.len() < 40 {
+        let (caller, call_frames) = &entries[if frames.len() < 40 {
             random.usize(..entries.len())
         } else {
             0
         }];
-        frames.extend(own);
+        frames.extend(call_frames);
         function = *caller;
     }
     // The innermost call that keeps the memory decides its type, with a few exceptions.
@@ -237,21 +237,23 @@ pub fn exponential() -> Program {
     let mut program = Program::with_functions(2);
     let entry = program.call(0, Some(1), 0)[0];
     let calls: Vec<u64> = (0..CALLS).map(|_| program.call(1, Some(1), 0)[0]).collect();
-    for &own in &calls {
+    for &call in &calls {
         let pair = |&other: &u64| {
-            [(true, vec![other, own, entry]), (false, vec![other, entry])].map(|(cold, frames)| {
-                Context {
-                    cold,
-                    bytes: 64,
-                    frames,
-                }
+            [
+                (true, vec![other, call, entry]),
+                (false, vec![other, entry]),
+            ]
+            .map(|(cold, frames)| Context {
+                cold,
+                bytes: 64,
+                frames,
             })
         };
         program.allocate(
             1,
             calls
                 .iter()
-                .filter(|&&other| other != own)
+                .filter(|&&other| other != call)
                 .flat_map(pair)
                 .collect(),
         );

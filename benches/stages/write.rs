@@ -28,12 +28,12 @@ pub fn json(program: &Program, out: &mut impl Write) -> io::Result<()> {
             list(frames, |frame| format!("\"{frame}\""))
         )
     };
-    let context = |own: &Context| {
+    let context = |context: &Context| {
         format!(
             r#"{{"type":"{}","bytes":{},{}}}"#,
-            kind(own),
-            own.bytes,
-            ids(&own.frames)
+            kind(context),
+            context.bytes,
+            ids(&context.frames)
         )
     };
     for (index, function) in program.functions.iter().enumerate() {
@@ -48,10 +48,10 @@ pub fn json(program: &Program, out: &mut impl Write) -> io::Result<()> {
                 ids(frames)
             )),
             list(&function.tail_calls, |&callee| quoted(callee)),
-            list(&function.allocations, |own| format!(
+            list(&function.allocations, |allocation| format!(
                 r#"{{{},"contexts":[{}]}}"#,
-                ids(&[own.frame]),
-                list(&own.contexts, context)
+                ids(&[allocation.frame]),
+                list(&allocation.contexts, context)
             )),
         )?;
     }
@@ -63,23 +63,24 @@ fn trimmed(contexts: &[Context]) -> Vec<(&[u64], &'static str)> {
     let mut sorted: Vec<&Context> = contexts.iter().collect();
     sorted.sort_by_key(|context| &context.frames);
     let cut = |index: usize| {
-        let own = sorted[index];
-        let differs = |other: &&&Context| other.cold != own.cold;
+        let context = sorted[index];
+        let differs = |other: &&&Context| other.cold != context.cold;
         let neighbours = sorted[..index]
             .iter()
             .rfind(differs)
             .into_iter()
             .chain(sorted[index..].iter().find(differs));
         let shared = neighbours.map(|other| {
-            own.frames
+            context
+                .frames
                 .iter()
                 .zip(&other.frames)
                 .take_while(|(a, b)| a == b)
                 .count()
         });
         (
-            &own.frames[..own.frames.len().min(shared.max().unwrap_or(0) + 1)],
-            kind(own),
+            &context.frames[..context.frames.len().min(shared.max().unwrap_or(0) + 1)],
+            kind(context),
         )
     };
     let mut paths: Vec<_> = (0..sorted.len()).map(cut).collect();
@@ -121,10 +122,10 @@ pub fn ir(program: &Program, out: &mut impl Write) -> io::Result<()> {
                 .map(context)
                 .collect::<Vec<_>>()
                 .join(", ");
-            let (contexts, own) = (node(contexts), node(stack(&[allocation.frame])));
+            let (contexts, site) = (node(contexts), node(stack(&[allocation.frame])));
             writeln!(
                 out,
-                "  call ptr @_Znwm(i64 64) builtin, !memprof {contexts}, !callsite {own}"
+                "  call ptr @_Znwm(i64 64) builtin, !memprof {contexts}, !callsite {site}"
             )?;
         }
         for (callee, frames) in &function.calls {

@@ -42,7 +42,8 @@ pub fn build_id(file: &InputFile, limits: Limits) -> Result<Option<String>, Erro
 
 /// The build ids that the raw profiles name and for which no file has debug info, sorted. System libraries are among them.
 pub fn wanted_build_ids(files: &[InputFile], limits: Limits) -> Result<Vec<String>, Error> {
-    let (mut named, mut supplied) = (BTreeSet::new(), BTreeSet::new());
+    let mut named = BTreeSet::new();
+    let mut supplied = BTreeSet::new();
     for_each_member(files, limits, &mut |member| {
         match kind::of(&member.head) {
             Ok(Kind::Raw) => {

@@ -84,10 +84,8 @@ async fn apply_plan(
 
 async fn load_build(api: &Api, id: JobId, plan: &StoredFile) -> Result<(Build, usize)> {
     let (service, limits) = (&api.service, api.limits);
-    let (folder, inputs) = (
-        service.scratch.folder()?,
-        service.files(id, Role::Input).await?,
-    );
+    let folder = service.scratch.folder()?;
+    let inputs = service.files(id, Role::Input).await?;
     let files = service.fetch(&inputs, &folder).await?;
     let objects =
         blocking(move || upload::read(&files, limits).map(|upload| upload.objects)).await??;

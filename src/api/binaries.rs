@@ -55,7 +55,9 @@ async fn put(
     let upload = Upload::receive(&api, request, query.name.as_deref().unwrap_or(&build_id)).await?;
     uninterrupted(async move {
         let file = upload.only_file()?;
-        let (input, limits, permit) = (file.input(), api.limits, api.permits.acquire().await);
+        let input = file.input();
+        let limits = api.limits;
+        let permit = api.permits.acquire().await;
         let found = blocking(move || analysis::upload::build_id(&input, limits)).await??;
         drop(permit);
         if found.as_ref() != Some(&build_id) {

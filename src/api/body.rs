@@ -47,10 +47,8 @@ pub async fn meter(State(api): Shared, request: Request, next: Next) -> Response
     let meter = Arc::new(Meter::default());
     head.extensions.insert(meter.clone());
     if !body.is_end_stream() {
-        let (declared, sending) = (
-            body.size_hint().lower(),
-            !head.headers.contains_key(header::EXPECT),
-        );
+        let declared = body.size_hint().lower();
+        let sending = !head.headers.contains_key(header::EXPECT);
         let reader = Reader {
             chunks: Some(body.into_data_stream()),
             api,
@@ -86,10 +84,8 @@ struct Reader {
 impl Reader {
     async fn next(&mut self) -> Result<Option<Bytes>> {
         self.check_size()?;
-        let (chunks, patience) = (
-            self.chunks.as_mut().expect("only drop takes it"),
-            self.api.settings.stall_timeout,
-        );
+        let chunks = self.chunks.as_mut().expect("only drop takes it");
+        let patience = self.api.settings.stall_timeout;
         let chunk = tokio::time::timeout(patience, chunks.next()).await;
         self.sending = matches!(chunk, Ok(Some(Ok(_))));
         let chunk = chunk.map_err(|_| {

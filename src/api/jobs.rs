@@ -78,10 +78,8 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
     .concat();
     let mut pairs = Pairs::read(request.uri().query(), declared)?;
     let (name, build_ids) = (pairs.take("name").pop(), pairs.take("binary"));
-    let (labels, options) = (
-        pairs.labels(Labels::new())?,
-        pairs.options(&Options::default())?,
-    );
+    let labels = pairs.labels(Labels::new())?;
+    let options = pairs.options(&Options::default())?;
     let idempotency_key = idempotency_key(request.headers())?;
     api.service
         .check_room(idempotency_key.as_deref(), api.settings.max_queued)
@@ -270,10 +268,8 @@ async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire
     ]
     .concat();
     let mut pairs = Pairs::read(query.as_deref(), declared)?;
-    let (labels, page) = (
-        pairs.labels(Labels::new())?,
-        pairs.parse::<PageQuery>(Code::InvalidQuery)?,
-    );
+    let labels = pairs.labels(Labels::new())?;
+    let page = pairs.parse::<PageQuery>(Code::InvalidQuery)?;
     let limit = page.limit.unwrap_or(50);
     if !(1..=MAX_PAGE).contains(&limit) {
         return Err(Problem::new(

@@ -150,10 +150,8 @@ fn observed(routes: Router, service: Arc<Service>) -> Router {
 }
 
 async fn record(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
-    let (start, route) = (
-        Instant::now(),
-        request.extensions().get::<MatchedPath>().cloned(),
-    );
+    let start = Instant::now();
+    let route = request.extensions().get::<MatchedPath>().cloned();
     let route = route.as_ref().map_or("other", MatchedPath::as_str);
     let mut response = next.run(request).await;
     response.headers_mut().insert(

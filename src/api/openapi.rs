@@ -181,6 +181,7 @@ fn path_parameter(name: &str) -> utoipa::openapi::path::Parameter {
         _ => ("A job's id", json!({"type": "string", "format": "uuid"})),
     };
     let mut parameter = parameter(name, meaning, schema);
-    (parameter.parameter_in, parameter.required) = (ParameterIn::Path, Required::True);
+    parameter.parameter_in = ParameterIn::Path;
+    parameter.required = Required::True;
     parameter
 }

@@ -133,10 +133,8 @@ async fn get_diff(
     Query(query): Query<DiffQuery>,
     asked: Asked,
 ) -> Result<Response> {
-    let (old, new) = (
-        result_file(&api, id, RESULTS_FILE).await?,
-        result_file(&api, other, RESULTS_FILE).await?,
-    );
+    let old = result_file(&api, id, RESULTS_FILE).await?;
+    let new = result_file(&api, other, RESULTS_FILE).await?;
     let tag = asked.tag(&[&old, &new]);
     let body = uninterrupted(async move {
         let permit = api.permits.acquire().await;

@@ -123,7 +123,8 @@ impl Upload {
         let path = self.folder.join(self.files.len().to_string());
         let mut file =
             BufWriter::with_capacity(BUFFER_BYTES, tokio::fs::File::create(&path).await?);
-        let (mut chunks, mut hasher) = (pin!(chunks), blake3::Hasher::new());
+        let mut chunks = pin!(chunks);
+        let mut hasher = blake3::Hasher::new();
         while let Some(chunk) = chunks
             .next()
             .await

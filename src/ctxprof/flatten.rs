@@ -13,7 +13,8 @@ pub struct Flattened {
 }
 
 pub fn flatten(tree: &Tree) -> Flattened {
-    let (mut sums, mut wrapped) = (Map::<Guid, Vec<u64>>::default(), BTreeSet::new());
+    let mut sums = Map::<Guid, Vec<u64>>::default();
+    let mut wrapped = BTreeSet::new();
     let mut add = |guid: Guid, counters: &[u64], factor: u64| {
         let sums = sums.entry(guid).or_default();
         // Inlining lengthens a function's contexts, but not its flat and unhandled entries.
@@ -27,16 +28,16 @@ pub fn flatten(tree: &Tree) -> Flattened {
         }
     };
     for (root, nodes) in tree.by_root() {
-        nodes
-            .iter()
-            .for_each(|node| add(node.guid, &node.counters, root.total_entries));
-        root.unhandled
-            .iter()
-            .for_each(|(&guid, counters)| add(guid, counters, root.total_entries));
+        for node in nodes.iter() {
+            add(node.guid, &node.counters, root.total_entries);
+        }
+        for (&guid, counters) in root.unhandled.iter() {
+            add(guid, counters, root.total_entries);
+        }
     }
-    tree.flat
-        .iter()
-        .for_each(|(&guid, counters)| add(guid, counters, 1));
+    for (&guid, counters) in tree.flat.iter() {
+        add(guid, counters, 1);
+    }
     Flattened {
         counters: sums.into_iter().collect(),
         wrapped,

@@ -81,9 +81,9 @@ impl Context {
                 }
             }
         }
-        self.targets
-            .values_mut()
-            .for_each(|target| target.redo(effect));
+        for target in self.targets.values_mut() {
+            target.redo(effect);
+        }
     }
 }
 
@@ -173,9 +173,10 @@ proptest! {
     #[test]
     fn agrees_with_a_model_that_visits_the_whole_tree(mut tree in tree(), decisions in prop::collection::vec(decision(), 0..8)) {
         let roots = |tree: &Tree| Vec::from_iter(tree.roots.values().map(|root| Context::of(tree, root.node)));
-        let (mut model, before) = (roots(&tree), tree.nodes.len());
+let mut model = roots(&tree);
+let before = tree.nodes.len();
         let effects = apply(&mut tree, &decisions).unwrap();
-        effects.iter().for_each(|effect| model.iter_mut().for_each(|root| root.redo(effect)));
+        for effect in effects.iter() { for root in model.iter_mut() { root.redo(effect); } }
         prop_assert_eq!(roots(&tree), model);
 
         let absorbed = effects.iter().filter(|effect| effect.op == Operation::Inline && effect.caller != effect.callee);
@@ -198,14 +199,15 @@ proptest! {
         let first = effects[1].first_counter.unwrap();
         let moved = after[&caller].get(first..).unwrap_or_default().to_vec();
         after.get_mut(&caller).unwrap().truncate(first - 2);
-        after.get_mut(&callee).unwrap().iter_mut().zip(moved).for_each(|(left, moved)| *left += moved);
+        for (left, moved) in after.get_mut(&callee).unwrap().iter_mut().zip(moved) { *left += moved; }
         prop_assert_eq!((after, effects[1].lost_contexts), (before, 0));
     }
 }
 
 /// Function 1 calls 2, which calls 1, and so on. Each has two counters.
 pub fn chain(depth: usize) -> Tree {
-    let (mut builder, mut targets) = (TreeBuilder::default(), Vec::new());
+    let mut builder = TreeBuilder::default();
+    let mut targets = Vec::new();
     for level in (0..depth as u64).rev() {
         targets = vec![Target {
             callsite: 0,

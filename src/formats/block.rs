@@ -50,7 +50,10 @@ impl Layout {
         for tag in tags {
             let tag = usize::try_from(tag).ok()?;
             let (_, width) = FIELDS.get(tag.checked_sub(1)?)?;
-            if let Some(counter) = COUNTER_TAGS.iter().position(|&own| own == tag) {
+            if let Some(counter) = COUNTER_TAGS
+                .iter()
+                .position(|&counter_tag| counter_tag == tag)
+            {
                 layout.offsets[counter] = Some(layout.size as usize);
             }
             layout.size += *width as u64;

@@ -211,10 +211,8 @@ impl Unpacker {
             }
             self.count_file()?;
             let path = String::from_utf8_lossy(&entry.path_bytes()).replace(char::is_control, "?");
-            let (name, source) = (
-                format!("{}({path:.400})", place.name),
-                Source::Archive(entry.size()),
-            );
+            let name = format!("{}({path:.400})", place.name);
+            let source = Source::Archive(entry.size());
             let outcome = self.open(
                 Place {
                     name: &name,

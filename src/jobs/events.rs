@@ -93,7 +93,8 @@ mod tests {
     #[test]
     fn a_change_reaches_every_watcher_and_the_last_one_tidies_up() {
         let (events, id) = (Events::default(), JobId::now_v7());
-        let (mut first, mut second) = (events.watch(id), events.watch(id));
+        let mut first = events.watch(id);
+        let mut second = events.watch(id);
         events.announce_change(JobId::now_v7());
         assert!(first.changes.changed().now_or_never().is_none());
         events.announce_change(id);

@@ -82,10 +82,8 @@ impl Service {
 
     /// Commits a new job, or finds the one that an earlier try of the same request made.
     pub async fn submit(&self, submission: &Submission, max_queued: u32) -> Result<Job> {
-        let (key, fingerprint) = (
-            submission.idempotency_key.as_deref(),
-            submission.fingerprint(),
-        );
+        let key = submission.idempotency_key.as_deref();
+        let fingerprint = submission.fingerprint();
         let insert = format!(
             "INSERT INTO jobs (id, request, idempotency_key, fingerprint, created_at) VALUES ($1, $2, $3, $4, {{now}})
             ON CONFLICT (idempotency_key) DO NOTHING RETURNING {}",
@@ -167,7 +165,8 @@ impl Service {
 
     /// The job once it has finished, or as it stands when `patience` runs out or this process starts to drain.
     pub async fn wait_for(&self, id: JobId, patience: Duration) -> Result<Option<Job>> {
-        let (mut watch, deadline) = (self.events.watch(id), Instant::now() + patience);
+        let mut watch = self.events.watch(id);
+        let deadline = Instant::now() + patience;
         loop {
             let job = self.job(id).await?;
             let left = deadline.saturating_duration_since(Instant::now());

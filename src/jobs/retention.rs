@@ -110,10 +110,8 @@ impl Service {
 
     /// Moves unnamed blobs to the trash, where no upload can find them. True if there may be more.
     async fn condemn_blobs(&self, grace: Duration) -> Result<bool> {
-        let (unwanted, grace) = (
-            format!("touched_at < {{now}} - $1 AND NOT {IS_NAMED}"),
-            milliseconds(grace),
-        );
+        let unwanted = format!("touched_at < {{now}} - $1 AND NOT {IS_NAMED}");
+        let grace = milliseconds(grace);
         // The search is slow, so it holds no lock. Rows are then locked in the same order as by an upload.
         let search = self.database.query(&format!(
             "SELECT key FROM blobs WHERE {unwanted} ORDER BY hash LIMIT {BATCH}"

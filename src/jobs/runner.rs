@@ -44,10 +44,9 @@ pub fn run() -> io::Result<()> {
 
     let (sender, lines) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
-        io::stdin()
-            .lines()
-            .map_while(Result::ok)
-            .for_each(|line| drop(sender.send(line)));
+        for line in io::stdin().lines().map_while(Result::ok) {
+            drop(sender.send(line));
+        }
         // The pipe closes when the worker dies, however it dies.
         std::process::exit(1);
     });

@@ -108,7 +108,8 @@ impl Attempt {
 
     /// Returns when the job is no longer this attempt's. The work goes on through an outage.
     async fn keep_lease(&self) {
-        let (lease, mut changes) = (self.settings.lease, self.service.events.watch(self.job.id));
+        let lease = self.settings.lease;
+        let mut changes = self.service.events.watch(self.job.id);
         loop {
             changes
                 .changed_within(HEARTBEAT_INTERVAL.min(lease / 4))

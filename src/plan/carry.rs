@@ -1,78 +1,96 @@
 //! Carries a plan over to another build of the same program.
+//!
+//! Functions are matched by GUID, calls by callee and frames, and allocations by frames, or by position
+//! where those are unknown. What has no match goes to version 0 and is notcold.
 
 use super::Plan;
 use crate::arena::Id;
-use crate::hash::{Map, StackHash};
+use crate::hash::{Guid, Map, StackHash};
 use crate::program::{AllocationId, CallId, FrameId, FunctionId, Program};
 
-fn hashes(program: &Program, frames: &[FrameId]) -> Vec<StackHash> {
-    frames.iter().map(|&frame| program.frames[frame]).collect()
-}
-
 impl Plan {
-    /// Functions are matched by GUID, calls by callee and frames, and allocations by frames, or by position
-    /// where those are unknown. What has no match goes to version 0 and is notcold.
     pub fn carried_over(&self, from: &Program, to: &Program) -> Self {
-        let by_guid: Map<_, _> = from
+        let old_functions: Map<Guid, FunctionId> = from
             .functions
             .iter()
             .map(|(id, function)| (function.guid, id))
             .collect();
-        let counterpart = |function: FunctionId| by_guid.get(&to.functions[function].guid).copied();
-        let count = |(id, function): (FunctionId, &crate::program::Function)| {
-            counterpart(id)
-                .filter(|_| function.is_defined())
-                .map_or(1, |own| self.versions[own])
-        };
-        let mut plan = Self {
-            versions: to.functions.iter().map(count).collect(),
-            ..Self::default()
-        };
+        let mut plan = Self::default();
+        for function in to.functions.rows() {
+            let old = old_functions
+                .get(&function.guid)
+                .filter(|_| function.is_defined());
+            plan.versions.push(old.map_or(1, |&old| self.versions[old]));
+        }
 
-        let call_key = |program: &Program, id: CallId| {
-            let (call, guid) = (program.calls[id], |function| {
-                program.functions[function].guid
-            });
-            (
-                guid(call.caller),
-                call.callee.map(guid),
-                hashes(program, &program.call_frames[id]),
-            )
-        };
-        let redirected: Map<_, _> = self
+        let old_targets: Map<_, _> = self
             .targets
             .nonempty()
-            .map(|(id, row)| (call_key(from, id), row))
+            .map(|(call, targets)| (CallKey::of(from, call), targets))
             .collect();
         for (id, call) in to.calls.iter() {
             let is_cloned = call.callee.is_some_and(|callee| plan.versions[callee] > 1);
-            let row = is_cloned
-                .then(|| redirected.get(&call_key(to, id)))
-                .flatten();
+            let targets = if is_cloned {
+                old_targets.get(&CallKey::of(to, id)).copied()
+            } else {
+                None
+            };
             plan.targets
-                .push(row.into_iter().flat_map(|row| row.iter().copied()));
+                .push(targets.unwrap_or_default().iter().copied());
         }
 
         for (id, allocation) in to.allocations.iter() {
-            let own = hashes(to, &to.allocation_frames[id]);
-            let position = id.index() - to.functions[allocation.function].allocations.start.index();
-            let is_same =
-                |&(index, other): &(usize, AllocationId)| match &from.allocation_frames[other] {
-                    frames if frames.is_empty() || own.is_empty() => index == position,
-                    frames => hashes(from, frames) == own,
-                };
-            let same = counterpart(allocation.function).and_then(|function| {
-                from.functions[function]
-                    .allocations
-                    .ids()
-                    .enumerate()
-                    .find(is_same)
-            });
-            plan.cold.push(
-                same.into_iter()
-                    .flat_map(|(_, other)| self.cold[other].iter().copied()),
-            );
+            let old_function = old_functions.get(&to.functions[allocation.function].guid);
+            let old = old_function.and_then(|&function| same_allocation(from, function, to, id));
+            let hints = old.map_or(&[][..], |old| &self.cold[old]);
+            plan.cold.push(hints.iter().copied());
         }
         plan
     }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct CallKey {
+    caller: Guid,
+    callee: Option<Guid>,
+    frames: Vec<StackHash>,
+}
+
+impl CallKey {
+    fn of(program: &Program, id: CallId) -> Self {
+        let call = program.calls[id];
+        Self {
+            caller: program.functions[call.caller].guid,
+            callee: call.callee.map(|callee| program.functions[callee].guid),
+            frames: hashes(program, &program.call_frames[id]),
+        }
+    }
+}
+
+/// The allocation in an old function that a new one stands for.
+fn same_allocation(
+    from: &Program,
+    old_function: FunctionId,
+    to: &Program,
+    new: AllocationId,
+) -> Option<AllocationId> {
+    let new_frames = hashes(to, &to.allocation_frames[new]);
+    from.functions[old_function].allocations.ids().find(|&old| {
+        let old_frames = &from.allocation_frames[old];
+        if old_frames.is_empty() || new_frames.is_empty() {
+            position(from, old) == position(to, new)
+        } else {
+            hashes(from, old_frames) == new_frames
+        }
+    })
+}
+
+/// Among its function's allocations.
+fn position(program: &Program, allocation: AllocationId) -> usize {
+    let function = &program.functions[program.allocations[allocation].function];
+    allocation.index() - function.allocations.start.index()
+}
+
+fn hashes(program: &Program, frames: &[FrameId]) -> Vec<StackHash> {
+    frames.iter().map(|&frame| program.frames[frame]).collect()
 }

@@ -22,7 +22,7 @@ pub fn arrange(builder: &ProfileBuilder, frames: &FrameOrder) -> Arranged {
     let all_observed: Option<Vec<&[PieceId]>> = builder
         .entries
         .iter()
-        .map(|own| builder.pieces_of(own))
+        .map(|stack| builder.pieces_of(stack))
         .collect();
     if let Some(stacks) = all_observed {
         let renamed = builder
@@ -51,11 +51,11 @@ pub fn arrange(builder: &ProfileBuilder, frames: &FrameOrder) -> Arranged {
     let stacks = entries
         .iter()
         .zip(spelt.iter())
-        .map(|(entry, (_, own))| builder.frames_of(entry).unwrap_or(own));
+        .map(|(entry, (_, frames))| builder.frames_of(entry).unwrap_or(frames));
     let rename = |stack: &[LocationId], out: &mut [LocationId]| {
-        out.iter_mut()
-            .zip(stack)
-            .for_each(|(out, &frame)| *out = frames.renamed[frame]);
+        for (out, &frame) in out.iter_mut().zip(stack) {
+            *out = frames.renamed[frame];
+        }
     };
     arrange_by(builder, &Vec::from_iter(stacks), &frames.keys, rename)
 }
@@ -90,18 +90,17 @@ fn arrange_by<T: Id>(
         spell(stack(first), out);
         // Of stacks that differ only in inlining, the most inlined one is listed by the most functions.
         for other in others {
-            let mut own = out.to_vec();
-            spell(stack(other), &mut own);
-            if *own > *out {
-                out.copy_from_slice(&own);
+            let mut spelt = out.to_vec();
+            spell(stack(other), &mut spelt);
+            if *spelt > *out {
+                out.copy_from_slice(&spelt);
             }
         }
     };
     let mut entries = Lists::default();
-    groups
-        .rows()
-        .iter()
-        .for_each(|equals| _ = entries.push(equals.iter().map(|sorted| sorted.index)));
+    for equals in groups.rows().iter() {
+        entries.push(equals.iter().map(|sorted| sorted.index));
+    }
     Arranged {
         stacks: Lists::written(
             groups

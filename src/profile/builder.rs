@@ -121,7 +121,9 @@ impl ProfileBuilder {
             self.listed.push(stack);
         }
         if tally.listings == 0 || speaker < tally.speaker {
-            (tally.speaker, tally.listings, tally.sum) = (speaker, 1, counters);
+            tally.speaker = speaker;
+            tally.listings = 1;
+            tally.sum = counters;
         } else if speaker == tally.speaker {
             tally.listings += 1;
             tally.sum.add(counters);
@@ -142,7 +144,7 @@ impl ProfileBuilder {
                 1
             } else {
                 self.inline_chain(stack)
-                    .filter(|&own| own == speaker.1)
+                    .filter(|&record| record == speaker.1)
                     .count()
                     .max(1) as u64
             };
@@ -201,7 +203,7 @@ impl ProfileBuilder {
         let of_address = &self.pieces.of_address;
         let sizes: Arena<AddressId, _> = frames
             .iter()
-            .map(|(id, own)| [own.len(), of_address[id].len()])
+            .map(|(id, stack)| [stack.len(), of_address[id].len()])
             .collect();
         let add = |[frames, pieces]: [usize; 2], &address| {
             [frames + sizes[address][0], pieces + sizes[address][1]]
@@ -211,11 +213,16 @@ impl ProfileBuilder {
             .map(|context| context.stack.iter().fold([0; 2], add))
             .collect();
         super::check_frame_count(
-            self.stacks.lists.items().len() + sizes.iter().map(|own| own[0]).sum::<usize>(),
+            self.stacks.lists.items().len() + sizes.iter().map(|size| size[0]).sum::<usize>(),
         )?;
-        self.observed = Lists::written(sizes.iter().map(|own| own[1]), |context: StackId, out| {
-            pieces::spell::<USUAL_PIECES, _, _>(contexts[context.index()].stack, of_address, out)
-        });
+        self.observed =
+            Lists::written(sizes.iter().map(|size| size[1]), |context: StackId, out| {
+                pieces::spell::<USUAL_PIECES, _, _>(
+                    contexts[context.index()].stack,
+                    of_address,
+                    out,
+                )
+            });
         self.entries.extend(contexts.iter().zip(sizes).zip(0..).map(
             |((context, [length, _]), index)| Entry {
                 frames: Frames::Observed(StackId(index)),

@@ -36,15 +36,15 @@ pub(super) fn complete(profile: &Profile, seen: &[Option<Ending>]) -> Arena<Samp
     let mut depths = Vec::with_capacity(seen.len());
     for (_, stack) in profile.stacks.iter() {
         let inner = &stack[..stack.len().saturating_sub(1)];
-        inner.iter().for_each(|&frame| has_caller[frame] = true);
+        for &frame in inner.iter() {
+            has_caller[frame] = true;
+        }
         depths.push(1 + inner.iter().filter(|&&frame| is_call[frame]).count());
     }
     let called = profile.locations.iter().filter(|&(id, _)| has_caller[id]);
     let called: Set<_> = called.map(|(_, location)| location.function).collect();
-    let (main, deepest) = (
-        hash::guid("main"),
-        depths.iter().copied().max().unwrap_or(0),
-    );
+    let main = hash::guid("main");
+    let deepest = depths.iter().copied().max().unwrap_or(0);
     let full = Ending::DEFAULT_LIMIT - 1;
 
     let estimate = |((_, stack), depth): ((SampleId, &[_]), usize)| match stack.last() {

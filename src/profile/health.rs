@@ -150,10 +150,8 @@ fn share_of(profile: &Profile, ending: Ending, least_percent: usize) -> Option<S
         .endings
         .iter()
         .filter(|&(sample, _)| !profile.stacks[sample].is_empty());
-    let (all, some) = (
-        endings.clone().count(),
-        endings.filter(|&(_, &own)| own == ending).count(),
-    );
+    let all = endings.clone().count();
+    let some = endings.filter(|&(_, &other)| other == ending).count();
     (some > 0 && some * 100 >= all * least_percent)
         .then(|| format!("{some} of {all} stacks ({}%)", some * 100 / all))
 }

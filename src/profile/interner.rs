@@ -62,9 +62,9 @@ fn packed<T: Id>(ids: &[T]) -> u128 {
 #[inline]
 pub fn hash_ids<T: Id>(ids: &[T], hasher: &mut impl Hasher) {
     let (whole, rest) = ids.as_chunks::<LANES>();
-    whole
-        .iter()
-        .for_each(|lanes| hasher.write_u128(packed(lanes)));
+    for lanes in whole.iter() {
+        hasher.write_u128(packed(lanes));
+    }
     if !rest.is_empty() {
         hasher.write_u128(packed(rest));
     }

@@ -199,15 +199,16 @@ impl Profile {
 
     /// Every tail call that can follow a call to one of these functions, sorted.
     pub fn tail_calls_from(&self, functions: impl Iterator<Item = Guid>) -> Vec<(Guid, Guid)> {
-        let (mut pending, mut visited, mut found) =
-            (Vec::from_iter(functions), Set::default(), Vec::new());
+        let mut pending = Vec::from_iter(functions);
+        let mut visited = Set::default();
+        let mut found = Vec::new();
         while let Some(caller) = pending.pop() {
             if visited.insert(caller) {
                 let first = self.tail_calls.partition_point(|call| call.0 < caller);
-                let own = self.tail_calls[first..]
+                let leaving = self.tail_calls[first..]
                     .iter()
                     .take_while(|call| call.0 == caller);
-                found.extend(own.inspect(|call| pending.push(call.1)));
+                found.extend(leaving.inspect(|call| pending.push(call.1)));
             }
         }
         found.sort_unstable();

@@ -37,9 +37,9 @@ impl ProfileBuilder {
             renamed[old] = profile.locations.push(self.locations[old]);
         }
         for site in self.site_roles.ids() {
-            self.sites.lists[site]
-                .iter_mut()
-                .for_each(|frame| *frame = renamed[*frame]);
+            for frame in self.sites.lists[site].iter_mut() {
+                *frame = renamed[*frame];
+            }
         }
         self.order_sites(&mut profile);
         self.order_samples(&mut profile, renamed);
@@ -79,8 +79,8 @@ impl ProfileBuilder {
 
     fn order_samples(&self, profile: &mut Profile, renamed: Arena<LocationId, LocationId>) {
         let sorted = profile.locations.rows();
-        let key = |own: &Location| {
-            1 + sorted.partition_point(|other| other.position() < own.position()) as u32
+        let key = |location: &Location| {
+            1 + sorted.partition_point(|other| other.position() < location.position()) as u32
         };
         let frames = FrameOrder {
             keys: self.locations.rows().iter().map(key).collect(),
@@ -89,13 +89,11 @@ impl ProfileBuilder {
         let (Arranged { stacks, entries }, ()) =
             rayon::join(|| arrange(self, &frames), || drop_unused_symbols(profile));
         let add_up = |(_, equals): (_, &[u32])| {
-            let (entries, mut counters) = (
-                equals.iter().map(|&own| &self.entries[own as usize]),
-                Counters::default(),
-            );
-            entries
-                .clone()
-                .for_each(|entry| counters.add(entry.counters));
+            let entries = equals.iter().map(|&entry| &self.entries[entry as usize]);
+            let mut counters = Counters::default();
+            for entry in entries.clone() {
+                counters.add(entry.counters);
+            }
             let observation = entries.filter_map(|entry| entry.observation).min();
             (
                 Sample {
@@ -114,13 +112,14 @@ impl ProfileBuilder {
                 profile
                     .runs(stack)
                     .next()
-                    .is_some_and(|own| c_allocations.contains(own))
+                    .is_some_and(|function| c_allocations.contains(function))
             };
             if seen.is_none() && !c_allocations.is_empty() && is_c() {
                 sample.obstacle = Some(Obstacle::NotOperatorNew);
             }
         }
-        (profile.samples, profile.stacks) = (samples.into(), stacks);
+        profile.samples = samples.into();
+        profile.stacks = stacks;
         profile.endings = endings::complete(profile, &seen_endings);
     }
 }
@@ -150,7 +149,7 @@ fn drop_unused_symbols(profile: &mut Profile) {
 fn c_allocations(profile: &Profile) -> Set<&[LocationId]> {
     let allocators = C_ALLOCATORS.map(|name| Callee::Direct(hash::guid(name)));
     let only_allocators = |callees: &[Callee]| {
-        !callees.is_empty() && callees.iter().all(|own| allocators.contains(own))
+        !callees.is_empty() && callees.iter().all(|callee| allocators.contains(callee))
     };
     profile
         .callees

@@ -33,14 +33,15 @@ impl Pieces {
             .filter_map(|(_, frames)| frames.last())
             .map(position)
             .collect();
-        let (mut pieces, mut ids) = (Self::default(), Map::default());
+        let mut pieces = Self::default();
+        let mut ids = Map::default();
         for (_, frames) in addresses.iter() {
-            let own = frames.split_inclusive(|frame| ends.contains(&position(frame)));
+            let runs = frames.split_inclusive(|frame| ends.contains(&position(frame)));
             let id = |piece| {
                 *ids.entry(piece)
                     .or_insert_with(|| pieces.frames.push(<[_]>::iter(piece).copied()))
             };
-            pieces.of_address.push(own.map(id));
+            pieces.of_address.push(runs.map(id));
         }
         pieces
     }
@@ -49,10 +50,12 @@ impl Pieces {
     pub fn keys(&self, frame_keys: &Arena<LocationId, u32>) -> Arena<PieceId, u32> {
         let keyed = self.frames.clone().map(|frame| frame_keys[frame]);
         let mut order: Vec<_> = keyed.iter().collect();
-        order.sort_unstable_by_key(|&(_, own)| own);
+        order.sort_unstable_by_key(|&(_, piece)| piece);
         let mut keys = Arena::filled(0, order.len());
         for (equals, key) in order.chunk_by(|a, b| a.1 == b.1).zip(1..) {
-            equals.iter().for_each(|&(piece, _)| keys[piece] = key);
+            for &(piece, _) in equals.iter() {
+                keys[piece] = key;
+            }
         }
         keys
     }

@@ -59,7 +59,8 @@ fn sort(
     }
 
     // The heads of both halves say what they share with the stack that was taken last.
-    let (mut at_left, mut at_right) = (0, 0);
+    let mut at_left = 0;
+    let mut at_right = 0;
     while let (Some(a), Some(b)) = (left.get_mut(at_left), right.get_mut(at_right)) {
         let out = &mut out[at_left + at_right];
         let left_first = if (a.shared, a.next) != (b.shared, b.next) {
@@ -75,7 +76,8 @@ fn sort(
                 (b, a, key_a)
             };
             *out = *first;
-            (second.shared, second.next) = (shared as u32, next);
+            second.shared = shared as u32;
+            second.next = next;
             key_a <= key_b
         };
         at_left += usize::from(left_first);
@@ -111,7 +113,8 @@ mod tests {
                     [a, b].map(|index| stacks[index].get(shared).copied().unwrap_or(0)),
                 )
             };
-            let (order, mut expected) = (sorted(count, &part), Vec::from_iter(0..count));
+            let order = sorted(count, &part);
+            let mut expected = Vec::from_iter(0..count);
             expected.sort_by_key(|&index| &stacks[index]);
             assert_eq!(
                 Vec::from_iter(order.iter().map(|stack| stack.index as usize)),

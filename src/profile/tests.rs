@@ -96,9 +96,9 @@ fn a_context_counts_once_however_many_records_list_it() {
     ];
     for (name, stack, records, bytes) in cases {
         let mut builder = ProfileBuilder::default();
-        records
-            .iter()
-            .for_each(|record| list(&mut builder, record, stack, counters(true, 8)));
+        for record in records.iter() {
+            list(&mut builder, record, stack, counters(true, 8));
+        }
         builder.end_file();
         let sizes: Vec<_> = builder
             .finish()
@@ -167,7 +167,7 @@ proptest! {
             Vec::from_iter(lines[..kept].iter().map(|line| format!("f:{line}"))).join("+")
         };
         let chains: Arena<AddressId, _> = addresses.iter().map(chain).collect();
-        let text = |stack: &Vec<AddressId>| Vec::from_iter(stack.iter().map(|&own| chains[own].as_str())).join(" ");
+        let text = |stack: &Vec<AddressId>| Vec::from_iter(stack.iter().map(|&address| chains[address].as_str())).join(" ");
         let gathered = |stacks: &[Vec<AddressId>]| {
             let mut builder = ProfileBuilder::default();
             for stack in stacks {
@@ -179,8 +179,9 @@ proptest! {
         let expected = gathered(&stacks).finish().unwrap();
 
         let (listed, raw) = stacks.split_at(also_listed.min(stacks.len()));
-        let (mut builder, mut by_address) = (gathered(listed), Lists::default());
-        chains.rows().iter().for_each(|chain| _ = by_address.push(frames(&mut builder, chain)));
+let mut builder = gathered(listed);
+let mut by_address = Lists::default();
+        for chain in chains.rows().iter() { by_address.push(frames(&mut builder, chain)); }
         let seen = Observation { obstacle: None, ending: Ending::Whole, identity: 0 };
         let observed = raw.iter().map(|stack| Observed { stack, counters: counters(true, 8), seen });
         builder.observe(&by_address, &Vec::from_iter(observed)).unwrap();
@@ -201,7 +202,8 @@ fn sizes_that_would_overflow_a_total_are_refused() {
         .unwrap_err();
     assert!(error.cause.contains("2^63"), "{error}");
 
-    let (mut damaged, mut stored) = (profile(&[("a:1", true, 1)]), Vec::new());
+    let mut damaged = profile(&[("a:1", true, 1)]);
+    let mut stored = Vec::new();
     damaged.samples.rows_mut()[0].counters.bytes = u64::MAX;
     stored.extend(crate::store::profile::encode(&damaged));
     assert_eq!(

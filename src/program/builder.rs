@@ -14,13 +14,12 @@ pub struct ProgramBuilder {
     functions: Map<Guid, FunctionId>,
     frames: Map<StackHash, FrameId>,
     current: FunctionId,
-    /// A bit for each of the current function's calls. Twins have the same one, so most calls need no search.
-    marks: u64,
-    /// The current function's calls by callee and frames, once they are too many to search.
-    calls: Map<(Option<FunctionId>, Box<[FrameId]>), CallId>,
+    /// The current function's calls by callee and frames, without the first [`MOST_SEARCHED_CALLS`].
+    later_calls: Map<(Option<FunctionId>, Box<[FrameId]>), CallId>,
 }
 
-const MOST_SEARCHED_CALLS: usize = 64;
+/// Comparing a new call with so many others is quicker than hashing it.
+const MOST_SEARCHED_CALLS: usize = 32;
 
 impl ProgramBuilder {
     pub fn reserve_frames(&mut self, frames: usize) {
@@ -67,9 +66,9 @@ impl ProgramBuilder {
 
     /// Returns to a function that was defined without calls, to add them.
     pub fn start_calls(&mut self, id: FunctionId) {
-        (self.current, self.marks) = (id, 0);
-        if !self.calls.is_empty() {
-            self.calls = Map::default();
+        self.current = id;
+        if !self.later_calls.is_empty() {
+            self.later_calls = Map::default();
         }
         let call = self.program.calls.next_id();
         self.program.functions[id].calls = IdRange {
@@ -87,19 +86,10 @@ impl ProgramBuilder {
 
     /// A guarded call and a direct one that agree in callee and frames are twins of the first kind.
     pub fn call_of_kind(&mut self, kind: CallKind, callee: Option<FunctionId>, frames: &[FrameId]) {
-        let mark = 1
-            << (frames
-                .first()
-                .map_or(callee.unwrap_or_default().0, |frame| frame.0)
-                % u64::BITS);
-        let own = self.program.functions[self.current].calls;
-        if (self.marks & mark != 0 || own.len() >= MOST_SEARCHED_CALLS)
-            && let Some(twin) = self.find_twin(own, callee, frames)
-        {
+        if let Some(twin) = self.find_twin(callee, frames) {
             self.program.calls[twin].copies += 1;
             return;
         }
-        self.marks |= mark;
         let program = &mut self.program;
         program.calls.push(Call {
             kind,
@@ -107,29 +97,26 @@ impl ProgramBuilder {
             callee,
             copies: 1,
         });
-        program.call_frames.push_short(frames, |frame| frame);
+        program.call_frames.push(frames.iter().copied());
         program.functions[self.current].calls.end = program.calls.next_id();
     }
 
     /// If there is none, the call must be added next.
-    fn find_twin(
-        &mut self,
-        own: IdRange<CallId>,
-        callee: Option<FunctionId>,
-        frames: &[FrameId],
-    ) -> Option<CallId> {
-        let (program, next) = (&self.program, self.program.calls.next_id());
+    fn find_twin(&mut self, callee: Option<FunctionId>, frames: &[FrameId]) -> Option<CallId> {
+        let program = &self.program;
+        let earlier = program.functions[self.current].calls;
         let is_twin =
             |&id: &CallId| program.calls[id].callee == callee && program.call_frames[id] == *frames;
-        own.ids()
-            .take(MOST_SEARCHED_CALLS)
-            .find(is_twin)
-            .or_else(|| {
-                let is_indexed = own.len() >= MOST_SEARCHED_CALLS;
-                is_indexed
-                    .then(|| *self.calls.entry((callee, frames.into())).or_insert(next))
-                    .filter(|&id| id != next)
-            })
+        let twin = earlier.ids().take(MOST_SEARCHED_CALLS).find(is_twin);
+        if twin.is_some() || earlier.len() < MOST_SEARCHED_CALLS {
+            return twin;
+        }
+        let next = program.calls.next_id();
+        let first = *self
+            .later_calls
+            .entry((callee, frames.into()))
+            .or_insert(next);
+        (first != next).then_some(first)
     }
 
     /// Adds an allocation to the current function.

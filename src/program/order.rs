@@ -8,7 +8,8 @@ pub fn reverse_postorder<I: Id>(
     roots: impl Iterator<Item = I>,
 ) -> Vec<I> {
     let mut seen = vec![false; successors.len()];
-    let (mut order, mut stack) = (Vec::with_capacity(successors.len()), Vec::new());
+    let mut order = Vec::with_capacity(successors.len());
+    let mut stack = Vec::new();
     let mut discover = |node: I| !std::mem::replace(&mut seen[node.index()], true);
     for root in roots {
         if discover(root) {
@@ -38,13 +39,16 @@ impl<I: Id> Components<I> {
     /// The second search of Kosaraju's algorithm. `order` is a reverse postorder, and is kept inside a component.
     pub fn find(order: &[I], predecessors: &Lists<I, I>) -> Self {
         let mut firsts = Arena::filled(I::new(0), order.len());
-        let (mut seen, mut pending, mut placed) = (vec![false; order.len()], Vec::new(), 0);
+        let mut seen = vec![false; order.len()];
+        let mut pending = Vec::new();
+        let mut placed = 0;
         let mut discover = |node: I| !std::mem::replace(&mut seen[node.index()], true);
         for &root in order {
             let first = I::new(placed);
             pending.extend(discover(root).then_some(root));
             while let Some(node) = pending.pop() {
-                (firsts[node], placed) = (first, placed + 1);
+                firsts[node] = first;
+                placed = placed + 1;
                 pending.extend(
                     predecessors[node]
                         .iter()
@@ -52,7 +56,8 @@ impl<I: Id> Components<I> {
                 );
             }
         }
-        let (mut places, mut filled) = (firsts.clone(), Arena::<I, u32>::filled(0, order.len()));
+        let mut places = firsts.clone();
+        let mut filled = Arena::<I, u32>::filled(0, order.len());
         for &node in order {
             places[node] = I::new(firsts[node].index() + filled[firsts[node]] as usize);
             filled[firsts[node]] += 1;

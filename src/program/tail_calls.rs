@@ -75,7 +75,9 @@ impl<'a> TailCalls<'a> {
             call: CallId(0),
             previous: 0,
         }];
-        let (mut level, mut found, mut searched) = (0..1, None, 0);
+        let mut level = 0..1;
+        let mut found = None;
+        let mut searched = 0;
         let mut next_level: Map<FunctionId, usize> = Map::default();
         for _ in 0..self.depth {
             next_level.clear();
@@ -134,7 +136,8 @@ impl<'a> TailCalls<'a> {
     }
 
     fn reaches(&self, mut pending: Vec<FunctionId>, goal: FunctionId) -> bool {
-        let (mut seen, mut searched) = (Set::default(), 0);
+        let mut seen = Set::default();
+        let mut searched = 0;
         while let Some(function) = pending.pop().filter(|_| searched < MOST_CALLS_SEARCHED) {
             searched += self.from[function].len();
             pending.extend(

@@ -77,8 +77,9 @@ impl Source {
             let calls: Vec<usize> = steps
                 .windows(2)
                 .map(|pair| {
-                    let (caller, callee, indirect) =
-                        (name(pair[0]), name(pair[1]), pair[0].ends_with('?'));
+                    let caller = name(pair[0]);
+                    let callee = name(pair[1]);
+                    let indirect = pair[0].ends_with('?');
                     let frames = Vec::from_iter(
                         (!pair[0].ends_with('~')).then(|| format!("{} to {callee}", pair[0])),
                     );
@@ -113,10 +114,11 @@ impl Source {
     }
 
     pub fn random(seed: u64, shape: Shape) -> Self {
-        let (mut random, mut source) = (Random(seed), Self::default());
+        let mut random = Random(seed);
+        let mut source = Self::default();
         // For each function, the calls that enter it: the caller, and the sites from there.
         let mut entries: Vec<Vec<(usize, Vec<usize>)>> = vec![Vec::new(); shape.functions];
-        for (callee, own) in entries.iter_mut().enumerate().skip(1) {
+        for (callee, entering) in entries.iter_mut().enumerate().skip(1) {
             for index in 0..1 + random.below(3) {
                 let closes_cycle = index > 0 && shape.cycles && random.chance(30);
                 let caller = if closes_cycle {
@@ -130,12 +132,13 @@ impl Source {
                     format!("f{callee}"),
                     shape.oddities,
                 );
-                own.extend(ways.into_iter().map(|sites| (caller, sites)));
+                entering.extend(ways.into_iter().map(|sites| (caller, sites)));
             }
         }
         for _ in 0..shape.runs {
             let function = shape.functions - 1 - random.below(shape.functions.min(3));
-            let (mut at, mut calls) = (function, Vec::new());
+            let mut at = function;
+            let mut calls = Vec::new();
             while at != 0 {
                 let (caller, sites) = &entries[at][if calls.len() < 12 {
                     random.below(entries[at].len())
@@ -239,7 +242,8 @@ impl Source {
             .collect();
         names.sort_unstable();
         names.dedup();
-        let (mut builder, mut origins) = (ProgramBuilder::default(), Vec::new());
+        let mut builder = ProgramBuilder::default();
+        let mut origins = Vec::new();
         let frames: Vec<Vec<FrameId>> = self
             .sites
             .iter()
@@ -269,8 +273,8 @@ impl Source {
                     .filter(|(_, run)| run.function == name)
             };
             for allocation in 0..runs().map(|(_, run)| run.allocation + 1).max().unwrap_or(0) {
-                let own = builder.frame(guid(format!("{name}/{allocation}")));
-                builder.allocation([own]);
+                let frame = builder.frame(guid(format!("{name}/{allocation}")));
+                builder.allocation([frame]);
                 for (place, run) in runs().filter(|(_, run)| run.allocation == allocation) {
                     let stack = run
                         .calls

@@ -6,7 +6,7 @@ use super::Outcome;
 use crate::arena::{Arena, Id};
 use crate::hash::Map;
 use crate::profile::{LocationId, Obstacle, Profile, SampleId, Thresholds};
-use crate::program::{ContextId, Placement, Program};
+use crate::program::{Context, ContextId, Placement, Program};
 
 define_id!(
     /// The API's context id. The program's contexts come first, and keep their numbers.
@@ -42,11 +42,10 @@ pub struct Line {
 
 /// The frames of a context's allocation: those inlined into one machine call.
 pub fn allocation_frames(profile: &Profile, sample: SampleId) -> &[LocationId] {
-    let stack = &profile.stacks[sample];
-    &stack[..stack
-        .iter()
-        .position(|&location| !profile.locations[location].inlined)
-        .map_or(stack.len(), |last| last + 1)]
+    profile
+        .runs(&profile.stacks[sample])
+        .next()
+        .unwrap_or_default()
 }
 
 /// The outcomes of the profile's contexts that are not in the program, in order.
@@ -81,21 +80,19 @@ impl Ledger {
         let mut entries = Arena::from(Vec::with_capacity(program.contexts.len() + unplanned.len()));
         for (id, allocation) in program.allocations.iter() {
             for context in allocation.contexts.ids() {
-                let (own, site) = (program.contexts[context], SiteId(id.0));
+                let Context { bytes, sample, .. } = program.contexts[context];
                 entries.push(Entry {
-                    bytes: own.bytes,
+                    bytes,
                     outcome: outcomes[context],
-                    site,
+                    site: SiteId(id.0),
                     context: Some(context),
-                    sample: own.sample,
+                    sample,
                 });
             }
         }
         let mut sites: Map<&[LocationId], SiteId> = Map::default();
-        for (profile, &(sample, outcome)) in profile
-            .iter()
-            .flat_map(|&profile| unplanned.iter().map(move |own| (profile, own)))
-        {
+        for &(sample, outcome) in unplanned {
+            let profile = profile.expect("only a profile has contexts outside the program");
             let next = SiteId::new(program.allocations.len() + sites.len());
             let site = *sites
                 .entry(allocation_frames(profile, sample))
@@ -117,25 +114,24 @@ impl Ledger {
 
     /// The outcomes that cold contexts have. Their bytes add up to the upload's cold bytes.
     pub fn lines(&self) -> Vec<Line> {
-        let line = |outcome: Outcome| Line {
-            outcome: outcome.name(),
-            bytes: 0,
-            contexts: 0,
-            reason: outcome.reason(),
-            remedy: outcome.remedy(),
-        };
-        let mut lines: Vec<Line> = Outcome::all().map(line).collect();
-        for entry in self
-            .entries
-            .rows()
-            .iter()
-            .filter(|entry| entry.outcome.is_cold())
-        {
-            let line = &mut lines[entry.outcome as usize];
-            (line.bytes, line.contexts) =
-                (line.bytes.saturating_add(entry.bytes), line.contexts + 1);
+        let mut lines = Vec::new();
+        for outcome in Outcome::all().filter(|outcome| outcome.is_cold()) {
+            let contexts = self
+                .entries
+                .rows()
+                .iter()
+                .filter(|entry| entry.outcome == outcome)
+                .count() as u64;
+            if contexts > 0 {
+                lines.push(Line {
+                    outcome: outcome.name(),
+                    bytes: self.bytes(|other| other == outcome),
+                    contexts,
+                    reason: outcome.reason(),
+                    remedy: outcome.remedy(),
+                });
+            }
         }
-        lines.retain(|line| line.contexts > 0);
         lines
     }
 

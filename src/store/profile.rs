@@ -125,7 +125,9 @@ impl Writer<'_> {
 
     fn table<T>(&mut self, rows: &[T], mut write: impl FnMut(&mut Self, &T)) {
         self.number(rows.len() as u64);
-        rows.iter().for_each(|row| write(self, row));
+        for row in rows.iter() {
+            write(self, row);
+        }
     }
 
     fn stacks<I: Id>(&mut self, stacks: &Lists<I, LocationId>) {
@@ -144,8 +146,9 @@ struct Reader<'a>(&'a [u8]);
 impl Reader<'_> {
     fn profile(&mut self) -> Option<Profile> {
         let locations = self.table(|reader| {
-            let (function, line_offset, column) =
-                (reader.guid()?, reader.small()?, reader.number()?);
+            let function = reader.guid()?;
+            let line_offset = reader.small()?;
+            let column = reader.number()?;
             Some(Location {
                 function,
                 line_offset,
@@ -249,7 +252,8 @@ impl Reader<'_> {
     }
 
     fn stacks<I: Id>(&mut self, count: usize, locations: usize) -> Option<Lists<I, LocationId>> {
-        let (mut stacks, mut stack) = (Lists::default(), Vec::new());
+        let mut stacks = Lists::default();
+        let mut stack = Vec::new();
         for _ in 0..count {
             stack.truncate(
                 self.small()

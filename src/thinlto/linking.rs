@@ -54,10 +54,9 @@ impl Linking {
                 .iter()
                 .map(|&hash| objects.module_with(hash))
                 .collect();
-            modules
-                .iter()
-                .flatten()
-                .for_each(|module| linked[module.0 as usize] = true);
+            for module in modules.iter().flatten() {
+                linked[module.0 as usize] = true;
+            }
             shown.extend(
                 link.copies
                     .iter()
@@ -137,7 +136,8 @@ impl Linking {
                 .max()
                 .unwrap_or(0),
         );
-        let (mut guids, mut names) = (Arena::default(), Arena::default());
+        let mut guids = Arena::default();
+        let mut names = Arena::default();
         for module in objects.modules.rows() {
             let name = |symbol: &Symbol| {
                 *by_guid

@@ -114,7 +114,7 @@ pub struct Link {
     /// The file's.
     pub name: String,
     /// The module that the index is for, if that can be told.
-    pub own: Option<ModuleHash>,
+    pub defining: Option<ModuleHash>,
     pub modules: Vec<ModuleHash>,
     /// Its own functions and those that it imports.
     pub copies: Vec<LinkedCopy>,

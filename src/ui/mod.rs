@@ -112,7 +112,8 @@ mod tests {
     #[test]
     fn every_file_but_the_type_declarations_is_embedded() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/ui/static");
-        let (mut pending, mut found) = (vec![root.clone()], BTreeSet::new());
+        let mut pending = vec![root.clone()];
+        let mut found = BTreeSet::new();
         while let Some(path) = pending.pop() {
             if path.is_dir() {
                 pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));

@@ -185,9 +185,9 @@ fn in_scope(tree: &Tree, functions: Option<&[Guid]>) -> Arena<NodeId, bool> {
         .map(|node| named(&node.guid))
         .collect();
     for (id, node) in tree.nodes.iter() {
-        node.targets
-            .iter()
-            .for_each(|target| wanted[target.node] |= wanted[id]);
+        for target in node.targets.iter() {
+            wanted[target.node] |= wanted[id];
+        }
     }
     for (id, node) in tree.nodes.iter().rev() {
         wanted[id] |= node.targets.iter().any(|target| wanted[target.node]);

@@ -185,7 +185,8 @@ mod tests {
 
     #[test]
     fn the_report_has_index_maps_and_warns_of_lost_counts() {
-        let (job, mut report) = (job(&[DECISIONS, PROFILE]).unwrap(), Vec::new());
+        let job = job(&[DECISIONS, PROFILE]).unwrap();
+        let mut report = Vec::new();
         serde_json::to_writer(&mut report, &job.analysis.report).unwrap();
         let report: Value = serde_json::from_slice(&report).unwrap();
         let first = json!({

@@ -35,7 +35,8 @@ pub fn write(
         .iter()
         .map(|location| names[&location.function].as_str())
         .collect();
-    let (mut out, mut line) = (BufWriter::with_capacity(1 << 16, out), String::new());
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    let mut line = String::new();
     for (sample, stack) in profile.stacks.iter() {
         line.clear();
         let frames = stack
@@ -43,7 +44,9 @@ pub fn write(
             .rev()
             .map(|&frame| names[frame])
             .chain(stack.is_empty().then_some(NO_FRAMES));
-        frames.for_each(|name| line.extend([name, ";"]));
+        for name in frames {
+            line.extend([name, ";"]);
+        }
         let Shares { cold, hinted } = shares[sample];
         let sizes = [
             hinted,

@@ -13,6 +13,7 @@ use crate::replay::Outcome;
 use crate::replay::ledger::Entry;
 use crate::views::names::StackFrame;
 
+const DEFAULT_NODES: u32 = 2000;
 const MOST_NODES: u32 = 50_000;
 
 #[derive(Serialize)]
@@ -21,7 +22,7 @@ pub struct Icicle {
     nodes: Vec<Node>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 struct Node {
     parent: Option<usize>,
     function: String,
@@ -32,7 +33,23 @@ struct Node {
     heaviest_context: Option<usize>,
 }
 
-/// The entries that share their outermost frames, and are not a node yet.
+/// What a stack has at one depth.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Frame {
+    /// The depth is past its allocation, or above its outermost frame.
+    Absent,
+    Unknown,
+    In(Guid),
+}
+
+/// A ledger entry with its frame at the depth of the group that it is in.
+struct Member<'a> {
+    index: usize,
+    entry: &'a Entry,
+    frame: Frame,
+}
+
+/// The members that share their outermost frames, and are not a node yet. The heaviest sorts last.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Group {
     bytes: u64,
@@ -42,95 +59,104 @@ struct Group {
     parent: Option<usize>,
 }
 
+fn bytes(members: &[Member], counts: fn(Outcome) -> bool) -> u64 {
+    let counted = members.iter().filter(|member| counts(member.entry.outcome));
+    counted.fold(0, |total, member| total.saturating_add(member.entry.bytes))
+}
+
 impl HeapViews {
+    /// Splits the heaviest group by its next frame, until there are nodes enough.
     pub fn icicle(&self, query: &IcicleQuery) -> Icicle {
-        let (entries, names) = (self.ledger().entries.rows(), self.names());
-        // Each entry with its function at the depth of the group that it is in; `None` past its allocation.
-        let mut members: Vec<(Option<Option<Guid>>, usize)> =
-            (0..entries.len()).map(|index| (None, index)).collect();
-        let sum = |members: &[(_, usize)], counts: fn(Outcome) -> bool| {
-            let counted = members
-                .iter()
-                .map(|member| &entries[member.1])
-                .filter(|entry| counts(entry.outcome));
-            counted.fold(0u64, |total, entry| total.saturating_add(entry.bytes))
-        };
+        let max_nodes = query
+            .max_nodes
+            .unwrap_or(DEFAULT_NODES)
+            .clamp(1, MOST_NODES) as usize;
+        let entries = self.ledger().entries.rows().iter().enumerate();
+        let mut all: Vec<_> = entries
+            .map(|(index, entry)| Member {
+                index,
+                entry,
+                frame: Frame::Absent,
+            })
+            .collect();
         let root = Group {
-            bytes: sum(&members, |_| true),
+            bytes: bytes(&all, |_| true),
             start: Reverse(0),
-            end: members.len(),
+            end: all.len(),
             depth: 0,
             parent: None,
         };
-        let (mut pending, mut nodes) = (BinaryHeap::from([root]), Vec::new());
-        let max_nodes = query.max_nodes.unwrap_or(2000).clamp(1, MOST_NODES) as usize;
-        while let Some(Group {
-            bytes,
-            start,
-            end,
-            depth,
-            parent,
-        }) = pending.pop().filter(|_| nodes.len() < max_nodes)
+        let mut pending = BinaryHeap::from([root]);
+        let mut nodes = Vec::new();
+        while nodes.len() < max_nodes
+            && let Some(group) = pending.pop()
         {
-            let own = &mut members[start.0..end];
-            let name = match own.first().and_then(|member| member.0) {
-                Some(Some(guid)) => StackFrame::named(&names.mangled(guid)),
-                Some(None) => StackFrame::named("unknown"),
-                None => StackFrame::named("all"),
-            };
-            nodes.push(Node {
-                parent,
-                function: name.function,
-                short_name: name.short_name,
-                bytes,
-                cold_bytes: sum(own, Outcome::is_cold),
-                hinted_bytes: sum(own, |outcome| outcome == Outcome::Hinted),
-                heaviest_context: own
-                    .iter()
-                    .map(|member| member.1)
-                    .max_by_key(|&index| (entries[index].bytes, Reverse(index))),
-            });
-            own.iter_mut()
-                .for_each(|member| member.0 = self.function_at(&entries[member.1], depth));
-            own.sort_by_key(|member| member.0);
-            let mut end = start.0;
-            for run in own.chunk_by(|a, b| a.0 == b.0) {
-                let start = Reverse(end);
-                end += run.len();
-                if run[0].0.is_some() {
+            let Reverse(mut start) = group.start;
+            let members = &mut all[start..group.end];
+            nodes.push(self.icicle_node(&group, members));
+            for member in members.iter_mut() {
+                member.frame = self.frame_at(member.entry, group.depth);
+            }
+            members.sort_by_key(|member| member.frame);
+            for run in members.chunk_by(|a, b| a.frame == b.frame) {
+                if run[0].frame != Frame::Absent {
                     pending.push(Group {
-                        bytes: sum(run, |_| true),
-                        start,
-                        end,
-                        depth: depth + 1,
+                        bytes: bytes(run, |_| true),
+                        start: Reverse(start),
+                        end: start + run.len(),
+                        depth: group.depth + 1,
                         parent: Some(nodes.len() - 1),
                     });
                 }
+                start += run.len();
             }
         }
         Icicle { nodes }
     }
 
-    /// The function of a stack's frame, counted from the outermost, if that is known.
-    fn function_at(&self, entry: &Entry, depth: usize) -> Option<Option<Guid>> {
-        if let Some((profile, sample)) = self.analysis.profile.as_ref().zip(entry.sample) {
-            return profile.stacks[sample]
-                .iter()
-                .nth_back(depth)
-                .map(|&id| Some(profile.locations[id].function));
+    fn icicle_node(&self, group: &Group, members: &[Member]) -> Node {
+        let name = match members.first().map(|member| member.frame) {
+            Some(Frame::In(guid)) => StackFrame::named(&self.names().mangled(guid)),
+            Some(Frame::Unknown) => StackFrame::named("unknown"),
+            Some(Frame::Absent) | None => StackFrame::named("all"),
+        };
+        let heaviest = members
+            .iter()
+            .max_by_key(|member| (member.entry.bytes, Reverse(member.index)));
+        Node {
+            parent: group.parent,
+            function: name.function,
+            short_name: name.short_name,
+            bytes: group.bytes,
+            cold_bytes: bytes(members, Outcome::is_cold),
+            hinted_bytes: bytes(members, |outcome| outcome == Outcome::Hinted),
+            heaviest_context: heaviest.map(|member| member.index),
         }
-        let (program, frames) = (
-            &self.analysis.program,
-            &self.analysis.program.context_frames[entry.context?],
-        );
-        match frames.iter().nth_back(depth) {
-            Some(&frame) => Some(self.names().frame_function(frame)),
-            None => (depth == frames.len()).then(|| {
-                Some(
-                    program.functions[program.allocations[AllocationId(entry.site.0)].function]
-                        .guid,
-                )
-            }),
+    }
+
+    /// The depth counts from the outermost frame.
+    fn frame_at(&self, entry: &Entry, depth: usize) -> Frame {
+        if let Some((profile, sample)) = self.analysis.profile.as_ref().zip(entry.sample) {
+            let location = profile.stacks[sample].iter().nth_back(depth);
+            return location.map_or(Frame::Absent, |&id| {
+                Frame::In(profile.locations[id].function)
+            });
+        }
+        let program = &self.analysis.program;
+        let Some(context) = entry.context else {
+            return Frame::Absent;
+        };
+        let callers = &program.context_frames[context];
+        match callers.iter().nth_back(depth) {
+            Some(&frame) => self
+                .names()
+                .frame_function(frame)
+                .map_or(Frame::Unknown, Frame::In),
+            None if depth == callers.len() => {
+                let allocation = program.allocations[AllocationId(entry.site.0)];
+                Frame::In(program.functions[allocation.function].guid)
+            }
+            None => Frame::Absent,
         }
     }
 }

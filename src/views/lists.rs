@@ -104,8 +104,10 @@ fn filter(query: &ListQuery) -> Result<impl Fn(&Entry) -> bool, InputError> {
         Some("cold") => outcome.is_cold(),
         Some(name) => outcome.name() == name,
     };
-    let outcomes: Vec<bool> = Outcome::all().map(is_wanted).collect();
-    if !outcomes.contains(&true) {
+    let outcomes: Vec<Outcome> = Outcome::all()
+        .filter(|&outcome| is_wanted(outcome))
+        .collect();
+    if outcomes.is_empty() {
         let names = Outcome::all()
             .map(Outcome::name)
             .collect::<Vec<_>>()
@@ -116,7 +118,7 @@ fn filter(query: &ListQuery) -> Result<impl Fn(&Entry) -> bool, InputError> {
         ));
     }
     Ok(move |entry: &Entry| {
-        outcomes[entry.outcome as usize] && query.allocation.is_none_or(|id| id == entry.site.0)
+        outcomes.contains(&entry.outcome) && query.allocation.is_none_or(|id| id == entry.site.0)
     })
 }
 
@@ -139,8 +141,8 @@ impl HeapViews {
         query: &ListQuery,
     ) -> Result<Page<AllocationRow<'_>>, InputError> {
         let (is_listed, entries) = (filter(query)?, &self.ledger().entries);
-        let weigh = |(site, own): (SiteId, &[EntryId])| {
-            let listed = own
+        let weigh = |(site, contexts): (SiteId, &[EntryId])| {
+            let listed = contexts
                 .iter()
                 .map(|&id| &entries[id])
                 .filter(|entry| is_listed(entry));
@@ -202,12 +204,12 @@ impl HeapViews {
                 .reduce(u64::saturating_add)
         };
         let outcomes: Vec<_> = Outcome::all()
-            .filter_map(|outcome| Some((outcome, bytes(&|own| own == outcome)?)))
+            .filter_map(|outcome| Some((outcome, bytes(&|other| other == outcome)?)))
             .collect();
         let main = outcomes
             .iter()
             .max_by_key(|(outcome, bytes)| (outcome.is_cold(), *bytes))
-            .map_or(Outcome::Notcold, |own| own.0);
+            .map_or(Outcome::Notcold, |main| main.0);
         let first = entries
             .clone()
             .next()
@@ -265,19 +267,19 @@ impl HeapViews {
             );
         }
         let allocation = crate::program::AllocationId(entry.site.0);
-        let own = &program.allocation_frames[allocation];
+        let inner = &program.allocation_frames[allocation];
         let above = entry
             .context
             .filter(|_| !own_only)
             .map_or(&[][..], |context| &program.context_frames[context]);
-        let unknown = own
+        let unknown = inner
             .is_empty()
             .then(|| StackFrame::named(&names.function(program.allocations[allocation].function)));
         let frames = unknown
             .into_iter()
-            .chain(own.iter().chain(above).map(|&frame| names.frame(frame)));
+            .chain(inner.iter().chain(above).map(|&frame| names.frame(frame)));
         (
-            own.len().max(1) + above.len(),
+            inner.len().max(1) + above.len(),
             frames.take(MOST_FRAMES).collect(),
         )
     }

@@ -93,11 +93,9 @@ impl Picture {
             backwards,
         } in &self.edges
         {
-            let (from, to, tooltip) = (
-                &self.nodes[*from].id,
-                &self.nodes[*to].id,
-                DotString(tooltip),
-            );
+            let from = &self.nodes[*from].id;
+            let to = &self.nodes[*to].id;
+            let tooltip = DotString(tooltip);
             let style = if *backwards {
                 ", style=\"dotted\", constraint=false"
             } else {

@@ -106,9 +106,9 @@ impl HeapViews {
             .transpose()?;
         let in_scope = |path: &[Node], context: ContextId| {
             query.context.is_none_or(|id| id == context.0)
-                && query
-                    .allocation
-                    .is_none_or(|id| matches!(path[0].site, Site::Allocation(own) if own.0 == id))
+                && query.allocation.is_none_or(
+                    |id| matches!(path[0].site, Site::Allocation(allocation) if allocation.0 == id),
+                )
                 && functions.as_ref().is_none_or(|named| {
                     path.iter()
                         .any(|node| named[node.site.function(&self.analysis.program)])
@@ -142,7 +142,7 @@ impl HeapViews {
         let functions = self.analysis.program.functions.rows();
         let mut named: Vec<bool> = functions
             .iter()
-            .map(|own| Some(own.guid) == guid || *own.name == *wanted)
+            .map(|function| Some(function.guid) == guid || *function.name == *wanted)
             .collect();
         if !named.contains(&true) {
             // A mangled name holds its last identifier as it is, which saves demangling most names.
@@ -155,12 +155,13 @@ impl HeapViews {
                 .next()
                 .filter(|_| !wanted.contains("operator") && !wanted.starts_with("std::"))
                 .unwrap_or_default();
-            for (index, own) in functions
+            for (index, function) in functions
                 .iter()
                 .enumerate()
-                .filter(|(_, own)| own.name.contains(word))
+                .filter(|(_, function)| function.name.contains(word))
             {
-                named[index] = short_name(&own.name) == wanted || demangle(&own.name) == wanted;
+                named[index] =
+                    short_name(&function.name) == wanted || demangle(&function.name) == wanted;
             }
         }
         if !named.contains(&true) {

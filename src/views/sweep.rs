@@ -102,7 +102,7 @@ fn parse<T: FromStr + PartialOrd + Default>(
 /// The job's own value, and round ones that cut the profile's bytes at these shares.
 fn spread(
     profile: &Profile,
-    own: f64,
+    current: f64,
     measure: fn(&Counters) -> f32,
     shares: [f64; 2],
 ) -> Vec<f64> {
@@ -117,15 +117,16 @@ fn spread(
     let total: f64 = samples.iter().map(|sample| sample.1).sum();
     let at_share = |share: f64| {
         let mut below = 0.0;
-        let (value, _) = samples
-            .iter()
-            .find(|sample| (below += sample.1, below >= share * total).1)?;
+        let (value, _) = samples.iter().find(|(_, bytes)| {
+            below += bytes;
+            below >= share * total
+        })?;
         format!("{value:.0e}").parse().ok()
     };
     let mut values: Vec<f64> = shares
         .into_iter()
         .filter_map(at_share)
-        .chain([own])
+        .chain([current])
         .collect();
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
@@ -150,17 +151,17 @@ impl HeapViews {
                 budgets: self.sweep_budgets(budgets),
             });
         };
-        let own = self.analysis.options.thresholds();
+        let thresholds = self.analysis.options.thresholds();
         let lifetimes = lifetimes.unwrap_or_else(|| {
             spread(
                 profile,
-                own.lifetime,
-                |own| own.mean_lifetime_ms() / 1000.0,
+                thresholds.lifetime,
+                |counters| counters.mean_lifetime_ms() / 1000.0,
                 [0.5, 0.9],
             )
         });
         let densities = densities
-            .unwrap_or_else(|| spread(profile, own.density, Counters::density, [0.1, 0.5]));
+            .unwrap_or_else(|| spread(profile, thresholds.density, Counters::density, [0.1, 0.5]));
         let grid: Vec<_> = lifetimes
             .iter()
             .flat_map(|&lifetime| {
@@ -214,12 +215,9 @@ impl HeapViews {
 
     fn sweep_thresholds(&self, profile: &Profile, grid: &[Thresholds]) -> Vec<Cell> {
         let mut is_lost = Arena::<SampleId, bool>::filled(false, profile.samples.len());
-        self.analysis
-            .unplanned
-            .iter()
-            .for_each(|&(sample, outcome)| {
-                is_lost[sample] = outcome == Outcome::NoMatchingAllocation
-            });
+        for &(sample, outcome) in self.analysis.unplanned.iter() {
+            is_lost[sample] = outcome == Outcome::NoMatchingAllocation
+        }
         let mut by_site: Map<_, Vec<SampleId>> = Map::default();
         for (id, _) in profile
             .samples
@@ -243,12 +241,14 @@ impl HeapViews {
                 partition::Planner::new(&program, &chains, self.analysis.options.partition());
             let plan = planner.plan(self.analysis.options.max_clones).plan;
             let mut is_planned = Arena::<SampleId, bool>::filled(false, profile.samples.len());
-            program
+            for sample in program
                 .contexts
                 .rows()
                 .iter()
                 .filter_map(|context| context.sample)
-                .for_each(|sample| is_planned[sample] = true);
+            {
+                is_planned[sample] = true;
+            }
             let settled = by_site
                 .values()
                 .filter(|samples| samples.iter().all(is_cold))

@@ -210,11 +210,9 @@ fn the_icicle_adds_up() {
 #[test]
 fn names_stay_text_in_pictures() {
     let mut program = spelt(RUNS);
-    program
-        .functions
-        .rows_mut()
-        .iter_mut()
-        .for_each(|function| function.name = "<img src=x>\"];\\\u{1}".into());
+    for function in program.functions.rows_mut().iter_mut() {
+        function.name = "<img src=x>\"];\\\u{1}".into();
+    }
     let draw = |format| text(&job(&program), View::Graph(format, GraphQuery::default())).unwrap();
     assert!(draw(GraphFormat::Dot).contains("label=\"<img src=x>\\\"];\\\\\u{fffd}"));
     let svg = draw(GraphFormat::Svg);
@@ -291,7 +289,8 @@ fn stored_results_come_back_whole_and_damage_is_noticed() {
     )
     .compile()
     .0;
-    let (heap, mut bytes) = (job(&program).analysis, Vec::new());
+    let heap = job(&program).analysis;
+    let mut bytes = Vec::new();
     store::encode(
         &Analysis::Heap(Box::new(job(&program).analysis)),
         &mut bytes,

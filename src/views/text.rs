@@ -4,10 +4,12 @@ use std::fmt::{self, Write};
 
 /// Such as `812 B` or `1.8 MB`.
 pub fn size(bytes: u64) -> String {
-    let (mut amount, mut unit) = (bytes as f64, "B");
+    let mut amount = bytes as f64;
+    let mut unit = "B";
     for larger in ["kB", "MB", "GB", "TB", "PB", "EB"] {
         if amount >= 999.95 {
-            (amount, unit) = (amount / 1000.0, larger);
+            amount = amount / 1000.0;
+            unit = larger;
         }
     }
     if unit == "B" {

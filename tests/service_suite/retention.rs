@@ -15,8 +15,8 @@ const EAGER: &str = "--retention-interval 20ms --blob-grace 1s";
 
 fn age_removes_finished_jobs_and_their_files(site: &Site) {
     let server = site.serve("");
-    let (shared, own) = (program(1, 2), program(2, 2));
-    for input in [&shared, &own] {
+    let (shared, unshared) = (program(1, 2), program(2, 2));
+    for input in [&shared, &unshared] {
         server.succeeded(&server.submit("", input.clone()));
     }
     server
@@ -25,10 +25,12 @@ fn age_removes_finished_jobs_and_their_files(site: &Site) {
         .answer(200);
     drop(server);
     let queued = site.serve("--workers 0").submit("", shared.clone());
-    assert_eq!((site.copies_of(&shared), site.copies_of(&own)), (1, 1));
+    assert_eq!((site.copies_of(&shared), site.copies_of(&unshared)), (1, 1));
 
     let server = site.serve(&format!("--workers 0 --retain-for 100ms {EAGER}"));
-    wait_until("the unshared file is gone", || site.copies_of(&own) == 0);
+    wait_until("the unshared file is gone", || {
+        site.copies_of(&unshared) == 0
+    });
     assert_eq!(
         (server.list(""), site.copies_of(&shared)),
         (vec![queued.clone()], 1)

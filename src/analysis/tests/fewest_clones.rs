@@ -58,7 +58,10 @@ impl<'a> Search<'a> {
 /// `cargo test fewest_clones -- --nocapture` prints the figures in docs/planners.md.
 #[test]
 fn unrolling_is_near_the_minimum_on_tiny_programs() {
-    let (mut programs, mut minimal, mut ours, mut fewest) = (0, 0, 0, 0);
+    let mut programs = 0;
+    let mut minimal = 0;
+    let mut ours = 0;
+    let mut fewest = 0;
     for seed in 0..500 {
         let source = Source::random(
             seed,
@@ -85,11 +88,10 @@ fn unrolling_is_near_the_minimum_on_tiny_programs() {
         let least =
             least.unwrap_or_else(|| panic!("seed {seed}: the planner's own plan is one that fits"));
         if least > 0 {
-            (programs, minimal) = (
-                programs + 1,
-                minimal + u64::from(least == score.function_clones),
-            );
-            (ours, fewest) = (ours + score.function_clones, fewest + least);
+            programs = programs + 1;
+            minimal = minimal + u64::from(least == score.function_clones);
+            ours = ours + score.function_clones;
+            fewest = fewest + least;
         }
     }
     println!(

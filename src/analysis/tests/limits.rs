@@ -79,13 +79,13 @@ fn assert_limited_and_safe(runs: Vec<String>, options: &Options, most_versions: 
 /// Allocation `i` is cold if the loop ever took call `i`, so an exact plan has a version for every set of calls.
 #[test]
 fn a_plan_that_would_be_exponential_meets_the_limit_and_stays_safe() {
-    let pairs = (0..20).flat_map(|own| {
+    let pairs = (0..20).flat_map(|index| {
         (0..20)
-            .filter(move |&other| other != own)
-            .map(move |other| (own, other))
+            .filter(move |&other| other != index)
+            .map(move |other| (index, other))
     });
-    let runs = pairs.map(|(own, other)| {
-        format!("main>f#{own}>f#{other}>f/{own} cold;main>f#{other}>f/{own} notcold")
+    let runs = pairs.map(|(index, other)| {
+        format!("main>f#{index}>f#{other}>f/{index} cold;main>f#{other}>f/{index} notcold")
     });
     assert_limited_and_safe(runs.collect(), &fold(), MOST_FOLDED_VERSIONS);
 }
@@ -100,7 +100,7 @@ fn callers_with_too_many_different_needs_meet_the_limit_and_stay_safe() {
         }
     };
     let runs = (0..1100).flat_map(|caller| {
-        (0..11).map(move |own| format!("main#{caller}>wrap>f/{own} {}", kind(caller, own)))
+        (0..11).map(move |index| format!("main#{caller}>wrap>f/{index} {}", kind(caller, index)))
     });
     for options in [classic(), unroll()] {
         assert_limited_and_safe(runs.clone().collect(), &options, MOST_VERSIONS);

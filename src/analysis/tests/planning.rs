@@ -109,10 +109,8 @@ fn every_miss_has_its_reason() {
 #[test]
 fn replay_objects_to_a_spoilt_plan() {
     let program = spelt("main>a>wrap>make cold 100; main>b>wrap>make notcold 7");
-    let (checker, plan) = (
-        Checker::new(&program, 5),
-        analyze(&program, &classic()).0.plan,
-    );
+    let checker = Checker::new(&program, 5);
+    let plan = analyze(&program, &classic()).0.plan;
     let judge = |plan| {
         (
             checker.replay(plan).score.hinted_bytes,
@@ -122,25 +120,22 @@ fn replay_objects_to_a_spoilt_plan() {
     assert_eq!(judge(&plan), (100, 0));
 
     let mut backwards = plan.clone();
-    program
-        .allocations
-        .ids()
-        .for_each(|allocation| backwards.cold[allocation].reverse());
+    for allocation in program.allocations.ids() {
+        backwards.cold[allocation].reverse();
+    }
     assert_eq!(judge(&backwards), (0, 7));
 
     let mut unwired = plan.clone();
     unwired.targets = Lists::default();
-    program
-        .calls
-        .ids()
-        .for_each(|_| _ = unwired.targets.push([]));
+    for _ in program.calls.ids() {
+        unwired.targets.push([]);
+    }
     assert_eq!(judge(&unwired), (0, 0));
 
     let mut dangling = plan.clone();
-    program
-        .calls
-        .ids()
-        .for_each(|call| dangling.targets[call].fill(2));
+    for call in program.calls.ids() {
+        dangling.targets[call].fill(2);
+    }
     let error = Document::new(&program, &dangling).validate().unwrap_err();
     assert!(error.cause.contains("calls version 2 of"), "{error}");
 }
@@ -158,10 +153,9 @@ fn contexts_through_an_inlined_cycle_are_hinted_or_missed_for_that_reason() {
         })
         .collect();
     let mut source = Source::spelt(&runs.join(";"));
-    source
-        .sites
-        .iter_mut()
-        .for_each(|site| site.frames.insert(0, "one inlined helper".into()));
+    for site in source.sites.iter_mut() {
+        site.frames.insert(0, "one inlined helper".into());
+    }
     let (heap, score) = analyze(&source.compile().0, &fold());
     let lines: Vec<_> = heap
         .ledger()
@@ -216,9 +210,9 @@ fn a_budget_prefers_small_functions() {
             .rows_mut()
             .iter_mut()
             .filter(|function| &*function.name != "main");
-        leaves
-            .zip(sizes)
-            .for_each(|(function, size)| function.size = size);
+        for (function, size) in leaves.zip(sizes) {
+            function.size = size;
+        }
         let (heap, score) = analyze(
             &program,
             &Options {

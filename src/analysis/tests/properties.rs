@@ -159,10 +159,8 @@ fn replay_agrees_with_an_interpreter_of_the_cloned_program() {
             let json = serde_json::from_slice(&json).unwrap();
             for (context, &outcome) in checker.replay(&plan).outcomes.iter() {
                 let run = &source.runs[origins[context.index()]];
-                let (really, replayed) = (
-                    interpreter::is_hinted_cold(&source, &json, run),
-                    matches!(outcome, Outcome::Hinted | Outcome::WronglyCold),
-                );
+                let really = interpreter::is_hinted_cold(&source, &json, run);
+                let replayed = matches!(outcome, Outcome::Hinted | Outcome::WronglyCold);
                 // Of a stack that was cut, replay assumes the worst.
                 let assumed_the_worst = run.cut.is_some() && replayed != run.cold;
                 assert!(

@@ -178,10 +178,8 @@ async fn run_until_stopped(
     workers: WorkerSettings,
     server: Option<(TcpListener, Router)>,
 ) -> Outcome {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let mut stop_signal =
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
 

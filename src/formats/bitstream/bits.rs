@@ -36,7 +36,9 @@ impl<'a> Bits<'a> {
     /// A number in chunks of 2 to 32 bits. One that outgrows 64 bits moves the position past the end.
     #[inline(always)]
     pub fn vbr(&mut self, width: u32) -> u64 {
-        let (chunks, more, word) = ((56 / width).min(4), 1u64 << (width - 1), self.peek());
+        let chunks = (56 / width).min(4);
+        let more = 1u64 << (width - 1);
+        let word = self.peek();
         if word & more == 0 {
             self.position += width as usize;
             return word & (more - 1);
@@ -56,7 +58,9 @@ impl<'a> Bits<'a> {
     /// As [`Self::vbr`], for long numbers and for widths that are not known when compiling.
     #[inline(always)]
     pub(super) fn vbr_by_chunks(&mut self, width: u32) -> u64 {
-        let (more, mut value, mut shift) = (1 << (width - 1), 0, 0);
+        let more = 1 << (width - 1);
+        let mut value = 0;
+        let mut shift = 0;
         while shift < u64::BITS {
             let chunk = self.peek();
             self.position += width as usize;

@@ -199,20 +199,18 @@ impl<'a> Reader<'a> {
     #[inline(never)]
     pub fn take_short_records(&mut self, code: u64, mut take: impl FnMut(u64, &[u64]) -> bool) {
         const MOST_NUMBERS: usize = 16;
-        let (
-            mut bits,
-            Scope {
-                width,
-                end,
-                abbreviations,
-            },
-        ) = (self.bits, self.scope);
+        let mut bits = self.bits;
+        let Scope {
+            width,
+            end,
+            abbreviations,
+        } = self.scope;
         let id = { bits }.fixed(width);
         let next = id
             .checked_sub(FIRST_ABBREVIATION)
-            .and_then(|own| self.abbreviations.get(abbreviations + own as usize));
+            .and_then(|number| self.abbreviations.get(abbreviations + number as usize));
         let Some(Abbreviation {
-            code: own,
+            code: code_field,
             fields,
             rest: Rest::Array(Scalar::Vbr(8)),
         }) = next
@@ -227,7 +225,7 @@ impl<'a> Reader<'a> {
                     ..
                 },
             ],
-        ) = (own.scalar == Scalar::Literal(code), &fields[..])
+        ) = (code_field.scalar == Scalar::Literal(code), &fields[..])
         else {
             return;
         };
@@ -314,7 +312,8 @@ impl<'a> Reader<'a> {
 
     fn define_abbreviation(&mut self) -> Result<(), InputError> {
         let mut fields_left = self.bits.vbr(5);
-        let (mut fields, mut rest) = (Vec::new(), Rest::Nothing);
+        let mut fields = Vec::new();
+        let mut rest = Rest::Nothing;
         while fields_left > 0 {
             fields_left -= 1;
             match self.field()? {
@@ -324,7 +323,8 @@ impl<'a> Reader<'a> {
                     let element = self
                         .field()?
                         .map_err(|_| self.fault("an abbreviation nests arrays"))?;
-                    (rest, fields_left) = (Rest::Array(element), 0);
+                    rest = Rest::Array(element);
+                    fields_left = 0;
                 }
                 Err(kind) => {
                     return Err(self.fault(format!(
@@ -396,7 +396,8 @@ impl<'a> Reader<'a> {
         {
             *operand = field.read(&mut bits);
         }
-        (self.bits.position, self.unread.count) = (bits.position, 0);
+        self.bits.position = bits.position;
+        self.unread.count = 0;
         match abbreviation.rest {
             Rest::Nothing => self.spend(0)?,
             Rest::Array(element) => self.array(element, wants(code))?,
@@ -431,9 +432,11 @@ impl<'a> Reader<'a> {
         };
         if is_wanted {
             array.read(self.operands.add(array.count));
-            (self.bits.position, self.unread.count) = (array.bits.position, 0);
+            self.bits.position = array.bits.position;
+            self.unread.count = 0;
         } else {
-            (self.unread, self.bits) = (array, array.skip());
+            self.unread = array;
+            self.bits = array.skip();
         }
         Ok(())
     }

@@ -38,7 +38,9 @@ impl Writer {
 
     fn field(&mut self, kind: u64, width: Option<u64>) {
         self.fixed(kind << 1, 4);
-        width.into_iter().for_each(|width| self.vbr(width, 5));
+        for width in width {
+            self.vbr(width, 5);
+        }
     }
 
     /// Writes a whole block that holds one blob.
@@ -49,7 +51,9 @@ impl Writer {
         self.fixed(FIRST_ABBREVIATION, WIDTH);
         self.vbr(blob.len() as u64, 6);
         self.align();
-        blob.iter().for_each(|&byte| self.fixed(byte.into(), 8));
+        for &byte in blob.iter() {
+            self.fixed(byte.into(), 8);
+        }
         self.align();
         self.leave();
     }
@@ -71,7 +75,8 @@ fn records(bytes: &[u8]) -> Result<Vec<(u64, Vec<u64>)>, InputError> {
 }
 
 fn read_records(bytes: &[u8], wanted: bool) -> Result<Vec<(u64, Vec<u64>)>, InputError> {
-    let (mut reader, mut records) = (Reader::new(bytes, Code::BadBitcode, "mend it"), Vec::new());
+    let mut reader = Reader::new(bytes, Code::BadBitcode, "mend it");
+    let mut records = Vec::new();
     let Entry::Block(block) = reader.next()? else {
         return Err(reader.fault("no block"));
     };
@@ -120,7 +125,7 @@ proptest! {
             writer.field(2, Some(width.into()));
             writer.fixed(FIRST_ABBREVIATION, WIDTH);
             writer.vbr(numbers.len() as u64, 6);
-            numbers.iter().for_each(|&number| writer.vbr(number, width));
+            for &number in numbers.iter() { writer.vbr(number, width); }
             writer.record(8, &[9]);
         });
         prop_assert_eq!(records(&bytes).unwrap(), [(7, numbers), (8, vec![9])]);
@@ -140,19 +145,21 @@ fn short_records_are_taken_in_runs_and_all_others_are_left_to_be_read() {
     ];
     let bytes = in_a_block(|writer| {
         writer.abbreviate(7, 3);
-        [(2, Some(16)), (3, None), (2, Some(8))]
-            .into_iter()
-            .for_each(|(kind, width)| writer.field(kind, width));
+        for (kind, width) in [(2, Some(16)), (3, None), (2, Some(8))] {
+            writer.field(kind, width);
+        }
         for record in &written {
             writer.fixed(FIRST_ABBREVIATION, WIDTH);
             writer.vbr(record[0], 16);
             writer.vbr(record.len() as u64 - 1, 6);
-            record[1..].iter().for_each(|&number| writer.vbr(number, 8));
+            for &number in record[1..].iter() {
+                writer.vbr(number, 8);
+            }
         }
     });
     let read = |code| {
-        let (mut reader, mut records) =
-            (Reader::new(&bytes, Code::BadBitcode, "mend it"), Vec::new());
+        let mut reader = Reader::new(&bytes, Code::BadBitcode, "mend it");
+        let mut records = Vec::new();
         let Ok(Entry::Block(block)) = reader.next() else {
             panic!("no block")
         };
@@ -177,23 +184,23 @@ fn short_records_are_taken_in_runs_and_all_others_are_left_to_be_read() {
 fn reads_every_kind_of_field_and_widths_of_zero() {
     let bytes = in_a_block(|writer| {
         writer.abbreviate(7, 6);
-        [
+        for (kind, width) in [
             (1, Some(32)),
             (1, Some(0)),
             (2, Some(0)),
             (2, Some(32)),
             (3, None),
             (4, None),
-        ]
-        .into_iter()
-        .for_each(|(kind, width)| writer.field(kind, width));
+        ] {
+            writer.field(kind, width);
+        }
         writer.fixed(FIRST_ABBREVIATION, WIDTH);
         writer.fixed(0xffff_fffe, 32);
         writer.vbr(u64::MAX, 32);
         writer.vbr(2, 6);
-        [26, 63]
-            .into_iter()
-            .for_each(|letter| writer.fixed(letter, 6));
+        for letter in [26, 63] {
+            writer.fixed(letter, 6);
+        }
     });
     assert_eq!(
         records(&bytes).unwrap(),
@@ -219,18 +226,21 @@ fn refuses_what_the_bytes_cannot_hold() {
         (
             |writer| {
                 writer.fixed(PLAIN_RECORD, WIDTH);
-                [1, 1]
-                    .into_iter()
-                    .chain([63; 20])
-                    .for_each(|chunk| writer.fixed(chunk, 6));
+                for chunk in [1, 1].into_iter().chain([63; 20]) {
+                    writer.fixed(chunk, 6);
+                }
             },
             "runs past the end",
         ),
         (
             |writer| {
                 writer.abbreviate(1, 1000);
-                (0..1000).for_each(|_| writer.field(1, Some(0)));
-                (0..1000).for_each(|_| writer.fixed(FIRST_ABBREVIATION, WIDTH));
+                for _ in (0..1000) {
+                    writer.field(1, Some(0));
+                }
+                for _ in (0..1000) {
+                    writer.fixed(FIRST_ABBREVIATION, WIDTH);
+                }
             },
             "far more numbers than the file has bits",
         ),

@@ -50,7 +50,9 @@ impl Writer {
         self.fixed(PLAIN_RECORD, self.width);
         self.vbr(code, 6);
         self.vbr(operands.len() as u64, 6);
-        operands.iter().for_each(|&operand| self.vbr(operand, 6));
+        for &operand in operands.iter() {
+            self.vbr(operand, 6);
+        }
     }
 
     pub fn finish(self) -> Vec<u8> {

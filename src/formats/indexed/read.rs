@@ -125,7 +125,9 @@ fn for_each_item<'a>(
 }
 
 fn frame(cursor: &mut Cursor) -> Result<Location, InputError> {
-    let (function, line_offset, column) = (cursor.u64()?, cursor.u32()?, cursor.u32()?);
+    let function = cursor.u64()?;
+    let line_offset = cursor.u32()?;
+    let column = cursor.u32()?;
     Ok(Location {
         function,
         line_offset,
@@ -148,7 +150,9 @@ enum Form<'a> {
 
 impl<'a> Stacks<'a> {
     fn keyed(file: Cursor<'a>, offsets: [u64; 5]) -> Result<Self, InputError> {
-        let (mut frames, mut indexes, mut stacks) = (Vec::new(), Map::default(), Map::default());
+        let mut frames = Vec::new();
+        let mut indexes = Map::default();
+        let mut stacks = Map::default();
         for_each_item(
             file.part_at(offsets[1], "the frame table")?,
             offsets[2],

@@ -66,13 +66,14 @@ impl StackArray {
             .map(pack_part)
             .collect();
 
-        let (mut parts, mut ids, mut end) = (Vec::new(), vec![0; stacks.len()], 0);
+        let mut parts = Vec::new();
+        let mut ids = vec![0; stacks.len()];
+        let mut end = 0;
         for ((words, starts), (_, members)) in packed.into_iter().zip(members.iter()) {
             end += words.len() as u32;
-            members
-                .iter()
-                .zip(starts)
-                .for_each(|(&index, from_end)| ids[index] = end.saturating_sub(1 + from_end));
+            for (&index, from_end) in members.iter().zip(starts) {
+                ids[index] = end.saturating_sub(1 + from_end);
+            }
             parts.push(words);
         }
         Self {
@@ -110,19 +111,21 @@ fn pack<'a>(
     // Where a run's innermost frame stands.
     let mut places = Map::with_capacity_and_hasher(2 * stacks.len(), Default::default());
     for stack in stacks {
-        let (mut own, mut outer) = (stack, None);
-        while let Some((inner, run)) = own.split_last_chunk::<SHARED_RUN>()
+        let mut unshared = stack;
+        let mut outer = None;
+        while let Some((inner, run)) = unshared.split_last_chunk::<SHARED_RUN>()
             && let Some(&place) = places.get(&Run(outer, run))
         {
-            (own, outer) = (inner, Some(place));
+            unshared = inner;
+            outer = Some(place);
         }
         reversed.extend(outer.map(|place: u32| place as i32 - reversed.len() as i32));
-        let (first, runs) = (reversed.len(), own.as_rchunks::<SHARED_RUN>().1);
+        let (first, runs) = (reversed.len(), unshared.as_rchunks::<SHARED_RUN>().1);
         for (index, run) in runs.iter().rev().enumerate() {
             let place = (first + (index + 1) * SHARED_RUN - 1) as u32;
             places.insert(Run(outer.replace(place), run), place);
         }
-        reversed.extend(own.iter().rev().map(|frame| frame.0 as i32));
+        reversed.extend(unshared.iter().rev().map(|frame| frame.0 as i32));
         starts.push(reversed.len() as u32);
         reversed.extend((!stack.is_empty()).then_some(stack.len() as i32));
     }

@@ -118,7 +118,7 @@ fn summary(profile: &Profile) -> Vec<u8> {
         .map(|(_, sample)| sample.counters)
         .partition(|sums| LLVM_THRESHOLDS.is_cold(sums));
     let [largest_cold, largest_notcold] =
-        [&cold, &notcold].map(|own| own.iter().map(|sums| sums.bytes).max().unwrap_or(0));
+        [&cold, &notcold].map(|contexts| contexts.iter().map(|sums| sums.bytes).max().unwrap_or(0));
     let fields = [
         (cold.len() + notcold.len()) as u64,
         cold.len() as u64,
@@ -167,14 +167,14 @@ impl Table {
         let mut items: Vec<_> = records.into_iter().map(item).collect();
         items.sort_by_key(|item| item.bucket);
         let mut end = start;
-        for own in items.chunk_by(|a, b| a.bucket == b.bucket) {
-            if own.len() > u16::MAX.into() {
+        for bucket in items.chunk_by(|a, b| a.bucket == b.bucket) {
+            if bucket.len() > u16::MAX.into() {
                 let cause =
                     "more than 65535 GUIDs share their low bits, which LLVM's format cannot hold";
                 return Err(io::Error::other(cause));
             }
-            buckets[own[0].bucket] = end;
-            end += 2 + own.iter().map(|item| 32 + item.size).sum::<usize>();
+            buckets[bucket[0].bucket] = end;
+            end += 2 + bucket.iter().map(|item| 32 + item.size).sum::<usize>();
         }
         Ok(Self {
             items,

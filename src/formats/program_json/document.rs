@@ -62,10 +62,12 @@ impl<'a> de::Visitor<'a> for Functions<'a, '_> {
     }
 
     fn visit_seq<A: de::SeqAccess<'a>>(self, mut list: A) -> Result<(), A::Error> {
-        let (mut batch, mut is_done) = (Vec::new(), false);
+        let mut batch = Vec::new();
+        let mut is_done = false;
         while !is_done {
             // One batch is taken while the next is being parsed.
-            let (parsed, mut size) = (std::mem::take(&mut batch), 0);
+            let parsed = std::mem::take(&mut batch);
+            let mut size = 0;
             is_done = rayon::in_place_scope(|scope| {
                 scope.spawn(|_| self.0(parsed));
                 while size < BATCH {
@@ -77,7 +79,7 @@ impl<'a> de::Visitor<'a> for Functions<'a, '_> {
                         + function
                             .allocations
                             .iter()
-                            .map(|own| own.contexts.len())
+                            .map(|allocation| allocation.contexts.len())
                             .sum::<usize>();
                     batch.push(function);
                 }

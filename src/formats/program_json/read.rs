@@ -19,7 +19,8 @@ pub fn read(bytes: &[u8]) -> Result<Program, InputError> {
         )
         .at_byte(error.valid_up_to() as u64)
     })?;
-    let (mut reader, mut outcome) = (Reader::default(), Ok(()));
+    let mut reader = Reader::default();
+    let mut outcome = Ok(());
     let mut take = |batch| {
         if outcome.is_ok() {
             outcome = reader.take(batch);
@@ -30,7 +31,9 @@ pub fn read(bytes: &[u8]) -> Result<Program, InputError> {
 }
 
 fn syntax_error(error: serde_json::Error) -> InputError {
-    let (line, column, text) = (error.line(), error.column(), error.to_string());
+    let line = error.line();
+    let column = error.column();
+    let text = error.to_string();
     let cause = text.trim_end_matches(&format!(" at line {line} column {column}"));
     let error = match error.is_eof() {
         true => InputError::new(
@@ -103,9 +106,9 @@ impl<'a> Reader<'a> {
             call_frames,
             ..
         } = self;
-        aliases
-            .into_iter()
-            .for_each(|(alias, function)| builder.alias(alias, function));
+        for (alias, function) in aliases {
+            builder.alias(alias, function);
+        }
         let mut find = |Callee { guid, name }: &Callee| {
             let (declared, id) = (builder.program.functions.next_id(), builder.function(*guid));
             if let Some(name) = name.as_deref().filter(|_| id == declared) {
@@ -123,10 +126,11 @@ impl<'a> Reader<'a> {
             .program
             .call_frames
             .reserve(callees.len(), call_frames.items().len());
-        for (function, own) in calls.iter() {
+        for (function, listed) in calls.iter() {
             builder.start_calls(function);
-            own.ids()
-                .for_each(|call| builder.call(callees[call], &call_frames[call]));
+            for call in listed.ids() {
+                builder.call(callees[call], &call_frames[call]);
+            }
         }
         builder.finish()
     }
@@ -181,7 +185,8 @@ impl<'a> Reader<'a> {
                 .or_insert_with(|| modules.push(hash))
         });
         let defined = self.builder.define(id);
-        (defined.module, defined.size) = (module, function.instructions);
+        defined.module = module;
+        defined.size = function.instructions;
         self.aliases
             .extend(function.aliases.iter().map(|alias| (guid(alias), id)));
 

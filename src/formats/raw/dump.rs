@@ -49,9 +49,11 @@ pub struct Dump<'a> {
 
 /// Checks every dump's header and segments. Dumps of different runs may follow each other.
 pub fn dumps(bytes: &[u8]) -> Result<Vec<Dump<'_>>, InputError> {
-    let (mut file, mut dumps) = (Cursor::new(bytes, "the header", &DAMAGE), Vec::new());
+    let mut file = Cursor::new(bytes, "the header", &DAMAGE);
+    let mut dumps = Vec::new();
     while !file.rest().is_empty() {
-        let (start, mut header) = (file.position(), file);
+        let start = file.position();
+        let mut header = file;
         if header.array()? != MAGIC {
             return Err(file.error("the bytes after a dump are not another dump"));
         }
@@ -76,7 +78,10 @@ pub fn dumps(bytes: &[u8]) -> Result<Vec<Dump<'_>>, InputError> {
 
 fn segments(mut table: Cursor) -> Result<Vec<Segment>, InputError> {
     let segment = |table: &mut Cursor| {
-        let (start, end, load_bias, entry) = (table.u64()?, table.u64()?, table.u64()?, *table);
+        let start = table.u64()?;
+        let end = table.u64()?;
+        let load_bias = table.u64()?;
+        let entry = *table;
         let (length, id) = (table.u64()?, table.array::<32>()?);
         let id = id
             .get(..length as usize)
@@ -115,7 +120,8 @@ impl<'a> Dump<'a> {
     }
 
     pub fn blocks(&self) -> Result<Blocks, InputError> {
-        let (stacks, mut blocks) = (self.stacks()?, self.blocks);
+        let stacks = self.stacks()?;
+        let mut blocks = self.blocks;
         let mut counters = vec![Counters::default(); stacks.len()];
         let mut by_id = Map::with_capacity_and_hasher(stacks.len(), Default::default());
         for (index, listed) in stacks.enumerate() {
@@ -130,10 +136,12 @@ impl<'a> Dump<'a> {
         }
 
         let (fields, cell_size) = [(25, 0), (27, 8), (27, 2)][self.version as usize - 3];
-        let (layout, mut has_histograms) =
-            (Layout::of(1..=fields).expect("these tags are known"), false);
+        let layout = Layout::of(1..=fields).expect("these tags are known");
+        let mut has_histograms = false;
         for _ in 0..blocks.count("blocks", 8 + layout.size)? {
-            let (entry, id, block) = (blocks, blocks.u64()?, blocks.take(layout.size)?);
+            let entry = blocks;
+            let id = blocks.u64()?;
+            let block = blocks.take(layout.size)?;
             let cells = block
                 .get(CELL_COUNT)
                 .and_then(|cells| cells.try_into().ok())

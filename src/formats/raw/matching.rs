@@ -51,7 +51,9 @@ impl<'a> Modules<'a> {
         raw: &'r RawProfiles,
         has_others: bool,
     ) -> Result<(Vec<&'r Runs>, Vec<Warning>), InputError> {
-        let (mut usable, mut refusals, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        let mut usable = Vec::new();
+        let mut refusals = Vec::new();
+        let mut warnings = Vec::new();
         let has_executable = raw
             .programs
             .keys()
@@ -76,7 +78,7 @@ impl<'a> Modules<'a> {
             return Err(refusals.swap_remove(
                 refusals
                     .iter()
-                    .position(|own| own.code == Code::NoDebugInfo)
+                    .position(|error| error.code == Code::NoDebugInfo)
                     .unwrap_or(0),
             ));
         }

@@ -74,7 +74,7 @@ impl RawProfiles {
                 .entry(
                     dump.segments
                         .first()
-                        .map(|own| own.build_id.clone())
+                        .map(|segment| segment.build_id.clone())
                         .unwrap_or_default(),
                 )
                 .or_default();
@@ -110,8 +110,8 @@ impl RawProfiles {
             }
             let intern = || {
                 // Stacks repeat a few thousand addresses, so a small cache answers nearly every look-up.
-                let (mut recent, mut ids) =
-                    (vec![(0, address_id(0)); RECENT_ADDRESSES], Vec::new());
+                let mut recent = vec![(0, address_id(0)); RECENT_ADDRESSES];
+                let mut ids = Vec::new();
                 let intern_one = |listed: Result<Listed, _>| {
                     ids.clear();
                     ids.extend(listed?.stack.iter().map(|&loaded| {
@@ -134,15 +134,15 @@ impl RawProfiles {
             runs.with_histograms.extend(
                 counters
                     .iter()
-                    .any(|own| *own != Counters::default())
+                    .any(|sums| *sums != Counters::default())
                     .then_some(has_histograms),
             );
             runs.counters
                 .rows_mut()
                 .resize(runs.stacks.lists.len(), Counters::default());
-            ids?.into_iter()
-                .zip(counters)
-                .for_each(|(id, counters)| runs.counters[id].add(counters));
+            for (id, counters) in ids?.into_iter().zip(counters) {
+                runs.counters[id].add(counters);
+            }
         }
         Ok(())
     }

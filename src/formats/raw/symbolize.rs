@@ -45,7 +45,8 @@ pub fn symbolize(
     let modules = Modules::new(binaries);
     let (usable, mut warnings) = modules.select(&raw, has_others)?;
 
-    let (mut symbolizer, functions) = (Symbolizer::default(), builder.functions());
+    let mut symbolizer = Symbolizer::default();
+    let functions = builder.functions();
     let mut answers = Vec::new();
     for binary in modules.distinct() {
         let module = raw
@@ -60,17 +61,17 @@ pub fn symbolize(
         if !binary.has_debug_info {
             warnings.push(as_warning(no_debug_info(binary), "took no frames from"));
         }
-        let own = raw.addresses.iter().filter_map(|(id, address)| {
+        let in_module = raw.addresses.iter().filter_map(|(id, address)| {
             address
-                .filter(|own| Some(&own.0) == module)
-                .map(|own| (own.1, id))
+                .filter(|placed| Some(&placed.0) == module)
+                .map(|placed| (placed.1, id))
         });
-        let mut own: Vec<_> = own.collect();
-        own.sort_unstable();
-        let addresses: Vec<_> = own.iter().map(|&(address, _)| address).collect();
+        let mut in_module: Vec<_> = in_module.collect();
+        in_module.sort_unstable();
+        let addresses: Vec<_> = in_module.iter().map(|&(address, _)| address).collect();
         answers.push((
             binary,
-            own,
+            in_module,
             symbolizer.resolve(
                 binary,
                 &Request {
@@ -82,10 +83,8 @@ pub fn symbolize(
         ));
     }
 
-    let (mut known, mut underdescribed) = (
-        Arena::filled(Known::default(), raw.addresses.len()),
-        Vec::new(),
-    );
+    let mut known = Arena::filled(Known::default(), raw.addresses.len());
+    let mut underdescribed = Vec::new();
     for (binary, addresses, resolved) in &answers {
         for (address, id) in addresses {
             let in_operator_new = resolved.in_operator_new.get(address).copied();
@@ -192,9 +191,9 @@ fn add_sites(
             continue;
         };
         roles[stack[first]] = roles[stack[first]].or(Some(SiteRole::Allocation));
-        stack[first + 1..]
-            .iter()
-            .for_each(|&address| roles[address] = Some(SiteRole::Call));
+        for &address in stack[first + 1..].iter() {
+            roles[address] = Some(SiteRole::Call);
+        }
     }
     let mut frames = Lists::default();
     for (address, role) in roles.iter() {
@@ -233,8 +232,8 @@ fn obstacle(
 ) -> Option<Obstacle> {
     let [allocator, caller] = [0, 1].map(|depth| stack.get(depth).map(|&address| known[address]));
     let callee = caller.and_then(|caller| caller.point?.callee);
-    if allocator.is_some_and(|own| own.in_operator_new == Some(false))
-        || callee.is_some_and(|own| !symbolizer.is_operator_new(own))
+    if allocator.is_some_and(|allocator| allocator.in_operator_new == Some(false))
+        || callee.is_some_and(|callee| !symbolizer.is_operator_new(callee))
     {
         return Some(Obstacle::NotOperatorNew);
     }
@@ -270,10 +269,8 @@ fn ending(
         && known[last]
             .outermost()
             .is_some_and(|function| !thread_starts.contains(&function));
-    let (at_default, at_longest) = (
-        stack.len() == Ending::DEFAULT_LIMIT,
-        stack.len() == longest && longest >= LEAST_LIMIT,
-    );
+    let at_default = stack.len() == Ending::DEFAULT_LIMIT;
+    let at_longest = stack.len() == longest && longest >= LEAST_LIMIT;
     if at_default && at_longest || in_program && (at_default || at_longest) {
         Ending::AtLimit
     } else if in_program || raw.addresses[last].is_none() {

@@ -93,10 +93,8 @@ fn an_archive_may_hold_other_files_but_no_damaged_ones() {
 #[test]
 fn what_expands_past_the_limit_is_refused() {
     let padded = [fixture("named.yaml").1, b"# padding\n".repeat(100_000)].concat();
-    let (archive, unread) = (
-        tar(&[file("padded", padded.clone())]),
-        tar(&[fixture("named.yaml"), file("zeros", vec![0; 1_000_000])]),
-    );
+    let archive = tar(&[file("padded", padded.clone())]);
+    let unread = tar(&[fixture("named.yaml"), file("zeros", vec![0; 1_000_000])]);
     let [roomy, tight] = [1_010_000, 990_000].map(|expanded_bytes| Limits {
         expanded_bytes,
         ..Limits::default()

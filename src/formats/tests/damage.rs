@@ -16,10 +16,8 @@ fn uploads() -> Vec<Vec<File>> {
         "profdata22-v4.yaml",
     ];
     let archive = tar(&fixtures(&["named.yaml", "profdata22-v3.memprofdata"]));
-    let (run, library) = (
-        fixture("libraries/app.memprofraw"),
-        fixture("libraries/libstore.so"),
-    );
+    let run = fixture("libraries/app.memprofraw");
+    let library = fixture("libraries/libstore.so");
     let mut uploads = vec![
         vec![run.clone(), library.clone()],
         vec![library, run],
@@ -144,8 +142,8 @@ fn a_damaged_stored_profile_is_refused_or_usable() {
     for bit in positions(0..stored.len() * 8) {
         let mut damaged = stored.clone();
         damaged[bit / 8] ^= 1 << (bit % 8);
-        crate::store::profile::decode(&damaged)
-            .iter()
-            .for_each(|profile| drop(exported(profile)));
+        for profile in crate::store::profile::decode(&damaged).iter() {
+            drop(exported(profile));
+        }
     }
 }

@@ -87,11 +87,11 @@ fn totals(profile: &Profile) -> (usize, u64, u64) {
         .samples
         .iter()
         .filter(|&(id, _)| !profile.stacks[id].is_empty());
-    listed.fold((0, 0, 0), |sum, (_, own)| {
+    listed.fold((0, 0, 0), |sum, (_, sample)| {
         (
             sum.0 + 1,
-            sum.1 + own.counters.allocations,
-            sum.2 + own.counters.bytes,
+            sum.1 + sample.counters.allocations,
+            sum.2 + sample.counters.bytes,
         )
     })
 }

@@ -22,7 +22,7 @@ fn functions_frames_and_sizes_may_be_spelt_in_several_ways() {
         .functions
         .rows()
         .iter()
-        .map(|own| (&*own.name, own.guid, own.is_defined()))
+        .map(|function| (&*function.name, function.guid, function.is_defined()))
         .collect();
     assert_eq!(
         functions,
@@ -55,7 +55,7 @@ fn functions_frames_and_sizes_may_be_spelt_in_several_ways() {
             .contexts
             .rows()
             .iter()
-            .map(|own| (own.cold, own.bytes))
+            .map(|context| (context.cold, context.bytes))
             .collect::<Vec<_>>(),
         [(false, 1), (true, 4096)]
     );

@@ -110,11 +110,11 @@ fn what_cannot_be_symbolized_is_refused_with_its_remedy() {
 
 #[test]
 fn a_foreign_run_is_left_out_with_both_build_ids_named() {
-    let [executable, own, foreign] =
+    let [executable, matching, foreign] =
         [EXECUTABLE, RUN, "awkward/no-frame-pointers.memprofraw"].map(fixture);
-    let joined = file(&foreign.0, [&foreign.1[..], &own.1].concat());
+    let joined = file(&foreign.0, [&foreign.1[..], &matching.1].concat());
     for files in [
-        vec![foreign, executable.clone(), own],
+        vec![foreign, executable.clone(), matching],
         vec![executable, joined],
     ] {
         let Upload {
@@ -138,7 +138,7 @@ fn collapsed_contexts_get_a_warning_about_frame_pointers() {
     let names_the_flag = |profile| {
         health::check(&profile, DEFAULT)
             .iter()
-            .any(|own| own.remedy.contains("-fno-omit-frame-pointer"))
+            .any(|warning| warning.remedy.contains("-fno-omit-frame-pointer"))
     };
     let collapsed = profile_of(&[
         "awkward/no-frame-pointers.debug.xz",
@@ -171,10 +171,8 @@ fn frames_resolve_in_each_uploaded_module_and_bytes_in_others_are_counted() {
         });
         Vec::from_iter(std::collections::BTreeSet::from_iter(rows))
     };
-    let (elsewhere, malloc) = (
-        Some(Obstacle::ModuleNotUploaded),
-        Some(Obstacle::NotOperatorNew),
-    );
+    let elsewhere = Some(Obstacle::ModuleNotUploaded);
+    let malloc = Some(Obstacle::NotOperatorNew);
     // The last is libstdc++'s reserve for exceptions.
     let rows = |stored: &str, obstacle, other: &str| {
         [

@@ -158,14 +158,11 @@ fn syntax_error(error: &serde_saphyr::Error, line_shift: i64) -> InputError {
 fn add(record: Record, builder: &mut ProfileBuilder) -> Result<(), InputError> {
     let function = guid(&record.function, builder);
     for allocation in record.alloc_sites.into_iter().flatten() {
-        let (frames, mut counters) = (
-            locations(&allocation.callstack, builder),
-            Counters::default(),
-        );
-        allocation
-            .mem_info_block
-            .into_iter()
-            .for_each(|(field, value)| field.set(&mut counters, value.0));
+        let frames = locations(&allocation.callstack, builder);
+        let mut counters = Counters::default();
+        for (field, value) in allocation.mem_info_block {
+            field.set(&mut counters, value.0);
+        }
         let stack = builder.stack(&frames)?;
         builder.list(function, stack, counters);
     }

@@ -43,7 +43,9 @@ pub fn read(
         known: Map::default(),
         frames: Vec::new(),
     };
-    let (mut window, mut lines_done, mut first) = (Vec::new(), 0, true);
+    let mut window = Vec::new();
+    let mut lines_done = 0;
+    let mut first = true;
     loop {
         let wanted = CHUNK_SIZE.max(window.len());
         window.reserve(wanted);
@@ -79,7 +81,8 @@ pub fn read(
             }));
         }
         let used = window.len() - done.rest.len();
-        (lines_done, first) = (done.count, false);
+        lines_done = done.count;
+        first = false;
         window.drain(..used);
     }
 }
@@ -94,7 +97,8 @@ impl<'a> Lines<'a> {
     #[inline]
     fn next_raw(&mut self) -> Option<&'a [u8]> {
         let (line, rest) = self.rest.split_at(memchr::memchr(b'\n', self.rest)?);
-        (self.rest, self.count) = (&rest[1..], self.count + 1);
+        self.rest = &rest[1..];
+        self.count = self.count + 1;
         Some(line)
     }
 
@@ -175,7 +179,8 @@ impl Reader<'_> {
         lines
             .next_after(b"        MemInfoBlock:")?
             .filter(|rest| rest.is_empty())?;
-        let (mut counters, mut fields) = (Counters::default(), 0u32);
+        let mut counters = Counters::default();
+        let mut fields = 0u32;
         while let Some(line) = lines.next_after(b"          ")? {
             let (name, value) = line.split_at(memchr::memchr(b':', line)?);
             let field = Field::named(name).filter(|field| fields >> field.0 & 1 == 0)?;
@@ -235,10 +240,8 @@ impl Reader<'_> {
         let mut fields = fields.strip_suffix(b"}")?.splitn(4, |&byte| byte == b',');
         let mut field = |key: &[u8]| fields.next()?.trim_ascii().strip_prefix(key);
         let function = self.guid(field(b"Function: ")?)?;
-        let (line_offset, column) = (
-            number(field(b"LineOffset: ")?)?,
-            number(field(b"Column: ")?)?,
-        );
+        let line_offset = number(field(b"LineOffset: ")?)?;
+        let column = number(field(b"Column: ")?)?;
         let inlined = str::from_utf8(field(b"IsInlineFrame: ")?)
             .ok()?
             .parse()

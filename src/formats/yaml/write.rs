@@ -25,7 +25,8 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
             .iter()
             .try_for_each(|&frame| out.write_all(lines[frame].as_bytes()))
     };
-    let (mut out, records) = (BufWriter::with_capacity(1 << 16, out), records(profile));
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    let records = records(profile);
 
     let contexts = profile.stacks.nonempty().count();
     writeln!(out, "---\n{SUMMARY}\n#   Total contexts: {contexts}")?;

@@ -44,13 +44,13 @@ pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
         let mixed = samples
             .iter()
             .any(|&sample| is_cold(sample) != is_cold(samples[0]));
-        samples.iter().for_each(|&sample| {
+        for &sample in samples.iter() {
             placements[sample] = if mixed {
                 Placement::Planned
             } else {
                 Placement::Settled
             }
-        });
+        }
         if mixed {
             bodies
                 .entry(sites.owner(profile, run))
@@ -98,18 +98,16 @@ pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
                 .iter()
                 .map(|&callee| (Some(callee), &[][..])),
         ) {
-            let (callee, frames) = (
-                callee.map(|guid| writer.function(guid)),
-                writer.frames(frames),
-            );
+            let callee = callee.map(|guid| writer.function(guid));
+            let frames = writer.frames(frames);
             writer.builder.call(callee, &frames);
         }
         for &run in &body.allocations {
-            let own = writer.frames(sites.frames[run]);
-            writer.builder.allocation(own.iter().copied());
+            let inner = writer.frames(sites.frames[run]);
+            writer.builder.allocation(inner.iter().copied());
             for &sample in &contexts[run] {
                 let bytes = profile.samples[sample].counters.bytes;
-                let frames = writer.frames(&profile.stacks[sample][own.len()..]);
+                let frames = writer.frames(&profile.stacks[sample][inner.len()..]);
                 writer.builder.context(
                     Context {
                         cold: is_cold(sample),

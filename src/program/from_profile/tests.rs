@@ -88,11 +88,9 @@ fn listed_targets_make_a_call_indirect() {
         ("a:1 run:1 main:1", true, 1),
         ("a:1 run:1 main:2", false, 2),
     ]);
-    let (site, run, target) = (
-        frames(&mut builder, "run:1"),
-        builder.named("run"),
-        builder.named("a"),
-    );
+    let site = frames(&mut builder, "run:1");
+    let run = builder.named("run");
+    let target = builder.named("a");
     builder.list_site(run, &site, &[target]).unwrap();
     assert_eq!(
         calls(&derive(&builder.finish().unwrap(), DEFAULT).program),
@@ -127,7 +125,7 @@ fn debug_info_gives_tail_calls_aliases_and_indirect_calls_with_any_kind_of_profi
             "_Z4makeP5Makeri>?/1",
         ] {
             assert!(
-                calls.iter().any(|own| own == call),
+                calls.iter().any(|listed| listed == call),
                 "{file} lacks {call}: {calls:?}"
             );
         }

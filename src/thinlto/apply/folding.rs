@@ -12,7 +12,9 @@ const NEVER_CALLED: &str = "coldcall: keeps versions apart";
 
 /// Afterwards two versions have the same sequence only if they are equal, and so may rightly share a body.
 pub fn keep_versions_apart(decisions: &mut Decisions, versions: usize) {
-    let (mut kinds, mut sequences, mut collide) = (Map::default(), Map::default(), false);
+    let mut kinds = Map::default();
+    let mut sequences = Map::default();
+    let mut collide = false;
     let numbers = (0..versions).map(|version| {
         let all = Vec::from_iter(
             decisions

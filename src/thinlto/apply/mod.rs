@@ -187,27 +187,21 @@ impl<'a> Rewriter<'a> {
 /// Leaves the records as a link without disambiguation writes them.
 fn clear(function: &mut IndexedFunction) {
     function.sites.retain(|site| !site.frames.is_empty());
-    function
-        .sites
-        .iter_mut()
-        .for_each(|site| site.targets = vec![0]);
-    function
-        .allocations
-        .iter_mut()
-        .for_each(|allocation| allocation.hints = vec![hint::NONE]);
+    for site in function.sites.iter_mut() {
+        site.targets = vec![0];
+    }
+    for allocation in function.allocations.iter_mut() {
+        allocation.hints = vec![hint::NONE];
+    }
 }
 
 fn write(function: &mut IndexedFunction, decisions: Decisions, values: &mut Values) {
-    function
-        .sites
-        .iter_mut()
-        .zip(decisions.sites)
-        .for_each(|(site, targets)| site.targets = targets);
-    function
-        .allocations
-        .iter_mut()
-        .zip(decisions.hints)
-        .for_each(|(allocation, hints)| allocation.hints = hints);
+    for (site, targets) in function.sites.iter_mut().zip(decisions.sites) {
+        site.targets = targets;
+    }
+    for (allocation, hints) in function.allocations.iter_mut().zip(decisions.hints) {
+        allocation.hints = hints;
+    }
     for (callee, targets) in decisions.tail_calls {
         function.sites.push(Site {
             callee: values.function(callee),

@@ -277,10 +277,8 @@ impl Planned {
             .collect();
         let mut decisions = lay_calls(&mut rows, 1, objects, linking, id, copy);
         // A summary names an allocation by nothing but its contexts.
-        let (ours, theirs) = (
-            contexts(&objects.modules[self.module], self.definition),
-            contexts(&objects.modules[id], copy),
-        );
+        let ours = contexts(&objects.modules[self.module], self.definition);
+        let theirs = contexts(&objects.modules[id], copy);
         let hint = |position: usize| {
             if ours == theirs {
                 self.decisions.hints[position][0]

@@ -159,10 +159,8 @@ fn a_discarded_copy_runs_as_version_0_where_it_is_inlined() {
         ],
     );
     let b = object("b.o", [wrap, make()]);
-    let (calls, allocations) = (
-        [call("make", "wrap:2", &[1, 0])],
-        json!([{"hints": ["cold", "notcold"]}]),
-    );
+    let calls = [call("make", "wrap:2", &[1, 0])];
+    let allocations = json!([{"hints": ["cold", "notcold"]}]);
     let plan = json!([{"name": "wrap", "versions": 2, "calls": calls, "allocations": allocations}, make_plan(&a)]);
     let objects = read(&[&a, &b]);
     let index = rewrite(&plan, &objects, &b.index(&["wrap", "make"])).unwrap();

@@ -22,7 +22,8 @@ impl DebugNames {
                     .blob()
                     .split_at_checked(offset as usize)
                     .unwrap_or_default();
-                let (mut bits, count) = (Bits::new(lengths), count.min(lengths.len() as u64 * 8));
+                let mut bits = Bits::new(lengths);
+                let count = count.min(lengths.len() as u64 * 8);
                 for string in (0..count).map_while(|_| text.split_off(..bits.vbr(6) as usize)) {
                     self.has_debug_info |= string == b"Debug Info Version";
                     if string.starts_with(b"_Z") || string.starts_with(b"_R") {

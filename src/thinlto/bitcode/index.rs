@@ -117,7 +117,9 @@ impl<'a> Index<'a> {
         let [module] = super::top_level(bytes)?.0[..] else {
             return Err(not_an_index());
         };
-        let (mut reader, mut paths, mut summaries) = (reader(bytes), Vec::new(), Vec::new());
+        let mut reader = reader(bytes);
+        let mut paths = Vec::new();
+        let mut summaries = Vec::new();
         reader.enter(module);
         loop {
             match reader.next()? {
@@ -132,7 +134,9 @@ impl<'a> Index<'a> {
         };
         let modules = read_modules(&mut reader, paths)?;
         let version = open_summary(&mut reader, summary)?;
-        let (functions, values, records) = Default::default();
+        let functions = Vec::new();
+        let values = Values::default();
+        let records = Vec::new();
         let mut index = Self {
             bytes,
             modules,
@@ -192,12 +196,11 @@ impl<'a> Index<'a> {
                 );
             }
             code::INDEX_CALL_SITE => {
-                let (callee, frames, versions) =
-                    (operands.one()?, operands.one()?, operands.one()?);
-                let (frames, targets) = (
-                    operands.many(frames)?.into(),
-                    operands.many(versions)?.into(),
-                );
+                let callee = operands.one()?;
+                let frames = operands.one()?;
+                let versions = operands.one()?;
+                let frames = operands.many(frames)?.into();
+                let targets = operands.many(versions)?.into();
                 pending.sites.push(Site {
                     callee,
                     frames,
@@ -258,11 +261,10 @@ impl<'a> Index<'a> {
                 .unwrap_or_default()
                 .to_owned()
         };
-        let own_file = file(name);
-        let mut own = self
-            .modules
-            .iter()
-            .filter(|module| self.modules.len() == 1 || own_file.starts_with(&file(&module.path)));
+        let index_file = file(name);
+        let mut defining = self.modules.iter().filter(|module| {
+            self.modules.len() == 1 || index_file.starts_with(&file(&module.path))
+        });
         let copies = self.functions.iter().map(|function| LinkedCopy {
             module: function.module as u32,
             guid: function.guid,
@@ -271,9 +273,9 @@ impl<'a> Index<'a> {
         });
         Link {
             name: name.into(),
-            own: own
+            defining: defining
                 .next()
-                .filter(|_| own.next().is_none())
+                .filter(|_| defining.next().is_none())
                 .map(|module| module.hash),
             modules: self.modules.iter().map(|module| module.hash).collect(),
             copies: copies.collect(),
@@ -282,8 +284,9 @@ impl<'a> Index<'a> {
 
     /// The file again, with hints enabled and the functions as they now are.
     pub fn write(&self) -> Result<Vec<u8>, InputError> {
-        let (mut reader, mut writer, mut in_module) =
-            (reader(self.bytes), Writer::new(MAGIC), false);
+        let mut reader = reader(self.bytes);
+        let mut writer = Writer::new(MAGIC);
+        let mut in_module = false;
         loop {
             match reader.next()? {
                 Entry::Block(block) if block.id == block::MODULE && !in_module => {

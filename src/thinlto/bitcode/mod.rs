@@ -118,7 +118,8 @@ fn unwrap(bytes: &[u8]) -> Result<&[u8], InputError> {
 
 /// The module blocks, and the table of names that follows them.
 fn top_level(bytes: &[u8]) -> Result<(Vec<Block>, &[u8]), InputError> {
-    let (mut reader, mut modules) = (reader(bytes), Vec::new());
+    let mut reader = reader(bytes);
+    let mut modules = Vec::new();
     while let Entry::Block(block) = reader.next()? {
         match block.id {
             block::MODULE => modules.push(block),

@@ -45,10 +45,12 @@ pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Fo
     };
     let (outlined, names) = rayon::join(
         || {
-            outline(bytes, block).map(|own| {
+            outline(bytes, block).map(|found| {
                 (
-                    own.summary.map(|block| read_summary(block, own.symbols)),
-                    own,
+                    found
+                        .summary
+                        .map(|block| read_summary(block, found.symbols)),
+                    found,
                 )
             })
         },
@@ -62,10 +64,13 @@ pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Fo
             Found::Nothing
         });
     };
-    let ((mut symbols, debug), mut module) = (names?, module?);
+    let (mut symbols, debug) = names?;
+    let mut module = module?;
     symbols.append(module.symbols.rows_mut());
-    let (name, hash, symbols, strings) =
-        (name.into(), outline.hash, symbols.into(), strings.into());
+    let name = name.into();
+    let hash = outline.hash;
+    let symbols = symbols.into();
+    let strings = strings.into();
     Ok(Found::Summary(Box::new(Module {
         name,
         hash,
@@ -84,7 +89,9 @@ fn declares_symbol(code: u64) -> bool {
 }
 
 fn outline(bytes: &[u8], block: Block) -> Result<Outline, InputError> {
-    let (mut reader, mut outline, mut has_bodies) = (reader(bytes), Outline::default(), false);
+    let mut reader = reader(bytes);
+    let mut outline = Outline::default();
+    let mut has_bodies = false;
     reader.enter(block);
     loop {
         match reader.next_wanting(|code| code == code::HASH)? {
@@ -114,8 +121,10 @@ fn read_names(
     strings: &[u8],
 ) -> Result<(Vec<Symbol>, DebugNames), InputError> {
     let mut reader = reader(bytes);
-    let (mut symbols, mut source_file) = (Vec::new(), Vec::new());
-    let (mut name_bytes, mut debug) = (0, DebugNames::default());
+    let mut symbols = Vec::new();
+    let mut source_file = Vec::new();
+    let mut name_bytes = 0;
+    let mut debug = DebugNames::default();
     reader.enter(block);
     loop {
         match reader.next_wanting(|code| code == code::SOURCE_FILE)? {

@@ -23,7 +23,8 @@ pub fn count_ids(operands: usize, version: u64) -> usize {
 
 impl Stacks {
     pub fn read(bytes: &[u8], block: Block) -> Result<Self, InputError> {
-        let (mut reader, mut stacks) = (reader(bytes), Self::default());
+        let mut reader = reader(bytes);
+        let mut stacks = Self::default();
         let version = open_summary(&mut reader, block)?;
         loop {
             match reader.next_wanting(|_| false)? {
@@ -70,10 +71,8 @@ impl Stacks {
 
     /// Adds the contexts that start at these places of the array.
     pub fn unpack(&self, starts: &[u32], contexts: &mut Lists<ContextId, FrameId>) -> Option<()> {
-        let (word, mut frames) = (
-            |at: usize| self.context_array.get(at).map(|&word| word as i32),
-            Vec::new(),
-        );
+        let word = |at: usize| self.context_array.get(at).map(|&word| word as i32);
+        let mut frames = Vec::new();
         for &start in starts {
             let keep =
                 |frame: usize| (frame < self.ids.len()).then(|| frames.push(FrameId(frame as u32)));

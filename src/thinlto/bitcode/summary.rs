@@ -79,7 +79,8 @@ impl Summary {
 
     /// The result's symbols are those that the summary adds to the declared ones.
     pub fn with_stacks(self, stacks: Stacks, block: Block) -> Result<Module, InputError> {
-        let (mut module, starts) = (self.module, self.context_starts.unwrap_or_default());
+        let mut module = self.module;
+        let starts = self.context_starts.unwrap_or_default();
         let cause = "a context of this summary leads outside its table of stacks";
         let stray =
             || InputError::new(Code::BadBitcode, cause, SEND_WHOLE).at_byte(block.first_byte());
@@ -181,7 +182,7 @@ impl Summary {
         self.module.site_callees.push(callee);
         self.module
             .site_frames
-            .push_short(frames, |index| FrameId(index as u32));
+            .push(frames.iter().map(|&index| FrameId(index as u32)));
         Some(())
     }
 
@@ -262,7 +263,8 @@ impl Summary {
         };
         self.module.allocations.push(contexts);
 
-        let (mut full_ids, has_sizes) = (Operands(&self.full_ids), !operands.0.is_empty());
+        let mut full_ids = Operands(&self.full_ids);
+        let has_sizes = !operands.0.is_empty();
         for context in contexts.ids() {
             let (sizes, ids) = match (has_sizes, self.version) {
                 (false, _) => (&[][..], &[][..]),

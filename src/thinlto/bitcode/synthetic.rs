@@ -16,16 +16,17 @@ pub fn fixture(name: &str) -> Vec<u8> {
 
 pub fn read_fixtures(names: &[&str]) -> Objects {
     let mut objects = Objects::default();
-    names
-        .iter()
-        .for_each(|name| objects.add(name, &fixture(name)).unwrap());
+    for name in names.iter() {
+        objects.add(name, &fixture(name)).unwrap();
+    }
     objects
 }
 
 pub fn read(all: &[&Object]) -> Objects {
     let mut objects = Objects::default();
-    all.iter()
-        .for_each(|object| objects.add(object.name, &object.bytes()).unwrap());
+    for object in all.iter() {
+        objects.add(object.name, &object.bytes()).unwrap();
+    }
     objects
 }
 
@@ -168,7 +169,9 @@ impl Object {
     }
 
     pub fn bytes(&self) -> Vec<u8> {
-        let (mut names, mut frames, mut records) = (Vec::new(), Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut frames = Vec::new();
+        let mut records = Vec::new();
         let mut indexes = |stack: &str| {
             Vec::from_iter(
                 hashes(stack)
@@ -184,18 +187,17 @@ impl Object {
                 ));
             }
             for contexts in &function.allocations {
-                let (mut operands, mut full_ids) = (vec![contexts.len() as u64], Vec::new());
+                let mut operands = vec![contexts.len() as u64];
+                let mut full_ids = Vec::new();
                 for context in contexts {
                     let (trimmed, whole) = context.split_once('=').unwrap_or((context, ""));
                     let (kind, stack) = trimmed.split_once(' ').unwrap_or((trimmed, ""));
-                    let (kind, stack) = (
-                        if kind == "cold" {
-                            hint::COLD
-                        } else {
-                            hint::NOT_COLD
-                        },
-                        indexes(stack),
-                    );
+                    let kind = if kind == "cold" {
+                        hint::COLD
+                    } else {
+                        hint::NOT_COLD
+                    };
+                    let stack = indexes(stack);
                     operands.extend([kind, stack.len() as u64].into_iter().chain(stack));
                     let frames = locations(whole)
                         .map(|location| (location.function, location.line_offset, 0));
@@ -207,10 +209,8 @@ impl Object {
                     (summary::ALLOCATION, operands),
                 ]);
             }
-            let (value, flags) = (
-                position(&mut names, function.name),
-                u64::from(function.indirect) << 8,
-            );
+            let value = position(&mut names, function.name);
+            let flags = u64::from(function.indirect) << 8;
             let edges = function
                 .edges
                 .iter()
@@ -234,7 +234,8 @@ impl Object {
             ));
         }
 
-        let (mut writer, mut offset) = (Writer::new(MAGIC), 0);
+        let mut writer = Writer::new(MAGIC);
+        let mut offset = 0;
         writer.enter(block::MODULE, 3);
         writer.record(module::SOURCE_FILE, &text(self.source));
         for name in &names {
@@ -261,9 +262,9 @@ impl Object {
                 halves(frames)
             },
         );
-        records
-            .iter()
-            .for_each(|(code, operands)| writer.record(*code, operands));
+        for (code, operands) in records.iter() {
+            writer.record(*code, operands);
+        }
         writer.leave();
         writer.record(module::HASH, &self.hash());
         writer.leave();
@@ -293,14 +294,12 @@ impl Object {
                 function.link
             };
             if link != Link::Discarded {
-                function
-                    .calls
-                    .iter()
-                    .for_each(|_| writer.record(summary::INDEX_CALL_SITE, &[0, 1, 1, 0, 0]));
-                function
-                    .allocations
-                    .iter()
-                    .for_each(|_| writer.record(summary::INDEX_ALLOCATION, &[0, 1, 0]));
+                for _ in function.calls.iter() {
+                    writer.record(summary::INDEX_CALL_SITE, &[0, 1, 1, 0, 0]);
+                }
+                for _ in function.allocations.iter() {
+                    writer.record(summary::INDEX_ALLOCATION, &[0, 1, 0]);
+                }
             }
             writer.record(
                 summary::INDEX_FUNCTION,

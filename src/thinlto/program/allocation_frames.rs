@@ -92,10 +92,9 @@ fn choose(mut fits: Arena<AllocationId, Vec<Fit>>) -> Arena<AllocationId, Vec<Pr
         .filter(|fits| fits.len() == 1)
         .map(|fits| fits[0].prefix)
         .collect();
-    chosen
-        .rows_mut()
-        .iter_mut()
-        .for_each(|fits| narrow(fits, &|fit| !taken.contains(&fit.prefix)));
+    for fits in chosen.rows_mut().iter_mut() {
+        narrow(fits, &|fit| !taken.contains(&fit.prefix));
+    }
 
     // A place with both types is some allocation's, so if none has chosen it, their types have misled.
     let claimed: Set<Prefix> = chosen
@@ -105,8 +104,9 @@ fn choose(mut fits: Arena<AllocationId, Vec<Fit>>) -> Arena<AllocationId, Vec<Pr
         .map(|fit| fit.prefix)
         .collect();
     let is_orphan = |fit: &&Fit| fit.has_both_types && !claimed.contains(&fit.prefix);
-    let with_orphans = |(id, own): (_, &Vec<Fit>)| {
-        own.iter()
+    let with_orphans = |(id, candidates): (_, &Vec<Fit>)| {
+        candidates
+            .iter()
             .chain(fits[id].iter().filter(is_orphan))
             .map(|fit| fit.prefix)
             .collect()
@@ -230,18 +230,21 @@ impl<'a> Scorer<'a> {
         root: NodeId,
         prefix: Prefix,
     ) -> impl Iterator<Item = (AllocationId, Tally)> {
-        let (mut cold_stacks, mut passed) = (0, Vec::new());
+        let mut cold_stacks = 0;
+        let mut passed = Vec::new();
         for &sample in &self.stacks.sorted[prefix.positions()] {
             let rest = &self.stacks.frames[sample][prefix.depth..];
             passed.clear();
             passed.extend(rest.is_empty().then_some((root, false)));
-            let (mut node, mut collapsed) = (root, false);
+            let mut node = root;
+            let mut collapsed = false;
             // A summary has each run of one frame once.
             let used_up = rest.chunk_by(|a, b| a == b).all(|run| {
                 let Some(&child) = trie.children.get(&(node, run[0])) else {
                     return false;
                 };
-                (node, collapsed) = (child, collapsed || run.len() > 1);
+                node = child;
+                collapsed = collapsed || run.len() > 1;
                 passed.push((node, collapsed));
                 true
             });
@@ -274,14 +277,10 @@ impl<'a> Scorer<'a> {
         counts: bool,
         collapsed: bool,
     ) {
-        let (cold, listed_cold) = (
-            self.stacks.cold[sample],
-            self.program.contexts[context].cold,
-        );
-        let (tally, [any, typed]) = (
-            self.tallies.entry(allocation).or_default(),
-            &mut self.reached[context],
-        );
+        let cold = self.stacks.cold[sample];
+        let listed_cold = self.program.contexts[context].cold;
+        let tally = self.tallies.entry(allocation).or_default();
+        let [any, typed] = &mut self.reached[context];
         let listed = !self.sample_ids.is_empty()
             && self
                 .listed_ids

@@ -44,7 +44,7 @@ pub fn assemble(objects: &mut Objects, linking: &Linking) -> Assembled {
     let imports: Map<ModuleId, Set<Guid>> = (objects.links.iter())
         .filter_map(|link| {
             Some((
-                objects.module_with(link.own?)?,
+                objects.module_with(link.defining?)?,
                 link.copies.iter().map(|copy| copy.guid).collect(),
             ))
         })
@@ -58,20 +58,20 @@ pub fn assemble(objects: &mut Objects, linking: &Linking) -> Assembled {
     };
     let ((), names): (_, Vec<Box<str>>) = rayon::join(
         || {
-            for own in origins.chunk_by(|a, b| a.module == b.module) {
-                let (id, module) = (own[0].module, &objects.modules[own[0].module]);
+            for in_module in origins.chunk_by(|a, b| a.module == b.module) {
+                let (id, module) = (in_module[0].module, &objects.modules[in_module[0].module]);
                 let mut scope = assembler.scope(id, module, imports.get(&id), shared_frames);
-                own.iter()
-                    .for_each(|origin| assembler.define(&mut scope, origin));
+                for origin in in_module.iter() {
+                    assembler.define(&mut scope, origin);
+                }
             }
         },
         || origins.iter().map(name).collect(),
     );
     let mut program = assembler.builder.finish();
-    origins
-        .iter()
-        .zip(names)
-        .for_each(|(origin, name)| program.functions[origin.function].name = name);
+    for (origin, name) in origins.iter().zip(names) {
+        program.functions[origin.function].name = name;
+    }
     Assembled {
         program,
         origins,
@@ -104,14 +104,18 @@ struct Scope<'a> {
 
 impl Scope<'_> {
     #[inline]
-    fn frames<'s>(&'s mut self, own: &'s [FrameId], builder: &mut ProgramBuilder) -> &'s [FrameId] {
+    fn frames<'s>(
+        &'s mut self,
+        in_module: &'s [FrameId],
+        builder: &mut ProgramBuilder,
+    ) -> &'s [FrameId] {
         let Some(known) = &mut self.frames else {
-            return own;
+            return in_module;
         };
         self.buffer.clear();
         let translate =
             |&frame| *known[frame].get_or_insert_with(|| builder.frame(self.module.frames[frame]));
-        self.buffer.extend(own.iter().map(translate));
+        self.buffer.extend(in_module.iter().map(translate));
         &self.buffer
     }
 }
@@ -175,11 +179,9 @@ impl Assembler<'_> {
 
     /// Numbers the defined functions in the order of their bodies, which later passes then read front to back.
     fn declare_prevailing(&mut self, objects: &Objects) -> (Vec<Origin>, Vec<String>) {
-        let (linking, mut origins, mut shadowed) = (
-            self.linking,
-            Vec::with_capacity(self.functions.len()),
-            Vec::new(),
-        );
+        let linking = self.linking;
+        let mut origins = Vec::with_capacity(self.functions.len());
+        let mut shadowed = Vec::new();
         for (id, module) in objects.modules.iter() {
             self.builder.program.modules.push(module.hash);
             for (definition, body) in module.definitions.iter() {
@@ -223,12 +225,12 @@ impl Assembler<'_> {
     /// Finds, or declares, a callee that the scope does not know yet.
     #[cold]
     fn resolve(&mut self, scope: &Scope, symbol: SymbolId) -> Option<FunctionId> {
-        let own = &scope.module.symbols[symbol];
+        let named = &scope.module.symbols[symbol];
         // The back end promotes an indirect call only to a target that it can name.
-        if own.kind == SymbolKind::Undeclared
+        if named.kind == SymbolKind::Undeclared
             && scope
                 .imports
-                .is_some_and(|imports| !imports.contains(&own.guid))
+                .is_some_and(|imports| !imports.contains(&named.guid))
         {
             return None;
         }
@@ -243,7 +245,8 @@ impl Assembler<'_> {
         let module = scope.module;
         let definition = &module.definitions[origin.definition];
         let function = self.builder.define(origin.function);
-        (function.module, function.size) = (Some(scope.id), definition.instructions);
+        function.module = Some(scope.id);
+        function.size = definition.instructions;
 
         let may_be_doubtful = definition.has_indirect_calls && scope.imports.is_none();
         for (site, frames) in module

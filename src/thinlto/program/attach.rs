@@ -35,26 +35,31 @@ pub fn attach(
     let stacks = Stacks::new(profile, thresholds, &mut derived.program.frames);
     let program = &derived.program;
     let mut hosts = Hosts::new(program, objects, origins, &stacks);
-    let own = allocation_frames::find(program, &full_ids(objects, origins), &hosts, &stacks);
-    own.rows()
+    let prefixes_of =
+        allocation_frames::find(program, &full_ids(objects, origins), &hosts, &stacks);
+    for &prefix in prefixes_of
+        .rows()
         .iter()
-        .filter(|own| own.len() == 1)
+        .filter(|prefixes| prefixes.len() == 1)
         .flatten()
-        .for_each(|&prefix| hosts.note_inlined(stacks.frames_of(prefix)));
+    {
+        hosts.note_inlined(stacks.frames_of(prefix));
+    }
 
     let mut owners = BTreeMap::<Prefix, Vec<AllocationId>>::new();
-    for (allocation, prefixes) in own.iter() {
-        prefixes
-            .iter()
-            .for_each(|&prefix| owners.entry(prefix).or_default().push(allocation));
+    for (allocation, prefixes) in prefixes_of.iter() {
+        for &prefix in prefixes.iter() {
+            owners.entry(prefix).or_default().push(allocation);
+        }
     }
 
     derived.placements = Arena::filled(Placement::Obstructed, profile.samples.len());
-    let (mut shares, mut namesakes) = (Vec::new(), BTreeSet::new());
+    let mut shares = Vec::new();
+    let mut namesakes = BTreeSet::new();
     for (position, (&sample, mut claims)) in stacks
         .sorted
         .iter()
-        .zip(claims(&owners, &own, &stacks))
+        .zip(claims(&owners, &prefixes_of, &stacks))
         .enumerate()
     {
         let settled = !claims.is_empty() || hosts.is_settled(position, None);
@@ -103,12 +108,12 @@ pub fn attach(
         };
     }
     let warnings = [
-        staleness(&own, &stacks, &derived.placements),
-        ambiguity(program, &own),
+        staleness(&prefixes_of, &stacks, &derived.placements),
+        ambiguity(program, &prefixes_of),
         collisions(program, namesakes),
     ];
     derived.warnings.extend(warnings.into_iter().flatten());
-    replace_contexts(&mut derived.program, &own, &shares, &stacks);
+    replace_contexts(&mut derived.program, &prefixes_of, &shares, &stacks);
 }
 
 /// For each of the program's contexts, which are still the summaries'.
@@ -131,7 +136,7 @@ type Claim<'a> = (usize, &'a [AllocationId]);
 /// But a match that is in doubt takes no stack away from another.
 fn claims<'a>(
     owners: &'a BTreeMap<Prefix, Vec<AllocationId>>,
-    own: &Arena<AllocationId, Vec<Prefix>>,
+    prefixes_of: &Arena<AllocationId, Vec<Prefix>>,
     stacks: &Stacks,
 ) -> Vec<SmallVec<[Claim<'a>; 1]>> {
     let mut claims = vec![SmallVec::new(); stacks.sorted.len()];
@@ -139,7 +144,7 @@ fn claims<'a>(
     for (prefix, allocations) in owners {
         let sure = allocations
             .iter()
-            .any(|&allocation| own[allocation].len() == 1);
+            .any(|&allocation| prefixes_of[allocation].len() == 1);
         for claims in &mut claims[prefix.positions()] {
             claims.retain(|_| !sure);
             claims.push((prefix.depth, &allocations[..]));
@@ -169,16 +174,14 @@ fn runners(
 
 fn replace_contexts(
     program: &mut Program,
-    own: &Arena<AllocationId, Vec<Prefix>>,
+    prefixes_of: &Arena<AllocationId, Vec<Prefix>>,
     shares: &[(AllocationId, Share)],
     stacks: &Stacks,
 ) {
-    (
-        program.contexts,
-        program.context_frames,
-        program.allocation_frames,
-    ) = Default::default();
-    for (allocation, shares) in Lists::grouped(own.len(), shares.iter().copied()).iter() {
+    program.contexts = Arena::default();
+    program.context_frames = Lists::default();
+    program.allocation_frames = Lists::default();
+    for (allocation, shares) in Lists::grouped(prefixes_of.len(), shares.iter().copied()).iter() {
         let start = program.contexts.next_id();
         for &Share {
             sample,
@@ -199,7 +202,7 @@ fn replace_contexts(
             start,
             end: program.contexts.next_id(),
         };
-        let frames = if let [prefix] = own[allocation][..] {
+        let frames = if let [prefix] = prefixes_of[allocation][..] {
             stacks.frames_of(prefix)
         } else {
             &[]
@@ -209,17 +212,16 @@ fn replace_contexts(
 }
 
 fn staleness(
-    own: &Arena<AllocationId, Vec<Prefix>>,
+    prefixes_of: &Arena<AllocationId, Vec<Prefix>>,
     stacks: &Stacks,
     placements: &Arena<SampleId, Placement>,
 ) -> Option<Warning> {
-    let (found, all) = (
-        own.rows()
-            .iter()
-            .filter(|prefixes| !prefixes.is_empty())
-            .count() as u128,
-        own.len() as u128,
-    );
+    let found = prefixes_of
+        .rows()
+        .iter()
+        .filter(|prefixes| !prefixes.is_empty())
+        .count() as u128;
+    let all = prefixes_of.len() as u128;
     let bytes = |&sample: &SampleId| u128::from(stacks.profile.samples[sample].counters.bytes);
     let total: u128 = stacks.sorted.iter().map(bytes).sum();
     let matched: u128 = stacks
@@ -238,8 +240,8 @@ fn staleness(
         .then(|| Warning::new("stale_profile", message, remedy))
 }
 
-fn ambiguity(program: &Program, own: &Arena<AllocationId, Vec<Prefix>>) -> Option<Warning> {
-    let functions = own
+fn ambiguity(program: &Program, prefixes_of: &Arena<AllocationId, Vec<Prefix>>) -> Option<Warning> {
+    let functions = prefixes_of
         .iter()
         .filter(|(_, prefixes)| prefixes.len() > 1)
         .map(|(id, _)| program.allocations[id].function);

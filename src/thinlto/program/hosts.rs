@@ -43,26 +43,23 @@ impl<'a> Hosts<'a> {
     ) -> Self {
         let mut names =
             Arena::<FunctionId, SmallVec<_>>::filled(SmallVec::new(), program.functions.len());
-        program
-            .aliases
-            .iter()
-            .for_each(|&(alias, function)| names[function].push(alias));
+        for &(alias, function) in program.aliases.iter() {
+            names[function].push(alias);
+        }
         let mut by_name = Map::<Guid, Host>::default();
         for origin in origins {
             let module = &objects.modules[origin.module];
-            let (definition, edges) = (
-                &module.definitions[origin.definition],
-                &module.edges[origin.definition],
-            );
-            let own = &mut names[origin.function];
-            own.push(profile_name(module, definition.symbol));
+            let definition = &module.definitions[origin.definition];
+            let edges = &module.edges[origin.definition];
+            let known_as = &mut names[origin.function];
+            known_as.push(profile_name(module, definition.symbol));
             // A function that was merged or renamed keeps its old name in its frames.
             let calls = program.functions[origin.function].calls.ids();
-            own.extend(
+            known_as.extend(
                 calls.filter_map(|call| stacks.functions[*program.call_frames[call].last()?]),
             );
-            own.sort_unstable();
-            own.dedup();
+            known_as.sort_unstable();
+            known_as.dedup();
 
             let mut recorded =
                 Vec::from_iter(definition.sites.ids().map(|site| module.site_callees[site]));
@@ -72,7 +69,7 @@ impl<'a> Hosts<'a> {
                 .filter(|edge| recorded.binary_search(&edge.callee).is_err());
             let unrecorded =
                 Vec::from_iter(unrecorded.map(|edge| profile_name(module, edge.callee)));
-            for &name in own.iter() {
+            for &name in known_as.iter() {
                 let host = by_name.entry(name).or_default();
                 host.allocates |= edges
                     .iter()
@@ -94,19 +91,17 @@ impl<'a> Hosts<'a> {
             by_first_frame,
             inlined: Arena::filled(false, program.frames.len()),
         };
-        program
-            .call_frames
-            .iter()
-            .for_each(|(_, frames)| hosts.note_inlined(frames));
+        for (_, frames) in program.call_frames.iter() {
+            hosts.note_inlined(frames);
+        }
         hosts
     }
 
     /// Takes in the frames of one machine call.
     pub fn note_inlined(&mut self, frames: &[FrameId]) {
-        frames
-            .iter()
-            .skip(1)
-            .for_each(|&frame| self.inlined[frame] = true);
+        for &frame in frames.iter().skip(1) {
+            self.inlined[frame] = true;
+        }
     }
 
     pub fn names(&self, function: FunctionId) -> &[Guid] {
@@ -139,11 +134,13 @@ impl<'a> Hosts<'a> {
     }
 
     /// Whether the stack at a position runs an allocation that clang gave a single type, and not the allocation of the
-    /// summary that has its first `own` frames, if there is one. In doubt the answer is no: a notcold stack that is
+    /// summary that has its first `allocation_depth` frames, if there is one. In doubt the answer is no: a notcold stack that is
     /// left out could be hinted cold.
-    pub fn is_settled(&self, position: usize, own: Option<usize>) -> bool {
+    pub fn is_settled(&self, position: usize, allocation_depth: Option<usize>) -> bool {
         let (stack, sample) = (self.stacks.at(position), self.stacks.sorted[position]);
-        let first = own.map_or(0, |own| self.end_of_recorded_calls(stack, own));
+        let first = allocation_depth.map_or(0, |allocation_depth| {
+            self.end_of_recorded_calls(stack, allocation_depth)
+        });
         let function = |depth: usize| self.stacks.functions[stack[depth]];
         let host = |depth: usize| function(depth).and_then(|name| self.by_name.get(&name));
         for depth in first..stack.len().min(MOST_INLINED) {
@@ -154,9 +151,9 @@ impl<'a> Hosts<'a> {
                     || host(depth - 1).is_none()
                     || host(depth).is_none_or(|caller| !caller.calls_indirectly);
                 if !was_inlined
-                    || self
-                        .calls_at(&stack[depth..])
-                        .any(|call| own.is_some() || self.may_lead_to(call, &stack[..depth]))
+                    || self.calls_at(&stack[depth..]).any(|call| {
+                        allocation_depth.is_some() || self.may_lead_to(call, &stack[..depth])
+                    })
                 {
                     return false;
                 }
@@ -165,7 +162,7 @@ impl<'a> Hosts<'a> {
                 && !self
                     .stacks
                     .has_both_types(self.stacks.prefix(position, depth + 1))
-                && (own.is_none()
+                && (allocation_depth.is_none()
                     || !(0..depth)
                         .filter_map(function)
                         .any(|inner| host.unrecorded_callees.contains(&inner)))
@@ -190,10 +187,11 @@ impl<'a> Hosts<'a> {
     }
 
     /// How many of a stack's frames the allocation and recorded calls account for, or at least `MOST_INLINED`.
-    fn end_of_recorded_calls(&self, stack: &[FrameId], own: usize) -> usize {
-        let (mut reached, mut end) = ([false; MOST_INLINED + 1], own);
-        reached[own] = true;
-        for depth in own..stack.len().min(MOST_INLINED) {
+    fn end_of_recorded_calls(&self, stack: &[FrameId], allocation_depth: usize) -> usize {
+        let mut reached = [false; MOST_INLINED + 1];
+        let mut end = allocation_depth;
+        reached[allocation_depth] = true;
+        for depth in allocation_depth..stack.len().min(MOST_INLINED) {
             if !reached[depth] {
                 continue;
             }

@@ -59,9 +59,9 @@ impl<'a> Stacks<'a> {
             .map(|hash| *ids.entry(hash).or_insert_with(|| table.push(hash)))
             .collect();
         let mut functions = Arena::filled(None, table.len());
-        by_location.iter().for_each(|(location, &frame)| {
+        for (location, &frame) in by_location.iter() {
             functions[frame] = Some(profile.locations[location].function)
-        });
+        }
 
         let mut frames = Lists::<SampleId, _>::default();
         for (_, stack) in profile.stacks.iter() {
@@ -114,12 +114,10 @@ impl<'a> Stacks<'a> {
     /// Each distinct prefix once, as the first position that has it and its depth.
     pub fn prefixes(&self) -> impl Iterator<Item = (usize, usize)> {
         (0..self.sorted.len()).flat_map(|position| {
-            let (stack, before) = (
-                self.at(position),
-                position
-                    .checked_sub(1)
-                    .map_or(&[][..], |before| self.at(before)),
-            );
+            let stack = self.at(position);
+            let before = position
+                .checked_sub(1)
+                .map_or(&[][..], |before| self.at(before));
             let shared = stack
                 .iter()
                 .zip(before)

@@ -140,16 +140,14 @@ fn an_alias_that_prevails_apart_from_its_aliasee_has_no_clones_to_call() {
 fn the_program_has_one_copy_of_a_function_and_says_which() {
     let copy =
         |name, link, callee| object(name, [function("shared", link).calls(callee, "shared:1")]);
-    let (a, b, strong) = (
-        copy("a.o", Weak, "from_a"),
-        copy("b.o", Weak, "from_b"),
-        copy("c.o", Strong, "from_c"),
-    );
+    let a = copy("a.o", Weak, "from_a");
+    let b = copy("b.o", Weak, "from_b");
+    let strong = copy("c.o", Strong, "from_c");
     let linked = |order: &[&Object], indexes: &[Vec<u8>]| {
         let mut objects = read(order);
-        indexes
-            .iter()
-            .for_each(|index| objects.add("index", index).unwrap());
+        for index in indexes.iter() {
+            objects.add("index", index).unwrap();
+        }
         let program = alone(objects).program;
         let module = program.modules[named(&program, "shared").module.unwrap()];
         let [Some(callee)] = callees(&program, "shared")[..] else {
@@ -212,7 +210,7 @@ fn profiled_targets_are_calls_unless_the_back_end_cannot_reach_them() {
     let main = objects.modules.rows()[0].hash;
     objects.links.push(Link {
         name: "imports nothing".into(),
-        own: Some(main),
+        defining: Some(main),
         modules: vec![main],
         copies: Vec::new(),
     });
@@ -279,8 +277,8 @@ fn each_context_goes_to_the_inlined_copy_that_runs_it() {
         frames,
         ..
     } = &derived.program;
-    let own = Vec::from_iter(allocation_frames.items().iter().map(|&frame| frames[frame]));
-    assert_eq!(own, hashes("make:1 make:1 wrap:1"));
+    let inner = Vec::from_iter(allocation_frames.items().iter().map(|&frame| frames[frame]));
+    assert_eq!(inner, hashes("make:1 make:1 wrap:1"));
     assert!(context_frames.iter().all(|(_, frames)| frames.len() == 1));
     assert!(derived.warnings.is_empty(), "{:?}", derived.warnings);
 }

@@ -93,10 +93,8 @@ impl<T> Changes<T> {
     ) -> Self {
         let mut rows: Vec<_> = rows.collect();
         rows.sort_by_key(|row| Reverse(row.0));
-        let (total, amount) = (
-            rows.len(),
-            rows.iter().fold(0u64, |sum, row| sum.saturating_add(row.0)),
-        );
+        let total = rows.len();
+        let amount = rows.iter().fold(0u64, |sum, row| sum.saturating_add(row.0));
         Self {
             total,
             amount,
@@ -216,8 +214,8 @@ impl HeapViews {
         };
         let is_cold = |factor: f64| {
             let mut thresholds = self.analysis.options.thresholds();
-            (thresholds.lifetime, thresholds.density) =
-                (thresholds.lifetime / factor, thresholds.density * factor);
+            thresholds.lifetime = thresholds.lifetime / factor;
+            thresholds.density = thresholds.density * factor;
             thresholds.is_cold(&profile.samples[sample].counters)
         };
         is_cold(NOISE) != is_cold(1.0 / NOISE)
@@ -235,7 +233,7 @@ impl HeapViews {
             .program
             .functions
             .iter()
-            .map(|(id, own)| (own.guid, other.analysis.plan.versions[id] - 1))
+            .map(|(id, function)| (function.guid, other.analysis.plan.versions[id] - 1))
             .collect();
         let extra = self
             .analysis
@@ -243,10 +241,8 @@ impl HeapViews {
             .functions
             .iter()
             .filter_map(|(id, function)| {
-                let (more, fewer) = (
-                    self.analysis.plan.versions[id] - 1,
-                    theirs.get(&function.guid).copied().unwrap_or(0),
-                );
+                let more = self.analysis.plan.versions[id] - 1;
+                let fewer = theirs.get(&function.guid).copied().unwrap_or(0);
                 (more > fewer).then(|| {
                     (
                         u64::from(more - fewer),

@@ -313,10 +313,8 @@ impl GraphView {
                 "\nleft out: {nodes} nodes and {contexts} lighter contexts, {cold} cold, {notcold} not"
             );
         }
-        let (nodes, edges) = (
-            self.nodes.iter().map(NodeView::picture).collect(),
-            self.edges.iter().map(edge).collect(),
-        );
+        let nodes = self.nodes.iter().map(NodeView::picture).collect();
+        let edges = self.edges.iter().map(edge).collect();
         Picture {
             name: self.stage.into(),
             caption,

@@ -82,10 +82,10 @@ pub fn select(
     // `None` for a vertex that has only been met on paths that were left out.
     let mut places: Map<Vertex, Option<usize>> = Map::default();
     let mut edges: Map<(usize, usize), usize> = Map::default();
-    let mut own = Vec::new();
+    let mut path_places = Vec::new();
     for (path, load) in &loads {
         let before = selection.vertices.len();
-        own.clear();
+        path_places.clear();
         let mut fits = true;
         for vertex in vertices(*path) {
             let place = places.entry(vertex).or_default();
@@ -102,20 +102,20 @@ pub fn select(
                 selection.vertices.push((vertex, Load::default(), hint));
             }
             fits &= place.is_some();
-            own.extend(place.filter(|_| fits));
+            path_places.extend(place.filter(|_| fits));
         }
         if !fits && before > 0 {
-            selection
-                .vertices
-                .drain(before..)
-                .for_each(|(vertex, ..)| _ = places.insert(vertex, None));
+            for (vertex, ..) in selection.vertices.drain(before..) {
+                places.insert(vertex, None);
+            }
             selection.omitted.add(load);
             continue;
         }
         selection.shown.add(load);
-        own.iter()
-            .for_each(|&place| selection.vertices[place].1.add_path(*path, load));
-        for pair in own.windows(2) {
+        for &place in path_places.iter() {
+            selection.vertices[place].1.add_path(*path, load);
+        }
+        for pair in path_places.windows(2) {
             let edge = *edges
                 .entry((pair[1], pair[0]))
                 .or_insert(selection.edges.len());
@@ -141,11 +141,9 @@ fn path_loads(
         .iter()
         .map(|context| (context.bytes, 0))
         .collect();
-    stage
-        .contexts
-        .items()
-        .iter()
-        .for_each(|&context| left[context].1 += 1);
+    for &context in stage.contexts.items().iter() {
+        left[context].1 += 1;
+    }
     let mut loads = Vec::new();
     for (path, contexts) in stage.contexts.iter() {
         let mut load = Load::default();

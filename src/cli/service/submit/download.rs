@@ -112,7 +112,8 @@ impl Download {
                 &format!("/v1/jobs/{job}/{}", self.route),
                 &self.query,
             );
-            let (mut response, mut whole) = (send(request).await?, tempfile::tempfile()?);
+            let mut response = send(request).await?;
+            let mut whole = tempfile::tempfile()?;
             while let Some(chunk) = response.chunk().await? {
                 whole.write_all(&chunk)?;
                 bar.inc(chunk.len() as u64);

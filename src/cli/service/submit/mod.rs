@@ -109,10 +109,8 @@ pub async fn run(arguments: Arguments) -> Outcome {
 
 async fn follow(client: &Client, mut job: wire::Job) -> Result<wire::Job, client::Error> {
     let bar = progress_bar(100, "{spinner} {msg:12} {wide_bar} {percent}% {elapsed}");
-    let (path, wait) = (
-        format!("/v1/jobs/{}", job.id),
-        if bar.is_hidden() { "20" } else { "0.3" },
-    );
+    let path = format!("/v1/jobs/{}", job.id);
+    let wait = if bar.is_hidden() { "20" } else { "0.3" };
     while !job.state.is_final() {
         bar.set_message(job.stage.unwrap_or_else(|| job.state.name().into()));
         bar.set_position((job.progress * 100.0) as u64);
