@@ -141,6 +141,8 @@ pub enum End {
     TailCallsTooDeep,
     AmbiguousTailCalls,
     IndirectCall,
+    /// Its top function may not be copied, so no caller can choose a version of it.
+    Unclonable,
 }
 
 /// Where a program came from, which decides how far its calls can be trusted.
@@ -161,6 +163,8 @@ pub enum Origin {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Program {
     pub origin: Origin,
+    /// All the machine code of a linked target, also that of functions which are not listed. Otherwise 0.
+    pub code_bytes: u64,
     pub functions: Arena<FunctionId, Function>,
     pub calls: Arena<CallId, Call>,
     pub call_frames: Lists<CallId, FrameId>,
@@ -181,6 +185,20 @@ pub struct Program {
 }
 
 impl Program {
+    /// Whether a call leads to a function that may not be copied. A chain ends below such a call.
+    pub fn enters_unclonable(&self, call: CallId) -> bool {
+        self.calls[call]
+            .callee
+            .is_some_and(|callee| self.functions[callee].body == Body::Unclonable)
+    }
+
+    pub fn has_unclonable_functions(&self) -> bool {
+        self.functions
+            .rows()
+            .iter()
+            .any(|function| function.body == Body::Unclonable)
+    }
+
     pub fn calls_by_first_frame(&self) -> Lists<FrameId, CallId> {
         let calls = self
             .call_frames

@@ -45,6 +45,7 @@ pub struct CallIndex<'a> {
     program: &'a Program,
     by_first_frame: Lists<FrameId, CallId>,
     is_called: Arena<FunctionId, bool>,
+    has_unclonable_functions: bool,
     tail_calls: TailCalls<'a>,
 }
 
@@ -54,6 +55,7 @@ impl<'a> CallIndex<'a> {
             program,
             by_first_frame: program.calls_by_first_frame(),
             is_called: program.called_functions(),
+            has_unclonable_functions: program.has_unclonable_functions(),
             tail_calls: TailCalls::new(program, tail_call_depth),
         }
     }
@@ -161,9 +163,18 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    fn keep_path(&mut self, context: ContextId, end: End) {
+    fn keep_path(&mut self, context: ContextId, mut end: End) {
+        let mut calls = &self.path[..];
+        if self.index.has_unclonable_functions
+            && let Some(depth) = calls
+                .iter()
+                .position(|&call| self.index.program.enters_unclonable(call))
+        {
+            calls = &calls[..depth];
+            end = End::Unclonable;
+        }
         let start = self.found_calls.len();
-        self.found_calls.extend_from_slice(&self.path);
+        self.found_calls.extend_from_slice(calls);
         let cold = self.index.program.contexts[context].cold;
         self.found
             .push((Chain { context, cold, end }, start..self.found_calls.len()));

@@ -6,7 +6,7 @@ use super::Outcome;
 use crate::arena::{Arena, Id};
 use crate::hash::Map;
 use crate::profile::{LocationId, Obstacle, Profile, SampleId, Thresholds};
-use crate::program::{Context, ContextId, Placement, Program};
+use crate::program::{Context, ContextId, Origin, Placement, Program};
 
 define_id!(
     /// The API's context id. The program's contexts come first, and keep their numbers.
@@ -29,6 +29,8 @@ pub struct Entry {
 pub struct Ledger {
     pub entries: Arena<EntryId, Entry>,
     pub sites: usize,
+    /// That of the program, on which reasons and remedies depend.
+    pub origin: Origin,
 }
 
 #[derive(Serialize)]
@@ -109,6 +111,7 @@ impl Ledger {
         Self {
             entries,
             sites: program.allocations.len() + sites.len(),
+            origin: program.origin,
         }
     }
 
@@ -127,8 +130,8 @@ impl Ledger {
                     outcome: outcome.name(),
                     bytes: self.bytes(|other| other == outcome),
                     contexts,
-                    reason: outcome.reason(),
-                    remedy: outcome.remedy(),
+                    reason: outcome.reason(self.origin),
+                    remedy: outcome.remedy(self.origin),
                 });
             }
         }

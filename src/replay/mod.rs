@@ -202,6 +202,7 @@ impl Findings {
             Some(End::TailCallsTooDeep) => Outcome::TailCallsTooDeep,
             Some(End::AmbiguousTailCalls) => Outcome::AmbiguousTailCalls,
             Some(End::IndirectCall) => Outcome::IndirectCall,
+            Some(End::Unclonable) => Outcome::LeftAlone,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What becomes of a context's bytes.
 
+use crate::program::Origin;
+
 macro_rules! outcomes {
     ($($variant:ident { $name:literal, $reason:literal, $remedy:expr, })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,13 +21,13 @@ macro_rules! outcomes {
                 }
             }
 
-            pub fn reason(self) -> &'static str {
+            fn usual_reason(self) -> &'static str {
                 match self {
                     $(Self::$variant => $reason,)*
                 }
             }
 
-            pub fn remedy(self) -> Option<&'static str> {
+            fn usual_remedy(self) -> Option<&'static str> {
                 match self {
                     $(Self::$variant => $remedy,)*
                 }
@@ -115,9 +117,57 @@ outcomes! {
         "no allocation in the objects runs it: clang settled it with other thresholds, or lost it",
         Some("compile the objects with this profile and this job's thresholds"),
     }
+    OverBudget {
+        "over_budget",
+        "cloning could reach it, but not within the budget",
+        Some("raise max_growth or max_clones"),
+    }
+    GuardLimit {
+        "guard_limit",
+        "it needs one more guard in a function that has as many as it may",
+        Some("make some of the calls of that function direct"),
+    }
+    LeftAlone {
+        "left_alone",
+        "it needs a change to a function that is not known to be safe to change",
+        Some("see which functions were left alone, and why"),
+    }
+    UnboundCall {
+        "unbound_call",
+        "it parts from notcold memory only above a call that the link leaves to the loader",
+        Some("bind the calls inside a shared library, with -fvisibility=hidden or -Wl,-Bsymbolic-functions"),
+    }
+    OutsideTarget {
+        "outside_target",
+        "it is allocated by code in another module, such as std::string's members in libstdc++.so",
+        Some("link that code in; for strings, add `template class std::basic_string<char>;` to both builds"),
+    }
+    NoMatchingSite {
+        "no_matching_site",
+        "no call of an allocation function in the target has its frames",
+        Some("profile the same source, and build both with -gmlt -fdebug-info-for-profiling"),
+    }
 }
 
 impl Outcome {
+    pub fn reason(self, origin: Origin) -> &'static str {
+        match (self, origin) {
+            (Self::ColdWithoutCloning, Origin::Target) => {
+                "every context of the allocation is cold, so it is hinted without a clone"
+            }
+            _ => self.usual_reason(),
+        }
+    }
+
+    pub fn remedy(self, origin: Origin) -> Option<&'static str> {
+        match (self, origin) {
+            (Self::UnknownCall, Origin::Target) => Some(
+                "profile the same source; a chain also ends where it leaves the target, as in a callback from a library",
+            ),
+            _ => self.usual_remedy(),
+        }
+    }
+
     pub fn is_cold(self) -> bool {
         !matches!(self, Self::Notcold | Self::WronglyCold)
     }

@@ -67,6 +67,21 @@ impl Trie {
         })
     }
 
+    /// Such a function has one version, so the calls above it decide nothing.
+    fn end_chains_at_unclonable_functions(&mut self, program: &Program) {
+        for chain in &mut self.chains {
+            let mut node = chain.top;
+            while let Node::Call { call, inner } = self.nodes[node] {
+                if program.enters_unclonable(call) {
+                    chain.top = inner;
+                    chain.end = End::Unclonable;
+                    chain.gap_frame = None;
+                }
+                node = inner;
+            }
+        }
+    }
+
     pub fn calls(&self, chain: &Chain) -> impl Iterator<Item = CallId> {
         self.path(chain).filter_map(|node| match node {
             Node::Call { call, .. } => Some(call),
@@ -88,6 +103,7 @@ struct Index<'a> {
     program: &'a Program,
     by_first_frame: Lists<FrameId, CallId>,
     is_called: Arena<FunctionId, bool>,
+    has_unclonable_functions: bool,
     tail_calls: TailCalls<'a>,
     tail_call_depth: u32,
 }
@@ -98,6 +114,7 @@ impl<'a> Index<'a> {
             program,
             by_first_frame: program.calls_by_first_frame(),
             is_called: program.called_functions(),
+            has_unclonable_functions: program.has_unclonable_functions(),
             tail_calls: TailCalls::new(program),
             tail_call_depth,
         }
@@ -151,6 +168,9 @@ impl<'a> Walker<'a> {
                 self.walk_context(root, context);
             }
             self.trie.contexts.end = allocation.contexts.end;
+        }
+        if self.index.has_unclonable_functions {
+            self.trie.end_chains_at_unclonable_functions(program);
         }
         self.trie
     }

@@ -31,7 +31,11 @@ pub fn encode_rest(analysis: &HeapAnalysis, out: &mut Writer) -> io::Result<()> 
     out.rows(&analysis.unplanned, |(sample, outcome)| {
         [sample.0, outcome.number()]
     })?;
-    encode_stages(&analysis.stages, out)
+    encode_stages(&analysis.stages, out)?;
+    if analysis.program.origin == Origin::Target {
+        program::encode_target(&analysis.program, out)?;
+    }
+    Ok(())
 }
 
 pub fn decode(from: &mut Reader) -> io::Result<HeapAnalysis> {

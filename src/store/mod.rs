@@ -1,6 +1,8 @@
 //! An analysis to and from `results.bin`, in every released version.
 //!
 //! The file is a magic word, a version byte and a kind byte, then zstd frames of [`columns`].
+//! Version 2 adds columns at the end for a linked target. Other jobs are still written as version 1, so
+//! that an older server in the same farm can read them.
 
 mod columns;
 pub mod contextual;
@@ -14,9 +16,11 @@ use std::io::{self, Write};
 use columns::{Reader, Writer, damaged};
 
 use crate::analysis::Analysis;
+use crate::program::Origin;
 
 const MAGIC: &[u8] = b"coldcall results";
-const VERSION: u8 = 1;
+const FIRST_VERSION: u8 = 1;
+const TARGET_VERSION: u8 = 2;
 const HEAP: u8 = b'h';
 const CONTEXTUAL: u8 = b'c';
 
@@ -34,8 +38,12 @@ pub fn encode(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
             compressed(|out| out.bytes(&contextual::encode(analysis)?))?,
         ),
     };
+    let version = match analysis {
+        Analysis::Heap(analysis) if analysis.program.origin == Origin::Target => TARGET_VERSION,
+        _ => FIRST_VERSION,
+    };
     out.write_all(MAGIC)?;
-    out.write_all(&[VERSION, kind])?;
+    out.write_all(&[version, kind])?;
     out.write_all(&frames)
 }
 
@@ -43,7 +51,7 @@ pub fn decode(bytes: &[u8]) -> io::Result<Analysis> {
     let Some([version, kind, frames @ ..]) = bytes.strip_prefix(MAGIC) else {
         return Err(damaged("no header"));
     };
-    if *version != VERSION {
+    if ![FIRST_VERSION, TARGET_VERSION].contains(version) {
         let cause =
             format!("the results have format {version}, from a later coldcall; upgrade this one");
         return Err(io::Error::other(cause));
@@ -51,7 +59,13 @@ pub fn decode(bytes: &[u8]) -> io::Result<Analysis> {
     let columns = zstd::decode_all(frames).map_err(damaged)?;
     let mut from = Reader(&columns);
     match *kind {
-        HEAP => Ok(Analysis::Heap(Box::new(heap::decode(&mut from)?))),
+        HEAP => {
+            let mut analysis = heap::decode(&mut from)?;
+            if *version == TARGET_VERSION {
+                program::decode_target(&mut analysis.program, &mut from)?;
+            }
+            Ok(Analysis::Heap(Box::new(analysis)))
+        }
         CONTEXTUAL => Ok(Analysis::Contextual(Box::new(contextual::decode(
             from.bytes()?,
         )?))),

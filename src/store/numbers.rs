@@ -5,7 +5,7 @@ use std::io;
 use super::columns::damaged;
 use crate::arena::Id;
 use crate::profile::{Ending, Obstacle, SiteRole};
-use crate::program::{AllocationId, CallId, End, Site};
+use crate::program::{AllocationId, Body, CallId, CallKind, End, Site};
 use crate::replay::Outcome;
 
 pub trait Numbered: Sized {
@@ -54,6 +54,12 @@ numbered!(Outcome {
     ModuleNotUploaded = 13,
     NoDebugInfo = 14,
     NoMatchingAllocation = 15,
+    OverBudget = 16,
+    GuardLimit = 17,
+    LeftAlone = 18,
+    UnboundCall = 19,
+    OutsideTarget = 20,
+    NoMatchingSite = 21,
 });
 
 numbered!(End {
@@ -63,6 +69,20 @@ numbered!(End {
     TailCallsTooDeep = 3,
     AmbiguousTailCalls = 4,
     IndirectCall = 5,
+    Unclonable = 6,
+});
+
+numbered!(Body {
+    Absent = 0,
+    Clonable = 1,
+    Unclonable = 2,
+});
+
+numbered!(CallKind {
+    Direct = 0,
+    Tail = 1,
+    Indirect = 2,
+    Guarded = 3,
 });
 
 numbered!(Ending {

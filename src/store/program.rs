@@ -3,7 +3,7 @@
 use std::io;
 
 use super::columns::{Reader, Writer};
-use super::numbers::{halves, optional_id, optional_number, whole};
+use super::numbers::{Numbered, halves, optional_id, optional_number, whole};
 use crate::arena::{Arena, Id, IdRange, Lists};
 use crate::hash::Map;
 use crate::program::{
@@ -56,6 +56,7 @@ pub fn decode(from: &mut Reader) -> io::Result<Program> {
     };
     Ok(Program {
         origin: Origin::default(),
+        code_bytes: 0,
         functions,
         calls,
         call_frames,
@@ -68,6 +69,29 @@ pub fn decode(from: &mut Reader) -> io::Result<Program> {
         aliases: from.rows(|[low, high, function]| (whole(low, high), FunctionId(function)))?,
         modules: from.rows(|hash| hash)?.into(),
     })
+}
+
+/// What only the program of a linked target has.
+pub fn encode_target(program: &Program, out: &mut Writer) -> io::Result<()> {
+    out.rows(&[program.code_bytes], |&bytes| halves(bytes))?;
+    out.rows(program.functions.rows(), |function| {
+        [function.body.number()]
+    })?;
+    out.rows(program.calls.rows(), |call| [call.kind.number()])
+}
+
+pub fn decode_target(program: &mut Program, from: &mut Reader) -> io::Result<()> {
+    program.origin = Origin::Target;
+    program.code_bytes = from.rows(|[low, high]| whole(low, high))?.into_iter().sum();
+    let bodies = from.checked_rows(|[body]| Body::decode(body))?;
+    for (function, body) in program.functions.rows_mut().iter_mut().zip(bodies) {
+        function.body = body;
+    }
+    let kinds = from.checked_rows(|[kind]| CallKind::decode(kind))?;
+    for (call, kind) in program.calls.rows_mut().iter_mut().zip(kinds) {
+        call.kind = kind;
+    }
+    Ok(())
 }
 
 fn range<I: Id>(start: u32, end: u32) -> IdRange<I> {

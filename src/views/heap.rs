@@ -50,7 +50,7 @@ impl HeapViews {
 
     pub(super) fn rankings(&self) -> &Rankings {
         self.rankings.get_or_init(|| {
-            let Ledger { entries, sites } = self.ledger();
+            let Ledger { entries, sites, .. } = self.ledger();
             let mut heaviest_first: Vec<EntryId> = entries.ids().collect();
             heaviest_first.sort_by_cached_key(|&id| Reverse(entries[id].bytes));
             let by_site =

@@ -3,8 +3,8 @@ use crate::arena::{Id, Lists};
 use crate::plan::Plan;
 use crate::plan::document::Document;
 use crate::planner::classic;
-use crate::program::Chains;
 use crate::program::testing::{Random, Shape};
+use crate::program::{Body, Chains};
 use crate::replay::{Checker, Outcome};
 
 fn sources(count: u64) -> impl Iterator<Item = (u64, Source)> {
@@ -114,6 +114,36 @@ fn plans_are_well_formed_and_safe_and_unrolling_reaches_the_ceiling() {
             );
         }
     }
+}
+
+#[test]
+fn a_function_that_may_not_be_copied_keeps_one_version() {
+    let mut left_alone = 0;
+    for (seed, source) in sources(200) {
+        let mut program = source.compile().0;
+        let mut random = Random(seed);
+        for function in program.functions.rows_mut() {
+            if random.chance(20) {
+                function.body = Body::Unclonable;
+            }
+        }
+        for options in [classic(), fold(), unroll()] {
+            let (heap, score) = analyze(&program, &options);
+            for (id, function) in program.functions.iter() {
+                assert!(
+                    function.body == Body::Clonable || heap.plan.versions[id] == 1,
+                    "seed {seed}, {options:?}"
+                );
+            }
+            assert_eq!(score.wrongly_cold_bytes, 0, "seed {seed}, {options:?}");
+            assert!(
+                options != unroll() || score.hinted_bytes == score.ceiling_bytes,
+                "seed {seed}"
+            );
+            left_alone += heap.ledger().bytes(|outcome| outcome == Outcome::LeftAlone);
+        }
+    }
+    assert!(left_alone > 0);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use super::spells_guid;
 use crate::arena::{Arena, Lists};
 use crate::hash::{self, Guid};
-use crate::program::{AllocationId, CallId, CallKind, FrameId, FunctionId, Program};
+use crate::program::{AllocationId, Body, CallId, CallKind, FrameId, FunctionId, Origin, Program};
 
 pub fn write(program: &Program, out: &mut dyn Write) -> io::Result<()> {
     let references = program.functions.rows().iter().map(|function| {
@@ -79,7 +79,14 @@ impl Writer<'_, '_> {
                 hash::module_digits(program.modules[module])
             )?;
         }
-        if function.size > 0 {
+        if program.origin == Origin::Target {
+            let is_clonable = function.body == Body::Clonable;
+            write!(
+                self.out,
+                ",\"code_bytes\":{},\"clonable\":{is_clonable}",
+                function.size
+            )?;
+        } else if function.size > 0 {
             write!(self.out, ",\"instructions\":{}", function.size)?;
         }
         let twins = function
@@ -104,6 +111,9 @@ impl Writer<'_, '_> {
         self.callee(call)?;
         self.out.write_all(b",\"frames\":")?;
         self.frames(&self.program.call_frames[call])?;
+        if self.program.calls[call].kind == CallKind::Guarded {
+            self.out.write_all(b",\"guarded\":true")?;
+        }
         self.out.write_all(b"}")
     }
 

@@ -123,6 +123,7 @@ fn break_number(end: End) -> u8 {
         End::TailCallsTooDeep => 3,
         End::AmbiguousTailCalls => 4,
         End::IndirectCall => 5,
+        End::Unclonable => 6,
     }
 }
 
@@ -164,6 +165,7 @@ impl NodeView {
                 view.id = format!("b{}_{}", function.0, break_number(end));
                 view.label = String::from(match end {
                     End::IndirectCall => "indirect call",
+                    End::Unclonable => "unsafe to copy",
                     End::AmbiguousTailCalls => "ambiguous tail calls",
                     End::TailCallsTooDeep => "too many tail calls",
                     _ => "unknown call",

@@ -19,6 +19,12 @@ const OUTCOMES = {
   module_not_uploaded: ["Module not uploaded", "#b3b9c4"],
   no_debug_info: ["No debug info", "#69717f"],
   no_matching_allocation: ["No matching allocation", "#a3a66b"],
+  over_budget: ["Over the budget", "#c2458f"],
+  guard_limit: ["Guard limit", "#d9a441"],
+  left_alone: ["Function left alone", "#a9713f"],
+  unbound_call: ["Unbound call", "#e6c15c"],
+  outside_target: ["Outside the target", "#b3b9c4"],
+  no_matching_site: ["No matching site", "#a3a66b"],
   wrongly_cold: ["Wrongly cold", "var(--bad)"],
   notcold: ["Not cold", "var(--warm-soft)"],
 };
