@@ -92,6 +92,15 @@ pub(super) fn debug_section<'a>(
     let Some(section) = file.section_by_name(id.name()).filter(|_| needed) else {
         return Ok(Cow::default());
     };
+    unpack(&section, id, room)
+}
+
+/// A section's bytes. `room` is how many may still be unpacked.
+pub(super) fn unpack<'a>(
+    section: &object::Section<'a, '_>,
+    id: SectionId,
+    room: &mut u64,
+) -> Result<Cow<'a, [u8]>, InputError> {
     let packed = section.compressed_data().map_err(damaged)?;
     *room = room.checked_sub(packed.uncompressed_size).ok_or_else(|| {
         let cause = format!(

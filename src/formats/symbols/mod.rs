@@ -1,17 +1,23 @@
 //! Executables, shared libraries and debug files: frames for addresses, and what each call calls.
 
+mod bodies;
+mod debug_info;
 mod elf;
 mod names;
 mod scan;
+mod split;
 mod unit;
 
 use std::collections::BTreeSet;
 
-use gimli::{DwarfSections, EndianSlice, LittleEndian};
+use gimli::{DwarfSections, EndianSlice, LittleEndian, UnitHeader};
 use rayon::prelude::*;
 
+pub use bodies::{Body, Line, Place, SourceFunction, UnitBodies};
+pub use debug_info::{DebugInfo, SourceFrame, SourceFrames};
 use elf::SymbolTable;
 pub use elf::{Binary, BuildId};
+pub use split::SplitDwarf;
 
 use super::{Limits, some_of};
 use crate::demangle::short_name;
@@ -178,21 +184,13 @@ fn look_up(
     let mut room = limits.expanded_bytes;
     let sections = DwarfSections::load(|section| elf::debug_section(&file, section, &mut room))?;
     let dwarf = sections.borrow(|bytes| Slice::new(bytes, LittleEndian));
-    let damaged = |error: gimli::Error| {
-        InputError::new(
-            Code::InvalidBinary,
-            format!("the debug info is damaged ({error})"),
-            "send the file as the linker wrote it",
-        )
-    };
     let headers = dwarf
         .units()
         .collect::<Result<Vec<_>, _>>()
         .map_err(damaged)?;
     let units = headers.par_iter().map(|header| {
-        let place = || format!("the unit at {:#x} in .debug_info", header.offset().0);
         unit::examine(&dwarf, &headers, header, &table, request)
-            .map_err(|error| damaged(error).at(place()))
+            .map_err(|error| damaged_unit(error, header))
     });
     // Collected whole, so that the error does not depend on which thread is first.
     Ok((
@@ -201,6 +199,27 @@ fn look_up(
             .collect::<Vec<_>>()
             .into_iter()
             .collect::<Result<_, _>>()?,
+    ))
+}
+
+fn damaged(error: gimli::Error) -> InputError {
+    InputError::new(
+        Code::InvalidBinary,
+        format!("the debug info is damaged ({error})"),
+        "send the file as the linker wrote it",
+    )
+}
+
+impl From<gimli::Error> for InputError {
+    fn from(error: gimli::Error) -> Self {
+        damaged(error)
+    }
+}
+
+fn damaged_unit(error: gimli::Error, header: &UnitHeader<Slice>) -> InputError {
+    damaged(error).at(format!(
+        "the unit at {:#x} in .debug_info",
+        header.offset().0
     ))
 }
 

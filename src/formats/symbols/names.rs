@@ -23,6 +23,17 @@ pub struct Function {
     pub lacks_line: bool,
 }
 
+#[derive(Default)]
+pub struct Declaration<'a> {
+    pub linkage_name: Option<Slice<'a>>,
+    pub plain_name: Option<Slice<'a>>,
+    pub line: Option<u64>,
+    /// An index into this unit's table of files.
+    pub file: Option<(Rc<Unit<Slice<'a>>>, u64)>,
+    pub is_artificial: bool,
+    lacks_definition: bool,
+}
+
 pub struct Names<'a> {
     dwarf: &'a Dwarf<Slice<'a>>,
     headers: &'a [UnitHeader<Slice<'a>>],
@@ -52,11 +63,22 @@ impl<'a> Names<'a> {
         }
     }
 
-    pub fn unit_around(&mut self, offset: EntryOffset) -> gimli::Result<Rc<Unit<Slice<'a>>>> {
-        let index = self
-            .headers
+    /// Uses this unit in place of what its header alone gives: a split unit needs parts of its skeleton.
+    pub fn adopt(&mut self, unit: Unit<Slice<'a>>) -> Rc<Unit<Slice<'a>>> {
+        let unit = Rc::new(unit);
+        let index = self.index_around(unit.header.offset().0);
+        self.units.insert(index, unit.clone());
+        unit
+    }
+
+    fn index_around(&self, offset: EntryOffset) -> usize {
+        self.headers
             .partition_point(|header| header.offset().0 <= offset)
-            .saturating_sub(1);
+            .saturating_sub(1)
+    }
+
+    pub fn unit_around(&mut self, offset: EntryOffset) -> gimli::Result<Rc<Unit<Slice<'a>>>> {
+        let index = self.index_around(offset);
         Ok(match self.units.entry(index) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(vacant) => vacant
@@ -76,8 +98,33 @@ impl<'a> Names<'a> {
     }
 
     fn describe(&mut self, offset: EntryOffset) -> gimli::Result<Option<Function>> {
-        let (mut linkage_name, mut plain_name, mut line, mut file) = (None, None, None, None);
-        let (mut next, mut artificial, mut only_declared) = (Some(offset), false, false);
+        let declaration = self.declaration(offset)?;
+        let Some(name) = declaration.linkage_name.or(declaration.plain_name) else {
+            return Ok(None);
+        };
+        let name = name.to_string_lossy();
+        let guid = function_guid(&name);
+        let first_line = declaration.line.unwrap_or(0) as u32;
+        let mut symbol = Symbol {
+            name: canonical_name(&name).into(),
+            ..Symbol::default()
+        };
+        if let Some((unit, index)) = declaration.file.filter(|_| !declaration.lacks_definition) {
+            symbol.file = self.path(&unit, index).unwrap_or_default();
+            symbol.first_line = first_line;
+        }
+        self.symbols.push((guid, symbol));
+        Ok(Some(Function {
+            guid,
+            first_line,
+            lacks_line: declaration.line.is_none() && !declaration.is_artificial,
+        }))
+    }
+
+    /// Gathers what a function's entry says, and the entries that it refers to.
+    pub fn declaration(&mut self, offset: EntryOffset) -> gimli::Result<Declaration<'a>> {
+        let mut found = Declaration::default();
+        let mut next = Some(offset);
         for _ in 0..MOST_HOPS {
             let Some(at) = next.take() else { break };
             let unit = self.unit_around(at)?;
@@ -85,17 +132,15 @@ impl<'a> Names<'a> {
                 let text = || self.dwarf.attr_string(&unit, attribute.value()).ok();
                 match attribute.name() {
                     gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
-                        linkage_name = linkage_name.or_else(text)
+                        found.linkage_name = found.linkage_name.or_else(text)
                     }
-                    gimli::DW_AT_name if linkage_name.is_none() => {
-                        plain_name = plain_name.or_else(text)
+                    gimli::DW_AT_name => found.plain_name = found.plain_name.or_else(text),
+                    gimli::DW_AT_decl_line => found.line = found.line.or(attribute.udata_value()),
+                    gimli::DW_AT_decl_file if found.file.is_none() => {
+                        found.file = attribute.udata_value().map(|index| (unit.clone(), index))
                     }
-                    gimli::DW_AT_decl_line => line = line.or(attribute.udata_value()),
-                    gimli::DW_AT_decl_file => {
-                        file = file.or(attribute.udata_value().map(|index| (unit.clone(), index)))
-                    }
-                    gimli::DW_AT_artificial => artificial = true,
-                    gimli::DW_AT_declaration => only_declared |= at == offset,
+                    gimli::DW_AT_artificial => found.is_artificial = true,
+                    gimli::DW_AT_declaration => found.lacks_definition |= at == offset,
                     gimli::DW_AT_abstract_origin | gimli::DW_AT_specification => {
                         next = reference(&unit, attribute.value())
                     }
@@ -103,27 +148,7 @@ impl<'a> Names<'a> {
                 }
             }
         }
-        let Some(name) = linkage_name
-            .or(plain_name)
-            .map(|name| name.to_string_lossy())
-        else {
-            return Ok(None);
-        };
-        let (guid, first_line) = (function_guid(&name), line.unwrap_or(0) as u32);
-        let mut symbol = Symbol {
-            name: canonical_name(&name).into(),
-            ..Symbol::default()
-        };
-        if let Some((unit, index)) = file.filter(|_| !only_declared) {
-            (symbol.file, symbol.first_line) =
-                (self.path(&unit, index).unwrap_or_default(), first_line);
-        }
-        self.symbols.push((guid, symbol));
-        Ok(Some(Function {
-            guid,
-            first_line,
-            lacks_line: line.is_none() && !artificial,
-        }))
+        Ok(found)
     }
 
     /// A source file as the compiler was given it: relative to where that ran, unless it was absolute.

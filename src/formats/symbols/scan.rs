@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use gimli::{Abbreviation, AttributeValue, EntriesRaw, UnitRef};
+use gimli::{Abbreviation, AttributeValue, ColumnType, EntriesRaw, LineRow, UnitRef};
 
-use super::names::{EntryOffset, Names, reference};
+use super::names::{EntryOffset, Function, Names, reference};
 use super::{Request, Slice};
 use crate::arena::Arena;
 
@@ -13,8 +13,29 @@ define_id!(ScopeId);
 /// A function's own code, or code that was inlined.
 pub struct Scope {
     pub function: Option<EntryOffset>,
-    /// The scope that it was inlined into, with the line and column of that call.
-    pub call: Option<(ScopeId, u32, u32)>,
+    /// The scope that it was inlined into, with the place of that call.
+    pub call: Option<(ScopeId, Row)>,
+}
+
+/// A place in the source, as a row of the line table gives it.
+#[derive(Clone, Copy, Default)]
+pub struct Row {
+    pub file: u64,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl From<&LineRow> for Row {
+    fn from(row: &LineRow) -> Self {
+        Self {
+            file: row.file_index(),
+            line: row.line().map_or(0, |line| line.get() as u32),
+            column: match row.column() {
+                ColumnType::Column(column) => column.get() as u32,
+                ColumnType::LeftEdge => 0,
+            },
+        }
+    }
 }
 
 pub struct CallSite {
@@ -57,24 +78,35 @@ struct Attributes<'a> {
     high: Option<AttributeValue<Slice<'a>>>,
     ranges: Option<AttributeValue<Slice<'a>>>,
     origin: Option<EntryOffset>,
-    call_line: u32,
-    call_column: u32,
+    call: Row,
     return_address: Option<u64>,
     is_tail: bool,
+}
+
+/// What a requested address asks for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    /// The scopes that hold it.
+    Addresses,
+    /// Every scope of the function that holds it.
+    WholeFunctions,
 }
 
 pub fn scan<'a>(
     unit: UnitRef<Slice<'a>>,
     request: &Request,
+    extent: Extent,
     names: &mut Names<'a>,
 ) -> gimli::Result<Scan> {
     let (mut scan, mut open, mut ranges) = (Scan::default(), Vec::<Open>::new(), Vec::new());
     let mut entries = unit.entries_raw(None)?;
     let holds_address = |ranges: &[Range<u64>]| {
         let first_from = |start| {
-            request
-                .addresses
-                .get(request.addresses.partition_point(|&own| own < start))
+            request.addresses.get(
+                request
+                    .addresses
+                    .partition_point(|&address| address < start),
+            )
         };
         ranges
             .iter()
@@ -96,11 +128,13 @@ pub fn scan<'a>(
                     .first()
                     .inspect(|first| scan.functions.push((first.start, offset)))
                     .map(|_| offset);
-                let requested = function.is_some()
+                let is_named = function.is_some()
                     && !request.functions.is_empty()
                     && names
                         .function(offset)?
                         .is_some_and(|function| request.functions.contains(&function.guid));
+                let requested =
+                    is_named || extent == Extent::WholeFunctions && holds_address(&ranges);
                 let wanted = requested || holds_address(&ranges);
                 let scope = wanted.then(|| {
                     scan.add(
@@ -129,7 +163,7 @@ pub fn scan<'a>(
             ) => {
                 let attributes = Attributes::read(unit, &mut entries, abbreviation)?;
                 attributes.ranges(unit, &mut ranges)?;
-                let call = Some((scope, attributes.call_line, attributes.call_column));
+                let call = Some((scope, attributes.call));
                 let wanted = outer.requested || holds_address(&ranges);
                 let scope = wanted.then(|| {
                     scan.add(
@@ -162,7 +196,7 @@ pub fn scan<'a>(
                 || abbreviation
                     .attributes()
                     .iter()
-                    .any(|own| marks_tail_call(own.name())) =>
+                    .any(|attribute| marks_tail_call(attribute.name())) =>
             {
                 let Attributes {
                     origin: callee,
@@ -212,6 +246,36 @@ pub fn is_live(start: u64) -> bool {
 }
 
 impl Scan {
+    /// The innermost scope at each of these sorted addresses.
+    pub fn scopes_at(&self, addresses: &[u64]) -> Vec<Option<ScopeId>> {
+        let mut scopes = vec![None; addresses.len()];
+        for (range, scope) in &self.ranges {
+            scopes[within(addresses, range)].fill(Some(*scope));
+        }
+        scopes
+    }
+
+    /// The frames at a row in a scope, innermost first. Empty if one of their functions has no name.
+    pub fn frames(
+        &self,
+        innermost: ScopeId,
+        row: Row,
+        names: &mut Names,
+    ) -> gimli::Result<Vec<(Function, Row)>> {
+        let mut frames = Vec::new();
+        let mut next = Some((innermost, row));
+        while let Some((scope, row)) = next {
+            let scope = &self.scopes[scope];
+            let function = scope.function.map(|offset| names.function(offset));
+            let Some(function) = function.transpose()?.flatten() else {
+                return Ok(Vec::new());
+            };
+            frames.push((function, row));
+            next = scope.call;
+        }
+        Ok(frames)
+    }
+
     fn add(&mut self, scope: Scope, ranges: &[Range<u64>]) -> ScopeId {
         let id = self.scopes.push(scope);
         self.ranges
@@ -237,8 +301,9 @@ impl<'a> Attributes<'a> {
                 gimli::DW_AT_abstract_origin | gimli::DW_AT_call_origin => {
                     found.origin = reference(&unit, attribute.raw_value())
                 }
-                gimli::DW_AT_call_line => found.call_line = number(),
-                gimli::DW_AT_call_column => found.call_column = number(),
+                gimli::DW_AT_call_file => found.call.file = number().into(),
+                gimli::DW_AT_call_line => found.call.line = number(),
+                gimli::DW_AT_call_column => found.call.column = number(),
                 gimli::DW_AT_call_return_pc => {
                     found.return_address = unit.attr_address(attribute.raw_value())?
                 }

@@ -1,10 +1,10 @@
 //! Answers a request from one compilation unit, by the rules of `llvm-profdata`.
 
-use gimli::{ColumnType, Dwarf, UnitHeader, UnitRef};
+use gimli::{Dwarf, UnitHeader, UnitRef};
 
 use super::elf::SymbolTable;
 use super::names::Names;
-use super::scan::{Scan, ScopeId, is_live, scan, within};
+use super::scan::{Extent, Row, Scan, ScopeId, is_live, scan, within};
 use super::{Findings, Point, Request, Slice, function_guid};
 use crate::hash::Map;
 use crate::profile::{Callee, Location};
@@ -15,14 +15,6 @@ const ALLOCATOR_FILES: [&str; 3] = [
     "memprof_new_delete.cpp",
     "memprof_interceptors.cpp",
 ];
-
-/// A row of the line table.
-#[derive(Clone, Copy, Default)]
-struct Row {
-    file: u64,
-    line: u32,
-    column: u32,
-}
 
 pub fn examine<'a>(
     dwarf: &'a Dwarf<Slice<'a>>,
@@ -45,12 +37,9 @@ pub fn examine<'a>(
     // Neither the runtime nor assembly is ever compiled for profiling.
     let is_profiled = !in_runtime && !source.ends_with(".S") && !source.ends_with(".s");
 
-    let scan = scan(unit, request, &mut names)?;
+    let scan = scan(unit, request, Extent::Addresses, &mut names)?;
     let addresses = addresses(unit, &scan, request)?;
-    let mut scopes = vec![None; addresses.len()];
-    scan.ranges
-        .iter()
-        .for_each(|(range, scope)| scopes[within(&addresses, range)].fill(Some(*scope)));
+    let scopes = scan.scopes_at(&addresses);
     let rows = rows(unit, &addresses)?;
     let callees: Map<_, _> = scan
         .calls
@@ -127,7 +116,7 @@ fn addresses(unit: UnitRef<Slice>, scan: &Scan, request: &Request) -> gimli::Res
 }
 
 /// The row that covers each address.
-fn rows(unit: UnitRef<Slice>, addresses: &[u64]) -> gimli::Result<Vec<Row>> {
+pub fn rows(unit: UnitRef<Slice>, addresses: &[u64]) -> gimli::Result<Vec<Row>> {
     let mut found = vec![Row::default(); addresses.len()];
     let Some(program) = unit.line_program.clone().filter(|_| !addresses.is_empty()) else {
         return Ok(found);
@@ -151,42 +140,22 @@ fn rows(unit: UnitRef<Slice>, addresses: &[u64]) -> gimli::Result<Vec<Row>> {
             found[next] = previous;
             next += 1;
         }
-        let column = if let ColumnType::Column(column) = row.column() {
-            column.get() as u32
-        } else {
-            0
-        };
-        let current = Row {
-            file: row.file_index(),
-            line: row.line().map_or(0, |line| line.get() as u32),
-            column,
-        };
-        sequence = (!row.end_sequence()).then_some((current, next));
+        sequence = (!row.end_sequence()).then_some((Row::from(row), next));
     }
     Ok(found)
 }
 
 fn frames(scan: &Scan, innermost: ScopeId, row: Row, names: &mut Names) -> gimli::Result<Point> {
-    let (mut point, mut next) = (Point::default(), Some((innermost, row.line, row.column)));
-    while let Some((scope, line, column)) = next {
-        let scope = &scan.scopes[scope];
-        let Some(function) = scope
-            .function
-            .map(|offset| names.function(offset))
-            .transpose()?
-            .flatten()
-        else {
-            return Ok(Point::default());
-        };
-        let line_offset = line.wrapping_sub(function.first_line);
+    let frames = scan.frames(innermost, row, names)?;
+    let mut point = Point::default();
+    for (depth, (function, row)) in frames.iter().enumerate() {
         point.frames.push(Location {
             function: function.guid,
-            line_offset,
-            column,
-            inlined: scope.call.is_some(),
+            line_offset: row.line.wrapping_sub(function.first_line),
+            column: row.column,
+            inlined: depth + 1 < frames.len(),
         });
         point.lacks_profiling_info |= function.lacks_line;
-        next = scope.call;
     }
     Ok(point)
 }

@@ -39,7 +39,7 @@ pub struct Function<'a> {
     pub address: u64,
     pub size: u64,
     /// Sorted, and never empty. Aliases, a constructor's two names and folded functions make several.
-    pub names: SmallVec<[&'a [u8]; 1]>,
+    pub names: Vec<&'a [u8]>,
 }
 
 impl Function<'_> {
@@ -213,7 +213,7 @@ fn read_functions<'a>(file: &object::File<'a>) -> Vec<Function<'a>> {
             None => functions.push(Function {
                 address,
                 size,
-                names: [name].into(),
+                names: vec![name],
             }),
         }
     }

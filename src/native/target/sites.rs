@@ -32,14 +32,14 @@ impl Site<'_> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Transfer {
     Call,
     /// A tail call, conditional or not. It leaves no frame in a stack.
     Jump,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Destination<'a> {
     /// The function of the target at this address. The link bound the site to it.
     Function(u64),

@@ -1,0 +1,24 @@
+//! The target's debug info: frames for its sites, and the same lines and frames for its clones.
+
+mod clones;
+mod object_file;
+
+pub use clones::{ClonedFunction, describe_clones};
+
+use super::target::{Function, Site, Target};
+use crate::error::InputError;
+use crate::formats::Limits;
+pub use crate::formats::symbols::{DebugInfo, SplitDwarf};
+
+pub fn load<'a>(
+    target: &Target<'a>,
+    split: SplitDwarf,
+    limits: Limits,
+) -> Result<DebugInfo<'a>, InputError> {
+    DebugInfo::load(&target.file, split, limits).map_err(|error| error.in_file(&target.name))
+}
+
+/// The address whose frames are a site's: its last byte, which is what the profiler records of a call.
+pub fn site_address(function: &Function, site: &Site) -> u64 {
+    function.address.wrapping_add(u64::from(site.end()) - 1)
+}
