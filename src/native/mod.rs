@@ -5,9 +5,11 @@
 //!                      profile ──┘                               └─ rewrite ─ second link
 //! ```
 
+pub mod debug;
 pub mod edits;
 pub mod hazard;
 pub mod link;
 pub mod objects;
+pub mod program;
 pub mod rewrite;
 pub mod target;

@@ -255,4 +255,10 @@ pub enum Placement {
     Obstructed,
     /// No allocation in the objects runs it.
     Unmatched,
+    /// It is allocated by code outside the linked target.
+    InAnotherModule,
+    /// No allocation in the linked target has its frames.
+    NoMatchingSite,
+    /// Its allocation is in a function of the linked target that may not be changed.
+    NotEditable,
 }

@@ -1,0 +1,205 @@
+//! Frames of the profile and of the target, in a form in which they can be compared.
+
+use super::code::Code;
+use super::names::{self, Aliases};
+use crate::arena::Arena;
+use crate::formats::symbols::SourceFrame;
+use crate::hash::{Guid, Map, Set, StackHash};
+use crate::native::target::Destination;
+use crate::profile::{AllocationFunction, Location, LocationId, Profile, SampleId};
+
+/// An allocation function of the program's own is looked for among this many inner frames.
+const ALLOCATOR_FRAMES: usize = 4;
+
+/// A place in the source, whichever build and name it is known by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position {
+    /// The canonical one of its aliases.
+    pub function: Guid,
+    /// LLVM keeps 16 bits of it.
+    pub line_offset: u16,
+    pub column: u32,
+}
+
+/// A frame of a context.
+#[derive(Clone, Copy, Debug)]
+pub struct ContextFrame {
+    pub position: Position,
+    /// In the profiled build, the next frame outwards was part of the same machine call.
+    pub inlined: bool,
+}
+
+/// A frame of a site.
+#[derive(Clone, Copy, Debug)]
+pub struct SiteFrame {
+    pub position: Position,
+    /// The offset that line 0 has in this function.
+    pub offset_of_line_0: u16,
+    /// The profiled build may have made a tail call here, which leaves no frame.
+    pub may_be_missing: bool,
+}
+
+impl SiteFrame {
+    /// Whether the compiler merged calls from several places into this one.
+    pub fn is_merged(&self) -> bool {
+        self.position.line_offset == self.offset_of_line_0 || self.position.column == 0
+    }
+
+    /// Whether the two can be one call, given that either build may have merged it with others.
+    pub fn is_compatible(&self, other: Position) -> bool {
+        let position = self.position;
+        let has_line_0 = [position.line_offset, other.line_offset].contains(&self.offset_of_line_0);
+        let columns_agree =
+            position.column == other.column || position.column == 0 || other.column == 0;
+        position.function == other.function
+            && (has_line_0 || position.line_offset == other.line_offset && columns_agree)
+    }
+}
+
+pub struct Frames<'p> {
+    profile: &'p Profile,
+    pub aliases: Aliases,
+    pub of_location: Arena<LocationId, ContextFrame>,
+    /// The profile's first spelling of each of its positions.
+    profiled: Map<Position, LocationId>,
+    profiled_functions: Set<Guid>,
+    allocators: Set<Guid>,
+    /// The direct tail calls of the profiled build, as caller and callee.
+    tail_calls: Set<(Guid, Guid)>,
+    /// For each cold part, the first line of the function that it was moved out of.
+    first_lines: Map<Guid, u32>,
+}
+
+impl<'p> Frames<'p> {
+    pub fn new(profile: &'p Profile, code: &Code, allocators: &[&AllocationFunction]) -> Self {
+        let aliases = find_aliases(code);
+        let mut of_location = Arena::default();
+        let mut profiled = Map::default();
+        for (id, location) in profile.locations.iter() {
+            let position = Position {
+                function: aliases.canonical(location.function),
+                line_offset: location.line_offset as u16,
+                column: location.column,
+            };
+            profiled.entry(position).or_insert(id);
+            of_location.push(ContextFrame {
+                position,
+                inlined: location.inlined,
+            });
+        }
+        let tail_calls = profile.tail_calls.iter();
+        Self {
+            profile,
+            of_location,
+            profiled_functions: profiled.keys().map(|position| position.function).collect(),
+            profiled,
+            tail_calls: tail_calls
+                .map(|&(caller, callee)| (aliases.canonical(caller), aliases.canonical(callee)))
+                .collect(),
+            allocators: allocators
+                .iter()
+                .map(|allocator| aliases.of_name(allocator.symbol.as_bytes()))
+                .collect(),
+            first_lines: first_lines_of_cold_parts(code, &aliases),
+            aliases,
+        }
+    }
+
+    /// Innermost first. A program's own `operator new` has frames, but the hint goes on the call of it.
+    pub fn stack(&self, sample: SampleId) -> impl ExactSizeIterator<Item = ContextFrame> {
+        let locations = self.profile.stacks[sample].iter();
+        let frames = locations.map(|&location| self.of_location[location]);
+        let is_allocator = |frame: ContextFrame| self.allocators.contains(&frame.position.function);
+        let outermost = frames
+            .clone()
+            .take(ALLOCATOR_FRAMES)
+            .rposition(is_allocator);
+        frames.skip(outermost.map_or(0, |outermost| outermost + 1))
+    }
+
+    pub fn of_site(&self, frame: &SourceFrame) -> SiteFrame {
+        let first_line = self.first_lines.get(&frame.function);
+        let first_line = first_line.copied().unwrap_or(frame.first_line);
+        let position = Position {
+            function: self.aliases.canonical(frame.function),
+            line_offset: frame.line.wrapping_sub(first_line) as u16,
+            column: frame.column,
+        };
+        SiteFrame {
+            position,
+            offset_of_line_0: first_line.wrapping_neg() as u16,
+            may_be_missing: !self.has_position(position),
+        }
+    }
+
+    pub fn has_position(&self, position: Position) -> bool {
+        self.profiled.contains_key(&position)
+    }
+
+    pub fn has_function(&self, function: Guid) -> bool {
+        self.profiled_functions.contains(&function)
+    }
+
+    pub fn has_tail_call(&self, caller: Guid, callee: Guid) -> bool {
+        self.tail_calls.contains(&(caller, callee))
+    }
+
+    /// The profile's own id for a frame, where it has one, so that views can name it.
+    pub fn stack_hash(&self, position: Position) -> StackHash {
+        let unprofiled = Location {
+            function: position.function,
+            line_offset: position.line_offset.into(),
+            column: position.column,
+            inlined: false,
+        };
+        let profiled = self.profiled.get(&position);
+        profiled
+            .map_or(unprofiled, |&id| self.profile.locations[id])
+            .stack_hash()
+    }
+}
+
+fn find_aliases(code: &Code) -> Aliases {
+    let mut aliases = Aliases::default();
+    let mut imports = Set::default();
+    for disassembly in &code.functions {
+        let names = disassembly.function.names.iter();
+        let guids: Vec<_> = names.flat_map(|name| names::spellings(name)).collect();
+        aliases.unite(&guids);
+        for (site, _) in &disassembly.sites {
+            if let Destination::Import(name) = site.destination
+                && imports.insert(name)
+            {
+                aliases.unite(&names::spellings(name));
+            }
+        }
+    }
+    for name in code.names.values() {
+        aliases.unite(&names::spellings(name.as_bytes()));
+    }
+    aliases
+}
+
+/// LLVM describes a cold part as a function of its own, which starts at line 0.
+fn first_lines_of_cold_parts(code: &Code, aliases: &Aliases) -> Map<Guid, u32> {
+    let mut parts_of = Map::<Guid, Vec<Guid>>::default();
+    for (&guid, name) in &code.names {
+        if names::is_cold_part(name.as_bytes()) {
+            let whole = aliases.canonical(guid);
+            parts_of.entry(whole).or_default().push(guid);
+        }
+    }
+    let mut first_lines = Map::default();
+    let sites = code.functions.iter().flat_map(|function| &function.sites);
+    for frame in sites.flat_map(|(_, frames)| frames) {
+        if parts_of.is_empty() {
+            break;
+        }
+        if frame.first_line != 0
+            && let Some(parts) = parts_of.remove(&aliases.canonical(frame.function))
+        {
+            first_lines.extend(parts.into_iter().map(|part| (part, frame.first_line)));
+        }
+    }
+    first_lines
+}

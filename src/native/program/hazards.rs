@@ -1,0 +1,70 @@
+//! Asks about each function's hazards once, and remembers those that got in the way.
+
+use std::collections::BTreeSet;
+
+use super::code::Code;
+use super::sites::MachineFunctionId;
+use crate::arena::{Arena, Id};
+use crate::native::hazard::{Hazard, Hazards};
+
+/// A function that a chain runs through, and why it cannot be changed as the chain would need.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HazardMet {
+    pub address: u64,
+    /// Mangled.
+    pub name: String,
+    pub hazard: Hazard,
+}
+
+pub struct KnownHazards<'a> {
+    code: &'a Code<'a>,
+    of_address: &'a (dyn Fn(u64) -> Hazards + Sync),
+    known: Arena<MachineFunctionId, Option<Hazards>>,
+    met: BTreeSet<(MachineFunctionId, Hazard)>,
+}
+
+impl<'a> KnownHazards<'a> {
+    pub fn new(code: &'a Code, of_address: &'a (dyn Fn(u64) -> Hazards + Sync)) -> Self {
+        Self {
+            code,
+            of_address,
+            known: Arena::filled(None, code.functions.len()),
+            met: BTreeSet::new(),
+        }
+    }
+
+    pub fn allow_editing(&mut self, function: MachineFunctionId) -> bool {
+        self.allow(function, |hazards| hazards.editing)
+    }
+
+    pub fn allow_cloning(&mut self, function: MachineFunctionId) -> bool {
+        self.allow(function, |hazards| hazards.cloning.or(hazards.editing))
+    }
+
+    pub fn allow_guarding(&mut self, function: MachineFunctionId) -> bool {
+        self.allow(function, |hazards| hazards.guarding)
+    }
+
+    fn allow(&mut self, function: MachineFunctionId, pick: fn(Hazards) -> Option<Hazard>) -> bool {
+        let address = self.code.functions[function.index()].function.address;
+        let hazards = *self.known[function].get_or_insert_with(|| (self.of_address)(address));
+        let Some(hazard) = pick(hazards) else {
+            return true;
+        };
+        self.met.insert((function, hazard));
+        false
+    }
+
+    /// Sorted by address.
+    pub fn into_met(self) -> Vec<HazardMet> {
+        let describe = |(id, hazard): (MachineFunctionId, Hazard)| {
+            let function = &self.code.functions[id.index()].function;
+            HazardMet {
+                address: function.address,
+                name: String::from_utf8_lossy(function.names[0]).into_owned(),
+                hazard,
+            }
+        };
+        self.met.iter().copied().map(describe).collect()
+    }
+}

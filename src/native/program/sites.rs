@@ -1,0 +1,190 @@
+//! The target's sites, with twins joined and callees resolved.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use smallvec::SmallVec;
+
+use super::code::{Code, Disassembly};
+use super::frames::{Frames, Position, SiteFrame};
+use super::names;
+use crate::arena::{Arena, Id};
+use crate::formats::symbols::SourceFrame;
+use crate::hash::{Guid, Map, Set};
+use crate::native::target::{self, Destination, Transfer};
+use crate::profile::AllocationFunction;
+
+define_id!(
+    /// An index into [`Code::functions`].
+    MachineFunctionId
+);
+define_id!(SiteId);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    Function(MachineFunctionId),
+    /// One of the allocation functions that can be hinted.
+    Allocator,
+    Indirect,
+    /// Code that no chain can be followed through: an import, or a function without debug info.
+    Outside,
+}
+
+/// The instructions of one function that agree in their frames and in what they call.
+#[derive(Debug)]
+pub struct Site {
+    pub function: MachineFunctionId,
+    pub transfer: Transfer,
+    pub callee: Callee,
+    /// The callee's canonical name, unless it is indirect.
+    pub callee_name: Option<Guid>,
+    pub allocator: Option<&'static AllocationFunction>,
+    /// Offsets in the function.
+    pub instructions: SmallVec<[Range<u32>; 1]>,
+    /// Innermost first, and never empty.
+    pub positions: Vec<Position>,
+    /// What a context that runs through the site has: its frames, less those known to be missing.
+    pub frames: Vec<SiteFrame>,
+}
+
+pub type Sites = Arena<SiteId, Site>;
+
+pub fn collect(code: &Code, frames: &Frames, allocators: &[&'static AllocationFunction]) -> Sites {
+    let thunks = code.names.iter();
+    let thunks = thunks.filter(|(_, name)| names::is_thunk(name.as_bytes()));
+    let names = code.functions.par_iter();
+    let collector = Collector {
+        code,
+        frames,
+        allocators,
+        names: names
+            .map(|disassembly| frames.aliases.of_name(disassembly.function.names[0]))
+            .collect(),
+        thunks: thunks
+            .map(|(&guid, _)| frames.aliases.canonical(guid))
+            .collect(),
+    };
+    let functions = code.functions.par_iter().enumerate();
+    let sites: Vec<Site> = functions
+        .flat_map_iter(|(index, disassembly)| {
+            collector.sites_of(MachineFunctionId::new(index), disassembly)
+        })
+        .collect();
+    sites.into()
+}
+
+struct Collector<'a> {
+    code: &'a Code<'a>,
+    frames: &'a Frames<'a>,
+    allocators: &'a [&'static AllocationFunction],
+    /// The canonical name of each function of `code`.
+    names: Vec<Guid>,
+    thunks: Set<Guid>,
+}
+
+impl Collector<'_> {
+    fn sites_of(&self, function: MachineFunctionId, disassembly: &Disassembly) -> Vec<Site> {
+        let mut sites: Vec<Site> = Vec::new();
+        let mut twins = Map::<_, usize>::default();
+        for (instruction, frames) in &disassembly.sites {
+            let offsets = instruction.offset..instruction.end();
+            let key = (instruction.transfer, instruction.destination, frames);
+            if let Some(&twin) = twins.get(&key) {
+                sites[twin].instructions.push(offsets);
+            } else if let Some(site) = self.site(function, instruction, frames) {
+                twins.insert(key, sites.len());
+                sites.push(site);
+            }
+        }
+        sites
+    }
+
+    fn site(
+        &self,
+        function: MachineFunctionId,
+        instruction: &target::Site,
+        frames: &[SourceFrame],
+    ) -> Option<Site> {
+        let frames: Vec<_> = frames
+            .iter()
+            .map(|frame| self.frames.of_site(frame))
+            .collect();
+        let mut site = Site {
+            function,
+            transfer: instruction.transfer,
+            callee: Callee::Outside,
+            callee_name: None,
+            allocator: None,
+            instructions: [instruction.offset..instruction.end()].into(),
+            positions: frames.iter().map(|frame| frame.position).collect(),
+            frames,
+        };
+        self.resolve(&mut site, instruction.destination);
+        if site.positions.is_empty() {
+            // Without debug info, only a jump between two functions of a chain is of use.
+            if site.transfer == Transfer::Call || site.callee == Callee::Allocator {
+                return None;
+            }
+            site.positions.push(Position {
+                function: self.names[function.index()],
+                line_offset: 0,
+                column: instruction.offset,
+            });
+        }
+        self.drop_call_of_cold_part(&mut site);
+        self.drop_tail_call_frames(&mut site);
+        Some(site)
+    }
+
+    fn resolve(&self, site: &mut Site, destination: Destination) {
+        match destination {
+            Destination::Function(address) => {
+                let functions = &self.code.functions;
+                let found = functions.binary_search_by_key(&address, |code| code.function.address);
+                if let Ok(index) = found {
+                    site.callee = Callee::Function(MachineFunctionId::new(index));
+                    site.callee_name = Some(self.names[index]);
+                }
+            }
+            Destination::Import(name) => {
+                let mut allocators = self.allocators.iter().copied();
+                site.allocator = allocators.find(|known| known.symbol.as_bytes() == name);
+                site.callee_name = Some(self.frames.aliases.of_name(name));
+                if site.allocator.is_some() {
+                    site.callee = Callee::Allocator;
+                }
+            }
+            Destination::Indirect => site.callee = Callee::Indirect,
+            Destination::Elsewhere => {}
+        }
+    }
+
+    /// The source has no call from a function to its cold part.
+    fn drop_call_of_cold_part(&self, site: &mut Site) {
+        let Callee::Function(callee) = site.callee else {
+            return;
+        };
+        let is_whole = |frame: &SiteFrame| Some(frame.position.function) == site.callee_name;
+        if names::is_cold_part(self.code.functions[callee.index()].function.names[0])
+            && let Some(last) = site.frames.iter().position(is_whole)
+        {
+            site.frames.drain(..=last);
+        }
+    }
+
+    /// Thunks leave by a tail call, and the profiled executable tells which other functions did.
+    fn drop_tail_call_frames(&self, site: &mut Site) {
+        let mut callee = site.callee_name;
+        site.frames.retain_mut(|frame| {
+            let caller = frame.position.function;
+            let is_tail_call = callee
+                .replace(caller)
+                .is_some_and(|callee| self.frames.has_tail_call(caller, callee));
+            frame.may_be_missing |= is_tail_call;
+            let is_unseen_thunk =
+                self.thunks.contains(&caller) && !self.frames.has_function(caller);
+            let is_unseen_tail_call = is_tail_call && !self.frames.has_position(frame.position);
+            !is_unseen_thunk && !is_unseen_tail_call
+        });
+    }
+}
