@@ -176,12 +176,15 @@ impl<'a> FirstLink<'a> {
         }
 
         if lto::has_compiled(scratch) {
-            // Refuses another architecture before its objects are read.
-            Target::read(&original.output().to_string_lossy(), &run.read()?.0)?;
-            let inputs = Inputs::new(&command, &run.printed.stdout);
-            command = lto::native_command(&command, &inputs, scratch)?;
+            let (bytes, map) = run.read()?;
+            let with_bitcode = Target::read(&original.output().to_string_lossy(), &bytes)?;
+            let origins = read_origins(&bytes, &map, Inputs::new(&command, &run.printed.stdout))?;
+            command = lto::native_command(&command, &with_bitcode, &origins, scratch)?;
+            // The map is about to be written again.
+            drop(map);
             run = link(&command, "native", Vec::new())?
                 .require_success("the link of LTO's objects")?;
+            lto::check_nothing_is_lost(&with_bitcode, &run.read()?.0)?;
         }
 
         let inputs = Inputs::new(&command, &run.printed.stdout);

@@ -13,18 +13,20 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
 
-use object::{Object as _, ObjectKind};
+use object::{Object as _, ObjectKind, ObjectSymbol, SymbolFlags, elf};
 
 use super::command::{Argument, LinkCommand, unsupported};
 use super::files::{self, Scratch, unreadable, unwritable};
 use super::inputs::{Inputs, Source};
 use super::options::Role;
+use super::origins::Origins;
 use crate::error::InputError;
 use crate::hash::Set;
 use crate::native::objects::archive::{self, Member};
 use crate::native::objects::bytes::Bytes;
 use crate::native::objects::elf::Object;
 use crate::native::rewrite::prevail;
+use crate::native::target::Target;
 
 /// lld adds a number to this for each object after the first.
 const OBJECT_NAME: &str = "lto";
@@ -57,14 +59,20 @@ pub fn has_compiled(scratch: &Scratch) -> bool {
     scratch.path().join(OBJECT_NAME).exists()
 }
 
+/// `with_bitcode` is the output of `command`, and `origins` come from its map.
 pub fn native_command(
     command: &LinkCommand,
-    inputs: &Inputs,
+    with_bitcode: &Target,
+    origins: &Origins,
     scratch: &Scratch,
 ) -> Result<LinkCommand, InputError> {
     let compiled = compiled_objects(scratch)?;
-    let loaded = Loaded::read(command, inputs)?;
-    let prevailing = prevail::make_prevail(&compiled, &loaded.objects)?;
+    let loaded = Loaded::read(command, &origins.inputs)?;
+    let native_won = |name: &[u8]| {
+        let mut functions = with_bitcode.functions_named(name);
+        functions.any(|function| origins.is_from_a_file(function))
+    };
+    let prevailing = prevail::make_prevail(&compiled, &loaded.objects, native_won)?;
 
     let mut arguments = Vec::new();
     let claims = scratch.path().join("claims.o");
@@ -97,6 +105,27 @@ pub fn native_command(
         driver: command.driver.clone(),
         arguments,
     })
+}
+
+/// A weak symbol that lost its definition would be no error to the linker.
+pub fn check_nothing_is_lost(with_bitcode: &Target, native: &[u8]) -> Result<(), InputError> {
+    let native = Target::read(&with_bitcode.name, native)?;
+    let undefined = native.file.symbols().filter(|it| it.is_undefined());
+    let undefined: Set<&[u8]> = undefined.filter_map(|it| it.name_bytes().ok()).collect();
+    for symbol in with_bitcode.file.symbols() {
+        let name = symbol.name_bytes().unwrap_or_default();
+        // The linker makes hidden symbols local.
+        let is_hidden = matches!(symbol.flags(),
+            SymbolFlags::Elf { st_other, .. } if st_other.visibility() == elf::STV_HIDDEN);
+        let is_static = symbol.is_local() && !is_hidden;
+        if symbol.is_definition() && !is_static && undefined.contains(name) {
+            return Err(unsupported(
+                format!("a link of LTO's objects loses {}", name.escape_ascii()),
+                "report this as a bug in coldcall, and compile without -flto until it is fixed",
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn compiled_objects(scratch: &Scratch) -> Result<Vec<Object>, InputError> {

@@ -75,11 +75,14 @@ impl Origins {
         }
     }
 
+    /// Whether the function's object is a file, which one that LTO compiles is not.
+    pub fn is_from_a_file(&self, function: &Function) -> bool {
+        let placed = self.section_of(function);
+        placed.is_some_and(|placed| exists(&self.files[placed.file].name))
+    }
+
     pub fn find(&self, function: &Function) -> Result<Origin<'_>, Hazard> {
-        let after = (self.sections).partition_point(|it| it.address <= function.address);
-        let placed = self.sections[..after].last();
-        let placed = placed.filter(|it| function.address - it.address < it.size);
-        let placed = placed.ok_or(Hazard::MadeByLink)?;
+        let placed = self.section_of(function).ok_or(Hazard::MadeByLink)?;
         let file = &self.files[placed.file];
         let parsed = file.parsed.get_or_init(|| self.parse(&file.name));
         let parsed = parsed.as_ref().map_err(|hazard| *hazard)?;
@@ -101,8 +104,14 @@ impl Origins {
         }
     }
 
+    fn section_of(&self, function: &Function) -> Option<&PlacedSection> {
+        let after = (self.sections).partition_point(|it| it.address <= function.address);
+        let placed = self.sections[..after].last();
+        placed.filter(|it| function.address - it.address < it.size)
+    }
+
     fn parse(&self, name: &str) -> Result<ParsedFile, Hazard> {
-        if !Path::new(split_member(name).0).is_file() {
+        if !exists(name) {
             return Err(Hazard::MadeByLink);
         }
         let source = self.inputs.open(name);
@@ -117,6 +126,10 @@ impl Origins {
         }
         Ok(ParsedFile { source, objects })
     }
+}
+
+fn exists(name: &str) -> bool {
+    Path::new(split_member(name).0).is_file()
 }
 
 /// The places in an object that fit all that the target and the map say of a function.

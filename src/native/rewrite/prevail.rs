@@ -2,7 +2,7 @@
 //!
 //! lld chooses among weak definitions and COMDAT groups in the order of its inputs, bitcode included,
 //! but lays the compiled bitcode out last. A link of the native objects has only one order for both.
-//! LTO drops what lost, so whatever its objects still define must win:
+//! LTO drops what lost, so what its objects still define must win:
 //!
 //! ```text
 //! with bitcode:   a.bc {f}   b.o {f}                        a's f wins; b is laid out first
@@ -26,10 +26,16 @@ pub struct Prevailing {
 }
 
 /// `compiled` are LTO's objects, and `native` the link's other ones.
-pub fn make_prevail(compiled: &[Object], native: &[Object]) -> Result<Prevailing, InputError> {
+///
+/// LTO cannot drop a function that lost if it has an alias. `native_won` tells those by their names.
+pub fn make_prevail(
+    compiled: &[Object],
+    native: &[Object],
+    native_won: impl Fn(&[u8]) -> bool,
+) -> Result<Prevailing, InputError> {
     let groups = native.iter().flat_map(Object::comdat_groups);
     let native_groups: Set<&[u8]> = groups.map(|(_, signature)| signature).collect();
-    let mut contested = weak_definitions(native);
+    let mut contested = contested_names(native, native_won);
 
     let mut claimed = BTreeSet::new();
     let mut edited = Vec::new();
@@ -56,8 +62,9 @@ pub fn make_prevail(compiled: &[Object], native: &[Object]) -> Result<Prevailing
     })
 }
 
-/// The names that are defined outside groups, and only weakly.
-fn weak_definitions(objects: &[Object]) -> Set<&[u8]> {
+/// The names that LTO's objects must define strongly. lld takes the first of several weak
+/// definitions, even if it drops that one's group. In a group, any copy is as good as another.
+fn contested_names(objects: &[Object], native_won: impl Fn(&[u8]) -> bool) -> Set<&[u8]> {
     let mut weak = Set::default();
     let mut strong = Set::default();
     for object in objects {
@@ -66,9 +73,11 @@ fn weak_definitions(objects: &[Object]) -> Set<&[u8]> {
                 continue;
             };
             let is_grouped = object.sections[section].has(elf::SHF_GROUP);
+            let name = object.symbol_name(id);
             match symbol.info.st_bind() {
-                elf::STB_WEAK if !is_grouped => weak.insert(object.symbol_name(id)),
-                elf::STB_GLOBAL => strong.insert(object.symbol_name(id)),
+                elf::STB_LOCAL => continue,
+                elf::STB_GLOBAL => strong.insert(name),
+                _ if is_grouped || !native_won(name) => weak.insert(name),
                 _ => continue,
             };
         }
