@@ -10,7 +10,9 @@ use rayon::prelude::*;
 use crate::hash::Set;
 use crate::native::edits::{Change, Edits, FunctionEdits, Guard, SiteEdit};
 use crate::native::hazard::{Hazard, Hazards};
-use crate::native::target::{Destination, Site, Target, Transfer};
+use crate::native::rewrite::tasks::calls;
+use crate::native::target::{Destination, Function, Site, Target, Transfer};
+use crate::profile::AllocationFunction;
 
 pub struct Everything {
     pub edits: Edits,
@@ -32,13 +34,15 @@ struct IndirectCall {
     return_offset: u32,
 }
 
-/// Each function is guarded for the `guards_each` indirect calls that lie nearest to it.
+/// Each function is guarded for the `guards_each` indirect calls that lie nearest to it. Clones
+/// hint their calls of the `hinted` functions.
 pub fn clone_everything(
     target: &Target,
     hazards: impl Fn(u64) -> Hazards + Sync,
     guards_each: usize,
+    hinted: &[&'static AllocationFunction],
 ) -> Everything {
-    let examine = |function: &crate::native::target::Function| {
+    let examine = |function: &Function| {
         let sites = target.sites(function);
         Examined {
             address: function.address,
@@ -63,7 +67,7 @@ pub fn clone_everything(
     let mut edits = Edits::default();
     let mut indirect_calls = Vec::new();
     for function in functions.iter().filter(|it| it.hazards.editing.is_none()) {
-        let edited = redirect_calls(function, &cloned);
+        let edited = edit_calls(target, function, &cloned, hinted);
         for site in &function.sites {
             if site.destination == Destination::Indirect && site.transfer == Transfer::Call {
                 indirect_calls.extend((0..edited.versions).map(|version| IndirectCall {
@@ -94,19 +98,31 @@ pub fn clone_everything(
     }
 }
 
-fn redirect_calls(function: &Examined, cloned: &Set<u64>) -> FunctionEdits {
+fn edit_calls(
+    target: &Target,
+    function: &Examined,
+    cloned: &Set<u64>,
+    hinted: &[&'static AllocationFunction],
+) -> FunctionEdits {
     let versions = 1 + u32::from(cloned.contains(&function.address));
     let mut sites = Vec::new();
     for site in &function.sites {
-        if let Destination::Function(callee) = site.destination
-            && cloned.contains(&callee)
-        {
-            let targets = vec![1; versions as usize];
-            sites.push(SiteEdit {
-                offset: site.offset,
-                change: Change::Redirect { callee, targets },
-            });
-        }
+        let is_called = |it: &&&AllocationFunction| calls(target, site, it.symbol);
+        let change = match (hinted.iter().find(is_called), site.destination) {
+            (Some(function), _) => Change::Hint {
+                function,
+                cold: (0..versions).map(|version| version > 0).collect(),
+            },
+            (None, Destination::Function(callee)) if cloned.contains(&callee) => Change::Redirect {
+                callee,
+                targets: vec![1; versions as usize],
+            },
+            _ => continue,
+        };
+        sites.push(SiteEdit {
+            offset: site.offset,
+            change,
+        });
     }
     FunctionEdits {
         address: function.address,

@@ -16,7 +16,9 @@ use super::options::Role;
 use super::origins::Origins;
 use super::side_files::{self, Renames};
 use crate::error::{Code, InputError};
+use crate::formats::Limits;
 use crate::hash::Set;
+use crate::native::debug::{self, DebugInfo, SplitDwarf};
 use crate::native::hazard::{Hazard, Hazards};
 use crate::native::objects::bytes::Bytes;
 use crate::native::objects::function;
@@ -209,6 +211,11 @@ impl<'a> FirstLink<'a> {
     /// Named as the user's output.
     pub fn read_target(&self) -> Result<Target<'_>, InputError> {
         Target::read(&self.original.output().to_string_lossy(), &self.target)
+    }
+
+    pub fn read_debug_info<'t>(&self, target: &Target<'t>) -> Result<DebugInfo<'t>, InputError> {
+        let split = SplitDwarf::Beside(self.original.output().into());
+        debug::load(target, split, Limits::default())
     }
 
     /// Parses the function's object on first use. Several threads may ask at once.

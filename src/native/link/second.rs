@@ -18,14 +18,15 @@ use super::options::Role;
 use super::side_files::{self, Renames};
 use crate::error::InputError;
 use crate::hash::Map;
+use crate::native::debug::DebugInfo;
 use crate::native::edits::Edits;
 use crate::native::objects::archive::{self, Content};
 use crate::native::objects::bytes::Bytes;
 use crate::native::objects::function::Extent;
 use crate::native::objects::index::IndexedObject;
-use crate::native::rewrite::bypass;
 use crate::native::rewrite::object::{self, Hints};
 use crate::native::rewrite::tasks::{self, Label, TaskId, Tasks, misfit};
+use crate::native::rewrite::{bypass, description};
 use crate::native::target::Target;
 
 /// An object or an archive in which something changes.
@@ -42,7 +43,13 @@ struct EditedObject<'a> {
 
 impl FirstLink<'_> {
     /// Writes the user's output with these edits. `cold_hint` is what cold allocations pass.
-    pub fn finish(&self, target: &Target, edits: &Edits, cold_hint: u8) -> Result<(), InputError> {
+    pub fn finish(
+        &self,
+        target: &Target,
+        debug_info: &DebugInfo,
+        edits: &Edits,
+        cold_hint: u8,
+    ) -> Result<(), InputError> {
         let is_editable = |address| self.hazards(target, address).editing.is_none();
         let bypasses = bypass::find(target, &edits.guards, is_editable);
         let tasks = tasks::from_edits(target, edits, &bypasses)?;
@@ -60,9 +67,20 @@ impl FirstLink<'_> {
             Ok(copy)
         };
         let copies = edited.par_iter().enumerate().map(write);
-        let copies: Vec<PathBuf> = copies.collect::<Result<_, InputError>>()?;
+        let (copies, description) = rayon::join(
+            || copies.collect::<Result<Vec<PathBuf>, InputError>>(),
+            || description::describe(debug_info, &tasks),
+        );
+        let copies = copies?;
 
         let mut command = self.command.clone();
+        if let Some(description) = description? {
+            let path = self.scratch.path().join("clones.o");
+            files::write(&path, &description)?;
+            command.arguments.push(Argument::input(&path));
+            let keep = format!("--undefined={}", description::ANCHOR);
+            command.arguments.push(Argument::for_linker(keep));
+        }
         let mut renames = Renames::new(self.scratch);
         for (file, copy) in edited.iter().zip(&copies) {
             for index in self.origins.inputs.arguments_naming(&file.source.path) {

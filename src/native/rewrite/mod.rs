@@ -2,6 +2,7 @@
 
 pub mod bypass;
 mod clone;
+pub mod description;
 mod editor;
 pub mod object;
 pub mod prevail;

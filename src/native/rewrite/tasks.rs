@@ -197,7 +197,7 @@ impl<'t, 'a> Builder<'t, 'a> {
                     }
                 }
                 Change::Hint { function, cold } => {
-                    if !self.calls(&site, function.symbol.as_bytes()) {
+                    if !calls(self.target, &site, function.symbol) {
                         return Err(misfit(address, "a hinted call is not that allocation"));
                     }
                     let stub = Label::Hint(function);
@@ -215,17 +215,6 @@ impl<'t, 'a> Builder<'t, 'a> {
         let id = self.listed(address);
         self.tasks[id].branches = branches;
         Ok(())
-    }
-
-    fn calls(&self, site: &Site, symbol: &[u8]) -> bool {
-        match site.destination {
-            Destination::Import(name) => name == symbol,
-            Destination::Function(address) => {
-                let callee = self.target.function_at(address);
-                callee.is_some_and(|callee| callee.names.contains(&symbol))
-            }
-            Destination::Indirect | Destination::Elsewhere => false,
-        }
     }
 
     fn add_guards(&mut self, guards: &[Guard]) -> Result<(), InputError> {
@@ -265,6 +254,18 @@ impl<'t, 'a> Builder<'t, 'a> {
             task.branches.insert(index, branch);
         }
         Ok(())
+    }
+}
+
+/// Whether a site goes to the function of this name, in the target or outside it.
+pub fn calls(target: &Target, site: &Site, symbol: &str) -> bool {
+    match site.destination {
+        Destination::Import(name) => name == symbol.as_bytes(),
+        Destination::Function(address) => {
+            let callee = target.function_at(address);
+            callee.is_some_and(|callee| callee.names.contains(&symbol.as_bytes()))
+        }
+        Destination::Indirect | Destination::Elsewhere => false,
     }
 }
 
