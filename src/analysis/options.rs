@@ -124,6 +124,13 @@ impl Options {
         }
     }
 
+    pub fn budget(&self) -> partition::Budget {
+        partition::Budget {
+            max_clones: self.max_clones,
+            max_growth: None,
+        }
+    }
+
     pub fn thresholds(&self) -> Thresholds {
         Thresholds {
             lifetime: self.cold_lifetime,

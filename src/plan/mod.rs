@@ -2,6 +2,7 @@
 
 mod carry;
 pub mod document;
+pub mod growth;
 mod validate;
 
 use crate::arena::{Arena, Lists};

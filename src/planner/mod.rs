@@ -22,6 +22,7 @@
 //! | question | "Is the allocation at the end of this path cold?" Its *answer* is cold or notcold |
 //! | need | The answers that one caller requires of its callee |
 //! | leaf | A node of the trie at which the hint is settled as cold, with the bytes of the chains below it |
+//! | group | Leaves that are hinted together or not at all, because parts of one profiled context reach them |
 //! | fold | To plan a cycle so that the number of trips round it decides no hint |
 //!
 //! # Examples

@@ -192,8 +192,13 @@ impl HeapViews {
             &chains,
             self.analysis.options.partition(),
         );
+        let budget = self.analysis.options.budget();
         let mut budgets = budgets.unwrap_or_else(|| {
-            let all = planner.plan(None).plan.function_clones();
+            let unlimited = partition::Budget {
+                max_clones: None,
+                ..budget
+            };
+            let all = planner.plan(unlimited).plan.function_clones();
             [0, 3, 10, 25, 50, 100]
                 .map(|percent| (all * percent).div_ceil(100) as u32)
                 .into()
@@ -206,7 +211,14 @@ impl HeapViews {
         let spend = |max_clones| Budget {
             max_clones,
             gain: checker
-                .replay(&planner.plan(Some(max_clones)).plan)
+                .replay(
+                    &planner
+                        .plan(partition::Budget {
+                            max_clones: Some(max_clones),
+                            ..budget
+                        })
+                        .plan,
+                )
                 .score
                 .into(),
         };
@@ -239,7 +251,7 @@ impl HeapViews {
             let chains = Chains::trace(&program, self.analysis.options.tail_call_depth);
             let planner =
                 partition::Planner::new(&program, &chains, self.analysis.options.partition());
-            let plan = planner.plan(self.analysis.options.max_clones).plan;
+            let plan = planner.plan(self.analysis.options.budget()).plan;
             let mut is_planned = Arena::<SampleId, bool>::filled(false, profile.samples.len());
             for sample in program
                 .contexts

@@ -1,5 +1,6 @@
 //! The planners and replay, held against each other and against slow, plain references.
 
+mod budgets;
 mod fewest_clones;
 mod interpreter;
 mod limits;

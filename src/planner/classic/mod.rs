@@ -53,8 +53,5 @@ pub fn plan(
 
     let mut draft = assign::assign_functions(&graph, calls);
     unify::join_versions_in_cycles(calls, &mut draft);
-    Planned {
-        plan: draft.finish(program, calls),
-        limited: graph.limited,
-    }
+    Planned::new(draft.finish(program, calls), graph.limited)
 }

@@ -17,10 +17,11 @@
 use std::cmp::Reverse;
 
 use super::automaton::LeafId;
+use super::bounds::Bounds;
 use super::index::Index;
 use super::ranking::rank_by_bytes_per_clone;
-use super::solver::{Bounds, solve};
-use super::versions::Selection;
+use super::solver::solve;
+use super::versions::{Goal, Selection};
 use crate::planner::planned::Planned;
 
 /// The shares of the cold bytes that are given up in turn, until a plan is within bounds.
@@ -32,8 +33,8 @@ const TOP_UP_WORK: usize = 1_000_000;
 /// Hints every leaf if the bounds allow, and otherwise all but the lightest few percent of the bytes.
 pub fn give_up_least(index: &Index, bounds: Bounds) -> Planned {
     let leaves = &index.leaves;
-    let mut selection = Selection::filled(true, leaves.len());
-    if let Some(planned) = solve(index, &selection, bounds) {
+    let mut selection = Selection::filled(Goal::Cold, leaves.len());
+    if let Ok(planned) = solve(index, &selection, bounds).planned {
         return planned;
     }
 
@@ -44,9 +45,11 @@ pub fn give_up_least(index: &Index, bounds: Bounds) -> Planned {
         let mut so_far = 0;
         for &leaf in &lightest_first {
             so_far += u128::from(leaves[leaf]);
-            selection[leaf] = so_far * 100 > total * percent;
+            if so_far * 100 <= total * percent {
+                selection[leaf] = Goal::Either;
+            }
         }
-        if let Some(mut planned) = solve(index, &selection, bounds) {
+        if let Ok(mut planned) = solve(index, &selection, bounds).planned {
             planned.limited = true;
             return planned;
         }
@@ -64,10 +67,14 @@ pub fn spend(index: &Index, bounds: Bounds) -> Planned {
     };
     let (thrifty, heaviest) =
         rayon::join(follow_bytes_per_clone, || follow(index, &by_bytes, bounds));
-    if thrifty.merit(index) >= heaviest.merit(index) {
-        thrifty.planned
+    let best = if thrifty.merit(index) >= heaviest.merit(index) {
+        thrifty
     } else {
-        heaviest.planned
+        heaviest
+    };
+    Planned {
+        over_budget: true,
+        ..best.planned
     }
 }
 
@@ -79,13 +86,16 @@ struct Choice {
 
 impl Choice {
     fn new(index: &Index, selection: Selection, bounds: Bounds) -> Option<Self> {
-        let planned = solve(index, &selection, bounds)?;
+        let planned = solve(index, &selection, bounds).planned.ok()?;
         Some(Self { selection, planned })
     }
 
     /// More bytes are better, then less code, then fewer clones.
     fn merit(&self, index: &Index) -> impl Ord + use<> {
-        let selected = index.leaves.ids().filter(|&leaf| self.selection[leaf]);
+        let selected = index
+            .leaves
+            .ids()
+            .filter(|&leaf| self.selection[leaf] == Goal::Cold);
         let bytes: u128 = selected.map(|leaf| u128::from(index.leaves[leaf])).sum();
         let plan = &self.planned.plan;
         let code = plan.cloned_size(index.program);
@@ -96,9 +106,9 @@ impl Choice {
 /// Takes as much of a ranking's start as fits, and then what else it can.
 fn follow(index: &Index, ranking: &[LeafId], bounds: Bounds) -> Choice {
     let take_first = |count: usize| {
-        let mut selection = Selection::filled(false, index.leaves.len());
+        let mut selection = Selection::filled(Goal::Either, index.leaves.len());
         for &leaf in &ranking[..count] {
-            selection[leaf] = true;
+            selection[leaf] = Goal::Cold;
         }
         Choice::new(index, selection, bounds)
     };
@@ -119,7 +129,7 @@ fn follow(index: &Index, ranking: &[LeafId], bounds: Bounds) -> Choice {
     let top_ups = MOST_TOP_UPS.min(TOP_UP_WORK / index.size());
     for &leaf in ranking[too_many..].iter().take(top_ups) {
         let mut selection = best.selection.clone();
-        selection[leaf] = true;
+        selection[leaf] = Goal::Cold;
         if let Some(choice) = Choice::new(index, selection, bounds) {
             best = choice;
         }
@@ -131,7 +141,7 @@ fn follow(index: &Index, ranking: &[LeafId], bounds: Bounds) -> Choice {
 mod tests {
     use super::*;
     use crate::planner::example::Example;
-    use crate::planner::partition::testing::index_of;
+    use crate::planner::partition::testing::{hinted, index_of};
 
     #[test]
     fn a_leaf_that_is_too_dear_is_passed_over() {
@@ -143,8 +153,10 @@ mod tests {
             clones: 2,
             ..Bounds::NONE
         };
-        let mut hinted = example.run(&spend(&index_of(&example), bounds).plan);
-        hinted.retain(|line| line.ends_with(" cold"));
-        assert_eq!(hinted, ["main#3>x.1 cold", "main#5>y.1 cold"]);
+        let planned = spend(&index_of(&example), bounds);
+        assert_eq!(
+            hinted(&example, &planned),
+            ["main#3>x.1 cold", "main#5>y.1 cold"]
+        );
     }
 }

@@ -2,7 +2,7 @@
 
 use super::automaton::{Answer, Automaton, LeafId, Question, QuestionId, Transition};
 use crate::arena::{Arena, Lists};
-use crate::program::{AllocationId, CallGraph, Program, VertexId};
+use crate::program::{AllocationId, CallGraph, HopId, Program, VertexId};
 
 pub struct Index<'a> {
     pub program: &'a Program,
@@ -19,8 +19,16 @@ pub struct Index<'a> {
     pub transitions_at: Lists<VertexId, Transition>,
     /// The transitions that lead to each question.
     pub predecessors: Lists<QuestionId, Transition>,
-    /// The question that each leaf answers. A leaf that is a whole allocation has none.
-    pub parent: Arena<LeafId, Option<QuestionId>>,
+    /// A leaf that is a whole allocation has none.
+    pub parent: Arena<LeafId, Option<Parent>>,
+}
+
+/// The question that a leaf answers.
+#[derive(Clone, Copy)]
+pub struct Parent {
+    question: QuestionId,
+    /// `None` for the leaf in the original.
+    hop: Option<HopId>,
 }
 
 impl<'a> Index<'a> {
@@ -58,12 +66,18 @@ impl<'a> Index<'a> {
         let mut parent = Arena::filled(None, leaves.len());
         for transition in &transitions {
             if let Answer::Cold(leaf) = transition.answer {
-                parent[leaf] = Some(transition.question);
+                parent[leaf] = Some(Parent {
+                    question: transition.question,
+                    hop: Some(transition.hop),
+                });
             }
         }
         for (id, question) in questions.iter() {
             if let Some(leaf) = question.leaf_in_original {
-                parent[leaf] = Some(id);
+                parent[leaf] = Some(Parent {
+                    question: id,
+                    hop: None,
+                });
             }
         }
 
@@ -86,6 +100,12 @@ impl<'a> Index<'a> {
         self.transitions_at.items().len() + self.program.functions.len() + self.program.calls.len()
     }
 
+    pub fn function_size(&self, vertex: VertexId) -> u64 {
+        self.program.functions[self.graph.vertices[vertex].function]
+            .size
+            .into()
+    }
+
     pub fn question_count(&self, function: VertexId) -> u32 {
         self.questions_at[function].len() as u32
     }
@@ -95,6 +115,27 @@ impl<'a> Index<'a> {
         self.transitions_at[function].chunk_by(|a, b| a.hop == b.hop)
     }
 
+    /// How a call answers a question, if any of the question's chains takes it.
+    pub fn answer(&self, question: QuestionId, hop: HopId) -> Option<Answer> {
+        let transitions = &self.transitions_at[self.questions[question].function];
+        let place = transitions.binary_search_by_key(&(hop, question), |t| (t.hop, t.question));
+        Some(transitions[place.ok()?].answer)
+    }
+
+    /// The calls at a leaf's own question that must go to a clone for it to be hinted.
+    pub fn calls_redirected_for(&self, leaf: LeafId) -> Vec<HopId> {
+        let Some(Parent { question, hop }) = self.parent[leaf] else {
+            return Vec::new();
+        };
+        if let Some(hop) = hop {
+            return vec![hop];
+        }
+        // The original answers cold, so it is the other callers that need a clone.
+        let transitions = self.transitions_at[self.questions[question].function].iter();
+        let others = transitions.filter(|t| t.question == question);
+        others.map(|transition| transition.hop).collect()
+    }
+
     /// Walks from some leaves back to their allocations. `discover` gets each question on the way,
     /// and says whether that is new.
     pub fn walk_ancestors(
@@ -102,7 +143,8 @@ impl<'a> Index<'a> {
         leaves: impl Iterator<Item = LeafId>,
         mut discover: impl FnMut(QuestionId) -> bool,
     ) {
-        let mut pending: Vec<QuestionId> = leaves.filter_map(|leaf| self.parent[leaf]).collect();
+        let parents = leaves.filter_map(|leaf| self.parent[leaf]);
+        let mut pending: Vec<QuestionId> = parents.map(|parent| parent.question).collect();
         while let Some(question) = pending.pop() {
             if discover(question) {
                 let predecessors = self.predecessors[question].iter();

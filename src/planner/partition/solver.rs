@@ -16,10 +16,11 @@
 use std::collections::BTreeSet;
 
 use super::automaton::QuestionId;
+use super::bounds::{Bounds, Overrun};
 use super::index::Index;
 use super::versions::{Selection, Versions};
 use crate::arena::IdRange;
-use crate::plan::Version;
+use crate::plan::{Plan, Version};
 use crate::planner::answers::Need;
 use crate::planner::planned::Planned;
 use crate::planner::unify;
@@ -28,40 +29,37 @@ use crate::program::VertexId;
 /// A sweep over a cycle may carry an answer just one call further. After this many, answers are
 /// propagated the whole way before each sweep.
 const PLAIN_SWEEPS: usize = 64;
-/// See [`Solver::can_still_fit`].
+/// A plan is not given up early for so few clones.
 const SPARE_CLONES: u64 = 4;
 
-/// What a plan must keep to.
-#[derive(Clone, Copy)]
-pub struct Bounds {
-    pub versions_in_cycle: usize,
-    pub clones: u64,
+/// A plan for one selection, or the reason why there is none.
+pub struct Trial {
+    pub planned: Result<Planned, Overrun>,
+    /// Roughly the steps that it took.
+    pub work: u64,
 }
 
-impl Bounds {
-    #[cfg(test)]
-    pub const NONE: Self = Self {
-        versions_in_cycle: usize::MAX,
-        clones: u64::MAX,
-    };
+impl Trial {
+    /// The plan, unless some selected leaf was given up for it.
+    pub fn within_all_limits(self) -> Result<Plan, Overrun> {
+        let planned = self.planned?;
+        if planned.limited {
+            return Err(Overrun::Versions);
+        }
+        Ok(planned.plan)
+    }
 }
 
-/// `None` if the plan would be out of bounds.
-pub fn solve(index: &Index, selection: &Selection, bounds: Bounds) -> Option<Planned> {
+pub fn solve(index: &Index, selection: &Selection, bounds: Bounds) -> Trial {
     let mut solver = Solver {
         index,
         bounds,
         versions: Versions::new(index, selection),
     };
-    for component in index.graph.components() {
-        solver.solve_component(component)?;
-    }
-
-    let limited = solver.versions.limited;
-    let mut draft = solver.versions.into_draft();
-    unify::join_versions_in_cycles(index.graph, &mut draft);
-    let plan = draft.finish(index.program, index.graph);
-    (plan.function_clones() <= bounds.clones).then_some(Planned { plan, limited })
+    let served = solver.serve_all_calls();
+    let work = solver.versions.work + index.size() as u64;
+    let planned = served.and_then(|()| solver.finish());
+    Trial { planned, work }
 }
 
 struct Solver<'a> {
@@ -71,8 +69,24 @@ struct Solver<'a> {
 }
 
 impl Solver<'_> {
-    /// `None` if the bounds are out of reach.
-    fn solve_component(&mut self, component: IdRange<VertexId>) -> Option<()> {
+    fn serve_all_calls(&mut self) -> Result<(), Overrun> {
+        for component in self.index.graph.components() {
+            self.solve_component(component)?;
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Planned, Overrun> {
+        let Index { program, graph, .. } = self.index;
+        let limited = self.versions.limited;
+        let mut draft = self.versions.into_draft();
+        unify::join_versions_in_cycles(graph, &mut draft);
+        let plan = draft.finish(program, graph);
+        self.bounds.check(program, &plan)?;
+        Ok(Planned::new(plan, limited))
+    }
+
+    fn solve_component(&mut self, component: IdRange<VertexId>) -> Result<(), Overrun> {
         for function in component.ids() {
             self.versions.serve_calls(function, |_| true);
         }
@@ -81,24 +95,31 @@ impl Solver<'_> {
         if self.index.graph.vertices[first].in_cycle && !has_nothing_to_ask {
             return self.iterate_cycle(component);
         }
-        self.can_still_fit().then_some(())
+        self.check_budget_in_reach()
     }
 
     /// Joining versions afterwards seldom saves half of them, so a plan with more is given up early.
-    fn can_still_fit(&self) -> bool {
-        self.versions.clones / 2 <= self.bounds.clones.saturating_add(SPARE_CLONES)
+    fn check_budget_in_reach(&self) -> Result<(), Overrun> {
+        let Some(least_clones) = (self.versions.clones / 2).checked_sub(SPARE_CLONES) else {
+            return Ok(());
+        };
+        let least_bytes = self.versions.clone_bytes / 2;
+        if least_clones > self.bounds.clones || least_bytes > self.bounds.growth {
+            return Err(Overrun::Budget);
+        }
+        Ok(())
     }
 
     /// Sweeps over a cycle's functions in order, serving those whose callers have learnt something.
-    fn iterate_cycle(&mut self, cycle: IdRange<VertexId>) -> Option<()> {
+    fn iterate_cycle(&mut self, cycle: IdRange<VertexId>) -> Result<(), Overrun> {
         let graph = self.index.graph;
         let mut worklist: BTreeSet<VertexId> = cycle.ids().collect();
         let mut cursor = cycle.start;
         let mut sweeps = 0;
         while let Some(&function) = worklist.range(cursor..).next().or(worklist.first()) {
-            let versions = self.versions.answers[function].len();
-            if !self.can_still_fit() || versions > self.bounds.versions_in_cycle {
-                return None;
+            self.check_budget_in_reach()?;
+            if self.versions.answers[function].len() > self.bounds.versions_in_cycle {
+                return Err(Overrun::Versions);
             }
             if self.versions.is_out_of_time() {
                 self.give_up_on(cycle);
@@ -120,7 +141,7 @@ impl Solver<'_> {
                 worklist.extend(recursive_calls.map(|&hop| graph.hops[hop].callee));
             }
         }
-        Some(())
+        Ok(())
     }
 
     /// Propagates every answer in the cycle. Says whether any version learnt something.
@@ -199,13 +220,14 @@ mod tests {
     use super::*;
     use crate::planner::example::Example;
     use crate::planner::partition::testing::index_of;
+    use crate::planner::partition::versions::Goal;
 
     #[test]
     fn a_cycle_is_served_until_nothing_is_learnt() {
         let example = Example::new("main#1>f>g>f cold; main#2>f>g>f notcold");
         let index = index_of(&example);
-        let selection = Selection::filled(true, index.leaves.len());
-        let planned = solve(&index, &selection, Bounds::NONE).unwrap();
+        let selection = Selection::filled(Goal::Cold, index.leaves.len());
+        let planned = solve(&index, &selection, Bounds::NONE).planned.unwrap();
         assert_eq!(
             example.run(&planned.plan),
             ["main#1>f.1>g.1>f.1 cold", "main#2>f>g>f notcold"]

@@ -34,8 +34,17 @@ const MOST_WORK: u64 = 1 << 29;
 /// Room that is kept for versions that hint nothing: one for callers, and one for a cycle.
 const FALLBACK_VERSIONS: usize = 2;
 
-/// Whether each leaf is to be hinted. The others may be hinted too, where that takes no clone.
-pub type Selection = Arena<LeafId, bool>;
+/// The hint that a plan is to give a leaf.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    Cold,
+    Notcold,
+    /// Whichever comes of serving the others.
+    Either,
+}
+
+/// The *selected* leaves are those whose goal is cold.
+pub type Selection = Arena<LeafId, Goal>;
 
 /// What one call, in one version of its caller, needs of its callee.
 struct Request {
@@ -55,6 +64,7 @@ pub struct Versions<'a> {
     pub draft: Draft,
     pub work: u64,
     pub clones: u64,
+    pub clone_bytes: u64,
     /// Some cold answer was given up for lack of room or time.
     pub limited: bool,
 }
@@ -63,7 +73,9 @@ impl<'a> Versions<'a> {
     /// With the originals alone, and no call served yet.
     pub fn new(index: &'a Index<'a>, selection: &'a Selection) -> Self {
         let mut is_live = Arena::filled(false, index.questions.len());
-        let selected = selection.ids().filter(|&leaf| selection[leaf]);
+        let selected = selection
+            .ids()
+            .filter(|&leaf| selection[leaf] == Goal::Cold);
         index.walk_ancestors(selected, |question| {
             let is_new = !is_live[question];
             is_live[question] = true;
@@ -84,6 +96,7 @@ impl<'a> Versions<'a> {
             draft: Draft::new(index.graph),
             work: 0,
             clones: 0,
+            clone_bytes: 0,
             limited: false,
         }
     }
@@ -156,7 +169,11 @@ impl<'a> Versions<'a> {
     #[inline]
     fn is_cold(&self, answer: Answer, version: Option<&Answers>) -> Option<bool> {
         match answer {
-            Answer::Cold(leaf) => self.selection[leaf].then_some(true),
+            Answer::Cold(leaf) => match self.selection[leaf] {
+                Goal::Cold => Some(true),
+                Goal::Notcold => Some(false),
+                Goal::Either => None,
+            },
             Answer::Ask(question) if self.is_live[question] => {
                 version?.get(self.index.number[question])
             }
@@ -187,6 +204,7 @@ impl<'a> Versions<'a> {
         if versions.len() < room {
             versions.push(Answers::unanswered(self.index.question_count(function)));
             self.clones += 1;
+            self.clone_bytes += self.index.function_size(function);
             return versions.len() - 1;
         }
 
@@ -229,7 +247,7 @@ fn original(index: &Index, selection: &Selection, function: VertexId) -> Answers
     let mut answers = Answers::all_notcold(index.question_count(function));
     for &question in &index.questions_at[function] {
         let leaf = index.questions[question].leaf_in_original;
-        if leaf.is_some_and(|leaf| selection[leaf]) {
+        if leaf.is_some_and(|leaf| selection[leaf] == Goal::Cold) {
             answers.set_cold(index.number[question]);
         }
     }
@@ -249,7 +267,7 @@ mod tests {
              main#3>f/0 notcold; main#3>f/1 notcold; main#4>f/0 cold",
         );
         let index = index_of(&example);
-        let selection = Selection::filled(true, index.leaves.len());
+        let selection = Selection::filled(Goal::Cold, index.leaves.len());
         let mut versions = Versions::new(&index, &selection);
         versions.serve_calls(example.vertex("f"), |_| true);
 
