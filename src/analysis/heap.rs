@@ -1,16 +1,17 @@
 //! Plans for a heap profile, objects or a program, and replays the plan.
 
 use super::graphs::Stages;
-use super::options::{Options, Planner, Recursion};
+use super::options::Options;
 use super::planning::{self, Extras};
 use super::progress::{Progress, StageTime};
+use super::reasons::{self, LeftAlone};
 use super::upload::Upload;
 use crate::arena::Arena;
 use crate::error::{Code, InputError, Warning};
 use crate::plan::Plan;
-use crate::planner::Planned;
+
 use crate::profile::{Profile, SampleId, health};
-use crate::program::{ContextId, Derived, Program, from_profile};
+use crate::program::{Chains, ContextId, Derived, Program, from_profile};
 use crate::replay::ledger::{self, Ledger};
 use crate::replay::{Outcome, Replay, Score};
 use crate::thinlto;
@@ -46,6 +47,8 @@ pub struct Findings {
     /// `None` for a planner that was not run.
     pub classic: Option<Score>,
     pub partition: Option<Score>,
+    /// Only a link finds any, since only objects show what is safe.
+    pub left_alone: Vec<LeftAlone>,
     pub warnings: Vec<Warning>,
     pub stage_times: Vec<StageTime>,
 }
@@ -59,6 +62,18 @@ pub fn analyze(
     let (profile, derived) = progress
         .stage("program", 40)
         .in_scope(|| derive_program(upload, options))?;
+    let (analysis, findings, _) = plan_derived(profile, derived, options, extras, progress);
+    Ok((analysis, findings))
+}
+
+/// The stages after the program is made. The chains are those that the planners read.
+pub(super) fn plan_derived(
+    profile: Option<Profile>,
+    derived: Derived,
+    options: &Options,
+    extras: Extras,
+    progress: &Progress,
+) -> (HeapAnalysis, Findings, Chains) {
     let Derived {
         program,
         placements,
@@ -72,8 +87,15 @@ pub fn analyze(
         mut outcomes,
         ..
     } = planning.served.replay;
-    let Planned { plan, limited, .. } = planning.served.planned;
-    sharpen_reasons(&mut outcomes, &program, profile.as_ref(), options, limited);
+    let planned = planning.served.planned;
+    reasons::sharpen(
+        &mut outcomes,
+        &program,
+        profile.as_ref(),
+        options,
+        &planned,
+        &planning.chains,
+    );
     let unplanned = match &profile {
         Some(profile) => ledger::unplanned_outcomes(profile, &placements, options.thresholds()),
         None => Vec::new(),
@@ -82,7 +104,7 @@ pub fn analyze(
         options: options.clone(),
         profile,
         program,
-        plan,
+        plan: planned.plan,
         outcomes,
         unplanned,
         stages: planning.stages,
@@ -91,10 +113,11 @@ pub fn analyze(
         score,
         classic: planning.classic,
         partition: planning.partition,
+        left_alone: Vec::new(),
         warnings,
         stage_times: progress.times(),
     };
-    Ok((analysis, findings))
+    (analysis, findings, planning.chains)
 }
 
 fn derive_program(
@@ -137,30 +160,4 @@ fn derive_program(
     );
     derived.warnings.splice(0..0, warnings);
     Ok((profile, derived))
-}
-
-/// Replay sees neither the options nor the profile, which can name a better reason for a miss.
-fn sharpen_reasons(
-    outcomes: &mut Arena<ContextId, Outcome>,
-    program: &Program,
-    profile: Option<&Profile>,
-    options: &Options,
-    limited: bool,
-) {
-    let only_folding_loses = !limited
-        && options.planner == Planner::Partition
-        && options.recursion == Recursion::Fold
-        && options.max_clones.is_none();
-    for (id, context) in program.contexts.iter() {
-        let is_cut_short = || {
-            profile
-                .zip(context.sample)
-                .is_some_and(|(profile, sample)| profile.is_cut_short(sample))
-        };
-        match outcomes[id] {
-            Outcome::Recursion if !only_folding_loses => outcomes[id] = Outcome::Planner,
-            Outcome::SharedChain if is_cut_short() => outcomes[id] = Outcome::StackCutShort,
-            _ => {}
-        }
-    }
 }

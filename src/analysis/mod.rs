@@ -4,11 +4,14 @@
 
 pub mod contextual;
 pub mod graphs;
+mod growth;
 mod heap;
 mod kind;
 mod options;
 mod planning;
 mod progress;
+mod reasons;
+pub mod target;
 #[cfg(test)]
 pub mod tests;
 pub mod upload;
@@ -18,6 +21,7 @@ pub use heap::{Findings, HeapAnalysis};
 pub use options::Options;
 pub use planning::Extras;
 pub use progress::{Progress, StageTime};
+pub use reasons::LeftAlone;
 use serde::{Deserialize, Serialize};
 use upload::Upload;
 
@@ -45,18 +49,24 @@ pub fn read(
     progress: &Progress,
 ) -> Result<Upload, Error> {
     options.validate()?;
-    progress
-        .stage("read", 0)
-        .in_scope(|| upload::read(files, limits))
+    let _stage = progress.stage("read", 0).entered();
+    match &options.target {
+        Some(name) => upload::read_with_target(files, name, limits),
+        None => upload::read(files, limits),
+    }
 }
 
 /// The other stages.
 pub fn analyze(
-    upload: Upload,
+    mut upload: Upload,
     options: &Options,
     extras: Extras,
     progress: &Progress,
 ) -> Result<(Analysis, Findings), InputError> {
+    if let Some(file) = upload.target.take() {
+        let (heap, findings) = target::analyze_file(&file, upload, options, extras, progress)?;
+        return Ok((Analysis::Heap(Box::new(heap)), findings));
+    }
     if upload.contextual.is_empty() {
         let (heap, findings) = heap::analyze(upload, options, extras, progress)?;
         return Ok((Analysis::Heap(Box::new(heap)), findings));

@@ -3,9 +3,11 @@
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
+use super::growth::MaxGrowth;
 use crate::error::{Code, InputError};
 use crate::planner::partition;
 use crate::profile::Thresholds;
+use crate::program::{Origin, Program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -49,6 +51,14 @@ pub struct Options {
     /// The most function clones that the partition planner may make
     #[arg(long, value_name = "CLONES")]
     pub max_clones: Option<u32>,
+    /// The machine code that clones and guards may add to a target, in bytes or as a percentage; the larger of 5% and 256 kB unless given
+    #[arg(long, value_name = "BYTES|PERCENT%")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_growth: Option<MaxGrowth>,
+    /// The optimized executable or shared library to plan for, from its machine code
+    #[arg(long, value_name = "FILE")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
 }
 
 const DEFAULT: Options = Options {
@@ -59,6 +69,8 @@ const DEFAULT: Options = Options {
     tail_call_depth: 5,
     recursion: Recursion::Fold,
     max_clones: None,
+    max_growth: None,
+    target: None,
 };
 
 const MAX_TAIL_CALL_DEPTH: u32 = 64;
@@ -106,15 +118,37 @@ impl Options {
                 format!("give {wanted}"),
             ));
         }
-        if self.planner == Planner::Classic && self.max_clones.is_some() {
-            let cause = "the classic planner cannot keep to max_clones";
+        let budgets = [
+            ("max_clones", self.max_clones.is_some()),
+            ("max_growth", self.max_growth.is_some()),
+        ];
+        if let Some((budget, _)) = budgets.into_iter().find(|&(_, is_set)| is_set)
+            && self.planner == Planner::Classic
+        {
+            let cause = format!("the classic planner cannot keep to {budget}");
             return Err(InputError::new(
                 Code::InvalidOption,
                 cause,
-                "use the partition planner, or drop max_clones",
+                format!("use the partition planner, or drop {budget}"),
+            ));
+        }
+        if self.max_growth.is_some() && self.target.is_none() {
+            let cause = "max_growth counts machine code, and there is no target";
+            return Err(InputError::new(
+                Code::InvalidOption,
+                cause,
+                "name a target, or use max_clones",
             ));
         }
         Ok(())
+    }
+
+    /// In bytes. Only the partition planner keeps to it, and only a linked target has machine code.
+    pub fn growth_budget(&self, program: &Program) -> Option<u64> {
+        let growth = self
+            .max_growth
+            .unwrap_or(MaxGrowth::default_for(program.code_bytes));
+        (program.origin == Origin::Target).then(|| growth.bytes(program.code_bytes))
     }
 
     pub fn partition(&self) -> partition::Settings {

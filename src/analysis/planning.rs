@@ -29,6 +29,7 @@ pub struct Planning {
     /// `None` for a planner that was not run.
     pub classic: Option<Score>,
     pub partition: Option<Score>,
+    pub chains: Chains,
     pub stages: Stages,
     pub warnings: Vec<Warning>,
 }
@@ -94,6 +95,7 @@ pub fn plan(program: &Program, options: &Options, extras: Extras, progress: &Pro
         served,
         classic: classic_score,
         partition: partition_score,
+        chains,
         stages,
         warnings: warnings.into_iter().flatten().collect(),
     }

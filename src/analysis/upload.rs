@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::kind::{self, Kind};
 use crate::error::{Code, Error, InputError, Warning};
-use crate::formats::symbols::Binary;
-use crate::formats::unpack::{Member, for_each_member};
+use crate::formats::symbols::{Binary, SplitDwarf};
+use crate::formats::unpack::{Bytes, Member, for_each_member};
 use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, raw, some_of, yaml};
 use crate::profile::{Profile, ProfileBuilder};
 use crate::program::Program;
@@ -19,13 +19,52 @@ pub struct Upload {
     pub program: Option<Program>,
     pub objects: Objects,
     pub contextual: ctxprof::Inputs,
+    pub target: Option<TargetFile>,
     pub warnings: Vec<Warning>,
+}
+
+/// The file that the option `target` names.
+pub struct TargetFile {
+    pub name: String,
+    pub bytes: Bytes,
+    pub split_dwarf: SplitDwarf,
+    pub limits: Limits,
 }
 
 pub fn read(files: &[InputFile], limits: Limits) -> Result<Upload, Error> {
     let mut reader = Reader::default();
     for_each_member(files, limits, &mut |member| reader.member(member))?;
     Ok(reader.finish(limits)?)
+}
+
+/// Sets the file of this name apart as the target, and reads the others.
+pub fn read_with_target(files: &[InputFile], name: &str, limits: Limits) -> Result<Upload, Error> {
+    let mut reader = Reader::default();
+    let mut target = None;
+    for_each_member(files, limits, &mut |member| {
+        if member.name != name {
+            return reader.member(member);
+        }
+        target = Some(TargetFile {
+            name: name.into(),
+            bytes: member.bytes()?,
+            split_dwarf: SplitDwarf::Unavailable,
+            limits,
+        });
+        Ok(())
+    })?;
+    if target.is_none() {
+        let cause = format!("target is {name:?}, and no file has that name");
+        let remedy = format!(
+            "name one of {}",
+            some_of(files.iter().map(|file| file.name.clone()))
+        );
+        return Err(InputError::new(Code::InvalidOption, cause, remedy).into());
+    }
+    Ok(Upload {
+        target,
+        ..reader.finish(limits)?
+    })
 }
 
 /// The build id of an executable, shared library or debug file, in lowercase hex.

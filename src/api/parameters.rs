@@ -210,10 +210,13 @@ impl IntoParams for JobOptions {
                 json!({"type": "string", "enum": choices.iter().map(|choice| choice.get_name()).collect::<Vec<_>>()})
             } else if flag.get_value_parser().type_id() == TypeId::of::<f64>() {
                 json!({"type": "number", "minimum": 0})
-            } else {
+            } else if flag.get_value_parser().type_id() == TypeId::of::<u32>() {
                 json!({"type": "integer", "minimum": 0})
+            } else {
+                json!({"type": "string"})
             };
             match &defaults[name] {
+                serde_json::Value::Null if schema["type"] == "string" => {}
                 serde_json::Value::Null => {
                     schema = json!({"oneOf": [schema, {"type": "string", "enum": [UNSET]}]})
                 }

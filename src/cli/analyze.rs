@@ -4,10 +4,12 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use super::terminal::{input_files, print_warnings};
 use crate::analysis::{self, Extras, Options, Progress};
 use crate::error::{Code, InputError, Warning};
+use crate::formats::Limits;
 use crate::formats::output::write_file;
-use crate::formats::{InputFile, Limits};
+use crate::formats::symbols::SplitDwarf;
 use crate::views::{self, GraphFormat, GraphQuery, ProfileFormat, View, Views, text};
 
 #[derive(clap::Args)]
@@ -84,15 +86,16 @@ pub fn run(arguments: Arguments) -> super::Outcome {
     let profile = profile
         .map(|path| profile_format(&path).map(|format| (path, format)))
         .transpose()?;
-    let files: Vec<_> = files
-        .into_iter()
-        .map(|path| InputFile {
-            name: path.display().to_string(),
-            path,
-        })
-        .collect();
+    let files = input_files(
+        files
+            .into_iter()
+            .chain(options.target.iter().map(PathBuf::from)),
+    );
     let progress = Progress::silent();
-    let upload = analysis::read(&files, &options, Limits::default(), &progress)?;
+    let mut upload = analysis::read(&files, &options, Limits::default(), &progress)?;
+    if let Some(target) = &mut upload.target {
+        target.split_dwarf = SplitDwarf::Beside(target.name.clone().into());
+    }
 
     let only_merges = [&plan, &report, &program, &flat, &dot, &svg]
         .iter()
@@ -144,14 +147,7 @@ pub fn run(arguments: Arguments) -> super::Outcome {
 }
 
 fn tell(summary: &str, warnings: &[Warning]) -> io::Result<()> {
-    // Warnings quote uploads, whose control characters must not reach a terminal.
-    let line = |warning: &Warning| {
-        format!("warning: {}; {}", warning.message, warning.remedy)
-            .replace(char::is_control, "\u{fffd}")
-    };
-    warnings
-        .iter()
-        .try_for_each(|warning| writeln!(io::stderr(), "{}", line(warning)))?;
+    print_warnings(warnings)?;
     io::stdout().write_all(summary.as_bytes())
 }
 

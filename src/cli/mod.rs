@@ -5,6 +5,7 @@ mod apply;
 mod link;
 #[cfg(feature = "service")]
 mod service;
+mod terminal;
 mod test_mode;
 
 use std::process::ExitCode;

@@ -79,6 +79,7 @@ codes! {
 
     // Linking
     UnsupportedTarget = "unsupported_target",
+    NoHintedOverloads = "no_hinted_overloads",
     UnsupportedLink = "unsupported_link",
     BadObject = "bad_object",
     RewriteFailed = "rewrite_failed",

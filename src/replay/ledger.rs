@@ -62,10 +62,9 @@ pub fn unplanned_outcomes(
             (Placement::Planned, _) => return None,
             _ if !thresholds.is_cold(&sample.counters) => Outcome::Notcold,
             (Placement::Settled, _) => Outcome::ColdWithoutCloning,
-            (Placement::InAnotherModule, _) => Outcome::ModuleNotUploaded,
-            (Placement::NoMatchingSite | Placement::NotEditable, _) => {
-                Outcome::NoMatchingAllocation
-            }
+            (Placement::InAnotherModule, _) => Outcome::OutsideTarget,
+            (Placement::NoMatchingSite, _) => Outcome::NoMatchingSite,
+            (Placement::NotEditable, _) => Outcome::LeftAlone,
             (_, Some(Obstacle::NotOperatorNew)) => Outcome::NotOperatorNew,
             (_, Some(Obstacle::ModuleNotUploaded)) => Outcome::ModuleNotUploaded,
             (_, Some(Obstacle::NoDebugInfo)) => Outcome::NoDebugInfo,

@@ -101,7 +101,7 @@ impl Views {
     /// A few lines for a terminal, each ended by a line feed.
     pub fn summary(&self, findings: &Findings) -> String {
         match self {
-            Self::Heap(heap) => heap.summary(&findings.score),
+            Self::Heap(heap) => heap.summary(findings),
             Self::Contextual(contextual) => contextual.summary(),
         }
     }

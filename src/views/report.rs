@@ -10,7 +10,9 @@ use super::heap::HeapViews;
 use crate::error::Warning;
 use crate::views::text::size;
 
-use crate::analysis::{Findings, Kind, Options, StageTime};
+use crate::analysis::{Findings, HeapAnalysis, Kind, LeftAlone, Options, StageTime};
+use crate::plan::growth::Growth;
+use crate::program::Origin;
 use crate::replay::{Outcome, Score};
 
 #[derive(Serialize)]
@@ -22,12 +24,53 @@ struct Report<'a> {
     warnings: &'a [Warning],
     /// Where the objects give instruction counts.
     code_growth: Option<serde_json::Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<TargetReport<'a>>,
     upload: serde_json::Value,
     options: &'a Options,
     stages: &'a [StageTime],
 }
 
+/// What a plan promises of a linked target, and what it costs in machine code.
+#[derive(Serialize)]
+struct TargetReport<'a> {
+    /// On the profiled input, the program asks for so many bytes with the cold hint.
+    promised_bytes: u64,
+    code_bytes: u64,
+    max_growth_bytes: u64,
+    clone_bytes: u64,
+    guards: u64,
+    guard_bytes: u64,
+    left_alone: &'a [LeftAlone],
+}
+
 impl HeapViews {
+    fn target_report<'a>(&self, findings: &'a Findings) -> Option<TargetReport<'a>> {
+        let HeapAnalysis {
+            options,
+            program,
+            plan,
+            ..
+        } = &self.analysis;
+        let max_growth_bytes = options.growth_budget(program)?;
+        let Growth {
+            clone_bytes,
+            guards,
+            guard_bytes,
+        } = plan.growth(program);
+        Some(TargetReport {
+            promised_bytes: self
+                .ledger()
+                .bytes(|outcome| outcome.is_cold() && !outcome.is_miss()),
+            code_bytes: program.code_bytes,
+            max_growth_bytes,
+            clone_bytes,
+            guards,
+            guard_bytes,
+            left_alone: &findings.left_alone,
+        })
+    }
+
     pub fn write_report(&self, findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
         let (ledger, program) = (self.ledger(), &self.analysis.program);
 
@@ -47,10 +90,11 @@ impl HeapViews {
                 "outcomes": ledger.lines(),
             }),
             warnings: &findings.warnings,
-            code_growth: (instructions > 0).then(
+            code_growth: (instructions > 0 && program.origin != Origin::Target).then(
                 || json!({"cloned_instructions": self.analysis.plan.cloned_size(program), "instructions": instructions}),
             ),
-            upload: json!({
+            target: self.target_report(findings),
+upload: json!({
                 "contexts": self.analysis.profile.as_ref().map_or(program.contexts.len(), |profile| profile.samples.len()),
                 "bytes": ledger.bytes(|_| true),
                 "has_profile": self.analysis.profile.is_some(),
@@ -62,7 +106,8 @@ impl HeapViews {
         writeln!(out)
     }
 
-    pub fn summary(&self, score: &Score) -> String {
+    pub fn summary(&self, findings: &Findings) -> String {
+        let score = &findings.score;
         let ledger = self.ledger();
         let (all, cold) = (ledger.bytes(|_| true), ledger.bytes(Outcome::is_cold));
         let percent = |part: u64, whole: u64| 100.0 * part as f64 / whole.max(1) as f64;
@@ -94,6 +139,17 @@ impl HeapViews {
             size(score.ceiling_bytes),
             size(score.wrongly_cold_bytes),
         );
+        if let Some(target) = self.target_report(findings) {
+            let growth = target.clone_bytes + target.guard_bytes;
+            _ = writeln!(
+                text,
+                "The program will ask for {} with the cold hint; clones and {} guards add {} of code ({:.1}%)",
+                size(target.promised_bytes),
+                target.guards,
+                size(growth),
+                percent(growth, target.code_bytes)
+            );
+        }
         text
     }
 }

@@ -1,7 +1,7 @@
 //! Runs the compiler driver.
 
 use std::ffi::OsStr;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Output};
@@ -14,6 +14,7 @@ use crate::error::{Code, InputError};
 
 /// A longer command goes in a response file. Linux takes at least 128 kB, the environment included.
 const LONGEST_COMMAND: usize = 32 << 10;
+const ERASE_STATUS_LINE: &[u8] = b"\r\x1b[2K";
 /// What shells add to the number of the signal that ended a program.
 const SIGNAL_STATUS: i32 = 128;
 
@@ -42,6 +43,9 @@ impl LinkerFailure {
 
 /// A closed pipe is no reason to fail a link.
 pub fn pass_on(stdout: &[u8], stderr: &[u8]) {
+    if io::stderr().is_terminal() {
+        let _ = io::stderr().write_all(ERASE_STATUS_LINE);
+    }
     let _ = io::stdout().write_all(stdout);
     let _ = io::stderr().write_all(stderr);
 }

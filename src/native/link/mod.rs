@@ -65,6 +65,13 @@ impl Link {
         }
     }
 
+    pub fn output_name(&self) -> String {
+        match &self.command {
+            Ok(command) => command.output().display().to_string(),
+            Err(_) => "the output".into(),
+        }
+    }
+
     /// Why the command should just be run, if it makes nothing that could be rewritten.
     ///
     /// Completes "Linked plainly, because ...".

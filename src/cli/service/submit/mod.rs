@@ -67,7 +67,14 @@ pub async fn run(arguments: Arguments) -> Outcome {
         .idempotency_key
         .unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
 
-    let mut job = upload::submit(&client, &arguments.files, query, &key).await?;
+    let mut job = upload::submit(
+        &client,
+        &arguments.files,
+        arguments.options.target.as_deref(),
+        query,
+        &key,
+    )
+    .await?;
     if !arguments.json {
         println!("{}", job.id);
     }

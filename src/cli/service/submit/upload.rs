@@ -27,13 +27,21 @@ struct File {
 pub async fn submit(
     client: &Client,
     paths: &[PathBuf],
+    target: Option<&str>,
     mut query: Vec<(String, String)>,
     idempotency_key: &str,
 ) -> Result<wire::Job, Error> {
-    let files = paths
+    let mut files = paths
         .iter()
         .map(File::inspect)
         .collect::<io::Result<Vec<_>>>()?;
+    if let Some(name) = target {
+        // The job finds it by its name, so it is never stored by its build id.
+        let mut file = File::inspect(&name.into())?;
+        file.input.name = name.into();
+        file.build_id = None;
+        files.push(file);
+    }
     // A wrong address or token shows here, before gigabytes are sent.
     let probe = async || {
         send(client.request(Method::GET, "/v1/jobs", &[("limit".into(), "1".into())])).await

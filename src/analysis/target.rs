@@ -1,0 +1,155 @@
+//! Plans for the machine code of a linked target.
+
+use super::heap::{self, Findings, HeapAnalysis};
+use super::options::Options;
+use super::planning::Extras;
+use super::progress::Progress;
+use super::reasons::{self, LeftAlone};
+use super::upload::{TargetFile, Upload};
+use crate::error::{Code, InputError, Warning};
+use crate::formats::some_of;
+use crate::native::debug::{self, DebugInfo};
+use crate::native::edits::Edits;
+use crate::native::hazard::Hazards;
+use crate::native::program::{self, Settings};
+use crate::native::target::Target;
+use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, Profile, health};
+use crate::replay::Outcome;
+
+/// A target, with what the link that made it knows.
+pub struct Linked<'a> {
+    pub target: &'a Target<'a>,
+    pub debug_info: &'a DebugInfo<'a>,
+    /// The functions whose calls can be hinted.
+    pub allocators: &'a [&'static AllocationFunction],
+    pub hazards: &'a (dyn Fn(u64) -> Hazards + Sync),
+}
+
+pub struct TargetAnalysis {
+    pub analysis: HeapAnalysis,
+    pub findings: Findings,
+    /// The plan, as changes to the target's instructions.
+    pub edits: Edits,
+}
+
+/// `None` if the profile is of another program.
+pub fn analyze(
+    linked: Linked,
+    mut upload: Upload,
+    options: &Options,
+    extras: Extras,
+    progress: &Progress,
+) -> Result<Option<TargetAnalysis>, InputError> {
+    let profile = only_profile(&mut upload)?;
+    let thresholds = options.thresholds();
+    let mut matched = progress.stage("program", 40).in_scope(|| {
+        let settings = Settings {
+            thresholds,
+            tail_call_depth: options.tail_call_depth,
+            allocators: linked.allocators,
+            hazards: linked.hazards,
+        };
+        program::derive(linked.target, linked.debug_info, &profile, settings)
+    })?;
+    if !matched.is_described {
+        return Ok(None);
+    }
+    matched.derived.program.code_bytes = linked.target.code_size();
+    let earlier_warnings = upload
+        .warnings
+        .into_iter()
+        .chain(health::check(&profile, thresholds));
+    matched.derived.warnings.splice(0..0, earlier_warnings);
+
+    let (mut analysis, mut findings, chains) =
+        heap::plan_derived(Some(profile), matched.derived, options, extras, progress);
+    findings.left_alone = reasons::blame_hazards(
+        &mut analysis.outcomes,
+        &analysis.program,
+        &chains,
+        &matched.instructions,
+        &matched.hazards,
+    );
+    if analysis
+        .ledger()
+        .bytes(|outcome| outcome == Outcome::LeftAlone)
+        > 0
+    {
+        findings
+            .warnings
+            .extend(left_alone_warnings(&findings.left_alone));
+    }
+    let edits = matched.instructions.edits(&analysis.plan);
+    Ok(Some(TargetAnalysis {
+        analysis,
+        findings,
+        edits,
+    }))
+}
+
+/// For a target without its objects, which alone show what is safe.
+pub(super) fn analyze_file(
+    file: &TargetFile,
+    upload: Upload,
+    options: &Options,
+    extras: Extras,
+    progress: &Progress,
+) -> Result<(HeapAnalysis, Findings), InputError> {
+    let target = Target::read(&file.name, &file.bytes)?;
+    let linked = Linked {
+        target: &target,
+        debug_info: &debug::load(&target, file.split_dwarf.clone(), file.limits)?,
+        allocators: &Vec::from_iter(&ALLOCATION_FUNCTIONS),
+        hazards: &|_| Hazards::default(),
+    };
+    let Some(mut planned) = analyze(linked, upload, options, extras, progress)? else {
+        let remedy = "give a profile of this program, built from the same source";
+        return Err(InputError::new(
+            Code::ForeignProfile,
+            "the profile is of another program",
+            remedy,
+        )
+        .in_file(&file.name));
+    };
+    planned.findings.warnings.push(Warning::new(
+        "assumed_safe",
+        "every function with debug info is assumed safe to copy, because only its object can show otherwise",
+        "use coldcall link for the plan that a build really gets",
+    ));
+    Ok((planned.analysis, planned.findings))
+}
+
+/// Takes the profile out of an upload, and refuses one that has anything else to plan.
+fn only_profile(upload: &mut Upload) -> Result<Profile, InputError> {
+    if upload.program.is_some() || !upload.objects.is_empty() || !upload.contextual.is_empty() {
+        let cause = "a target goes with heap profiles, and not with objects, a program or a contextual profile";
+        return Err(InputError::new(
+            Code::MixedInputs,
+            cause,
+            "give only the profile, and its executable if it is raw",
+        ));
+    }
+    let missing = || InputError::new(Code::NoProfile, "a target needs a heap profile", "give one");
+    upload.profile.take().ok_or_else(missing)
+}
+
+/// One for each reason, that of the dearest function first.
+fn left_alone_warnings(functions: &[LeftAlone]) -> Vec<Warning> {
+    const LONGEST_NAME: usize = 80;
+    let mut warnings = Vec::new();
+    let mut told = Vec::new();
+    for &LeftAlone { reason, remedy, .. } in functions {
+        if told.contains(&reason) {
+            continue;
+        }
+        told.push(reason);
+        let alike = functions.iter().filter(|other| other.reason == reason);
+        let names = some_of(alike.map(|other| format!("{:.LONGEST_NAME$}", other.function)));
+        warnings.push(Warning::new(
+            "left_alone",
+            format!("each of these functions is left alone, because {reason}: {names}"),
+            remedy,
+        ));
+    }
+    warnings
+}

@@ -1,0 +1,47 @@
+//! What the local commands take from a command line, and show on a terminal.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::error::Warning;
+use crate::formats::InputFile;
+
+/// Errors name a file as the user did.
+pub fn input_files(paths: impl IntoIterator<Item = PathBuf>) -> Vec<InputFile> {
+    let file = |path: PathBuf| InputFile {
+        name: path.display().to_string(),
+        path,
+    };
+    paths.into_iter().map(file).collect()
+}
+
+pub fn print_warnings(warnings: &[Warning]) -> io::Result<()> {
+    for warning in warnings {
+        // Warnings quote uploads, whose control characters must not reach a terminal.
+        let line = format!("warning: {}; {}", warning.message, warning.remedy)
+            .replace(char::is_control, "\u{fffd}");
+        writeln!(io::stderr(), "{line}")?;
+    }
+    Ok(())
+}
+
+/// Says what a command is doing, if stderr is a terminal. It is erased when its last clone is dropped.
+#[derive(Clone)]
+pub struct StatusLine(ProgressBar);
+
+impl StatusLine {
+    pub fn new() -> Self {
+        let style = ProgressStyle::with_template("coldcall: {msg}").expect("the template is sound");
+        Self(
+            ProgressBar::no_length()
+                .with_style(style)
+                .with_finish(ProgressFinish::AndClear),
+        )
+    }
+
+    pub fn show(&self, doing: &str) {
+        self.0.set_message(doing.to_owned());
+    }
+}
