@@ -178,6 +178,12 @@ test("a diff says when the old plan now hints hot memory cold", async () =>
     assert.deepEqual(await texts(page.locator(".answer h2")), ["The base’s plan misses 4.1 MB that a new plan hints"]);
   }));
 
+test("a diff never says that a plan holds on another program", async () =>
+  visit(`${await submit(server, [crossed])}/diff?base=${job.split("/").at(-1)}`, async (page) => {
+    const [answer] = await texts(page.locator(".answer h2"));
+    assert.match(answer, /^The base’s plan is for another program/);
+  }));
+
 test("a diff marks a flip at a threshold as noise", async () => {
   const later = await submit(server, [mail], { query: "cold_lifetime=220" });
   await visit(`${later}/diff?base=${job.split("/").at(-1)}`, async (page) => {
