@@ -158,10 +158,10 @@ impl Options {
         }
     }
 
-    pub fn budget(&self) -> partition::Budget {
+    pub fn budget(&self, program: &Program) -> partition::Budget {
         partition::Budget {
             max_clones: self.max_clones,
-            max_growth: None,
+            max_growth: self.growth_budget(program),
         }
     }
 

@@ -65,7 +65,7 @@ pub fn plan(program: &Program, options: &Options, extras: Extras, progress: &Pro
     let run_partition = || {
         let _stage = progress.stage("partition", 61).entered();
         let planner = partition::Planner::new(program, &chains, options.partition());
-        let planned = planner.plan(options.budget());
+        let planned = planner.plan(options.budget(program));
         judge(program, &checker, planned)
     };
     let (classic, partition) = rayon::join(

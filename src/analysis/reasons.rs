@@ -9,7 +9,9 @@ use crate::hash::Map;
 use crate::native::program::{HazardMet, Instructions};
 use crate::planner::Planned;
 use crate::profile::Profile;
-use crate::program::{ChainId, Chains, ContextId, End, FunctionId, Origin, Program};
+use crate::program::{
+    Call, CallId, CallKind, ChainId, Chains, ContextId, End, FunctionId, Origin, Program,
+};
 use crate::replay::Outcome;
 
 /// Uses the options, the profile and the limits that the planner met.
@@ -24,7 +26,8 @@ pub fn sharpen(
     let only_folding_loses = !planned.limited
         && options.planner == Planner::Partition
         && options.recursion == Recursion::Fold
-        && options.max_clones.is_none();
+        && options.max_clones.is_none()
+        && !planned.over_budget;
     for (id, context) in program.contexts.iter() {
         let is_cut_short = || {
             profile
@@ -35,6 +38,33 @@ pub fn sharpen(
             Outcome::Recursion if !only_folding_loses => outcomes[id] = Outcome::Planner,
             Outcome::SharedChain if is_cut_short() => outcomes[id] = Outcome::StackCutShort,
             _ => {}
+        }
+    }
+    if program.origin == Origin::Target {
+        name_target_limits(outcomes, program, planned, chains);
+    }
+}
+
+fn name_target_limits(
+    outcomes: &mut Arena<ContextId, Outcome>,
+    program: &Program,
+    planned: &Planned,
+    chains: &Chains,
+) {
+    let needs_capped_guard = |call: CallId| {
+        let Call { kind, callee, .. } = program.calls[call];
+        kind == CallKind::Guarded
+            && callee.is_some_and(|callee| planned.guard_capped.contains(&callee))
+    };
+    for (id, chain) in chains.chains.iter() {
+        let outcome = &mut outcomes[chain.context];
+        if !matches!(outcome, Outcome::Planner | Outcome::Recursion) {
+            continue;
+        }
+        if chains.calls(id).any(needs_capped_guard) {
+            *outcome = Outcome::GuardLimit;
+        } else if planned.over_budget {
+            *outcome = Outcome::OverBudget;
         }
     }
 }

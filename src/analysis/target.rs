@@ -13,6 +13,7 @@ use crate::native::edits::Edits;
 use crate::native::hazard::Hazards;
 use crate::native::program::{self, Settings};
 use crate::native::target::Target;
+use crate::planner::partition::MOST_GUARDS;
 use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, Profile, health};
 use crate::replay::Outcome;
 
@@ -79,6 +80,7 @@ pub fn analyze(
             .warnings
             .extend(left_alone_warnings(&findings.left_alone));
     }
+    findings.warnings.extend(unbounded_plan(&analysis));
     let edits = matched.instructions.edits(&analysis.plan);
     Ok(Some(TargetAnalysis {
         analysis,
@@ -131,6 +133,35 @@ fn only_profile(upload: &mut Upload) -> Result<Profile, InputError> {
     }
     let missing = || InputError::new(Code::NoProfile, "a target needs a heap profile", "give one");
     upload.profile.take().ok_or_else(missing)
+}
+
+/// The classic planner keeps neither to the growth budget nor to the cap on guards.
+fn unbounded_plan(analysis: &HeapAnalysis) -> Option<Warning> {
+    let HeapAnalysis {
+        options,
+        program,
+        plan,
+        ..
+    } = analysis;
+    let growth = plan.growth(program).bytes();
+    let most_guards = plan
+        .guards(program)
+        .rows()
+        .iter()
+        .copied()
+        .max()
+        .unwrap_or(0);
+    let is_within_limits = growth <= options.growth_budget(program)? && most_guards <= MOST_GUARDS;
+    let message = format!(
+        "the classic plan adds {growth} bytes of code, and up to {most_guards} guards to one function"
+    );
+    (!is_within_limits).then(|| {
+        Warning::new(
+            "unbounded_plan",
+            message,
+            "use the partition planner, which keeps to max_growth and to the cap on guards",
+        )
+    })
 }
 
 /// One for each reason, that of the dearest function first.

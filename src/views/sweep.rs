@@ -192,7 +192,7 @@ impl HeapViews {
             &chains,
             self.analysis.options.partition(),
         );
-        let budget = self.analysis.options.budget();
+        let budget = self.analysis.options.budget(&self.analysis.program);
         let mut budgets = budgets.unwrap_or_else(|| {
             let unlimited = partition::Budget {
                 max_clones: None,
@@ -251,7 +251,9 @@ impl HeapViews {
             let chains = Chains::trace(&program, self.analysis.options.tail_call_depth);
             let planner =
                 partition::Planner::new(&program, &chains, self.analysis.options.partition());
-            let plan = planner.plan(self.analysis.options.budget()).plan;
+            let plan = planner
+                .plan(self.analysis.options.budget(&self.analysis.program))
+                .plan;
             let mut is_planned = Arena::<SampleId, bool>::filled(false, profile.samples.len());
             for sample in program
                 .contexts
