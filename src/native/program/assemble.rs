@@ -11,7 +11,7 @@ use super::edits::{AllocationInstructions, CallInstructions, Instructions};
 use super::frames::{Frames, Position};
 use super::hazards::KnownHazards;
 use super::placements::Placements;
-use super::search::{Found, MOST_FRAMES};
+use super::search::Found;
 use super::sites::{MachineFunctionId, SiteId, Sites};
 use crate::arena::{Arena, Id};
 use crate::hash::{self, Map, Set};
@@ -35,8 +35,8 @@ pub struct Matched<'a> {
 struct Routed {
     allocation: SiteId,
     route: Route,
-    /// The context's frames from this one on are unmatched. `None` if they are to be left out.
-    unmatched: Option<usize>,
+    /// The context's remaining frames. `None` if any version of the last function may be running.
+    unmatched: Option<Vec<Position>>,
 }
 
 /// What one function's definition lists.
@@ -59,7 +59,7 @@ pub fn assemble(matched: &Matched, hazards: &mut KnownHazards) -> (Program, Inst
     for (key, call) in calls.finish() {
         if let Some(callee) = key.callee {
             let first = writer.frame(key.positions[0]);
-            writer.entries.insert((callee, first));
+            writer.entries.entry(callee).or_default().insert(first);
         }
         definitions
             .entry(key.caller)
@@ -98,16 +98,18 @@ fn route(
     calls: &mut Calls,
     hazards: &mut KnownHazards,
 ) -> Vec<Routed> {
-    let length = matched.frames.stack(sample).len().min(MOST_FRAMES);
+    let stack = matched.frames.stack(sample);
     let allocations = matched.profile.samples[sample].counters.allocations;
     let mut routed = Vec::new();
     for path in &matched.found[sample].paths {
         if matched.placements.types[path.sites[0]].is_mixed() {
-            let is_open = path.is_abandoned || path.explained == length;
+            let is_open =
+                path.is_abandoned || stack.is_cut_short && path.explained == stack.frames.len();
+            let unmatched = stack.frames[path.explained..].iter();
             routed.push(Routed {
                 allocation: path.sites[0],
                 route: calls.add(&path.sites, is_open, allocations, hazards),
-                unmatched: (!is_open).then_some(path.explained),
+                unmatched: (!is_open).then(|| unmatched.map(|frame| frame.position).collect()),
             });
         }
     }
@@ -122,7 +124,7 @@ struct Writer<'a> {
     /// Hashing is the costly part, so each position is hashed once.
     frames: Map<Position, FrameId>,
     /// Each function with the first frames of the calls that enter it.
-    entries: Set<(MachineFunctionId, FrameId)>,
+    entries: Map<MachineFunctionId, Set<FrameId>>,
 }
 
 impl<'a> Writer<'a> {
@@ -135,7 +137,7 @@ impl<'a> Writer<'a> {
             instructions: Instructions::default(),
             functions: Map::default(),
             frames: Map::default(),
-            entries: Set::default(),
+            entries: Map::default(),
         }
     }
 
@@ -147,7 +149,7 @@ impl<'a> Writer<'a> {
     ) -> Vec<(SiteId, Context, Vec<FrameId>)> {
         let mut distinct = BTreeSet::new();
         for path in paths {
-            distinct.insert((path.allocation, self.context_frames(sample, path)));
+            distinct.insert((path.allocation, self.context_frames(path)));
         }
         let counters = &self.matched.profile.samples[sample].counters;
         let count = distinct.len() as u64;
@@ -163,39 +165,28 @@ impl<'a> Writer<'a> {
         contexts
     }
 
-    fn context_frames(&mut self, sample: SampleId, path: &Routed) -> Vec<FrameId> {
-        let Matched { sites, frames, .. } = *self.matched;
-        let mut written = Vec::new();
-        for &site in &path.route.redirectable {
-            written.extend(
-                sites[site]
-                    .positions
-                    .iter()
-                    .map(|&position| self.frame(position)),
-            );
+    fn context_frames(&mut self, path: &Routed) -> Vec<FrameId> {
+        let sites = self.matched.sites;
+        let positions = |&site: &SiteId| &sites[site].positions;
+        let mut frames = self.frames(path.route.redirectable.iter().flat_map(positions));
+        let beyond = path.route.beyond.iter().flat_map(positions);
+        let rest = self.frames(beyond.chain(path.unmatched.iter().flatten()));
+
+        // The last function runs as its original, unless the path is open. Tracing would see that otherwise
+        // if the frames ran out, repeated, or fitted a call that can be redirected.
+        let entries = self.entries.get(&path.route.top);
+        let would_go_on = match rest.first() {
+            None => path.unmatched.is_some() && entries.is_some(),
+            Some(next) => {
+                frames.last() == Some(next) || entries.is_some_and(|first| first.contains(next))
+            }
+        };
+        if would_go_on {
+            let of_no_call = hash::stack_hash([]);
+            frames.push(self.builder.frame(of_no_call));
         }
-        let stop = written.len();
-        for &site in &path.route.beyond {
-            written.extend(
-                sites[site]
-                    .positions
-                    .iter()
-                    .map(|&position| self.frame(position)),
-            );
-        }
-        if let Some(first) = path.unmatched {
-            let unmatched = frames.stack(sample).skip(first);
-            written.extend(unmatched.map(|frame| self.frame(frame.position)));
-        }
-        // Tracing would go on where a twin of the next call can be redirected, or a frame repeats.
-        // A frame that no call has makes it stop where the path does.
-        if let Some(&next) = written.get(stop)
-            && (self.entries.contains(&(path.route.top, next))
-                || written[..stop].ends_with(&[next]))
-        {
-            written.insert(stop, self.builder.frame(hash::stack_hash([])));
-        }
-        written
+        frames.extend(rest);
+        frames
     }
 
     fn frame(&mut self, position: Position) -> FrameId {
@@ -203,9 +194,9 @@ impl<'a> Writer<'a> {
         *known.or_insert_with(|| self.builder.frame(self.matched.frames.stack_hash(position)))
     }
 
-    fn frames(&mut self, positions: &[Position]) -> Vec<FrameId> {
+    fn frames<'p>(&mut self, positions: impl IntoIterator<Item = &'p Position>) -> Vec<FrameId> {
         positions
-            .iter()
+            .into_iter()
             .map(|&position| self.frame(position))
             .collect()
     }

@@ -2,14 +2,16 @@
 
 use super::code::Code;
 use super::names::{self, Aliases};
-use crate::arena::Arena;
+use crate::arena::{Arena, Id};
 use crate::formats::symbols::SourceFrame;
 use crate::hash::{Guid, Map, Set, StackHash};
 use crate::native::target::Destination;
-use crate::profile::{AllocationFunction, Location, LocationId, Profile, SampleId};
+use crate::profile::{AllocationFunction, Ending, Location, LocationId, Profile, SampleId};
 
 /// An allocation function of the program's own is looked for among this many inner frames.
 const ALLOCATOR_FRAMES: usize = 4;
+/// Frames further out count as cut off. It bounds the depth of the search's recursion.
+const MOST_FRAMES: usize = 512;
 
 /// A place in the source, whichever build and name it is known by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,6 +29,14 @@ pub struct ContextFrame {
     pub position: Position,
     /// In the profiled build, the next frame outwards was part of the same machine call.
     pub inlined: bool,
+}
+
+/// A context's frames.
+pub struct Stack {
+    /// Innermost first.
+    pub frames: Vec<ContextFrame>,
+    /// If not, the outermost function is `main` or was called by a library.
+    pub is_cut_short: bool,
 }
 
 /// A frame of a site.
@@ -105,8 +115,8 @@ impl<'p> Frames<'p> {
         }
     }
 
-    /// Innermost first. A program's own `operator new` has frames, but the hint goes on the call of it.
-    pub fn stack(&self, sample: SampleId) -> impl ExactSizeIterator<Item = ContextFrame> {
+    /// A program's own `operator new` has frames, but the hint goes on the call of it.
+    pub fn stack(&self, sample: SampleId) -> Stack {
         let locations = self.profile.stacks[sample].iter();
         let frames = locations.map(|&location| self.of_location[location]);
         let is_allocator = |frame: ContextFrame| self.allocators.contains(&frame.position.function);
@@ -114,7 +124,16 @@ impl<'p> Frames<'p> {
             .clone()
             .take(ALLOCATOR_FRAMES)
             .rposition(is_allocator);
-        frames.skip(outermost.map_or(0, |outermost| outermost + 1))
+        let frames = frames.skip(outermost.map_or(0, |outermost| outermost + 1));
+        // A broken stack is not cut short: the unwinder gets lost in a library, above the return address.
+        let is_at_limit = self.profile.endings.rows().get(sample.index()) == Some(&Ending::AtLimit);
+        let is_too_deep = frames.len() > MOST_FRAMES;
+        let frames: Vec<_> = frames.take(MOST_FRAMES).collect();
+        let ends_within_a_call = frames.last().is_some_and(|frame| frame.inlined);
+        Stack {
+            frames,
+            is_cut_short: is_at_limit || is_too_deep || ends_within_a_call,
+        }
     }
 
     pub fn of_site(&self, frame: &SourceFrame) -> SiteFrame {

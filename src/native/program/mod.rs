@@ -134,7 +134,7 @@ fn find_paths(
 ) -> Arena<SampleId, Found> {
     let samples = profile.samples.rows().par_iter().enumerate();
     let found = samples.map(|(number, sample)| {
-        let stack: Vec<_> = frames.stack(SampleId::new(number)).collect();
+        let stack = frames.stack(SampleId::new(number));
         let cold = settings.thresholds.is_cold(&sample.counters);
         Search::new(index, &stack, settings.tail_call_depth).run(cold, sample.obstacle)
     });

@@ -45,9 +45,10 @@ pub fn place(
         let cold = thresholds.is_cold(&profile.samples[sample].counters);
         let allocations = || found.paths.iter().map(|path| path.sites[0]);
         let placement = if found.paths.is_empty() {
-            let mut stack = frames.stack(sample);
+            let stack = frames.stack(sample);
             let is_in_target = stack
-                .next()
+                .frames
+                .first()
                 .is_some_and(|frame| index.has_function(frame.position.function));
             let is_elsewhere = found.is_elsewhere || !is_in_target;
             why_unmatched(profile.samples[sample].obstacle, is_elsewhere)

@@ -21,7 +21,7 @@
 //! every site that it *may* run through: whatever it really does, one of its paths covers it.
 
 use super::compare::WINDOW;
-use super::frames::ContextFrame;
+use super::frames::Stack;
 use super::index::{Match, SiteIndex};
 use super::sites::{Callee, SiteId};
 use super::steps::{State, Step, Stepper, Steps};
@@ -30,8 +30,6 @@ use crate::profile::Obstacle;
 
 /// A context with more paths is followed only as far as it has this many.
 pub const MOST_PATHS: usize = 32;
-/// Frames further out count as cut off. It bounds the depth of the search's recursion.
-pub const MOST_FRAMES: usize = 512;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Path {
@@ -76,13 +74,14 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(index: &'a SiteIndex, stack: &'a [ContextFrame], tail_call_depth: u32) -> Self {
+    pub fn new(index: &'a SiteIndex, stack: &'a Stack, tail_call_depth: u32) -> Self {
         let mut best = Map::default();
-        best.reserve(stack.len());
+        best.reserve(stack.frames.len());
         Self {
             stepper: Stepper {
                 index,
-                stack: &stack[..stack.len().min(MOST_FRAMES)],
+                stack: &stack.frames,
+                is_cut_short: stack.is_cut_short,
                 tail_call_depth,
             },
             best,

@@ -10,6 +10,9 @@ use super::sites::{Callee, SiteId};
 /// A search for missing tail calls that looks at more jumps than this finds none.
 const MOST_JUMPS_SEARCHED: usize = 1024;
 
+/// For a site that has frames beyond the end of a stack which seems whole.
+const OVERHANG_PENALTY: u32 = 1;
+
 /// How far a walk from the allocation outwards has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct State {
@@ -44,6 +47,7 @@ pub type Steps = SmallVec<[Step; 1]>;
 pub struct Stepper<'a> {
     pub index: &'a SiteIndex<'a>,
     pub stack: &'a [ContextFrame],
+    pub is_cut_short: bool,
     pub tail_call_depth: u32,
 }
 
@@ -53,7 +57,10 @@ impl Stepper<'_> {
         let mut steps = Steps::new();
         for found in matches {
             if self.can_call(found.site, state.callee) {
-                steps.push(self.step(found.site, found.end, 0));
+                let length = self.index.sites[found.site].frames.len();
+                let overhangs = state.explained + length > found.end && !self.is_cut_short;
+                let penalty = if overhangs { OVERHANG_PENALTY } else { 0 };
+                steps.push(self.step(found.site, found.end, penalty));
             }
         }
         self.add_frameless(state, self.index.frameless(state.callee), &mut steps);

@@ -112,7 +112,7 @@ fn paths(text: &'static str, context: &str, cold: bool) -> Vec<String> {
     let profile = profile(&[(context, cold, 8)]);
     let frames = Frames::new(&profile, &code, &[new()]);
     let sites = sites::collect(&code, &frames, &[new()]);
-    let stack: Vec<_> = frames.stack(SampleId(0)).collect();
+    let stack = frames.stack(SampleId(0));
     let found = Search::new(&SiteIndex::new(&sites), &stack, 5).run(cold, None);
 
     let labels: Vec<_> = labels(text).collect();
@@ -129,7 +129,7 @@ fn paths(text: &'static str, context: &str, cold: bool) -> Vec<String> {
                 numbers.join("&")
             ));
         }
-        if path.explained < stack.len() {
+        if path.explained < stack.frames.len() {
             words.push("...".into());
         }
         described.push(words.join(" "));
@@ -313,7 +313,9 @@ fn tracing_finds_the_calls_that_were_matched() {
         ("an indirect jump from a library's callback", "make = new make:1; less = ^* less:1; main = make main:9, qsort main:2",
             "make:1 less:1 main:2", &[], &["make IndirectCall"]),
         ("an indirect jump at the end of the stack", "make = new make:1; less = ^* less:1; main = make main:9",
-            "make:1 less:1", &[], &["make Open"]),
+            "make:1 less:1+", &[], &["make Open"]),
+        ("a whole stack that ends in a function which has callers", "make = new make:1; main = make main:9, new make:1+main:8",
+            "make:1", &[], &["make UnknownCall"]),
         ("a callee that cannot be guarded", "make = new make:1; main = make main:9, * main:2",
             "make:1 main:2", &[("make", GUARDING)], &["make IndirectCall"]),
         ("a caller that cannot be edited", "make = new make:1; add = make add:1; main = make main:9, add main:2",
