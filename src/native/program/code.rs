@@ -51,10 +51,20 @@ pub fn read<'a>(
     let mut frames = debug_info
         .frames(&addresses)
         .map_err(|error| error.in_file(&target.name))?;
-    if frames.by_address.is_empty() && frames.missing_files.is_empty() && !addresses.is_empty() {
-        return Err(no_debug_info().in_file(&target.name));
+    let faults = debug_info_faults(&frames);
+    // A build's other outputs, such as its probes of the compiler, need no debug info.
+    let is_usable = |frame: &SourceFrame| frame.first_line != 0;
+    if !frames.by_address.values().flatten().any(is_usable)
+        && named.iter().any(|function| is_distinctive(function))
+    {
+        let Warning {
+            message, remedy, ..
+        } = faults.into_iter().next().unwrap_or_else(no_debug_info);
+        return Err(
+            InputError::new(error::Code::NoDebugInfo, message, remedy).in_file(&target.name)
+        );
     }
-    warnings.extend(debug_info_warnings(&frames));
+    warnings.extend(faults);
 
     for Disassembly { function, sites } in &mut functions {
         for (site, site_frames) in sites {
@@ -177,15 +187,26 @@ fn disassemble<'a>(
     })
 }
 
-fn no_debug_info() -> InputError {
-    InputError::new(
-        error::Code::NoDebugInfo,
+/// Whether a function of this name would hardly be in an unrelated program.
+fn is_distinctive(function: &Function) -> bool {
+    let name = function.names[0];
+    let is_reserved = name.starts_with(b"_") && !name.starts_with(b"_Z");
+    !(name == b"main"
+        || is_reserved
+        || names::is_standard(name)
+        || names::is_thunk(name)
+        || AllocationFunction::has_overload(name))
+}
+
+fn no_debug_info() -> Warning {
+    Warning::new(
+        "no_debug_info",
         "the functions that the profile names have no debug info, so no call can be matched",
         "compile with -gmlt -fdebug-info-for-profiling -ffunction-sections",
     )
 }
 
-fn debug_info_warnings(frames: &SourceFrames) -> Vec<Warning> {
+fn debug_info_faults(frames: &SourceFrames) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if !frames.missing_files.is_empty() {
         let files = frames.missing_files.iter();
