@@ -2,6 +2,8 @@
 
 mod clones;
 mod object_file;
+#[cfg(test)]
+mod tests;
 
 pub use clones::{ClonedFunction, describe_clones};
 

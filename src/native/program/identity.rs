@@ -114,6 +114,7 @@ impl<'a> Calls<'a> {
         }
         let leads_there = |site: &&Site| match site.callee {
             Callee::Function(_) => inner.clone().any(|inner| Some(inner) == site.callee_name),
+            // A merged allocation has lost whatever inner frames it had.
             Callee::Allocator => inner.clone().count() < WINDOW,
             Callee::Indirect | Callee::Outside => false,
         };

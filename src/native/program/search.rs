@@ -13,8 +13,8 @@
 //! ```
 //!
 //! The paths that leave the fewest frames unexplained are kept, and of those the ones with the least
-//! penalty. Inexact matches are tried only where the exact ones come to a dead end. The best way on from
-//! a function and a frame does not depend on how the walk got there, so it is worked out once.
+//! penalty. Inexact matches are looked for only where they could win. The best way on from a function and
+//! a frame does not depend on how the walk got there, so it is worked out once.
 //!
 //! A path that stops early claims that its last function runs as the original. That would be wrong if the
 //! unmatched call were redirected for another context's sake. So a notcold context also gets a path through
@@ -68,6 +68,13 @@ struct Best {
     exit: Option<Match>,
 }
 
+impl Best {
+    /// Whether a step that is not exact could do better. Each has a penalty of at least 1.
+    fn may_be_beaten(&self) -> bool {
+        self.steps.is_empty() || self.is_dead_end || self.cost.penalty > 1
+    }
+}
+
 pub struct Search<'a> {
     stepper: Stepper<'a>,
     best: Map<State, Best>,
@@ -101,7 +108,7 @@ impl<'a> Search<'a> {
         if has_allocation {
             self.consider(&mut best, self.stepper.exact(State::START, &matches));
         }
-        if best.steps.is_empty() || best.is_dead_end {
+        if best.may_be_beaten() {
             found.is_elsewhere = self.starts_at_another_call(&matches, obstacle);
             if has_allocation {
                 let mut steps = self.stepper.through_tail_jumps(State::START, &matches);
@@ -176,7 +183,7 @@ impl<'a> Search<'a> {
         };
         let matches = index.exact_matches(stack, state.explained);
         self.consider(&mut best, self.stepper.exact(state, &matches));
-        if !best.steps.is_empty() && !best.is_dead_end {
+        if !best.may_be_beaten() {
             return best;
         }
         let is_exit = |found: &Match| index.sites[found.site].callee == Callee::Outside;

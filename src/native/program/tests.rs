@@ -169,6 +169,9 @@ fn finds_the_sites_that_a_context_runs_through() {
         ("merged behind an exact dead end",
             "make = new make:2; add = new add:?; main = add main:4",
             "make:2 add:7 main:4", &["add.0 main.0"]),
+        ("an exact match that needs a worse merge after it",
+            "make = new make:2; add = new make:2+add:?; load = make load:?; main = add load:3+main:4, load main:4",
+            "make:2 add:7 load:3 main:4", &["add.0 main.0"]),
         ("merged when profiled",
             "main = new make:2+add:7+main:4, new make:2+add:8+main:4",
             "add:4294967196 main:4", &["main.0", "main.1"]),
@@ -357,6 +360,18 @@ fn too_many_paths_leave_a_chain_open() {
         .filter(|chain| !chain.cold)
         .peekable();
     assert!(notcold.peek().is_some() && notcold.all(|chain| chain.end == End::Open));
+}
+
+#[test]
+fn a_very_deep_stack_is_cut_short() {
+    let code = "walk = new walk:1, _ZThn8_walk walk:2; _ZThn8_walk = ^walk; main = walk main:3, walk main:4";
+    let deep = format!("walk:1 {}main:3", "walk:2 ".repeat(5000));
+    let profile = profile(&[(&deep, true, 8), ("walk:1 main:4", false, 8)]);
+    let chains = cold_chains(&matched(code, &profile, &[]).derived.program);
+    assert!(
+        chains.len() == 1 && chains[0].ends_with("walk Open"),
+        "{chains:?}"
+    );
 }
 
 #[test]
