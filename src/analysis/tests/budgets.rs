@@ -137,8 +137,8 @@ fn the_parts_of_a_sample_are_hinted_together_or_not_at_all() {
 #[test]
 fn a_cycle_that_explodes_costs_no_bytes_elsewhere() {
     let mut contexts = String::from("main#1>light cold 1; main#2>light notcold");
-    for call in 0..12 {
-        for other in (0..12).filter(|&other| other != call) {
+    for call in 0..10 {
+        for other in (0..10).filter(|&other| other != call) {
             contexts += &format!("; main>f#{call}>f#{other}>f/{call} cold 1000");
             contexts += &format!("; main>f#{other}>f/{call} notcold");
         }

@@ -23,7 +23,8 @@
 //! ```
 //!
 //! The plan in hand is always one that was checked against every limit, so the search can stop at
-//! any time, and does when its work is spent.
+//! any time, and does when its work is spent. A large program leaves work for few trials. The search
+//! then hurries: each trial takes enough candidates to spend the budget in the trials that remain.
 
 use super::bounds::{Bounds, Overrun};
 use super::candidates::{self, Candidate, Prices};
@@ -33,8 +34,13 @@ use super::solver::solve;
 use crate::plan::Plan;
 use crate::planner::planned::Planned;
 
-/// In the steps of [`solve`]. It bounds a search to a second or two.
-const MOST_WORK: u64 = 200_000_000;
+/// The work of one search, in the steps of [`solve`]: a few seconds, or more for a huge program.
+const WORK: u64 = 80_000_000;
+const LEAST_WORK_PER_SIZE: u64 = 128;
+/// With work for fewer trials than this, the search hurries.
+const FEW_TRIALS: u64 = 256;
+/// A hurried trial may spend this many times its even share of the budget that is left.
+const HURRIED_SHARES: f64 = 8.0;
 /// What it costs to rank one candidate, in the same steps.
 const WORK_PER_CANDIDATE: u64 = 20;
 /// A trial may cost this many times its estimate without being judged again.
@@ -60,7 +66,9 @@ pub struct Search<'a> {
     /// How many candidates the next trial may take. It doubles while trials succeed, so that a
     /// program with thousands of independent groups does not need a trial for each.
     stride: usize,
-    work: u64,
+    work_left: u64,
+    /// How many trials like the latest there is work for.
+    trials_left: u64,
 }
 
 impl<'a> Search<'a> {
@@ -79,7 +87,8 @@ impl<'a> Search<'a> {
             choice: start,
             candidates: Vec::new(),
             stride: 1,
-            work: 0,
+            work_left: WORK.max(LEAST_WORK_PER_SIZE * index.size() as u64),
+            trials_left: u64::MAX,
         }
     }
 
@@ -90,7 +99,7 @@ impl<'a> Search<'a> {
             (self.candidates).push(Candidate::new(self.groups, group, expenses));
         }
         self.update_candidates();
-        while !self.candidates.is_empty() && self.work < MOST_WORK {
+        while !self.candidates.is_empty() && self.work_left > 0 {
             self.rank_candidates();
             let tried = self.take_best_candidates();
             self.try_candidates(tried);
@@ -133,14 +142,19 @@ impl<'a> Search<'a> {
         let mut candidates = std::mem::take(&mut self.candidates);
         // Positive floats sort as their bits do.
         candidates.sort_by_cached_key(|candidate| self.worth(candidate).to_bits());
-        self.work += WORK_PER_CANDIDATE * candidates.len() as u64;
+
         self.candidates = candidates;
     }
 
     fn take_best_candidates(&mut self) -> Vec<Candidate> {
         let best = self.worth(&self.candidates[self.candidates.len() - 1]);
+        let least = if self.is_hurried() {
+            0.0
+        } else {
+            best * CLOSE_ENOUGH
+        };
         let close = (self.candidates.iter().rev().take(self.stride))
-            .take_while(|candidate| self.worth(candidate) >= best * CLOSE_ENOUGH)
+            .take_while(|candidate| self.worth(candidate) >= least)
             .count();
         self.candidates.split_off(self.candidates.len() - close)
     }
@@ -149,10 +163,14 @@ impl<'a> Search<'a> {
         let added = tried.iter().flat_map(|candidate| &candidate.groups);
         let selection = self.groups.select(self.choice.groups.iter().chain(added));
         let trial = solve(self.index, &selection, self.bounds);
-        self.work += trial.work;
+        let work = trial.work + WORK_PER_CANDIDATE * self.candidates.len() as u64;
+        self.work_left = self.work_left.saturating_sub(work);
+        self.trials_left = self.work_left / work;
 
         match trial.within_all_limits() {
-            Ok(plan) if self.is_good_value(&tried, &plan) => self.accept(tried, plan),
+            Ok(plan) if self.is_good_value(&tried, &plan) || self.is_on_pace(&plan) => {
+                self.accept(tried, plan)
+            }
             _ if tried.len() > 1 => {
                 self.stride = tried.len() / 2;
                 self.candidates.append(&mut tried);
@@ -179,6 +197,31 @@ impl<'a> Search<'a> {
         let bytes: f64 = tried.iter().map(|one| one.bytes as f64).sum();
         let next_best = self.candidates.last().map_or(0.0, |next| self.worth(next));
         price <= expected * TOLERANCE || bytes / price >= next_best
+    }
+
+    fn is_hurried(&self) -> bool {
+        self.trials_left < FEW_TRIALS
+    }
+
+    /// Whether a hurried search should take a plan, as it has no trials to spare for a better one.
+    fn is_on_pace(&self, plan: &Plan) -> bool {
+        let program = self.index.program;
+        let before = &self.choice.planned.plan;
+        let share = HURRIED_SHARES / self.trials_left.max(1) as f64;
+        let is_within_share = |before: u64, after: u64, most: u64| {
+            after.saturating_sub(before) as f64 <= share * (most - before) as f64
+        };
+        self.is_hurried()
+            && is_within_share(
+                before.function_clones(),
+                plan.function_clones(),
+                self.bounds.clones,
+            )
+            && is_within_share(
+                before.growth(program).bytes(),
+                plan.growth(program).bytes(),
+                self.bounds.growth,
+            )
     }
 
     fn accept(&mut self, tried: Vec<Candidate>, plan: Plan) {
@@ -212,8 +255,9 @@ impl<'a> Search<'a> {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
     use crate::planner::example::Example;
-    use crate::planner::partition::testing::{FOLD, hinted, set_sizes};
+    use crate::planner::partition::testing::{FOLD, hinted, index_of, set_sizes};
     use crate::planner::partition::{Budget, Planner};
 
     #[test]
@@ -233,5 +277,52 @@ mod tests {
             ["main#1>x.1 cold", "main#4>w.1>x.1 cold"]
         );
         assert!(planned.over_budget && !planned.limited);
+    }
+
+    #[test]
+    fn a_search_with_work_for_few_trials_still_spends_its_budget() {
+        // Each further caller needs a further version of `f`, which no estimate foresees.
+        let mut contexts = Vec::new();
+        for caller in 0..512 {
+            for allocation in 0..9 {
+                let hint = if caller >> allocation & 1 == 1 {
+                    "cold"
+                } else {
+                    "notcold"
+                };
+                contexts.push(format!(
+                    "main#{caller}>f/{allocation} {hint} {}",
+                    512 - caller
+                ));
+            }
+        }
+        let mut example = Example::new(&contexts.join(";"));
+        set_sizes(&mut example.program, &[("f", 100)]);
+        let index = index_of(&example);
+        let groups = Groups::new(&index, &example.chains);
+        let all: Vec<GroupId> = groups.ids().collect();
+        let bounds = Bounds {
+            growth: 30_000,
+            ..Bounds::NONE
+        };
+        let nothing = solve(&index, &groups.select(&[]), bounds).planned.unwrap();
+        let start = Choice {
+            groups: Vec::new(),
+            planned: nothing,
+        };
+        let prices = Prices {
+            byte: 1.0,
+            ..Prices::default()
+        };
+
+        let mut search = Search::new(&index, &groups, bounds, prices, start);
+        search.work_left = 60 * solve(&index, &groups.select(&all), Bounds::NONE).work;
+        let spent = search
+            .run(&all)
+            .planned
+            .plan
+            .growth(&example.program)
+            .bytes();
+        assert!((27_000..=30_000).contains(&spent), "{spent}");
     }
 }

@@ -58,7 +58,15 @@ impl GrowthPlanner {
         }
         let all: Vec<GroupId> = self.groups.ids().collect();
         let grown = self.search(index, bounds, prices_of(bounds), Vec::new(), &all);
-        grown.expect("a plan that hints nothing keeps to any bounds")
+        let mut planned = grown.expect("a plan that hints nothing keeps to any bounds");
+        if self.whole.is_ok() {
+            // Whatever else the search met, a larger budget would hint everything.
+            planned = Planned {
+                over_budget: true,
+                ..Planned::new(planned.plan, false)
+            };
+        }
+        planned
     }
 
     /// `None` if the budget is in the way too.
