@@ -10,6 +10,10 @@ use crate::formats::raw::{self, RawProfiles};
 use crate::formats::symbols::Binary;
 use crate::formats::unpack::{self, Bytes};
 use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, yaml};
+use crate::native::link::command::LinkCommand;
+use crate::native::link::map::LinkMap;
+use crate::native::link::response;
+use crate::native::rewrite::exercise;
 use crate::profile::{Profile, ProfileBuilder, Thresholds, health};
 use crate::program::from_profile;
 use crate::thinlto;
@@ -114,6 +118,28 @@ pub fn ctxprof(bytes: &[u8]) {
             ..Default::default()
         });
     }
+}
+
+/// The text is both the command and every response file that it names.
+pub fn link_command(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let words = response::split(&text);
+    assert_eq!(response::split(&response::join(&words)), words);
+    let read = |name: &str| name.ends_with(".rsp").then(|| text.to_string());
+    if let Ok(command) = LinkCommand::parse(&words, read) {
+        let _ = command.check_supported();
+    }
+}
+
+pub fn link_map(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let map = LinkMap::parse(&text, |name| name.starts_with(".text"));
+    assert!(map.sections.is_sorted_by_key(|section| section.address));
+}
+
+/// An object, or an archive of them.
+pub fn object(bytes: &[u8]) {
+    exercise::file(bytes);
 }
 
 fn run(upload: Upload) {

@@ -69,7 +69,7 @@ impl LinkCommand {
         words: &[String],
         read: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, InputError> {
-        let driver_end = words.iter().position(|word| is_driver(word)).unwrap_or(0) + 1;
+        let driver_end = driver_index(words) + 1;
         let Some((driver, rest)) = words.split_at_checked(driver_end) else {
             return Err(unsupported("it is empty", "put the link command after --"));
         };
@@ -147,6 +147,13 @@ impl LinkCommand {
                 "link through a compiler driver, such as clang++",
             ));
         }
+        let mut words = self.driver.iter().chain(self.words());
+        if let Some(word) = words.find(|word| word.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(unsupported(
+                format!("{word} is not UTF-8"),
+                "rename that file",
+            ));
+        }
         let linker = file_name(self.value(Role::Linker).unwrap_or_default());
         if ["gold", "mold", "wild"]
             .iter()
@@ -184,6 +191,18 @@ pub fn unsupported(cause: impl Into<String>, remedy: &str) -> InputError {
 
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A driver that is not known by its name is taken to be the first word.
+fn driver_index(words: &[String]) -> usize {
+    let mut is_value = false;
+    for (index, word) in words.iter().enumerate() {
+        if !is_value && is_driver(word) {
+            return index;
+        }
+        is_value = options::meaning(word, false).value.is_none();
+    }
+    0
 }
 
 /// Such as `cc`, `clang++-22` or `x86_64-linux-gnu-g++`.

@@ -9,7 +9,7 @@ use object::{Object, ObjectKind, ObjectSymbol};
 use super::command::{Argument, LinkCommand, other_linker, unsupported};
 use super::driver::{self, LinkError, LinkerFailure};
 use super::files::{Scratch, unreadable};
-use super::inputs::Inputs;
+use super::inputs::{Inputs, without_trace};
 use super::lto;
 use super::map::{self, LinkMap};
 use super::options::Role;
@@ -167,7 +167,7 @@ impl<'a> FirstLink<'a> {
         if !run.printed.status.success() {
             return Err(LinkError::Linker(LinkerFailure(Output {
                 status: run.printed.status,
-                stdout: Vec::new(),
+                stdout: without_trace(&run.printed.stdout),
                 stderr: messages,
             })));
         }
@@ -177,11 +177,12 @@ impl<'a> FirstLink<'a> {
             dependencies = Some(side_files::dependencies(&text, original.output(), scratch));
         }
 
-        if lto::has_compiled(scratch) {
+        let compiled = lto::compiled_objects(scratch)?;
+        if !compiled.is_empty() {
             let (bytes, map) = run.read()?;
             let with_bitcode = Target::read(&original.output().to_string_lossy(), &bytes)?;
             let origins = read_origins(&bytes, &map, Inputs::new(&command, &run.printed.stdout))?;
-            command = lto::native_command(&command, &with_bitcode, &origins, scratch)?;
+            command = lto::native_command(&command, compiled, &with_bitcode, &origins, scratch)?;
             // The map is about to be written again.
             drop(map);
             run = link(&command, "native", Vec::new())?

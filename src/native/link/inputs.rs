@@ -169,12 +169,24 @@ impl Inputs {
     }
 }
 
+/// What a link printed, other than the names of the files that it loaded.
+pub fn without_trace(stdout: &[u8]) -> Vec<u8> {
+    let lines = stdout.split_inclusive(|&byte| byte == b'\n');
+    let messages = lines.filter(|line| !exists(String::from_utf8_lossy(line).trim_end()));
+    messages.flatten().copied().collect()
+}
+
+/// `name` is a path, or `archive(member)`.
+pub fn exists(name: &str) -> bool {
+    Path::new(split_member(name).0).is_file()
+}
+
 pub fn canonical(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
 /// Takes `archive(member)` apart. Either name can hold brackets, so only the file system can tell.
-pub fn split_member(name: &str) -> (&str, Option<&str>) {
+fn split_member(name: &str) -> (&str, Option<&str>) {
     if let Some(inner) = name.strip_suffix(')') {
         for (bracket, _) in inner.match_indices('(') {
             if Path::new(&inner[..bracket]).is_file() {

@@ -13,7 +13,9 @@ use std::fs::File;
 use std::io::BufWriter;
 use std::path::PathBuf;
 
-use object::{Object as _, ObjectKind, ObjectSymbol, SymbolFlags, elf};
+use object::{
+    Object as _, ObjectKind, ObjectSection, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind, elf,
+};
 
 use super::command::{Argument, LinkCommand, unsupported};
 use super::files::{self, Scratch, unreadable, unwritable};
@@ -55,18 +57,17 @@ pub fn saving_options(command: &LinkCommand, scratch: &Scratch) -> Vec<Argument>
     options
 }
 
-pub fn has_compiled(scratch: &Scratch) -> bool {
-    scratch.path().join(OBJECT_NAME).exists()
-}
-
 /// `with_bitcode` is the output of `command`, and `origins` come from its map.
 pub fn native_command(
     command: &LinkCommand,
+    compiled: Vec<Bytes>,
     with_bitcode: &Target,
     origins: &Origins,
     scratch: &Scratch,
 ) -> Result<LinkCommand, InputError> {
-    let compiled = compiled_objects(scratch)?;
+    let compiled = compiled.into_iter().map(Object::parse);
+    let compiled: Result<Vec<Object>, _> = compiled.collect();
+    let compiled = compiled.map_err(|error| error.in_file("LTO's output"))?;
     let loaded = Loaded::read(command, &origins.inputs)?;
     let native_won = |name: &[u8]| {
         let mut functions = with_bitcode.functions_named(name);
@@ -128,7 +129,8 @@ pub fn check_nothing_is_lost(with_bitcode: &Target, native: &[u8]) -> Result<(),
     Ok(())
 }
 
-fn compiled_objects(scratch: &Scratch) -> Result<Vec<Object>, InputError> {
+/// What LTO compiled, in the order of its layout.
+pub fn compiled_objects(scratch: &Scratch) -> Result<Vec<Bytes>, InputError> {
     let mut objects = Vec::new();
     let mut path = scratch.path().join(OBJECT_NAME);
     for number in 1.. {
@@ -136,12 +138,22 @@ fn compiled_objects(scratch: &Scratch) -> Result<Vec<Object>, InputError> {
             break;
         }
         let bytes = Bytes::map(&path).map_err(unreadable(&path))?;
-        if !bytes.is_empty() {
-            objects.push(Object::parse(bytes).map_err(|error| error.in_file("LTO's output"))?);
+        if !is_placeholder(&bytes) {
+            objects.push(bytes);
         }
         path.set_file_name(format!("{OBJECT_NAME}{number}"));
     }
     Ok(objects)
+}
+
+/// lld saves a first object even if there is nothing to put in it. Linking it would turn CET off.
+fn is_placeholder(bytes: &[u8]) -> bool {
+    let is_blank = |file: object::File| {
+        let mut contents = file.sections().filter(|it| it.size() > 0);
+        file.symbols().all(|it| it.kind() == SymbolKind::File)
+            && contents.all(|it| !matches!(it.kind(), SectionKind::Text | SectionKind::Data))
+    };
+    bytes.is_empty() || object::File::parse(bytes).is_ok_and(is_blank)
 }
 
 /// What the link with bitcode loaded.

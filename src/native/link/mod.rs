@@ -23,6 +23,8 @@ mod origins;
 pub mod response;
 mod second;
 mod side_files;
+#[cfg(test)]
+mod tests;
 
 use std::cell::Cell;
 use std::ffi::OsString;
@@ -33,7 +35,7 @@ pub use files::Scratch;
 pub use first::{Additions, FirstLink, Overload};
 
 use crate::error::InputError;
-use command::{LinkCommand, unsupported};
+use command::LinkCommand;
 use driver::LinkerFailure;
 use options::Role;
 
@@ -47,17 +49,9 @@ pub struct Link {
 impl Link {
     /// `words` is not empty.
     pub fn new(words: Vec<OsString>) -> Self {
-        let texts: Option<Vec<String>> = words
-            .iter()
-            .map(|it| it.to_str().map(String::from))
-            .collect();
-        let command = match texts {
-            Some(texts) => LinkCommand::parse(&texts, |path| fs::read_to_string(path).ok()),
-            None => Err(unsupported(
-                "it is not UTF-8",
-                "rename the files that it names",
-            )),
-        };
+        let texts = words.iter().map(|word| word.to_string_lossy().into_owned());
+        let read = |path: &str| Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned());
+        let command = LinkCommand::parse(&texts.collect::<Vec<_>>(), read);
         Self {
             words,
             command,

@@ -3,10 +3,9 @@
 //! The map gives a file and a section's name. Neither need be unique, so the function's symbol and
 //! its size must agree too. An object is parsed when one of its functions is first asked for.
 
-use std::path::Path;
 use std::sync::OnceLock;
 
-use super::inputs::{Inputs, Source, split_member};
+use super::inputs::{Inputs, Source, exists};
 use super::map::LinkMap;
 use crate::arena::Arena;
 use crate::hash::Map;
@@ -126,10 +125,6 @@ impl Origins {
         }
         Ok(ParsedFile { source, objects })
     }
-}
-
-fn exists(name: &str) -> bool {
-    Path::new(split_member(name).0).is_file()
 }
 
 /// The places in an object that fit all that the target and the map say of a function.

@@ -31,6 +31,7 @@ pub enum Content {
     File(PathBuf),
 }
 
+#[derive(PartialEq)]
 pub struct IndexEntry {
     symbol: Vec<u8>,
     member: usize,

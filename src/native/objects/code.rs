@@ -14,7 +14,7 @@ use crate::native::hazard::Hazard;
 #[derive(Default)]
 pub struct Code {
     pub self_references: Vec<SelfReference>,
-    /// The offsets of the fields that hold the table in `jmp *table(,%index,8)`, in order.
+    /// The offsets of the fields that hold the table in `jmp *table(,%index,8)`.
     pub table_operands: Vec<u64>,
     /// Why a copy of these instructions might not do what they do.
     pub hazard: Option<Hazard>,
@@ -64,7 +64,7 @@ pub fn read(object: &Object, section: SectionId, range: Range<u64>) -> Result<Co
                 code.note_address(&instruction, target, &range);
             } else if range.start <= target && target < range.end {
                 labels.push(target);
-            } else if target == bytes_end(object, section) && target == range.end {
+            } else if target == object.sections[section].size() && target == range.end {
                 // The compiler's way to say that a branch is never taken.
             } else if fields.immediate_size() == REL32_SIZE as usize {
                 code.hazard = Some(Hazard::SharesSection);
@@ -92,10 +92,6 @@ pub fn read(object: &Object, section: SectionId, range: Range<u64>) -> Result<Co
         code.hazard.get_or_insert(Hazard::UnusualCode);
     }
     Ok(code)
-}
-
-fn bytes_end(object: &Object, section: SectionId) -> u64 {
-    object.sections[section].size()
 }
 
 impl Code {

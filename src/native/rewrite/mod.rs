@@ -4,8 +4,12 @@ pub mod bypass;
 mod clone;
 pub mod description;
 mod editor;
+#[cfg(any(test, fuzzing))]
+pub mod exercise;
 pub mod object;
 pub mod prevail;
 mod stubs;
 pub mod tasks;
+#[cfg(test)]
+mod tests;
 mod unwind;

@@ -1,0 +1,5 @@
+mod build;
+mod commands;
+mod failures;
+mod generated;
+mod programs;

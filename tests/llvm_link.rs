@@ -1,0 +1,3 @@
+//! Tests `coldcall link` as a linker is tested: programs with every function cloned must behave the same.
+
+mod link_suite;
