@@ -42,7 +42,6 @@ fn every_way_to_link_gives_the_same_program() {
         "features.o -L lib -lother",
         "features.o -Llib -l:libthin.a",
         "-Wl,--whole-archive,lib/libother.a,--no-whole-archive features.o",
-        "libtwins.a",
         "@objects.rsp",
         "-Wl,@objects.rsp",
         "-static-pie features.o other.o",
@@ -51,6 +50,11 @@ fn every_way_to_link_gives_the_same_program() {
         for inputs in inputs {
             check_features(&build, &format!("{linker} {inputs}"));
         }
+        // The map cannot tell whose copy of `in_both` was taken, since both members have one name.
+        let run = build.compare(GUARD, &format!("{linker} libtwins.a"));
+        run.assert_clones_ran(&PLAIN_FUNCTIONS, "twins");
+        assert!(run.ran.contains("in_both"));
+
         let run = build.compare(CLONE, &format!("env A=b {linker} {OBJECTS}"));
         assert!(
             run.ran.contains("only_by_pointer"),

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
+use object::elf;
 
 use super::elf::{Object, SectionId};
 use super::index::REL32_SIZE;
@@ -38,6 +39,7 @@ pub fn read(object: &Object, section: SectionId, range: Range<u64>) -> Result<Co
     let mut starts = Vec::new();
     let mut labels = Vec::new();
     let mut runs_on = true;
+    let mut jumps_through_register = false;
     let mut previous = Instruction::default();
 
     while decoder.can_decode() {
@@ -78,6 +80,7 @@ pub fn read(object: &Object, section: SectionId, range: Range<u64>) -> Result<Co
 
         if instruction.flow_control() == FlowControl::IndirectBranch {
             code.note_table_jump(&instruction, &previous, displacement);
+            jumps_through_register |= instruction.op0_kind() == OpKind::Register;
         }
         if instruction.mnemonic() != Mnemonic::Nop {
             runs_on = instruction.flow_control() == FlowControl::Next;
@@ -91,7 +94,30 @@ pub fn read(object: &Object, section: SectionId, range: Range<u64>) -> Result<Co
     if runs_on {
         code.hazard.get_or_insert(Hazard::UnusualCode);
     }
+    if may_count_from_entry(object, section, &range, &code, jumps_through_register) {
+        code.hazard.get_or_insert(Hazard::InnerLabel);
+    }
     Ok(code)
+}
+
+/// A label can lie at the entry too, and then looks like the function's address. The large code
+/// model finds the GOT from such a label, and a computed goto can add distances to one.
+fn may_count_from_entry(
+    object: &Object,
+    section: SectionId,
+    range: &Range<u64>,
+    code: &Code,
+    jumps_through_register: bool,
+) -> bool {
+    let mut takes_entry = code.self_references.iter().any(|it| !it.is_call);
+    for relocation in object.sections[section].relocations_in(range.clone()) {
+        if relocation.kind == elf::R_X86_64_GOTPC64 {
+            return true;
+        }
+        let symbol = &object.symbols[relocation.symbol];
+        takes_entry |= symbol.kind() == elf::STT_SECTION && symbol.section() == Some(section);
+    }
+    takes_entry && jumps_through_register
 }
 
 impl Code {
