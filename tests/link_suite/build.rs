@@ -152,7 +152,7 @@ impl Build {
         for row in &rows {
             let (start, size) = (hex(row[2]), hex(row[3]));
             let is_inside = |offset: &u64| (start..start + size).contains(&(base + offset));
-            if row[1].eq_ignore_ascii_case("t") && offsets.iter().any(is_inside) {
+            if "tTW".contains(row[1]) && offsets.iter().any(is_inside) {
                 names.push(row[0].to_string());
             }
         }
