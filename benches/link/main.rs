@@ -62,7 +62,10 @@ impl Build {
             lifetime: lifetime.parse::<u32>()?.to_string(),
             density: density.parse::<f64>()?.to_string(),
         };
-        fs::write("hints.cpp", include_str!("../../tests/fixtures/launcher/hints.cpp"))?;
+        fs::write(
+            "hints.cpp",
+            include_str!("../../tests/fixtures/launcher/hints.cpp"),
+        )?;
         run("clang++-22 -O2 -c hints.cpp")?;
         run(&build.compile("profiled", INSTRUMENTED))?;
         run("clang++-22 -fmemory-profile -fuse-ld=lld -Wl,--build-id profiled/*.o -o app.inst

@@ -151,8 +151,8 @@ fn plan_limited(planned: &Planned) -> Option<Warning> {
 fn search_limited(chains: &Chains, checker: &Checker) -> Option<Warning> {
     let (unplanned, unchecked) = (chains.unfinished_contexts, checker.unfinished_contexts());
     let message = format!(
-        "{unplanned} contexts fit more than {} chains of calls, which is all that the planners follow, and \
-         {unchecked} more than the {} that replay follows; the worst is assumed of the other chains, which may cost cold bytes",
+        "{unplanned} contexts fit more chains of calls than the planners follow ({}), and \
+         {unchecked} more than replay follows ({}); the worst is assumed of the other chains, which may cost cold bytes",
         program::MOST_CHAINS,
         replay::MOST_CHAINS,
     );
@@ -165,8 +165,8 @@ fn unchecked_tail_calls(replay: &Replay) -> Option<Warning> {
     let bytes = replay.bytes_at_risk_in_gaps;
     let message = format!(
         "{bytes} notcold bytes come through tail calls that their stacks do not show, and some of the calls that they \
-         may have taken lead to a cold hint; the score does not count them as wrongly cold"
+         may have taken lead to a cold hint"
     );
-    let remedy = "profile a build made with -fno-optimize-sibling-calls";
+    let remedy = "raise tail_call_depth, or profile a build made with -fno-optimize-sibling-calls";
     (bytes > 0).then(|| Warning::new("unchecked_tail_calls", message, remedy))
 }

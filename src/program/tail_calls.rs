@@ -17,7 +17,7 @@ use super::{CallId, CallKind, FunctionId, Program};
 use crate::arena::Lists;
 use crate::hash::{Map, Set};
 
-/// A search that looks at more tail calls than this counts as ambiguous.
+/// A search gives up when it has looked at more tail calls than this.
 const MOST_CALLS_SEARCHED: usize = 100_000;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,6 +27,8 @@ pub enum TailPath {
     Ambiguous,
     TooDeep,
     Absent,
+    /// The search gave up.
+    Unknown,
 }
 
 /// Every function's direct tail calls.
@@ -87,7 +89,7 @@ impl<'a> TailCalls<'a> {
                 } = arrivals[previous];
                 searched += self.from[function].len();
                 if searched > MOST_CALLS_SEARCHED {
-                    return TailPath::Ambiguous;
+                    return TailPath::Unknown;
                 }
                 for (call, callee) in self.callees(function) {
                     let several = several || self.program.calls[call].copies > 1;

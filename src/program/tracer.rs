@@ -11,7 +11,8 @@
 //!
 //! Inlined copies of a call can give a context many chains. At [`MOST_CHAINS`] the search stops, and a
 //! notcold context gets one more chain, which ends open where the untried calls begin. No planner
-//! hints anything beyond that, so the calls that nobody looked at stay notcold.
+//! hints anything beyond that, so the calls that nobody looked at stay notcold. If a search of tail
+//! calls gives up, that chain ends at the allocation itself.
 
 use std::ops::Range;
 
@@ -80,6 +81,7 @@ pub struct Tracer<'a> {
     /// The search's present path, and the calls that it has yet to try.
     path: Vec<CallId>,
     untried: Vec<Candidate>,
+    has_unknown_tail_calls: bool,
 }
 
 impl<'a> Tracer<'a> {
@@ -91,6 +93,7 @@ impl<'a> Tracer<'a> {
             found_calls: Vec::new(),
             path: Vec::new(),
             untried: Vec::new(),
+            has_unknown_tail_calls: false,
         }
     }
 
@@ -100,7 +103,10 @@ impl<'a> Tracer<'a> {
             let allocation = self.index.program.allocations[id];
             for context in allocation.contexts.ids() {
                 self.trace_context(allocation.function, context);
-                batch.unfinished_contexts += usize::from(!self.untried.is_empty());
+                if let Some(depth) = self.unfinished_at() {
+                    batch.unfinished_contexts += 1;
+                    self.assume_the_worst(context, depth);
+                }
             }
             self.move_found_into(&mut batch);
         }
@@ -140,6 +146,7 @@ impl<'a> Tracer<'a> {
         let mut paths_tried = 0;
         self.path.clear();
         self.untried.clear();
+        self.has_unknown_tail_calls = false;
         loop {
             if let Some(end) = self.list_candidates(function, frames, &mut explained) {
                 paths_tried += 1;
@@ -152,7 +159,7 @@ impl<'a> Tracer<'a> {
                 }
             }
             if paths_tried == MOST_CHAINS {
-                return self.cover_untried_calls(context);
+                return;
             }
             let Some(candidate) = self.untried.pop() else {
                 return;
@@ -180,12 +187,18 @@ impl<'a> Tracer<'a> {
             .push((Chain { context, cold, end }, start..self.found_calls.len()));
     }
 
-    /// The first untried call is the innermost, so every other one lies beyond it.
-    fn cover_untried_calls(&mut self, context: ContextId) {
-        if let Some(innermost) = self.untried.first()
-            && !self.index.program.contexts[context].cold
-        {
-            self.path.truncate(innermost.depth);
+    /// The depth in the present path beyond which the last search left something unseen.
+    fn unfinished_at(&self) -> Option<usize> {
+        if self.has_unknown_tail_calls {
+            return Some(0);
+        }
+        // The first untried call is the innermost, so every other one lies beyond it.
+        self.untried.first().map(|innermost| innermost.depth)
+    }
+
+    fn assume_the_worst(&mut self, context: ContextId, depth: usize) {
+        if !self.index.program.contexts[context].cold {
+            self.path.truncate(depth);
             self.keep_path(context, End::Open);
         }
     }
@@ -270,6 +283,10 @@ impl<'a> Tracer<'a> {
             TailPath::Ambiguous => Some(End::AmbiguousTailCalls),
             TailPath::TooDeep => Some(End::TailCallsTooDeep),
             TailPath::Absent => Some(End::UnknownCall),
+            TailPath::Unknown => {
+                self.has_unknown_tail_calls = true;
+                Some(End::AmbiguousTailCalls)
+            }
         }
     }
 }

@@ -148,7 +148,10 @@ impl<'a> Checker<'a> {
             found.gets_cold |= hints.cold;
             found.gets_notcold |= hints.notcold;
             if !chain.cold {
-                found.may_get_cold_in_gap |= runner.run_through_gap(trie, chain).cold;
+                let gets_cold_in_gap = runner.run_through_gap(trie, chain).cold;
+                found.may_get_cold_in_gap |= gets_cold_in_gap && !hints.cold;
+                // The depth is a limit of ours, and past a limit the worst is assumed.
+                found.gets_cold |= gets_cold_in_gap && chain.end == End::TailCallsTooDeep;
             } else if chain.is_shared {
                 found.shared = found.shared.max(Some(chain.end));
             } else if hints.notcold {
@@ -175,7 +178,7 @@ impl Replay {
         if context.cold && found.shared.is_none() {
             self.score.ceiling_bytes = self.score.ceiling_bytes.saturating_add(context.bytes);
         }
-        if found.may_get_cold_in_gap && !found.gets_cold {
+        if found.may_get_cold_in_gap {
             self.bytes_at_risk_in_gaps = self.bytes_at_risk_in_gaps.saturating_add(context.bytes);
         }
     }

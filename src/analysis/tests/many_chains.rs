@@ -203,15 +203,17 @@ fn past_its_limit_replay_assumes_the_worst() {
 fn tail_calls_that_cannot_be_told_are_warned_about_if_one_leads_to_a_cold_hint() {
     let through_t = "main>t~>make cold 100; main#2>make notcold";
     let deep: String = (0..6).map(|number| format!("d{number}~>")).collect();
-    for (other_runs, is_at_risk) in [
+    for (other_runs, is_at_risk, wrongly_cold) in [
         (
             "main>u~>t~>make notcold 7; main>u~>v~>make notcold 7".to_owned(),
             true,
+            0,
         ),
-        (format!("main>{deep}t~>make notcold 7"), true),
+        (format!("main>{deep}t~>make notcold 7"), true, 7),
         (
             "main>u~>w~>make notcold 7; main>u~>v~>make notcold 7".to_owned(),
             false,
+            0,
         ),
     ] {
         let program = spelt(&format!("{through_t}; {other_runs}"));
@@ -227,6 +229,10 @@ fn tail_calls_that_cannot_be_told_are_warned_about_if_one_leads_to_a_cold_hint()
             .warnings
             .iter()
             .any(|warning| warning.code == "unchecked_tail_calls");
+        assert_eq!(
+            findings.score.wrongly_cold_bytes, wrongly_cold,
+            "{other_runs}"
+        );
         assert_eq!(
             (findings.score.hinted_bytes, warns),
             (100, is_at_risk),
