@@ -38,7 +38,7 @@ impl Writer {
 
     fn field(&mut self, kind: u64, width: Option<u64>) {
         self.fixed(kind << 1, 4);
-        for width in width {
+        if let Some(width) = width {
             self.vbr(width, 5);
         }
     }
@@ -235,10 +235,10 @@ fn refuses_what_the_bytes_cannot_hold() {
         (
             |writer| {
                 writer.abbreviate(1, 1000);
-                for _ in (0..1000) {
+                for _ in 0..1000 {
                     writer.field(1, Some(0));
                 }
-                for _ in (0..1000) {
+                for _ in 0..1000 {
                     writer.fixed(FIRST_ABBREVIATION, WIDTH);
                 }
             },
