@@ -29,6 +29,7 @@ mod native;
 mod thinlto;
 
 mod analysis;
+mod measure;
 mod store;
 mod views;
 

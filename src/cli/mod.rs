@@ -3,6 +3,7 @@
 mod analyze;
 mod apply;
 mod link;
+mod measure;
 #[cfg(feature = "service")]
 mod service;
 mod terminal;
@@ -25,6 +26,8 @@ enum Command {
     Apply(apply::Arguments),
     /// Run a link command, and clone functions in the machine code on the way
     Link(link::Arguments),
+    /// Run one or two commands, and report the memory that they touch
+    Measure(measure::Arguments),
     #[cfg(feature = "service")]
     #[command(flatten)]
     Service(service::Command),
@@ -36,6 +39,7 @@ pub fn main() -> ExitCode {
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Apply(arguments) => apply::run(arguments),
         Command::Link(arguments) => link::run(arguments),
+        Command::Measure(arguments) => measure::run(arguments),
         #[cfg(feature = "service")]
         Command::Service(command) => service::run(command),
     };
