@@ -14,7 +14,7 @@ use crate::native::hazard::Hazards;
 use crate::native::program::{self, Settings};
 use crate::native::target::Target;
 use crate::planner::partition::MOST_GUARDS;
-use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, Profile, health};
+use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, Obstacle, Profile, health};
 use crate::replay::Outcome;
 
 /// A target, with what the link that made it knows.
@@ -41,7 +41,10 @@ pub fn analyze(
     extras: Extras,
     progress: &Progress,
 ) -> Result<Option<TargetAnalysis>, InputError> {
-    let profile = only_profile(&mut upload)?;
+    let mut profile = only_profile(&mut upload)?;
+    if (linked.allocators.iter()).any(|function| function.symbol == "malloc") {
+        admit_c_allocations(&mut profile);
+    }
     let thresholds = options.thresholds();
     let mut matched = progress.stage("program", 40).in_scope(|| {
         let settings = Settings {
@@ -133,6 +136,16 @@ fn only_profile(upload: &mut Upload) -> Result<Profile, InputError> {
     }
     let missing = || InputError::new(Code::NoProfile, "a target needs a heap profile", "give one");
     upload.profile.take().ok_or_else(missing)
+}
+
+/// Where `malloc` takes hints, only the target can tell which contexts are out of reach.
+fn admit_c_allocations(profile: &mut Profile) {
+    for id in profile.samples.ids() {
+        let obstacle = &mut profile.samples[id].obstacle;
+        if *obstacle == Some(Obstacle::NotOperatorNew) {
+            *obstacle = None;
+        }
+    }
 }
 
 /// The classic planner keeps neither to the growth budget nor to the cap on guards.

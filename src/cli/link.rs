@@ -9,11 +9,11 @@ use super::terminal::{StatusLine, input_files, print_warnings};
 use super::test_mode::TestMode;
 use crate::analysis::target::{self, Linked, TargetAnalysis};
 use crate::analysis::{Analysis, Extras, Options, Progress, upload};
-use crate::error::{Code, Error, InputError, Warning};
+use crate::error::{Code, Error, InputError};
+use crate::formats::Limits;
 use crate::formats::output::write_file;
-use crate::formats::{Limits, some_of};
-use crate::native::link::{Additions, Link, LinkError, Overload, Scratch};
-use crate::profile::AllocationFunction;
+use crate::native::allocator::{Allocator, Hinting, Supply};
+use crate::native::link::{Link, LinkError, Scratch};
 use crate::views::Views;
 
 #[derive(clap::Args)]
@@ -28,6 +28,14 @@ pub struct Arguments {
     files: Vec<PathBuf>,
     #[command(flatten)]
     options: Options,
+    /// Link in the functions that act on the hints [default: the program's own __hot_cold_t overloads]
+    #[arg(
+        long,
+        value_enum,
+        value_name = "NAME",
+        conflicts_with = "clone_everything"
+    )]
+    allocator: Option<Allocator>,
     /// The value of the cold hint. TCMalloc takes only 0 as cold
     #[arg(long, value_name = "N", default_value_t = 0)]
     cold_hint: u8,
@@ -107,8 +115,7 @@ fn link_with_plan(link: &Link, arguments: &Arguments) -> Result<Delivery, LinkEr
 
     status.show("first link");
     let scratch = Scratch::new()?;
-    let additions = Additions::default();
-    let wanted = additions.allocation_functions.clone();
+    let additions = Hinting::first_link_additions(arguments.allocator);
     let files = input_files(arguments.files.iter().cloned());
     let (first, upload) = std::thread::scope(|scope| {
         let reading = scope.spawn(|| upload::read(&files, Limits::default()));
@@ -123,18 +130,11 @@ fn link_with_plan(link: &Link, arguments: &Arguments) -> Result<Delivery, LinkEr
 
     let target = first.read_target()?;
     let debug_info = first.read_debug_info(&target)?;
-    let (hintable, missing): (Vec<_>, Vec<_>) = wanted
-        .iter()
-        .partition(|function| first.overload(&target, function) != Overload::Missing);
+    let hinting = Hinting::new(arguments.allocator, &first, &target);
     let linked = Linked {
         target: &target,
         debug_info: &debug_info,
-        // Without any, it is still to be seen whether the profile is meant for this output.
-        allocators: if hintable.is_empty() {
-            &wanted
-        } else {
-            &hintable
-        },
+        allocators: &hinting.functions,
         hazards: &|address| first.hazards(&target, address),
     };
     let extras = Extras {
@@ -147,16 +147,22 @@ fn link_with_plan(link: &Link, arguments: &Arguments) -> Result<Delivery, LinkEr
             link.output_name()
         )));
     };
-    if hintable.is_empty() {
-        return Err(no_overloads().in_file(&link.output_name()).into());
-    }
-    planned
-        .findings
-        .warnings
-        .extend(some_overloads_missing(&missing));
+    let allocator = match hinting.supply {
+        Supply::Program => Vec::new(),
+        Supply::Source(source) => source.build(&first, arguments.cold_hint)?,
+        Supply::Pointless(reason) => return Ok(Delivery::Plain(reason)),
+        Supply::Refused(error) => return Err(error.in_file(&link.output_name()).into()),
+    };
+    planned.findings.warnings.extend(hinting.warning);
 
     status.show("second link");
-    first.finish(&target, &debug_info, &planned.edits, arguments.cold_hint)?;
+    first.finish(
+        &target,
+        &debug_info,
+        &planned.edits,
+        arguments.cold_hint,
+        &allocator,
+    )?;
     Ok(Delivery::Planned(Box::new(planned)))
 }
 
@@ -165,31 +171,6 @@ fn unreadable_profile(error: Error) -> InputError {
         Error::Input(error) => error,
         Error::Io(error) => InputError::new(Code::Unreadable, error.to_string(), "check the path"),
     }
-}
-
-fn no_overloads() -> InputError {
-    InputError::new(
-        Code::NoHintedOverloads,
-        "nothing in the link defines the __hot_cold_t overloads of operator new, so no hint could be given",
-        "link an allocator that has them, such as TCMalloc",
-    )
-}
-
-/// TCMalloc's own functions are not worth a warning: a program without it does not call them.
-fn some_overloads_missing(missing: &[&AllocationFunction]) -> Option<Warning> {
-    let standard = missing
-        .iter()
-        .filter(|function| function.symbol.starts_with("_Z"));
-    let names = some_of(standard.map(|function| crate::demangle::demangle(function.hinted_symbol)));
-    let message =
-        format!("the link lacks these overloads, so their forms of new get no hint: {names}");
-    (!names.is_empty()).then(|| {
-        Warning::new(
-            "missing_overloads",
-            message,
-            "define all eight in the allocator",
-        )
-    })
 }
 
 /// Everything goes to stderr, since stdout is the linker's.

@@ -34,7 +34,7 @@ impl TestMode {
         let everything = clone_everything(&target, hazards, guards_each, &hinted);
         let debug_info = first.read_debug_info(&target)?;
         let cold_hint = self.hint_everything.unwrap_or(0);
-        first.finish(&target, &debug_info, &everything.edits, cold_hint)?;
+        first.finish(&target, &debug_info, &everything.edits, cold_hint, &[])?;
         print_summary(&everything, target.functions().len());
         Ok(())
     }

@@ -5,6 +5,7 @@
 //!                      profile ──┘                               └─ rewrite ─ second link
 //! ```
 
+pub mod allocator;
 pub mod debug;
 pub mod edits;
 pub mod hazard;

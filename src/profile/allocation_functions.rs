@@ -1,6 +1,6 @@
 //! The allocation functions that take a hot/cold hint.
 
-/// A form of `operator new`, with the overload that takes a `__hot_cold_t` as its last argument.
+/// An allocation function, with its twin that takes a hint as one more argument.
 #[derive(Debug, PartialEq, Eq)]
 pub struct AllocationFunction {
     pub symbol: &'static str,
@@ -63,15 +63,58 @@ pub static ALLOCATION_FUNCTIONS: [AllocationFunction; 10] = [
     ),
 ];
 
+macro_rules! supplied {
+    ($symbol:literal, $arguments:literal) => {
+        row($symbol, concat!("coldcall_", $symbol), $arguments)
+    };
+}
+
+/// The ones that `link --allocator` hints. Their twins are in `native/allocator/c/hinted.h`.
+pub static SUPPLIED_FUNCTIONS: [AllocationFunction; 14] = [
+    supplied!("_Znwm", 1),
+    supplied!("_Znam", 1),
+    supplied!("_ZnwmRKSt9nothrow_t", 2),
+    supplied!("_ZnamRKSt9nothrow_t", 2),
+    supplied!("_ZnwmSt11align_val_t", 2),
+    supplied!("_ZnamSt11align_val_t", 2),
+    supplied!("_ZnwmSt11align_val_tRKSt9nothrow_t", 3),
+    supplied!("_ZnamSt11align_val_tRKSt9nothrow_t", 3),
+    supplied!("malloc", 1),
+    supplied!("calloc", 2),
+    supplied!("realloc", 2),
+    supplied!("aligned_alloc", 2),
+    supplied!("posix_memalign", 3),
+    supplied!("strdup", 1),
+];
+
+/// The C library's allocators, none of which LLVM hints.
+pub const C_ALLOCATORS: [&str; 11] = [
+    "malloc",
+    "calloc",
+    "realloc",
+    "reallocarray",
+    "aligned_alloc",
+    "memalign",
+    "posix_memalign",
+    "valloc",
+    "pvalloc",
+    "strdup",
+    "strndup",
+];
+
 impl AllocationFunction {
-    /// The function with exactly this symbol.
+    pub fn is_operator_new(&self) -> bool {
+        self.symbol.starts_with("_Zn")
+    }
+
+    /// The one of [`ALLOCATION_FUNCTIONS`] with exactly this symbol.
     pub fn named(symbol: &[u8]) -> Option<&'static Self> {
         ALLOCATION_FUNCTIONS
             .iter()
             .find(|function| function.symbol.as_bytes() == symbol)
     }
 
-    /// Whether a symbol is one of these functions, or another overload of one.
+    /// Whether a symbol is one of [`ALLOCATION_FUNCTIONS`], or another overload of one.
     pub fn has_overload(symbol: &[u8]) -> bool {
         ALLOCATION_FUNCTIONS
             .iter()

@@ -14,7 +14,9 @@ mod sort;
 #[cfg(test)]
 pub mod tests;
 
-pub use allocation_functions::{ALLOCATION_FUNCTIONS, AllocationFunction};
+pub use allocation_functions::{
+    ALLOCATION_FUNCTIONS, AllocationFunction, C_ALLOCATORS, SUPPLIED_FUNCTIONS,
+};
 pub use builder::{Observation, Observed, ProfileBuilder, StackId};
 pub use classify::Thresholds;
 pub use endings::Ending;

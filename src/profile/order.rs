@@ -2,27 +2,12 @@
 
 use super::arrange::{Arranged, FrameOrder, arrange};
 use super::{
-    Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder, Sample, SiteId,
-    endings,
+    C_ALLOCATORS, Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder,
+    Sample, SiteId, endings,
 };
 use crate::arena::{Arena, Lists};
 use crate::error::{Code, InputError};
 use crate::hash::{self, Set};
-
-/// The C library's allocators, for which no hinted form exists.
-const C_ALLOCATORS: [&str; 11] = [
-    "malloc",
-    "calloc",
-    "realloc",
-    "reallocarray",
-    "aligned_alloc",
-    "memalign",
-    "posix_memalign",
-    "valloc",
-    "pvalloc",
-    "strdup",
-    "strndup",
-];
 
 impl ProfileBuilder {
     pub fn finish(mut self) -> Result<Profile, InputError> {

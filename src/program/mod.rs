@@ -261,4 +261,6 @@ pub enum Placement {
     NoMatchingSite,
     /// Its allocation is in a function of the linked target that may not be changed.
     NotEditable,
+    /// The linked target allocates it with a function of the C library that gets no hint.
+    UnhintedFunction,
 }

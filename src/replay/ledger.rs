@@ -65,7 +65,9 @@ pub fn unplanned_outcomes(
             (Placement::InAnotherModule, _) => Outcome::OutsideTarget,
             (Placement::NoMatchingSite, _) => Outcome::NoMatchingSite,
             (Placement::NotEditable, _) => Outcome::LeftAlone,
-            (_, Some(Obstacle::NotOperatorNew)) => Outcome::NotOperatorNew,
+            (Placement::UnhintedFunction, _) | (_, Some(Obstacle::NotOperatorNew)) => {
+                Outcome::NotOperatorNew
+            }
             (_, Some(Obstacle::ModuleNotUploaded)) => Outcome::ModuleNotUploaded,
             (_, Some(Obstacle::NoDebugInfo)) => Outcome::NoDebugInfo,
             (_, None) => Outcome::NoMatchingAllocation,

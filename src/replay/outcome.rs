@@ -155,6 +155,9 @@ impl Outcome {
             (Self::ColdWithoutCloning, Origin::Target) => {
                 "every context of the allocation is cold, so it is hinted without a clone"
             }
+            (Self::NotOperatorNew, Origin::Target) => {
+                "it comes from malloc or a relative, which this link does not hint"
+            }
             _ => self.usual_reason(),
         }
     }
@@ -163,6 +166,9 @@ impl Outcome {
         match (self, origin) {
             (Self::UnknownCall, Origin::Target) => Some(
                 "profile the same source; a chain also ends where it leaves the target, as in a callback from a library",
+            ),
+            (Self::NotOperatorNew, Origin::Target) => Some(
+                "link with --allocator, which hints malloc, calloc, realloc, aligned_alloc, posix_memalign and strdup",
             ),
             _ => self.usual_remedy(),
         }

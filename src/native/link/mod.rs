@@ -11,6 +11,8 @@
 mod check;
 mod cleanup;
 pub mod command;
+mod compile;
+mod definitions;
 mod driver;
 pub mod everything;
 mod files;
@@ -30,6 +32,7 @@ use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs;
 
+pub use definitions::{Definition, Definitions};
 pub use driver::LinkError;
 pub use files::Scratch;
 pub use first::{Additions, FirstLink, Overload};

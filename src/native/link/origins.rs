@@ -80,6 +80,12 @@ impl Origins {
         placed.is_some_and(|placed| exists(&self.files[placed.file].name))
     }
 
+    /// The object or the archive that the function came from, as the linker spelled it.
+    pub fn file_of(&self, function: &Function) -> Option<&str> {
+        let placed = self.section_of(function)?;
+        Some(split_member(&self.files[placed.file].name).0)
+    }
+
     pub fn find(&self, function: &Function) -> Result<Origin<'_>, Hazard> {
         let placed = self.section_of(function).ok_or(Hazard::MadeByLink)?;
         let file = &self.files[placed.file];

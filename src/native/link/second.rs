@@ -43,19 +43,24 @@ struct EditedObject<'a> {
 
 impl FirstLink<'_> {
     /// Writes the user's output with these edits. `cold_hint` is what cold allocations pass.
+    ///
+    /// `allocator` is empty, or brings every hinted function that the edits call.
     pub fn finish(
         &self,
         target: &Target,
         debug_info: &DebugInfo,
         edits: &Edits,
         cold_hint: u8,
+        allocator: &[Argument],
     ) -> Result<(), InputError> {
         let is_editable = |address| self.hazards(target, address).editing.is_none();
         let bypasses = bypass::find(target, &edits.guards, is_editable);
         let tasks = tasks::from_edits(target, edits, &bypasses)?;
         let hints = Hints {
             value: cold_hint,
-            is_linked: &|function| self.overload(target, function) == Overload::Linked,
+            is_linked: &|function| {
+                !allocator.is_empty() || self.overload(target, function) == Overload::Linked
+            },
         };
 
         let edited = self.edited_files(target, &tasks)?;
@@ -74,6 +79,7 @@ impl FirstLink<'_> {
         let copies = copies?;
 
         let mut command = self.command.clone();
+        command.arguments.extend_from_slice(allocator);
         if let Some(description) = description? {
             let path = self.scratch.path().join("clones.o");
             files::write(&path, &description)?;

@@ -1,12 +1,13 @@
 //! Decides, from the paths of all contexts, which allocations need a plan and what becomes of each context.
 
-use super::frames::Frames;
+use super::frames::{ContextFrame, Frames};
 use super::hazards::KnownHazards;
 use super::index::SiteIndex;
 use super::search::Found;
 use super::sites::SiteId;
 use crate::arena::Arena;
-use crate::profile::{Obstacle, Profile, SampleId, Thresholds};
+use crate::hash;
+use crate::profile::{C_ALLOCATORS, Obstacle, Profile, SampleId, Thresholds};
 use crate::program::Placement;
 
 /// The types of the contexts that reach an allocation.
@@ -51,7 +52,11 @@ pub fn place(
                 .first()
                 .is_some_and(|frame| index.has_function(frame.position.function));
             let is_elsewhere = found.is_elsewhere || !is_in_target;
-            why_unmatched(profile.samples[sample].obstacle, is_elsewhere)
+            if found.is_elsewhere && starts_at_c_allocator(index, &stack.frames) {
+                Placement::UnhintedFunction
+            } else {
+                why_unmatched(profile.samples[sample].obstacle, is_elsewhere)
+            }
         } else if cold
             && !allocations().all(|site| hazards.allow_editing(index.sites[site].function))
         {
@@ -74,6 +79,14 @@ pub fn place(
         }
     }
     Placements { of_sample, types }
+}
+
+/// An indexed profile does not say which function allocated, but the target's call does.
+fn starts_at_c_allocator(index: &SiteIndex, stack: &[ContextFrame]) -> bool {
+    let allocators = C_ALLOCATORS.map(|name| Some(hash::guid(name)));
+    let matches = index.exact_matches(stack, 0);
+    let mut sites = matches.iter().map(|found| &index.sites[found.site]);
+    sites.any(|site| site.allocator.is_none() && allocators.contains(&site.callee_name))
 }
 
 fn why_unmatched(obstacle: Option<Obstacle>, is_elsewhere: bool) -> Placement {
