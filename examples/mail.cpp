@@ -1,13 +1,19 @@
 // A mail server in which one `new` serves every message. Those in the inbox are searched all the time. Those in the
-// archive are written once and never read, so they should be allocated apart.
+// archive are written once and never read. They arrive in turn, so without hints they share their pages.
+//
+// Usage: mail [SECONDS [SCALE]]. LLVM calls memory cold once it has lived for 200 seconds, so the default is 210.
+// Each unit of scale is 10 MB of messages.
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #define NOINLINE __attribute__((noinline))
 
-constexpr int kMessages = 1000, kSize = 4096;
+constexpr int kSize = 256, kMessagesPerScale = 16'000, kLargestScale = 100;
+constexpr int kMostMessages = kMessagesPerScale * kLargestScale;
+constexpr int kSearchesPerSecond = 10;
 
 struct Message {
   char *text;
@@ -27,18 +33,21 @@ NOINLINE char *copy_text(const char *source) {
 
 NOINLINE void store(Message &message, const char *source) { message.text = copy_text(source); }
 
-Message inbox[kMessages], archive[kMessages], previews[kMessages], backups[kMessages];
+Message inbox[kMostMessages], archive[kMostMessages], previews[kMostMessages], backups[kMostMessages];
+int delivered, archived, previewed, backed_up;
 
 // These two decide whether a message is cold, three calls above the `new`. Cloning those three tells them apart.
 NOINLINE void deliver() {
-  for (Message &message : inbox) store(message, "Lunch at noon?");
+  store(inbox[delivered], "Lunch at noon?");
+  delivered++;
 }
 
 NOINLINE void keep_for_audit() {
-  for (Message &message : archive) store(message, "Lunch at noon?");
+  store(archive[archived], "Lunch at noon?");
+  archived++;
 }
 
-// Here the deciding caller lies beyond a call through a pointer, which no clone can redirect.
+// Here the deciding caller lies beyond a call through a pointer, which only a guard can send to a clone.
 using Format = void (*)(Message &);
 
 NOINLINE void as_text(Message &message) { message.text = copy_text("Lunch at noon?"); }
@@ -55,19 +64,29 @@ NOINLINE long search(const Message *messages, int count, char wanted) {
   return hits;
 }
 
-int main() {
-  deliver();
-  keep_for_audit();
-  render(previews, 100, as_html);
-  render(previews + 100, 100, as_text);
-  render(backups, 250, as_text);
+int main(int argc, char **argv) {
+  long seconds = argc > 1 ? std::strtol(argv[1], nullptr, 10) : 210;
+  long scale = argc > 2 ? std::strtol(argv[2], nullptr, 10) : 1;
+  if (seconds < 1 || scale < 1 || scale > kLargestScale) {
+    std::fprintf(stderr, "usage: mail [SECONDS [SCALE]], with a scale from 1 to %d\n", kLargestScale);
+    return 2;
+  }
 
-  // LLVM calls memory cold only once it has lived for 200 seconds.
+  for (long message = 0; message < scale * kMessagesPerScale; message++) {
+    deliver();
+    keep_for_audit();
+    if (message % 10 == 0) {
+      render(&previews[previewed++], 1, as_html);
+      render(&previews[previewed++], 1, as_text);
+    }
+    if (message % 4 == 0) render(&backups[backed_up++], 1, as_text);
+  }
+
   long hits = 0;
-  for (int second = 0; second < 210; second++) {
-    for (char letter = 1; letter < 127; letter++)
-      hits += search(inbox, kMessages, letter) + search(previews, 200, letter);
-    sleep(1);
+  for (long round = 0; round < seconds * kSearchesPerSecond; round++) {
+    char letter = static_cast<char>('a' + round % 26);
+    hits += search(inbox, delivered, letter) + search(previews, previewed, letter);
+    usleep(1'000'000 / kSearchesPerSecond);
   }
   std::printf("%ld hits\n", hits);
 }

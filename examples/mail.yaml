@@ -8,7 +8,7 @@ HeapProfileRecords:
   - GUID:            _Z14keep_for_auditv
     CallSites:
       - Frames:
-          - { Function: _Z14keep_for_auditv, LineOffset: 1, Column: 36, IsInlineFrame: false }
+          - { Function: _Z14keep_for_auditv, LineOffset: 1, Column: 3, IsInlineFrame: false }
   - GUID:            _Z6renderP7MessageiPFvRS_E
     CallSites:
       - Frames:
@@ -19,73 +19,73 @@ HeapProfileRecords:
           - { Function: _Z8allocatei, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z9copy_textPKc, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z5storeR7MessagePKc, LineOffset: 0, Column: 76, IsInlineFrame: false }
-          - { Function: _Z7deliverv, LineOffset: 1, Column: 34, IsInlineFrame: false }
-          - { Function: main, LineOffset: 1, Column: 3, IsInlineFrame: false }
+          - { Function: _Z7deliverv, LineOffset: 1, Column: 3, IsInlineFrame: false }
+          - { Function: main, LineOffset: 9, Column: 5, IsInlineFrame: false }
         MemInfoBlock:
-          AllocCount:      1000
+          AllocCount:      16000
           TotalSize:       4096000
-          TotalLifetime:   211595653
-          TotalLifetimeAccessDensity: 45000
+          TotalLifetime:   3711551478
+          TotalLifetimeAccessDensity: 848000
       - Callstack:
           - { Function: _Z8allocatei, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z9copy_textPKc, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z5storeR7MessagePKc, LineOffset: 0, Column: 76, IsInlineFrame: false }
-          - { Function: _Z14keep_for_auditv, LineOffset: 1, Column: 36, IsInlineFrame: false }
-          - { Function: main, LineOffset: 2, Column: 3, IsInlineFrame: false }
+          - { Function: _Z14keep_for_auditv, LineOffset: 1, Column: 3, IsInlineFrame: false }
+          - { Function: main, LineOffset: 10, Column: 5, IsInlineFrame: false }
         MemInfoBlock:
-          AllocCount:      1000
+          AllocCount:      16000
           TotalSize:       4096000
-          TotalLifetime:   211582606
+          TotalLifetime:   3711551446
           TotalLifetimeAccessDensity: 0
       - Callstack:
           - { Function: _Z8allocatei, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z9copy_textPKc, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z7as_htmlR7Message, LineOffset: 0, Column: 58, IsInlineFrame: false }
           - { Function: _Z6renderP7MessageiPFvRS_E, LineOffset: 1, Column: 35, IsInlineFrame: false }
-          - { Function: main, LineOffset: 3, Column: 3, IsInlineFrame: false }
+          - { Function: main, LineOffset: 12, Column: 7, IsInlineFrame: false }
         MemInfoBlock:
-          AllocCount:      100
+          AllocCount:      1600
           TotalSize:       409600
-          TotalLifetime:   21157122
-          TotalLifetimeAccessDensity: 6700
+          TotalLifetime:   371155199
+          TotalLifetimeAccessDensity: 123200
       - Callstack:
           - { Function: _Z8allocatei, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z9copy_textPKc, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z7as_textR7Message, LineOffset: 0, Column: 58, IsInlineFrame: false }
           - { Function: _Z6renderP7MessageiPFvRS_E, LineOffset: 1, Column: 35, IsInlineFrame: false }
-          - { Function: main, LineOffset: 4, Column: 3, IsInlineFrame: false }
+          - { Function: main, LineOffset: 13, Column: 7, IsInlineFrame: false }
         MemInfoBlock:
-          AllocCount:      100
+          AllocCount:      1600
           TotalSize:       409600
-          TotalLifetime:   21157100
-          TotalLifetimeAccessDensity: 4500
+          TotalLifetime:   371155196
+          TotalLifetimeAccessDensity: 84800
       - Callstack:
           - { Function: _Z8allocatei, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z9copy_textPKc, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z7as_textR7Message, LineOffset: 0, Column: 58, IsInlineFrame: false }
           - { Function: _Z6renderP7MessageiPFvRS_E, LineOffset: 1, Column: 35, IsInlineFrame: false }
-          - { Function: main, LineOffset: 5, Column: 3, IsInlineFrame: false }
+          - { Function: main, LineOffset: 15, Column: 27, IsInlineFrame: false }
         MemInfoBlock:
-          AllocCount:      250
+          AllocCount:      4000
           TotalSize:       1024000
-          TotalLifetime:   52892449
+          TotalLifetime:   927887861
           TotalLifetimeAccessDensity: 0
   - GUID:            main
     CallSites:
       - Frames:
-          - { Function: main, LineOffset: 1, Column: 3, IsInlineFrame: false }
+          - { Function: main, LineOffset: 9, Column: 5, IsInlineFrame: false }
       - Frames:
-          - { Function: main, LineOffset: 2, Column: 3, IsInlineFrame: false }
+          - { Function: main, LineOffset: 10, Column: 5, IsInlineFrame: false }
       - Frames:
-          - { Function: main, LineOffset: 3, Column: 3, IsInlineFrame: false }
+          - { Function: main, LineOffset: 12, Column: 7, IsInlineFrame: false }
       - Frames:
-          - { Function: main, LineOffset: 4, Column: 3, IsInlineFrame: false }
+          - { Function: main, LineOffset: 13, Column: 7, IsInlineFrame: false }
       - Frames:
-          - { Function: main, LineOffset: 5, Column: 3, IsInlineFrame: false }
+          - { Function: main, LineOffset: 15, Column: 27, IsInlineFrame: false }
   - GUID:            _Z7deliverv
     CallSites:
       - Frames:
-          - { Function: _Z7deliverv, LineOffset: 1, Column: 34, IsInlineFrame: false }
+          - { Function: _Z7deliverv, LineOffset: 1, Column: 3, IsInlineFrame: false }
   - GUID:            _Z5storeR7MessagePKc
     CallSites:
       - Frames:

@@ -185,7 +185,7 @@ test("a diff never says that a plan holds on another program", async () =>
   }));
 
 test("a diff marks a flip at a threshold as noise", async () => {
-  const later = await submit(server, [mail], { query: "cold_lifetime=220" });
+  const later = await submit(server, [mail], { query: "cold_lifetime=240" });
   await visit(`${later}/diff?base=${job.split("/").at(-1)}`, async (page) => {
     assert.deepEqual(await texts(page.locator(".context .tag")), Array(2).fill("cold → notcold noise"));
   });
