@@ -4,10 +4,10 @@ use super::Plan;
 use crate::arena::Arena;
 use crate::program::{CallKind, FunctionId, Program};
 
-/// `lea R(%rip), %r11; cmp %r11, (%rsp); je clone`.
-pub const GUARD_BYTES: u64 = 17;
-/// The rest of the stub that holds a function's guards.
-const STUB_BYTES: u64 = 16;
+/// One test of the return address, as `native/rewrite/stubs.rs` writes it.
+pub const GUARD_BYTES: u64 = 22;
+/// The rest of the stub that holds a function's guards, with the most padding that can follow it.
+pub const STUB_BYTES: u64 = 32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Growth {
@@ -93,9 +93,9 @@ mod tests {
         let expected = Growth {
             clone_bytes: 300,
             guards: 6,
-            guard_bytes: 16 + 6 * 17,
+            guard_bytes: 32 + 6 * 22,
         };
         assert_eq!(plan.growth(&program), expected);
-        assert_eq!(expected.bytes(), 418);
+        assert_eq!(expected.bytes(), 464);
     }
 }

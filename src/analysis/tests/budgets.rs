@@ -2,6 +2,7 @@
 
 use super::spelt;
 use crate::plan::document::Document;
+use crate::plan::growth::{GUARD_BYTES, STUB_BYTES};
 use crate::planner::Planned;
 use crate::planner::partition::{Budget, MOST_FOLDED_VERSIONS, MOST_GUARDS, Planner, Settings};
 use crate::profile::SampleId;
@@ -65,7 +66,7 @@ fn hinted_bytes(program: &Program, budget: Budget) -> u64 {
 #[test]
 fn guards_count_towards_the_budget_to_the_byte() {
     let program = target("main#1>f cold 8; main#2>f cold 4; main#3>f notcold", "f");
-    let with_guards = |guards: u64| u64::from(FUNCTION_SIZE) + 16 + 17 * guards;
+    let with_guards = |guards: u64| u64::from(FUNCTION_SIZE) + STUB_BYTES + GUARD_BYTES * guards;
     let cases = [
         (with_guards(1) - 1, 0),
         (with_guards(1), 8),

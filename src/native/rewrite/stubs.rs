@@ -95,3 +95,24 @@ impl Stub {
         self.code.extend([0; REL32_SIZE as usize]);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::growth::{GUARD_BYTES, STUB_BYTES};
+
+    #[test]
+    fn the_planner_knows_the_size_of_guards() {
+        const MOST_PADDING: u64 = 15;
+        let size_with = |guards: usize| {
+            let mut stub = Stub::begin_guards(true);
+            for _ in 0..guards {
+                stub.guard(SymbolId(1), 0, SymbolId(2));
+            }
+            stub.jump(SymbolId(3));
+            stub.code.len() as u64
+        };
+        assert_eq!(size_with(2) - size_with(1), GUARD_BYTES);
+        assert!(size_with(0) + MOST_PADDING <= STUB_BYTES);
+    }
+}
