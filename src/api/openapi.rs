@@ -116,9 +116,9 @@ fn complete(routes: OpenApi) -> OpenApi {
     }
     for (path, item) in &mut description.paths.paths {
         let operations = [(&mut item.get, false), (&mut item.head, false)];
-        let operations = operations
-            .into_iter()
-            .chain([&mut item.post, &mut item.put, &mut item.delete].map(|it| (it, true)));
+        let operations = operations.into_iter().chain(
+            [&mut item.post, &mut item.put, &mut item.delete].map(|operation| (operation, true)),
+        );
         for (operation, writes) in operations {
             if let Some(operation) = operation {
                 complete_operation(operation, path, writes);

@@ -58,7 +58,8 @@ impl Spread {
 fn typical_touched(run: &Run, skip_seconds: f64) -> Option<f64> {
     let median = |counts: fn(&Interval) -> bool| {
         let intervals = run.intervals.iter();
-        let counted = intervals.filter(|it| it.start_seconds >= skip_seconds && counts(it));
+        let counted =
+            intervals.filter(|interval| interval.start_seconds >= skip_seconds && counts(interval));
         Spread::of(counted.map(|interval| Some(interval.touched_bytes as f64)))
     };
     let spread = median(|interval| interval.cpu_seconds > 0.0).or_else(|| median(|_| true))?;

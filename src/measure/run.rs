@@ -142,7 +142,10 @@ impl Runner {
 /// The kernel knows the peak of the largest process, and the samples show what all had at once.
 fn peak(exit: &Exit, intervals: &[Interval]) -> io::Result<u64> {
     let largest_process = (exit.usage.ru_maxrss as u64) << 10;
-    let sampled = intervals.iter().map(|it| it.resident_bytes).max();
+    let sampled = intervals
+        .iter()
+        .map(|interval| interval.resident_bytes)
+        .max();
     // A child's peak starts at its parent's, so a lower one is hidden.
     let is_hidden = largest_process <= processes::peak_of_self()?;
     Ok(match sampled {

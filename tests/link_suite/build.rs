@@ -102,7 +102,12 @@ impl Build {
 
     #[track_caller]
     pub fn assert_nothing_is_left(&self) {
-        let names = |folder: PathBuf| folder.read_dir().unwrap().map(|it| it.unwrap().file_name());
+        let names = |folder: PathBuf| {
+            folder
+                .read_dir()
+                .unwrap()
+                .map(|entry| entry.unwrap().file_name())
+        };
         let hidden = names(self.path("")).filter(|name| name.as_encoded_bytes().starts_with(b"."));
         let left: Vec<_> = names(self.temporary()).chain(hidden).collect();
         assert!(left.is_empty(), "temporary files are left: {left:?}");

@@ -142,7 +142,7 @@ fn write_program(build: &Build, seed: u64) {
         text += &generator.functions(
             "[[gnu::weak]]",
             "weak",
-            (0..FUNCTIONS).filter(|it| it % FILES != file),
+            (0..FUNCTIONS).filter(|function| function % FILES != file),
         );
         writeln!(text, "static int initialized = printf(\"file {file}\\n\");").unwrap();
         if file == 0 {

@@ -2,4 +2,5 @@ mod build;
 mod commands;
 mod failures;
 mod generated;
+mod profiled;
 mod programs;

@@ -39,7 +39,14 @@ fn report(build: &Build) -> Value {
 
 fn ledger(report: &Value) -> BTreeMap<&str, u64> {
     let lines = report["ledger"]["outcomes"].as_array().unwrap().iter();
-    lines.map(|line| (line["outcome"].as_str().unwrap(), line["bytes"].as_u64().unwrap())).collect()
+    lines
+        .map(|line| {
+            (
+                line["outcome"].as_str().unwrap(),
+                line["bytes"].as_u64().unwrap(),
+            )
+        })
+        .collect()
 }
 
 #[test]
@@ -48,11 +55,23 @@ fn the_program_keeps_the_promise_and_the_ledger_names_each_miss() {
     let build = profiled();
     let said = build.stderr_of(&link("--report report.json", OBJECTS));
     assert_eq!(hinted_bytes(&build, "./app"), 65);
-    assert!(said.contains("will ask for 65 B with the cold hint"), "{said}");
-    assert!(said.contains("template class std::basic_string<char>"), "{said}");
+    assert!(
+        said.contains("will ask for 65 B with the cold hint"),
+        "{said}"
+    );
+    assert!(
+        said.contains("template class std::basic_string<char>"),
+        "{said}"
+    );
 
     let whole = report(&build);
-    let outcomes = ["hinted", "cold_without_cloning", "left_alone", "outside_target"].map(|outcome| ledger(&whole)[outcome]);
+    let outcomes = [
+        "hinted",
+        "cold_without_cloning",
+        "left_alone",
+        "outside_target",
+    ]
+    .map(|outcome| ledger(&whole)[outcome]);
     assert_eq!(outcomes, [64, 1, 128, 256]);
     assert_eq!(whole["target"]["promised_bytes"], 65);
     assert_eq!(whole["target"]["guards"], 1);
@@ -73,7 +92,9 @@ fn the_program_keeps_the_promise_and_the_ledger_names_each_miss() {
 fn a_target_alone_is_assumed_safe() {
     let build = profiled();
     build.sh(&format!("{LLD} {OBJECTS} -o app"));
-    let said = build.stderr_of(&format!("$COLDCALL analyze {PROFILE} --target app --report report.json"));
+    let said = build.stderr_of(&format!(
+        "$COLDCALL analyze {PROFILE} --target app --report report.json"
+    ));
     assert!(said.contains("assumed safe"), "{said}");
     assert_eq!(ledger(&report(&build))["hinted"], 64 + 128);
 }
@@ -90,11 +111,18 @@ fn a_link_that_could_hint_nothing_is_refused_unless_a_plain_one_will_do() {
     ] {
         let refused = build.try_sh(&link(options, objects));
         assert_eq!(refused.status.code(), Some(1), "{objects}");
-        assert!(text(&refused.stderr).contains(cause), "{}", text(&refused.stderr));
+        assert!(
+            text(&refused.stderr).contains(cause),
+            "{}",
+            text(&refused.stderr)
+        );
         assert!(!build.path("app").exists(), "{objects}");
 
         let said = build.stderr_of(&link(&format!("{options} --on-error plain"), objects));
-        assert!(said.contains("linked plainly") && said.contains(cause), "{said}");
+        assert!(
+            said.contains("linked plainly") && said.contains(cause),
+            "{said}"
+        );
         build.sh(&format!("{LLD} {objects} -o plain; cmp app plain; rm app"));
     }
 }
@@ -106,7 +134,10 @@ fn objects_without_function_sections_are_named_as_the_cause() {
     build.sh(&format!("{LLD} {FLAGS} -w -c app.cpp store.cpp"));
     let said = build.stderr_of(&link("--report report.json", OBJECTS));
     assert!(said.contains("-ffunction-sections"), "{said}");
-    assert_eq!(hinted_bytes(&build, "./app"), report(&build)["target"]["promised_bytes"]);
+    assert_eq!(
+        hinted_bytes(&build, "./app"),
+        report(&build)["target"]["promised_bytes"]
+    );
 }
 
 #[test]
@@ -118,7 +149,10 @@ fn as_a_launcher_it_plans_the_profiled_program_and_links_the_others_plainly() {
            -DCMAKE_CXX_LINKER_LAUNCHER="$COLDCALL;link;$PWD/run.memprofraw;$PWD/app.inst;--cold-lifetime;0;--"
            cmake --build out"#
     ));
-    assert!(said.contains("coldcall: linked plainly, because the profile does not describe tool\n"), "{said}");
+    assert!(
+        said.contains("coldcall: linked plainly, because the profile does not describe tool\n"),
+        "{said}"
+    );
     assert_eq!(build.sh("out/tool"), "another program\n");
     assert_eq!(hinted_bytes(&build, "out/app"), 65);
 }

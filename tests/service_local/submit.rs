@@ -131,7 +131,7 @@ fn an_executable_is_sent_once() {
         ("app", "clang22-v5.exe.xz"),
         ("raw", "clang22-v5.memprofraw"),
     ]
-    .map(|it| site.write(it.0, &fixture(it.1)));
+    .map(|(name, source)| site.write(name, &fixture(source)));
     for skips in [false, true] {
         let (_, errors) = submit(
             &site,

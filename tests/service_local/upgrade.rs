@@ -37,7 +37,9 @@ fn every_kept_folder_opens_whole() {
         .map(|entry| entry.unwrap().path())
         .collect();
     assert!(!archives.is_empty());
-    archives.iter().for_each(|archive| check(archive));
+    for archive in &archives {
+        check(archive);
+    }
 }
 
 #[test]

@@ -192,7 +192,7 @@ fn a_key_makes_retries_safe(site: &Site) {
     let ids = std::thread::scope(|scope| {
         [(); 8]
             .map(|()| scope.spawn(|| post("", 1).accepted()))
-            .map(|it| it.join().unwrap())
+            .map(|thread| thread.join().unwrap())
     });
     assert!(ids.iter().all(|id| *id == ids[0]));
     post("", 2).refused(409, "idempotency_key_reused");
@@ -207,7 +207,7 @@ fn the_queue_has_a_depth(site: &Site) {
     let answers = std::thread::scope(|scope| {
         [(); 10]
             .map(|()| scope.spawn(post))
-            .map(|it| it.join().unwrap())
+            .map(|thread| thread.join().unwrap())
     });
     let refusals: Vec<_> = answers
         .into_iter()

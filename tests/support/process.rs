@@ -91,7 +91,7 @@ impl Process {
             .filter(|line| {
                 line["message"]
                     .as_str()
-                    .is_some_and(|it| it.starts_with(message))
+                    .is_some_and(|text| text.starts_with(message))
             })
             .cloned()
             .collect()

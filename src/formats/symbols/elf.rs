@@ -133,7 +133,7 @@ impl<'a> SymbolTable<'a> {
         let functions =
             symbols.filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_undefined());
         let mut functions: Vec<_> = functions
-            .filter_map(|own| Some((own.address(), own.size(), own.name_bytes().ok()?)))
+            .filter_map(|symbol| Some((symbol.address(), symbol.size(), symbol.name_bytes().ok()?)))
             .collect();
         functions.sort_unstable_by_key(|function| function.0);
         Self { functions }

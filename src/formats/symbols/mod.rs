@@ -151,13 +151,13 @@ impl Symbolizer {
                 },
             );
         }
-        self.tail_calls
-            .into_iter()
-            .for_each(|(caller, callee)| builder.tail_call(caller, aliasee(callee)));
+        for (caller, callee) in self.tail_calls {
+            builder.tail_call(caller, aliasee(callee));
+        }
         let warning = collisions(&self.symbols, &builder.functions());
-        self.symbols
-            .into_iter()
-            .for_each(|(function, symbol)| builder.symbol(function, symbol));
+        for (function, symbol) in self.symbols {
+            builder.symbol(function, symbol);
+        }
         warning
     }
 }
@@ -237,7 +237,7 @@ fn collisions(symbols: &[(Guid, Symbol)], profiled: &Set<Guid>) -> Option<Warnin
     let mut places = Map::<Guid, (&str, BTreeSet<_>)>::default();
     for (function, symbol) in symbols
         .iter()
-        .filter(|(function, own)| own.first_line > 0 && profiled.contains(function))
+        .filter(|(function, symbol)| symbol.first_line > 0 && profiled.contains(function))
     {
         let base_name = symbol.file.rsplit('/').next().unwrap_or_default();
         places

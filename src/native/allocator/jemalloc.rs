@@ -43,19 +43,27 @@ pub fn hinting(definitions: &Definitions, makes_shared_library: bool) -> Hinting
     for symbol in ["malloc", "realloc", "free"] {
         if let Some(other) = definitions
             .get(symbol)
-            .filter(|it| it.file() != jemalloc.file())
+            .filter(|found| found.file() != jemalloc.file())
         {
             return Hinting::without_source(Supply::Pointless(not_jemallocs(symbol, other)));
         }
     }
     let is_replaced = |symbol: &str| {
         let definition = definitions.get(symbol);
-        definition.is_some_and(|it| it.file() != jemalloc.file() && !is_from(it, &RUNTIMES))
+        definition
+            .is_some_and(|found| found.file() != jemalloc.file() && !is_from(found, &RUNTIMES))
     };
-    let news = SUPPLIED_FUNCTIONS.iter().filter(|it| it.is_operator_new());
-    let operators: Vec<&str> = news.map(|it| it.symbol).chain(DELETES).collect();
+    let news = SUPPLIED_FUNCTIONS
+        .iter()
+        .filter(|function| function.is_operator_new());
+    let operators: Vec<&str> = news
+        .map(|function| function.symbol)
+        .chain(DELETES)
+        .collect();
     let replaces_operators = operators.iter().any(|symbol| is_replaced(symbol));
-    let has_operators = operators.iter().any(|it| definitions.contains_key(it));
+    let has_operators = operators
+        .iter()
+        .any(|symbol| definitions.contains_key(symbol));
 
     let source = source(
         jemalloc,

@@ -79,7 +79,10 @@ impl Hinting {
     }
 
     pub fn new(allocator: Option<Allocator>, first: &FirstLink, target: &Target) -> Self {
-        let mut symbols: Vec<_> = SUPPLIED_FUNCTIONS.iter().map(|it| it.symbol).collect();
+        let mut symbols: Vec<_> = SUPPLIED_FUNCTIONS
+            .iter()
+            .map(|function| function.symbol)
+            .collect();
         match allocator {
             None => Self::by_overloads(first, target),
             Some(Allocator::Count) => Self::by_counting(&first.definitions(target, &symbols)),
@@ -123,8 +126,9 @@ impl Hinting {
     }
 
     fn with_source(source: Source, is_replaced: impl Fn(&AllocationFunction) -> bool) -> Self {
-        let (replaced, functions): (Vec<_>, Vec<_>) =
-            SUPPLIED_FUNCTIONS.iter().partition(|it| is_replaced(it));
+        let (replaced, functions): (Vec<_>, Vec<_>) = SUPPLIED_FUNCTIONS
+            .iter()
+            .partition(|function| is_replaced(function));
         let names = some_of(replaced.iter().map(|function| demangle(function.symbol)));
         let warning = Warning::new(
             "replaced_allocator",

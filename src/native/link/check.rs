@@ -30,7 +30,7 @@ pub fn check(
     collects_garbage: bool,
 ) -> Result<(), InputError> {
     let segments = output.segments();
-    let segments = segments.map(|it| (it.address(), it.data().unwrap_or_default()));
+    let segments = segments.map(|segment| (segment.address(), segment.data().unwrap_or_default()));
     let linked = Linked {
         segments: segments.collect(),
         map,

@@ -106,7 +106,10 @@ impl LinkCommand {
 
     /// The value of the last argument with this role, which is the one that counts.
     pub fn value(&self, role: Role) -> Option<&str> {
-        let argument = self.arguments.iter().rfind(|it| it.role == role)?;
+        let argument = self
+            .arguments
+            .iter()
+            .rfind(|argument| argument.role == role)?;
         Some(&argument.value)
     }
 
@@ -129,7 +132,9 @@ impl LinkCommand {
 
     pub fn without(&self, roles: &[Role]) -> Self {
         let mut command = self.clone();
-        command.arguments.retain(|it| !roles.contains(&it.role));
+        command
+            .arguments
+            .retain(|argument| !roles.contains(&argument.role));
         command
     }
 
@@ -157,7 +162,7 @@ impl LinkCommand {
         let linker = file_name(self.value(Role::Linker).unwrap_or_default());
         if ["gold", "mold", "wild"]
             .iter()
-            .any(|it| linker.contains(it))
+            .any(|name| linker.contains(name))
         {
             return Err(other_linker());
         }

@@ -58,7 +58,7 @@ impl FirstLink<'_> {
             .original
             .arguments
             .iter()
-            .filter(|it| chooses_toolchain(it))
+            .filter(|argument| chooses_toolchain(argument))
         {
             words.extend(argument.words.iter().cloned());
         }

@@ -35,7 +35,12 @@ pub type Definitions = Map<&'static str, Definition>;
 impl FirstLink<'_> {
     /// Leaves out the symbols that nothing defines.
     pub fn definitions(&self, target: &Target, symbols: &[&'static str]) -> Definitions {
-        let wanted = |name: &[u8]| symbols.iter().copied().find(|it| it.as_bytes() == name);
+        let wanted = |name: &[u8]| {
+            symbols
+                .iter()
+                .copied()
+                .find(|symbol| symbol.as_bytes() == name)
+        };
         let mut found = Definitions::default();
         for argument in &self.command.arguments {
             let is_wrap = |word: &String| word.trim_start_matches('-').starts_with("wrap");
@@ -46,7 +51,11 @@ impl FirstLink<'_> {
             }
         }
         // Local symbols come first in the table.
-        for symbol in target.file.symbols().filter(|it| it.is_definition()) {
+        for symbol in target
+            .file
+            .symbols()
+            .filter(|symbol| symbol.is_definition())
+        {
             let Some(name) = wanted(symbol.name_bytes().unwrap_or_default()) else {
                 continue;
             };
@@ -81,7 +90,9 @@ fn exports(path: &Path, wanted: impl Fn(&[u8]) -> Option<&'static str>) -> Vec<&
     };
     match object::File::parse(&*bytes) {
         Ok(library) if library.kind() == ObjectKind::Dynamic => {
-            let defined = library.dynamic_symbols().filter(|it| !it.is_undefined());
+            let defined = library
+                .dynamic_symbols()
+                .filter(|symbol| !symbol.is_undefined());
             let names = defined.filter_map(|symbol| wanted(symbol.name_bytes().ok()?));
             names.collect()
         }

@@ -66,7 +66,10 @@ pub fn clone_everything(
 
     let mut edits = Edits::default();
     let mut indirect_calls = Vec::new();
-    for function in functions.iter().filter(|it| it.hazards.editing.is_none()) {
+    for function in functions
+        .iter()
+        .filter(|function| function.hazards.editing.is_none())
+    {
         let edited = edit_calls(target, function, &cloned, hinted);
         for site in &function.sites {
             if site.destination == Destination::Indirect && site.transfer == Transfer::Call {
@@ -79,7 +82,10 @@ pub fn clone_everything(
         }
         edits.functions.push(edited);
     }
-    for function in functions.iter().filter(|it| cloned.contains(&it.address)) {
+    for function in functions
+        .iter()
+        .filter(|function| cloned.contains(&function.address))
+    {
         if function.hazards.guarding.is_none() {
             let calls = nearest(&indirect_calls, function.address, guards_each);
             edits.guards.extend(calls.iter().map(|call| Guard {

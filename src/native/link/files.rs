@@ -54,7 +54,9 @@ impl Scratch {
 }
 
 pub fn folder_of(file: &Path) -> &Path {
-    let parent = file.parent().filter(|it| !it.as_os_str().is_empty());
+    let parent = file
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty());
     parent.unwrap_or(Path::new("."))
 }
 

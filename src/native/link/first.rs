@@ -249,8 +249,14 @@ impl<'a> FirstLink<'a> {
             };
             let library = object::File::parse(&*bytes).into_iter();
             for library in library.filter(|file| file.kind() == ObjectKind::Dynamic) {
-                for symbol in library.dynamic_symbols().filter(|it| !it.is_undefined()) {
-                    let overloads = self.allocation_functions.iter().map(|it| it.hinted_symbol);
+                for symbol in library
+                    .dynamic_symbols()
+                    .filter(|symbol| !symbol.is_undefined())
+                {
+                    let overloads = self
+                        .allocation_functions
+                        .iter()
+                        .map(|function| function.hinted_symbol);
                     let name = symbol.name_bytes().unwrap_or_default();
                     found.extend(overloads.filter(|overload| overload.as_bytes() == name));
                 }
@@ -267,7 +273,7 @@ pub fn defines_overload(target: &Target, function: &AllocationFunction) -> bool 
 
 /// Nothing calls the overloads yet, so archives, `--gc-sections` and LTO would all leave them out.
 pub fn keep_overloads(functions: &[&AllocationFunction]) -> Vec<Argument> {
-    let option = |it: &&AllocationFunction| format!("--undefined={}", it.hinted_symbol);
+    let option = |function: &&AllocationFunction| format!("--undefined={}", function.hinted_symbol);
     functions
         .iter()
         .map(option)

@@ -111,8 +111,10 @@ pub fn native_command(
 /// A weak symbol that lost its definition would be no error to the linker.
 pub fn check_nothing_is_lost(with_bitcode: &Target, native: &[u8]) -> Result<(), InputError> {
     let native = Target::read(&with_bitcode.name, native)?;
-    let undefined = native.file.symbols().filter(|it| it.is_undefined());
-    let undefined: Set<&[u8]> = undefined.filter_map(|it| it.name_bytes().ok()).collect();
+    let undefined = native.file.symbols().filter(|symbol| symbol.is_undefined());
+    let undefined: Set<&[u8]> = undefined
+        .filter_map(|symbol| symbol.name_bytes().ok())
+        .collect();
     for symbol in with_bitcode.file.symbols() {
         let name = symbol.name_bytes().unwrap_or_default();
         // The linker makes hidden symbols local.
@@ -149,9 +151,11 @@ pub fn compiled_objects(scratch: &Scratch) -> Result<Vec<Bytes>, InputError> {
 /// lld saves a first object even if there is nothing to put in it. Linking it would turn CET off.
 fn is_placeholder(bytes: &[u8]) -> bool {
     let is_blank = |file: object::File| {
-        let mut contents = file.sections().filter(|it| it.size() > 0);
-        file.symbols().all(|it| it.kind() == SymbolKind::File)
-            && contents.all(|it| !matches!(it.kind(), SectionKind::Text | SectionKind::Data))
+        let mut contents = file.sections().filter(|section| section.size() > 0);
+        file.symbols()
+            .all(|symbol| symbol.kind() == SymbolKind::File)
+            && contents
+                .all(|section| !matches!(section.kind(), SectionKind::Text | SectionKind::Data))
     };
     bytes.is_empty() || object::File::parse(bytes).is_ok_and(is_blank)
 }
@@ -176,7 +180,9 @@ impl Loaded {
             };
             let arguments = inputs.arguments_naming(&source.path);
             let kinds = source.candidates.iter();
-            let kinds: Vec<Kind> = kinds.map(|it| kind(&it.bytes, takes_fat_objects)).collect();
+            let kinds: Vec<Kind> = kinds
+                .map(|member| kind(&member.bytes, takes_fat_objects))
+                .collect();
             if kinds.iter().all(|&kind| kind == Kind::Bitcode) {
                 check_replaceable(command, &source, &arguments, name)?;
             } else if kinds == [Kind::Native] {

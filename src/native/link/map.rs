@@ -131,6 +131,8 @@ fn hex(digits: &str) -> Option<u64> {
 /// The names of a linked file's sections of code.
 pub fn code_sections<'a>(file: &object::File<'a>) -> Vec<&'a str> {
     use object::{Object, ObjectSection, SectionKind};
-    let code = file.sections().filter(|it| it.kind() == SectionKind::Text);
+    let code = file
+        .sections()
+        .filter(|section| section.kind() == SectionKind::Text);
     code.filter_map(|section| section.name().ok()).collect()
 }

@@ -110,9 +110,9 @@ impl Origins {
     }
 
     fn section_of(&self, function: &Function) -> Option<&PlacedSection> {
-        let after = (self.sections).partition_point(|it| it.address <= function.address);
+        let after = (self.sections).partition_point(|section| section.address <= function.address);
         let placed = self.sections[..after].last();
-        placed.filter(|it| function.address - it.address < it.size)
+        placed.filter(|section| function.address - section.address < section.size)
     }
 
     fn parse(&self, name: &str) -> Result<ParsedFile, Hazard> {

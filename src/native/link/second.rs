@@ -190,7 +190,10 @@ impl FirstLink<'_> {
         let code = map::code_sections(&file);
         let text = String::from_utf8_lossy(&map_text);
         let map = LinkMap::parse(&text, |name| code.contains(&name));
-        let collects_garbage = self.command.words().any(|it| it.ends_with("-gc-sections"));
+        let collects_garbage = self
+            .command
+            .words()
+            .any(|word| word.ends_with("-gc-sections"));
         check(&file, &map, tasks, collects_garbage)?;
 
         let original = self.original;

@@ -23,7 +23,10 @@ fn parse(line: &str) -> Result<LinkCommand, InputError> {
 }
 
 fn values(command: &LinkCommand, role: Role) -> Vec<&str> {
-    let arguments = command.arguments.iter().filter(|it| it.role == role);
+    let arguments = command
+        .arguments
+        .iter()
+        .filter(|argument| argument.role == role);
     arguments.map(|argument| &*argument.value).collect()
 }
 
@@ -137,7 +140,9 @@ fn what_cannot_be_relinked_is_refused() {
         ("/usr/bin/ld.lld a.o", "runs the linker itself"),
     ];
     for (line, cause) in cases {
-        let error = parse(line).and_then(|it| it.check_supported()).unwrap_err();
+        let error = parse(line)
+            .and_then(|command| command.check_supported())
+            .unwrap_err();
         assert!(error.cause.contains(cause), "{line}: {error}");
     }
     let command = parse("cc -x c -x none main.cpp.o -o main.c").unwrap();
@@ -174,7 +179,7 @@ fn a_map_that_is_cut_off_gives_no_more_than_the_whole() {
             let map = LinkMap::parse(&text[..length], |name| name == ".text");
             let mut addresses = map.sections.iter().map(|section| section.address);
             assert!(
-                addresses.all(|it| [0x1960, 0x1a80].contains(&it)),
+                addresses.all(|address| [0x1960, 0x1a80].contains(&address)),
                 "{length}"
             );
         }

@@ -53,10 +53,17 @@ pub fn read(object: &Object, section: SectionId, range: Range<u64>) -> Result<Co
         let fields = decoder.get_constant_offsets(&instruction);
         let displacement = instruction.ip() + fields.displacement_offset() as u64;
         let immediate = instruction.ip() + fields.immediate_offset() as u64;
-        let is_relocated = |field| relocations.iter().any(|it| it.offset == field);
+        let is_relocated = |field| {
+            relocations
+                .iter()
+                .any(|relocation| relocation.offset == field)
+        };
         // A relocation that only marks an instruction is at its start. Any other one is in data.
         let places = [instruction.ip(), displacement, immediate];
-        if relocations.iter().any(|it| !places.contains(&it.offset)) {
+        if relocations
+            .iter()
+            .any(|relocation| !places.contains(&relocation.offset))
+        {
             return Err(Hazard::UnusualCode);
         }
 
@@ -88,7 +95,10 @@ pub fn read(object: &Object, section: SectionId, range: Range<u64>) -> Result<Co
         previous = instruction;
     }
 
-    if labels.iter().any(|it| starts.binary_search(it).is_err()) {
+    if labels
+        .iter()
+        .any(|label| starts.binary_search(label).is_err())
+    {
         return Err(Hazard::UnusualCode);
     }
     if runs_on {
@@ -109,7 +119,10 @@ fn may_count_from_entry(
     code: &Code,
     jumps_through_register: bool,
 ) -> bool {
-    let mut takes_entry = code.self_references.iter().any(|it| !it.is_call);
+    let mut takes_entry = code
+        .self_references
+        .iter()
+        .any(|reference| !reference.is_call);
     for relocation in object.sections[section].relocations_in(range.clone()) {
         if relocation.kind == elf::R_X86_64_GOTPC64 {
             return true;

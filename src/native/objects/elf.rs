@@ -95,8 +95,9 @@ impl Section {
 
 /// The part of a sorted list that applies to a range of offsets.
 pub fn relocations_in(relocations: &[Relocation], range: Range<u64>) -> &[Relocation] {
-    let rest = &relocations[relocations.partition_point(|it| it.offset < range.start)..];
-    &rest[..rest.partition_point(|it| it.offset < range.end)]
+    let rest =
+        &relocations[relocations.partition_point(|relocation| relocation.offset < range.start)..];
+    &rest[..rest.partition_point(|relocation| relocation.offset < range.end)]
 }
 
 impl Symbol {

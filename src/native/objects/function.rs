@@ -135,7 +135,11 @@ fn check_not_split(indexed: &IndexedObject, section: SectionId) -> Result<(), Ha
     }
     for relocation in &object.sections[section].relocations {
         let symbol = &object.symbols[relocation.symbol];
-        if symbol.is_local() && symbol.section().is_some_and(|it| is_fragment(indexed, it)) {
+        if symbol.is_local()
+            && symbol
+                .section()
+                .is_some_and(|section| is_fragment(indexed, section))
+        {
             return Err(Hazard::Split);
         }
     }
@@ -151,7 +155,7 @@ fn is_fragment(indexed: &IndexedObject, section: SectionId) -> bool {
         return false;
     };
     let name = object.symbol_name(first);
-    let digits = name.iter().rev().take_while(|it| it.is_ascii_digit());
+    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit());
     let unnumbered = &name[..name.len() - digits.count()];
     object.sections[section].is_code()
         && (name.ends_with(b".cold") || name.ends_with(b".eh") || unnumbered.ends_with(b".__part."))

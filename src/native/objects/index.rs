@@ -78,7 +78,9 @@ impl IndexedObject {
             }
         }
         for contents in contents.rows_mut() {
-            contents.references.sort_by_key(|it| it.offset);
+            contents
+                .references
+                .sort_by_key(|reference| reference.offset);
             contents.symbols.sort_by_key(|&it| object.symbols[it].value);
         }
         Ok(Self {
@@ -91,14 +93,16 @@ impl IndexedObject {
 
     pub fn functions_named(&self, name: &[u8]) -> &[SymbolId] {
         let name_of = |&symbol: &SymbolId| self.object.symbol_name(symbol);
-        let rest = &self.functions[self.functions.partition_point(|it| name_of(it) < name)..];
-        &rest[..rest.partition_point(|it| name_of(it) == name)]
+        let rest = &self.functions[self
+            .functions
+            .partition_point(|function| name_of(function) < name)..];
+        &rest[..rest.partition_point(|function| name_of(function) == name)]
     }
 
     pub fn references_into(&self, section: SectionId, range: Range<u64>) -> &[Reference] {
         let all = &self.contents[section].references;
-        let rest = &all[all.partition_point(|it| it.offset < range.start as i64)..];
-        &rest[..rest.partition_point(|it| it.offset < range.end as i64)]
+        let rest = &all[all.partition_point(|reference| reference.offset < range.start as i64)..];
+        &rest[..rest.partition_point(|reference| reference.offset < range.end as i64)]
     }
 
     /// Whether a symbol names any byte of the range.

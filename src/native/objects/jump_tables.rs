@@ -51,7 +51,10 @@ pub fn find(indexed: &IndexedObject, function: SectionId, code: &Code) -> Vec<Ju
 
     let mut tables: Vec<JumpTable> = Vec::new();
     for (section, start) in starts {
-        if !tables.last().is_some_and(|it| it.holds(section, start)) {
+        if !tables
+            .last()
+            .is_some_and(|table| table.holds(section, start))
+        {
             tables.extend(table_at(indexed, function, code, section, start));
         }
     }

@@ -115,7 +115,7 @@ fn code_relocations(
         if is_old_symbol
             && let Some((section, offset)) = index::destination(object, code.original, relocation)
             && let Some(table) = (jump_tables.iter())
-                .find(|it| it.original == section && it.range.contains(&(offset as u64)))
+                .find(|piece| piece.original == section && piece.range.contains(&(offset as u64)))
         {
             table.attract(object, relocation);
         }
@@ -135,7 +135,7 @@ fn table_relocations(
     for relocation in &mut relocations {
         relocation.offset -= range.start;
         let home = object.symbols[relocation.symbol].section();
-        if let Some(piece) = pieces.iter().find(|it| Some(it.original) == home) {
+        if let Some(piece) = pieces.iter().find(|piece| Some(piece.original) == home) {
             piece.attract(object, relocation);
         }
     }

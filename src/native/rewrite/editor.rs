@@ -86,7 +86,7 @@ impl<'a> Editor<'a> {
     /// Adds a relocation, in place of any that is at its offset.
     pub fn relocate(&mut self, section: SectionId, relocation: Relocation) {
         let list = self.relocations_mut(section);
-        match list.binary_search_by_key(&relocation.offset, |it| it.offset) {
+        match list.binary_search_by_key(&relocation.offset, |listed| listed.offset) {
             Ok(index) => list[index] = relocation,
             Err(index) => list.insert(index, relocation),
         }
@@ -157,7 +157,11 @@ impl<'a> Editor<'a> {
         }
         self.store_symbols();
 
-        let added: usize = self.data.values().map(|it| it.len() + FILE_ALIGNMENT).sum();
+        let added: usize = self
+            .data
+            .values()
+            .map(|bytes| bytes.len() + FILE_ALIGNMENT)
+            .sum();
         let table_size = size_of_val(self.headers.rows()) + FILE_ALIGNMENT;
         let mut file = Vec::with_capacity(self.object.bytes.len() + added + table_size);
         file.extend_from_slice(&self.object.bytes);
@@ -223,7 +227,7 @@ impl<'a> Editor<'a> {
 
     fn store_relocations(&mut self, section: SectionId, relocations: &[Relocation]) {
         let original = self.object.sections.rows().get(section.index());
-        let table = match original.and_then(|it| it.relocated_by) {
+        let table = match original.and_then(|section| section.relocated_by) {
             Some(table) => table,
             None if relocations.is_empty() => return,
             None => self.add_relocation_table(section),
@@ -267,7 +271,7 @@ impl<'a> Editor<'a> {
         let lists_member = |&group: &SectionId| {
             let mut members = object.data(group).chunks(size_of::<u32>()).skip(1);
             object.sections[group].kind() == elf::SHT_GROUP
-                && members.any(|it| it == member.0.to_le_bytes())
+                && members.any(|listed| listed == member.0.to_le_bytes())
         };
         // Compilers put a group just before its members, or all groups first.
         let before = (0..member.0).rev().map(SectionId);

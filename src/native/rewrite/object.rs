@@ -217,7 +217,7 @@ impl Rewriter<'_> {
                 bytes.fill(NOP);
                 bytes[..JUMP.len()].copy_from_slice(&JUMP);
                 let relocations = self.editor.relocations_mut(section);
-                relocations.retain(|it| it.offset != old_field);
+                relocations.retain(|relocation| relocation.offset != old_field);
                 Some(offset + JUMP.len() as u64)
             }
             _ => None,

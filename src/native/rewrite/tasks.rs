@@ -129,7 +129,11 @@ pub fn from_edits(
 fn names_of_earlier_clones(target: &Target) -> Set<String> {
     let infix = memchr::memmem::Finder::new(CLONE_INFIX);
     let mut names = Set::default();
-    for name in target.functions().iter().flat_map(|it| &it.names) {
+    for name in target
+        .functions()
+        .iter()
+        .flat_map(|function| &function.names)
+    {
         if let Some(end) = infix.find_iter(name).last() {
             names.insert(String::from_utf8_lossy(&name[..end]).into_owned());
         }
@@ -245,7 +249,7 @@ impl<'t, 'a> Builder<'t, 'a> {
         let original = self.label(bypass.callee, 0)?;
         let caller = self.listed(bypass.caller);
         let task = &mut self.tasks[caller];
-        let place = (task.branches).binary_search_by_key(&bypass.offset, |it| it.offset);
+        let place = (task.branches).binary_search_by_key(&bypass.offset, |branch| branch.offset);
         if let Err(index) = place {
             let branch = Branch {
                 offset: bypass.offset,

@@ -65,7 +65,9 @@ fn finds_what_is_copied_with_a_function() {
     for (row, (indexed, name, expected)) in cases.into_iter().enumerate() {
         let found = function::parts(indexed, &extent(indexed, name)).map(|parts| {
             let tables = parts.jump_tables.iter();
-            let bytes: u64 = tables.map(|it| it.range.end - it.range.start).sum();
+            let bytes: u64 = tables
+                .map(|table| table.range.end - table.range.start)
+                .sum();
             (
                 bytes,
                 parts.exception_tables.len(),

@@ -143,9 +143,9 @@ export function draw(graph, layout, changes) {
   );
   /** @type {(id: string) => Box} */
   const box = (id) => {
-    const own = nodes.get(id);
-    if (!own) throw new Error(`an edge names ${id}, which is no node`);
-    return { ...own.centre, width: caption(own.node).width };
+    const drawn = nodes.get(id);
+    if (!drawn) throw new Error(`an edge names ${id}, which is no node`);
+    return { ...drawn.centre, width: caption(drawn.node).width };
   };
   const heaviest = Math.max(...graph.edges.map(weight));
   const edges = new Map(
@@ -162,7 +162,7 @@ export function draw(graph, layout, changes) {
   const scene = svg(
     "g",
     "scene",
-    [...edges.values(), ...nodes.values()].map((own) => own.element),
+    [...edges.values(), ...nodes.values()].map((drawn) => drawn.element),
   );
   return { scene, nodes, edges };
 }

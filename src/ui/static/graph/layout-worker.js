@@ -48,17 +48,17 @@ function connectedParts({ nodes, edges }) {
  */
 function pack(parts) {
   const sizes = parts.map((part) => part.graph());
-  const area = sizes.reduce((sum, own) => sum + own.width * own.height, 0);
-  const room = Math.max(Math.sqrt(area * ASPECT) * 1.2, ...sizes.map((own) => own.width));
+  const area = sizes.reduce((sum, box) => sum + box.width * box.height, 0);
+  const room = Math.max(Math.sqrt(area * ASPECT) * 1.2, ...sizes.map((box) => box.width));
   /** @type {Map<Graph | undefined, Point>} */
   const corners = new Map();
   let [x, y, width, height] = [0, 0, 0, 0];
   for (const part of parts) {
-    const own = part.graph();
-    if (x + own.width > room) [x, y] = [0, height];
+    const box = part.graph();
+    if (x + box.width > room) [x, y] = [0, height];
     corners.set(part, { x, y });
-    x += own.width;
-    [width, height] = [Math.max(width, x), Math.max(height, y + own.height)];
+    x += box.width;
+    [width, height] = [Math.max(width, x), Math.max(height, y + box.height)];
   }
   return { corners, width, height };
 }

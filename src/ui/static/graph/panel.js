@@ -69,15 +69,15 @@ export function nodeSection(node) {
 async function siblings(visit, id, allocation) {
   /** @type {Api.Page<Api.Context>} */
   const { items, total } = await result(visit, "contexts", { allocation, limit: LISTED_CONTEXTS });
-  const own = items.find((context) => context.id === id);
+  const chosen = items.find((context) => context.id === id);
   const row = (/** @type {Api.Context} */ context) =>
     button([outcomeTag(context.outcome), size(context.bytes)], () => go(here({ context: context.id, node: null })), {
       class: "quiet",
       id: `context-${context.id}`,
-      "aria-pressed": String(context === own),
+      "aria-pressed": String(context === chosen),
     });
   return [
-    own && [h("p", {}, sentence(own.reason)), own.remedy && h("p", "remedy", sentence(own.remedy))],
+    chosen && [h("p", {}, sentence(chosen.reason)), chosen.remedy && h("p", "remedy", sentence(chosen.remedy))],
     h("h3", {}, "Contexts of its allocation"),
     h("div", "siblings", items.map(row)),
     h(

@@ -18,8 +18,8 @@ const frameName = (frame) => unqualified(frame.short_name, LONGEST_NAME) || fram
  * @param {Api.Frame[]} stack
  */
 export function trail(stack) {
-  const own = stack.filter((frame) => !/^(std|__gnu_cxx)::/.test(frame.short_name));
-  const [first, ...callers] = [...new Set((own.length > 0 ? own : stack).map(frameName))].slice(0, MOST_CALLERS);
+  const outsideStd = stack.filter((frame) => !/^(std|__gnu_cxx)::/.test(frame.short_name));
+  const [first, ...callers] = [...new Set((outsideStd.length > 0 ? outsideStd : stack).map(frameName))].slice(0, MOST_CALLERS);
   return h("code", "trail", h("b", {}, first ?? "no stack"), callers.map((name) => ` ← ${name}`).join(""));
 }
 

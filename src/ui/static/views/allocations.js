@@ -26,20 +26,20 @@ export async function allocationsView(visit) {
   const { job, query } = visit;
   const outcome = query.get("outcome") ?? "";
   const amount = (/** @type {number} */ bytes) => (bytes > 0 ? size(bytes) : h("span", "muted", "–"));
-  const row = (/** @type {Api.Allocation} */ own) => [
+  const row = (/** @type {Api.Allocation} */ allocation) => [
     h(
       "a",
-      { class: "job wide", href: jobLink(job, "contexts", { allocation: own.id, outcome }), title: own.function },
-      trail(own.stack),
-      h("small", {}, own.stack.at(-1)?.position),
+      { class: "job wide", href: jobLink(job, "contexts", { allocation: allocation.id, outcome }), title: allocation.function },
+      trail(allocation.stack),
+      h("small", {}, allocation.stack.at(-1)?.position),
     ),
-    outcomeMeter(own),
-    h("b", {}, amount(own.cold_bytes)),
-    amount(own.hinted_bytes),
-    amount(own.missed_bytes),
-    size(own.bytes),
-    count(own.contexts),
-    own.planned && h("a", { href: jobLink(job, "graph", { allocation: own.id }) }, "Graph"),
+    outcomeMeter(allocation),
+    h("b", {}, amount(allocation.cold_bytes)),
+    amount(allocation.hinted_bytes),
+    amount(allocation.missed_bytes),
+    size(allocation.bytes),
+    count(allocation.contexts),
+    allocation.planned && h("a", { href: jobLink(job, "graph", { allocation: allocation.id }) }, "Graph"),
   ];
   const headings = ["Allocation", "Its cold bytes", ">Cold", ">By the plan", ">Missed", ">All bytes", ">Contexts", ">"];
   const draw = (/** @type {Api.Allocation[]} */ allocations) => table(headings, allocations.map(row));

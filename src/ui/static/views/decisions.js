@@ -20,15 +20,15 @@ export async function decisionsView(visit) {
       { href: jobLink(visit.job, "tree", { stage: "before", function: text }), title: text },
       h("code", "trail", text),
     );
-  const row = (/** @type {Api.Decision} */ own, /** @type {number} */ index) => [
+  const row = (/** @type {Api.Decision} */ decision, /** @type {number} */ index) => [
     start + index + 1,
-    own.op,
-    name(own.caller),
-    own.callsite,
-    name(own.callee),
-    count(own.contexts),
-    count(own.contexts_with_callee),
-    h("span", { class: own.lost_contexts > 0 && "bad" }, count(own.lost_contexts)),
+    decision.op,
+    name(decision.caller),
+    decision.callsite,
+    name(decision.callee),
+    count(decision.contexts),
+    count(decision.contexts_with_callee),
+    h("span", { class: decision.lost_contexts > 0 && "bad" }, count(decision.lost_contexts)),
   ];
   const headings = [
     ">#",

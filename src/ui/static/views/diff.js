@@ -144,10 +144,10 @@ function changes(base, { job, query }, diff) {
       });
     });
     const { total, items } = diff[shown];
-    const clone = (/** @type {Api.CloneChange} */ own) => [
-      h("code", { class: "trail", title: own.function }, own.short_name),
-      count(own.before),
-      count(own.after),
+    const clone = (/** @type {Api.CloneChange} */ change) => [
+      h("code", { class: "trail", title: change.function }, change.short_name),
+      count(change.before),
+      count(change.after),
     ];
     /** @type {Child} */
     const rows =

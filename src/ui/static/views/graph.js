@@ -86,9 +86,9 @@ function connectSelection(visit, scope, { scene, nodes, edges }, panel) {
     /** @type {Api.GraphNode | undefined} */ node,
     /** @type {{ id: number, path: Api.Graph} | null} */ context,
   ) => {
-    const lit = new Set(context && [...context.path.nodes.map((own) => own.id), ...context.path.edges.map(edgeId)]);
+    const lit = new Set(context && [...context.path.nodes.map((step) => step.id), ...context.path.edges.map(edgeId)]);
     [...nodes, ...edges].forEach(([id, { element }]) => element.classList.toggle("lit", lit.has(id)));
-    nodes.forEach((own) => own.element.classList.toggle("selected", own.node === node));
+    nodes.forEach((drawn) => drawn.element.classList.toggle("selected", drawn.node === node));
     scene.classList.toggle("following", lit.size > 0);
     const clear = button("Clear", () => choose(undefined, null), { class: "quiet clear", "data-key": "Escape" });
     fill(

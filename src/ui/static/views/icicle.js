@@ -100,17 +100,17 @@ function chart(blocks, root, query, search) {
       "aria-label": block.short_name,
       style,
     };
-    const own = button(
+    const element = button(
       width >= NARROWEST_NAMED && unqualified(block.short_name, (width * innerWidth) / LETTER_WIDTH),
       () => zoom(block),
       attributes,
     );
-    own.onpointerenter = own.onfocus = () => describe(block);
-    own.onkeydown = (event) => {
+    element.onpointerenter = element.onfocus = () => describe(block);
+    element.onkeydown = (event) => {
       if (event.key.startsWith("Arrow")) event.preventDefault();
       neighbour(block, event.key)?.element?.focus();
     };
-    return (block.element = own);
+    return (block.element = element);
   };
   const draw = () => {
     const placed = arrange(focus);

@@ -127,7 +127,7 @@ export async function jobsView({ query, signal }) {
     const key = `${search.value.split("=")[0]}=`;
     go(here({ label: [...label.filter((other) => !other.startsWith(key)), search.value], cursor: null }));
   };
-  const filters = label.map((own) => filterChip(own, { label: label.filter((other) => other !== own) }));
+  const filters = label.map((pair) => filterChip(pair, { label: label.filter((other) => other !== pair) }));
   /** @type {[string, string][]} */
   const states = [
     ["", "All"],

@@ -86,16 +86,16 @@ const wronglyCold = (job, { wrongly_cold_bytes: bytes }) =>
  */
 function plannersCard(job, { planners, score }) {
   const names = /** @type {const} */ (["partition", "classic"]);
-  const row = (/** @type {string} */ title, /** @type {(own: Api.Score) => Child} */ cell) => [
+  const row = (/** @type {string} */ title, /** @type {(scored: Api.Score) => Child} */ cell) => [
     title,
     ...names.map((name) => (planners[name] ? cell(planners[name]) : "not run")),
   ];
-  const reach = (/** @type {Api.Score} */ own) =>
+  const reach = (/** @type {Api.Score} */ scored) =>
     h(
       "span",
       "gain",
-      meter(own.ceiling_bytes, [[own.hinted_bytes, "var(--cold)"]]),
-      h("b", {}, percent(own.hinted_bytes, own.ceiling_bytes)),
+      meter(scored.ceiling_bytes, [[scored.hinted_bytes, "var(--cold)"]]),
+      h("b", {}, percent(scored.hinted_bytes, scored.ceiling_bytes)),
     );
   const served = names.map((planner) =>
     planner === job.options.planner
@@ -103,12 +103,12 @@ function plannersCard(job, { planners, score }) {
       : button("Rerun with it", () => openRerun(job, { planner, max_clones: null }), { class: "link" }),
   );
   const rows = [
-    row("Hinted", (own) => size(own.hinted_bytes)),
+    row("Hinted", (scored) => size(scored.hinted_bytes)),
     row("Of the ceiling", reach),
-    row("Wrongly cold", (own) =>
-      h("span", { class: own.wrongly_cold_bytes > 0 && "bad" }, size(own.wrongly_cold_bytes)),
+    row("Wrongly cold", (scored) =>
+      h("span", { class: scored.wrongly_cold_bytes > 0 && "bad" }, size(scored.wrongly_cold_bytes)),
     ),
-    row("Clones", (own) => count(own.function_clones)),
+    row("Clones", (scored) => count(scored.function_clones)),
     ["Plan", ...served],
   ];
   const ceiling = `No plan can hint more than the ceiling, ${size(score.ceiling_bytes)}`;
