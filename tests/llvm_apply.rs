@@ -54,7 +54,7 @@ fn the_built_program_hints_exactly_its_cold_allocations() {
     for name in ["main", "library"] {
         run(&format!(
             "clang++-22 -O2 -fno-pie -c -x ir {name}.o -fthinlto-index=planned/{name}.o.thinlto.bc -o {name}.native \
-             -mllvm -enable-memprof-context-disambiguation -mllvm -optimize-hot-cold-new"
+             -mllvm -enable-memprof-context-disambiguation -mllvm -optimize-hot-cold-new -mllvm -cold-new-hint-value=0"
         ));
     }
     let printed = run(&format!(
