@@ -178,8 +178,13 @@ impl Outcome {
         !matches!(self, Self::Notcold | Self::WronglyCold)
     }
 
+    /// Cold memory that is hinted, with or without a clone.
+    pub fn gets_cold_hint(self) -> bool {
+        matches!(self, Self::Hinted | Self::ColdWithoutCloning)
+    }
+
     /// Cold memory that gets no cold hint.
     pub fn is_miss(self) -> bool {
-        self.is_cold() && !matches!(self, Self::Hinted | Self::ColdWithoutCloning)
+        self.is_cold() && !self.gets_cold_hint()
     }
 }

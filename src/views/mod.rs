@@ -2,6 +2,7 @@
 //!
 //! A view never changes the analysis. The tables that views share are built on first use, and kept here.
 
+mod alive;
 mod context_tree;
 mod contextual;
 mod diff;
@@ -16,6 +17,7 @@ mod pprof;
 mod query;
 mod render;
 mod report;
+mod summary;
 mod sweep;
 #[cfg(test)]
 pub mod tests;
@@ -27,6 +29,7 @@ use contextual::ContextualViews;
 pub use heap::HeapViews;
 pub use query::*;
 pub use render::write_profile;
+pub use summary::Summary;
 
 use crate::analysis::{Analysis, Findings};
 use crate::error::{Code, Error, InputError};
@@ -101,7 +104,7 @@ impl Views {
     /// A few lines for a terminal, each ended by a line feed.
     pub fn summary(&self, findings: &Findings) -> String {
         match self {
-            Self::Heap(heap) => heap.summary(findings),
+            Self::Heap(heap) => heap.summary(findings).to_string(),
             Self::Contextual(contextual) => contextual.summary(),
         }
     }

@@ -1,16 +1,15 @@
-//! What a job found, as JSON and as a few lines for a terminal.
+//! What a heap job found, as JSON.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::json;
 
+use super::alive::Alive;
 use super::heap::HeapViews;
-use crate::error::Warning;
-use crate::views::text::size;
-
+use super::summary::Summary;
 use crate::analysis::{Findings, HeapAnalysis, Kind, LeftAlone, Options, StageTime};
+use crate::error::Warning;
 use crate::plan::growth::Growth;
 use crate::program::Origin;
 use crate::replay::{Outcome, Score};
@@ -21,6 +20,8 @@ struct Report<'a> {
     score: Score,
     planners: serde_json::Value,
     ledger: serde_json::Value,
+    /// Where a profile gives lifetimes.
+    alive: Option<Alive>,
     warnings: &'a [Warning],
     /// Where the objects give instruction counts.
     code_growth: Option<serde_json::Value>,
@@ -59,9 +60,7 @@ impl HeapViews {
             guard_bytes,
         } = plan.growth(program);
         Some(TargetReport {
-            promised_bytes: self
-                .ledger()
-                .bytes(|outcome| outcome.is_cold() && !outcome.is_miss()),
+            promised_bytes: self.ledger().bytes(Outcome::gets_cold_hint),
             code_bytes: program.code_bytes,
             max_growth_bytes,
             clone_bytes,
@@ -71,16 +70,18 @@ impl HeapViews {
         })
     }
 
-    pub fn write_report(&self, findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
-        let (ledger, program) = (self.ledger(), &self.analysis.program);
-
-        let instructions: u64 = program
-            .functions
-            .rows()
-            .iter()
-            .map(|function| u64::from(function.size))
-            .sum();
-        let report = Report {
+    fn report<'a>(&'a self, findings: &'a Findings) -> Report<'a> {
+        let HeapAnalysis {
+            options,
+            profile,
+            program,
+            ..
+        } = &self.analysis;
+        let ledger = self.ledger();
+        let contexts = profile
+            .as_ref()
+            .map_or(program.contexts.len(), |profile| profile.samples.len());
+        Report {
             kind: Kind::Heap,
             score: findings.score,
             planners: json!({"classic": findings.classic, "partition": findings.partition}),
@@ -89,67 +90,39 @@ impl HeapViews {
                 "missed_bytes": ledger.bytes(Outcome::is_miss),
                 "outcomes": ledger.lines(),
             }),
+            alive: profile
+                .as_ref()
+                .and_then(|profile| Alive::new(profile, ledger)),
             warnings: &findings.warnings,
-            code_growth: (instructions > 0 && program.origin != Origin::Target).then(
-                || json!({"cloned_instructions": self.analysis.plan.cloned_size(program), "instructions": instructions}),
-            ),
+            code_growth: self.growth_in_instructions(),
             target: self.target_report(findings),
-upload: json!({
-                "contexts": self.analysis.profile.as_ref().map_or(program.contexts.len(), |profile| profile.samples.len()),
+            upload: json!({
+                "contexts": contexts,
                 "bytes": ledger.bytes(|_| true),
-                "has_profile": self.analysis.profile.is_some(),
+                "has_profile": profile.is_some(),
                 "modules": program.modules.len(),
             }),
-            options: &self.analysis.options, stages: &findings.stage_times,
-        };
-        serde_json::to_writer_pretty(&mut *out, &report)?;
+            options,
+            stages: &findings.stage_times,
+        }
+    }
+
+    fn growth_in_instructions(&self) -> Option<serde_json::Value> {
+        let HeapAnalysis { program, plan, .. } = &self.analysis;
+        let functions = program.functions.rows().iter();
+        let instructions: u64 = functions.map(|function| u64::from(function.size)).sum();
+        let cloned = plan.cloned_size(program);
+        (instructions > 0 && program.origin != Origin::Target)
+            .then(|| json!({"cloned_instructions": cloned, "instructions": instructions}))
+    }
+
+    pub fn write_report(&self, findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
+        serde_json::to_writer_pretty(&mut *out, &self.report(findings))?;
         writeln!(out)
     }
 
-    pub fn summary(&self, findings: &Findings) -> String {
-        let score = &findings.score;
-        let ledger = self.ledger();
-        let (all, cold) = (ledger.bytes(|_| true), ledger.bytes(Outcome::is_cold));
-        let percent = |part: u64, whole: u64| 100.0 * part as f64 / whole.max(1) as f64;
-        let mut text = format!(
-            "{} of {} is cold, in {} contexts in all\n",
-            size(cold),
-            size(all),
-            ledger.entries.len()
-        );
-        for line in ledger.lines() {
-            _ = writeln!(
-                text,
-                "  {:>9} {:5.1}%  {}",
-                size(line.bytes),
-                percent(line.bytes, cold),
-                line.reason
-            );
-        }
-        let clones = if score.function_clones == 1 {
-            "clone hints"
-        } else {
-            "clones hint"
-        };
-        _ = writeln!(
-            text,
-            "{} {clones} {:.1}% of the {} that cloning can reach; {} is wrongly cold",
-            score.function_clones,
-            percent(score.hinted_bytes, score.ceiling_bytes),
-            size(score.ceiling_bytes),
-            size(score.wrongly_cold_bytes),
-        );
-        if let Some(target) = self.target_report(findings) {
-            let growth = target.clone_bytes + target.guard_bytes;
-            _ = writeln!(
-                text,
-                "The program will ask for {} with the cold hint; clones and {} guards add {} of code ({:.1}%)",
-                size(target.promised_bytes),
-                target.guards,
-                size(growth),
-                percent(growth, target.code_bytes)
-            );
-        }
-        text
+    pub fn summary(&self, findings: &Findings) -> Summary {
+        serde_json::from_value(json!(self.report(findings)))
+            .expect("a summary is a part of a report")
     }
 }

@@ -66,11 +66,23 @@ declare namespace Api {
     remedy: string | null;
   }
 
+  interface Target {
+    promised_bytes: number;
+    code_bytes: number;
+    max_growth_bytes: number;
+    clone_bytes: number;
+    guards: number;
+    guard_bytes: number;
+    left_alone: { function: string; reason: string; remedy: string; missed_bytes: number }[];
+  }
+
   interface Report {
     score: Score;
     planners: Record<"classic" | "partition", Score | null>;
     ledger: { cold_bytes: number; missed_bytes: number; outcomes: LedgerLine[] };
     warnings: Warning[];
+    alive?: { seconds: number; bytes: number; cold_bytes: number; hinted_bytes: number } | null;
+    target?: Target;
     code_growth: { cloned_instructions: number; instructions: number } | null;
     upload: { contexts: number; bytes: number; has_profile: boolean };
     stages: { name: string; milliseconds: number }[];

@@ -17,7 +17,7 @@ const MISSES = 8;
  * @param {Api.Job} job
  * @param {Api.Report} report
  */
-function ledgerCard(job, { ledger, score, upload, code_growth: growth }) {
+function ledgerCard(job, { ledger, score, upload, alive, code_growth: growth }) {
   const { cold_bytes: cold, missed_bytes: missed } = ledger;
   if (cold === 0) {
     const sweep = h("a", { href: jobLink(job, "sweep") }, "See what other thresholds would find");
@@ -54,6 +54,8 @@ function ledgerCard(job, { ledger, score, upload, code_growth: growth }) {
   const stats = [
     stat("Cold", size(cold), `${percent(cold, upload.bytes)} of ${size(upload.bytes)}`),
     stat("Hinted", size(cold - missed), `${size(score.hinted_bytes)} by the plan`),
+    alive &&
+      stat("Hinted and alive", size(alive.hinted_bytes), `of ${size(alive.bytes)} alive on average`),
     stat("Missed", size(missed), percent(missed, cold)),
     stat(
       "Clones",
@@ -115,6 +117,24 @@ function plannersCard(job, { planners, score }) {
   return card("Planners", ceiling, table(["", ">Partition", ">Classic (LLVM’s algorithm)"], rows));
 }
 
+/** @param {Api.Target} target */
+function targetCard(target) {
+  const growth = target.clone_bytes + target.guard_bytes;
+  const stats = [
+    stat("Promise", size(target.promised_bytes), "asked for with the cold hint"),
+    stat("Code growth", size(growth), `${percent(growth, target.code_bytes)}; ${size(target.max_growth_bytes)} allowed`),
+    stat("Guards", count(target.guards), `${size(target.guard_bytes)} of code`),
+  ];
+  const costly = target.left_alone.filter((left) => left.missed_bytes > 0).slice(0, MISSES);
+  const rows = costly.map((left) => [
+    h("code", "trail", left.function),
+    size(left.missed_bytes),
+    [h("span", "muted", sentence(left.reason), " "), h("span", "remedy", sentence(left.remedy))],
+  ]);
+  const leftAlone = rows.length > 0 && table(["Function left alone", ">Missed", "Why, and what to change"], rows);
+  return card("In the executable", null, [h("div", "answer", h("div", "stats", stats)), leftAlone]);
+}
+
 /** @param {JobVisit} visit */
 async function misses(visit) {
   /** @type {Api.Page<Api.Context>} */
@@ -164,6 +184,7 @@ export async function overviewView(visit) {
       : empty("The upload gave no cause for a warning.");
   return [
     ledgerCard(job, report),
+    report.target && targetCard(report.target),
     h("div", "columns", plannersCard(job, report), card("Warnings", report.warnings.length || null, notices)),
     card("Largest misses", h("a", { href: jobLink(job, "contexts", { outcome: "missed" }) }, "All misses"), missed),
     particulars(job, report),

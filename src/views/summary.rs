@@ -1,0 +1,127 @@
+//! A heap job's report as a few lines for a terminal.
+//!
+//! It is read from the report's JSON, so that a job on a server prints what a local one does. The keys that
+//! an older server may lack are optional.
+
+use std::fmt;
+
+use serde::Deserialize;
+
+use super::alive::Alive;
+use super::text::size;
+use crate::error::Warning;
+use crate::replay::Score;
+
+#[derive(Deserialize)]
+pub struct Summary {
+    pub score: Score,
+    pub warnings: Vec<Warning>,
+    ledger: Ledger,
+    upload: Upload,
+    alive: Option<Alive>,
+    target: Option<Target>,
+}
+
+#[derive(Deserialize)]
+struct Ledger {
+    cold_bytes: u64,
+    missed_bytes: u64,
+    outcomes: Vec<Line>,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    bytes: u64,
+    reason: String,
+}
+
+#[derive(Deserialize)]
+struct Upload {
+    contexts: u64,
+    bytes: u64,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    promised_bytes: u64,
+    code_bytes: u64,
+    clone_bytes: u64,
+    guards: u64,
+    guard_bytes: u64,
+}
+
+impl Summary {
+    /// The cold bytes that get the hint, with or without a clone.
+    pub fn hinted_bytes(&self) -> u64 {
+        self.ledger
+            .cold_bytes
+            .saturating_sub(self.ledger.missed_bytes)
+    }
+}
+
+fn percent(part: u64, whole: u64) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cold = self.ledger.cold_bytes;
+        writeln!(
+            f,
+            "{} of {} is cold, in {} contexts in all",
+            size(cold),
+            size(self.upload.bytes),
+            self.upload.contexts
+        )?;
+        for Line { bytes, reason } in &self.ledger.outcomes {
+            writeln!(
+                f,
+                "  {:>9} {:5.1}%  {reason}",
+                size(*bytes),
+                percent(*bytes, cold)
+            )?;
+        }
+        let score = &self.score;
+        let clones_hint = if score.function_clones == 1 {
+            "clone hints"
+        } else {
+            "clones hint"
+        };
+        writeln!(
+            f,
+            "{} {clones_hint} {:.1}% of the {} that cloning can reach; {} is wrongly cold",
+            score.function_clones,
+            percent(score.hinted_bytes, score.ceiling_bytes),
+            size(score.ceiling_bytes),
+            size(score.wrongly_cold_bytes),
+        )?;
+        if let Some(alive) = &self.alive {
+            writeln!(
+                f,
+                "On average {} is alive, and {} of that ({:.1}%) is hinted",
+                size(alive.bytes),
+                size(alive.hinted_bytes),
+                percent(alive.hinted_bytes, alive.bytes)
+            )?;
+        }
+        match &self.target {
+            Some(target) => write!(f, "{target}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let growth = self.clone_bytes + self.guard_bytes;
+        let guards = if self.guards == 1 { "guard" } else { "guards" };
+        writeln!(
+            f,
+            "The program will ask for {} with the cold hint; clones and {} {guards} add {} of code ({:.1}%)",
+            size(self.promised_bytes),
+            self.guards,
+            size(growth),
+            percent(growth, self.code_bytes)
+        )
+    }
+}
