@@ -1,6 +1,7 @@
 //! Frames of the profile and of the target, in a form in which they can be compared.
 
 use super::code::Code;
+use super::moves::{self, Fate, Moves};
 use super::names::{self, Aliases};
 use crate::arena::{Arena, Id};
 use crate::formats::symbols::SourceFrame;
@@ -69,7 +70,9 @@ impl SiteFrame {
 pub struct Frames<'p> {
     profile: &'p Profile,
     pub aliases: Aliases,
+    /// Where each frame is in the target's source.
     pub of_location: Arena<LocationId, ContextFrame>,
+    pub fates: Arena<LocationId, Fate>,
     /// The profile's first spelling of each of its positions.
     profiled: Map<Position, LocationId>,
     profiled_functions: Set<Guid>,
@@ -98,8 +101,9 @@ impl<'p> Frames<'p> {
             });
         }
         let tail_calls = profile.tail_calls.iter();
-        Self {
+        let mut frames = Self {
             profile,
+            fates: Arena::filled(Fate::InPlace, of_location.len()),
             of_location,
             profiled_functions: profiled.keys().map(|position| position.function).collect(),
             profiled,
@@ -112,14 +116,32 @@ impl<'p> Frames<'p> {
                 .collect(),
             first_lines: first_lines_of_cold_parts(code, &aliases),
             aliases,
+        };
+        frames.follow(&moves::find(profile, code, &frames));
+        frames
+    }
+
+    fn follow(&mut self, moves: &Moves) {
+        self.profiled.clear();
+        for location in self.of_location.ids() {
+            let position = &mut self.of_location[location].position;
+            if let Some(&(moved, fate)) = moves.get(position) {
+                *position = moved;
+                self.fates[location] = fate;
+            }
+            self.profiled.entry(*position).or_insert(location);
         }
+    }
+
+    pub fn is_allocator(&self, function: Guid) -> bool {
+        self.allocators.contains(&function)
     }
 
     /// A program's own `operator new` has frames, but the hint goes on the call of it.
     pub fn stack(&self, sample: SampleId) -> Stack {
         let locations = self.profile.stacks[sample].iter();
         let frames = locations.map(|&location| self.of_location[location]);
-        let is_allocator = |frame: ContextFrame| self.allocators.contains(&frame.position.function);
+        let is_allocator = |frame: ContextFrame| self.is_allocator(frame.position.function);
         let outermost = frames
             .clone()
             .take(ALLOCATOR_FRAMES)

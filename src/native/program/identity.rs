@@ -7,6 +7,7 @@
 use super::code::Code;
 use super::compare::WINDOW;
 use super::frames::{Frames, Position};
+use super::moves::Fate;
 use super::names;
 use super::sites::{Callee, Site, Sites};
 use crate::arena::Arena;
@@ -17,8 +18,9 @@ pub fn is_described(profile: &Profile, code: &Code, frames: &Frames, sites: &Sit
     let calls = Calls::new(code, frames, sites);
     // For each frame that counts, whether some context shows it as a call that the target has.
     let mut verdicts: Arena<LocationId, Option<bool>> = Arena::default();
-    for frame in frames.of_location.rows() {
-        let counts = calls.distinctive.contains(&frame.position.function);
+    for (location, frame) in frames.of_location.iter() {
+        let counts = calls.distinctive.contains(&frame.position.function)
+            && frames.fates[location] != Fate::Ambiguous;
         verdicts.push(counts.then_some(false));
     }
     for (_, stack) in profile.stacks.iter() {

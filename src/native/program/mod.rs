@@ -3,6 +3,7 @@
 //! ```text
 //! code        disassemble the functions that the profile names, and look up their frames
 //! frames      spell the frames of both builds alike
+//! moves       if the source was edited, find the profile's frames again, by alignment
 //! sites       join twins, and resolve callees
 //! identity    is the profile of this target at all?
 //! search      for each context, the paths of sites by which it can run
@@ -11,6 +12,7 @@
 //! edits       a plan for that program, as changes to instructions
 //! ```
 
+mod alignment;
 mod assemble;
 mod calls;
 mod code;
@@ -20,6 +22,8 @@ mod frames;
 mod hazards;
 mod identity;
 mod index;
+mod matching;
+mod moves;
 mod names;
 mod placements;
 mod search;
@@ -32,6 +36,7 @@ use rayon::prelude::*;
 
 pub use edits::Instructions;
 pub use hazards::HazardMet;
+pub use matching::Matching;
 
 use super::debug::DebugInfo;
 use super::hazard::Hazards;
@@ -67,6 +72,7 @@ pub struct TargetProgram {
     pub is_described: bool,
     /// Sorted by address.
     pub hazards: Vec<HazardMet>,
+    pub matching: Matching,
 }
 
 /// Lists the allocations that have both types, with the calls that their contexts run through.
@@ -114,15 +120,18 @@ fn match_code(code: &Code, profile: &Profile, settings: Settings) -> TargetProgr
         placements: &placements,
     };
     let (program, instructions) = assemble::assemble(&matched, &mut hazards);
+    let matching = Matching::count(profile, &frames, &found, &placements.of_sample);
+    let warnings = [matching.warning(), too_many_paths(&found)];
     TargetProgram {
         derived: Derived {
             program,
             placements: placements.of_sample,
-            warnings: Vec::from_iter(too_many_paths(&found)),
+            warnings: warnings.into_iter().flatten().collect(),
         },
         instructions,
         is_described,
         hazards: hazards.into_met(),
+        matching,
     }
 }
 

@@ -46,6 +46,8 @@ pub struct Found {
     pub paths: Vec<Path>,
     /// No allocation matches. Any paths are guesses.
     pub is_unmatched: bool,
+    /// The paths stop at a frame that the target should have had.
+    pub is_dead_end: bool,
     /// The memory is allocated by code outside the target, or by a function that takes no hint.
     pub is_elsewhere: bool,
 }
@@ -119,6 +121,7 @@ impl<'a> Search<'a> {
             }
         }
         found.is_unmatched = best.steps.is_empty();
+        found.is_dead_end = best.is_dead_end;
         if !cold && !found.is_elsewhere && (found.is_unmatched || best.is_dead_end) {
             for guess in self.stepper.guesses(State::START, false) {
                 if best.steps.iter().all(|step| step.sites != guess.sites) {

@@ -255,11 +255,11 @@ fn a_notcold_context_that_matches_in_part_gets_every_path_that_it_may_take() {
     #[rustfmt::skip]
     let cases: &[(&str, &str, &str, &[&str], &[&str])] = &[
         ("a call that moved",
-            "make = new make:1; add = make add:5, * add:6; other = make other:1; main = add main:2",
+            "make = new make:1; add = make add:5, make add:6; other = make other:1; main = add main:2",
             "make:1+add:4+main:2", &["make.0 ..."], &["make.0 ...", "make.0 add.0 main.0", "make.0 add.1 main.0"]),
         ("an allocation that moved",
-            "make = new make:2; main = make main:2, new main:3",
-            "make:1+main:2", &[], &["make.0 main.0"]),
+            "make = new make:2, new make:3; main = make main:2, new main:3",
+            "make:1+main:2", &[], &["make.0 main.0", "make.1 main.0"]),
     ];
     for &(name, code, context, if_cold, if_notcold) in cases {
         assert_eq!(paths(code, context, true), if_cold, "{name}");
@@ -412,8 +412,9 @@ fn only_the_profiled_program_is_described() {
         ("a library of it", "load = new _ZNSt6vector4growEv:1+load:2, new _ZNSt6vector4growEv:1+load:4", true),
         ("only std", "_ZNSt6vector4growEv = new _ZNSt6vector4growEv:1", false),
         ("main calls something else", "_ZNSt6vector4growEv = new _ZNSt6vector4growEv:1; main = _ZNSt6vector4growEv main:3", false),
-        ("another main", "load = new _ZNSt6vector4growEv:1+load:2, new _ZNSt6vector4growEv:1+load:4; main = load main:8", false),
-        ("another load", "load = new _ZNSt6vector4growEv:1+load:7; main = load main:3", false),
+        ("an edited main", "load = new _ZNSt6vector4growEv:1+load:2, new _ZNSt6vector4growEv:1+load:4; main = load main:8", true),
+        ("another main", "load = new _ZNSt6vector4growEv:1+load:2, new _ZNSt6vector4growEv:1+load:4; test = load test:1; main = test main:8", false),
+        ("another load", "load = new _ZNSt6vector4sizeEv:1+load:7; grow = new _ZNSt6vector4growEv:1+grow:1; main = load main:3", false),
     ];
     for (name, code, expected) in cases {
         let found = matched(code, &profile, &[]);
@@ -424,6 +425,29 @@ fn only_the_profiled_program_is_described() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn a_profile_of_older_source_is_aligned_where_that_is_certain() {
+    let code = "make = new make:2; keep = make keep:1; twice = make twice:2, make twice:3;
+        main = make main:1, keep main:3, twice main:4, new main:9";
+    let profile = profile(&[
+        ("make:1 main:1", false, 1),
+        ("make:1 keep:1 main:2", true, 10),
+        ("make:1 twice:1 main:3", true, 100),
+        ("main:9", true, 1000),
+    ]);
+    let found = matched(code, &profile, &[]);
+    assert_eq!(
+        cold_chains(&found.derived.program),
+        ["make Direct keep Direct main Root", "make UnknownCall"]
+    );
+    let expected = Matching {
+        exact_bytes: 1000,
+        aligned_bytes: 11,
+        unmatched_bytes: 100,
+    };
+    assert_eq!(found.matching, expected);
 }
 
 #[test]
