@@ -8,8 +8,9 @@ use super::reasons::{self, LeftAlone};
 use super::upload::Upload;
 use crate::arena::Arena;
 use crate::error::{Code, InputError, Warning};
+use crate::native::edits::Edits;
+use crate::native::program::Matching;
 use crate::plan::Plan;
-
 use crate::profile::{Profile, SampleId, health};
 use crate::program::{Chains, ContextId, Derived, Program, from_profile};
 use crate::replay::ledger::{self, Ledger};
@@ -49,6 +50,11 @@ pub struct Findings {
     pub partition: Option<Score>,
     /// Only a link finds any, since only objects show what is safe.
     pub left_alone: Vec<LeftAlone>,
+    /// For a target: how much of the profile fits it, and the plan as changes to its instructions.
+    pub matching: Matching,
+    pub edits: Edits,
+    /// Why each threshold that was `auto` has its value.
+    pub threshold_reasons: Vec<String>,
     pub warnings: Vec<Warning>,
     pub stage_times: Vec<StageTime>,
 }
@@ -59,10 +65,12 @@ pub fn analyze(
     extras: Extras,
     progress: &Progress,
 ) -> Result<(HeapAnalysis, Findings), InputError> {
+    let (options, threshold_reasons) = options.settled(upload.profile.as_ref())?;
     let (profile, derived) = progress
         .stage("program", 40)
-        .in_scope(|| derive_program(upload, options))?;
-    let (analysis, findings, _) = plan_derived(profile, derived, options, extras, progress);
+        .in_scope(|| derive_program(upload, &options))?;
+    let (analysis, mut findings, _) = plan_derived(profile, derived, &options, extras, progress);
+    findings.threshold_reasons = threshold_reasons;
     Ok((analysis, findings))
 }
 
@@ -113,9 +121,9 @@ pub(super) fn plan_derived(
         score,
         classic: planning.classic,
         partition: planning.partition,
-        left_alone: Vec::new(),
         warnings,
         stage_times: progress.times(),
+        ..Findings::default()
     };
     (analysis, findings, planning.chains)
 }

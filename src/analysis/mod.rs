@@ -14,6 +14,7 @@ mod reasons;
 pub mod target;
 #[cfg(test)]
 pub mod tests;
+mod threshold;
 pub mod upload;
 
 pub use contextual::ContextualAnalysis;
@@ -23,6 +24,7 @@ pub use planning::Extras;
 pub use progress::{Progress, StageTime};
 pub use reasons::LeftAlone;
 use serde::{Deserialize, Serialize};
+pub use threshold::Threshold;
 use upload::Upload;
 
 use crate::error::{Code, Error, InputError};

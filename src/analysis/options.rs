@@ -4,9 +4,11 @@ use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
 use super::growth::MaxGrowth;
+use super::threshold::Threshold;
 use crate::error::{Code, InputError};
 use crate::planner::partition;
-use crate::profile::Thresholds;
+use crate::profile::parting::{self, Choice};
+use crate::profile::{Profile, Thresholds};
 use crate::program::{Origin, Program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
@@ -33,12 +35,12 @@ pub struct Options {
     /// Which planner's plan is served
     #[arg(long, value_enum, default_value_t = DEFAULT.planner)]
     pub planner: Planner,
-    /// Cold memory lives at least this long on average
+    /// Cold memory lives at least this long on average; auto chooses from the profile
     #[arg(long, value_name = "SECONDS", default_value_t = DEFAULT.cold_lifetime)]
-    pub cold_lifetime: f64,
-    /// Cold memory has fewer accesses per byte per second than this
+    pub cold_lifetime: Threshold,
+    /// Cold memory has fewer accesses per byte per second than this; auto chooses from the profile
     #[arg(long, value_name = "ACCESSES", default_value_t = DEFAULT.cold_density)]
-    pub cold_density: f64,
+    pub cold_density: Threshold,
     /// Hint a chain that has both types when this share of its bytes is cold
     #[arg(long, value_name = "PERCENT", default_value_t = DEFAULT.min_cold_percent)]
     pub min_cold_percent: f64,
@@ -63,8 +65,8 @@ pub struct Options {
 
 const DEFAULT: Options = Options {
     planner: Planner::Partition,
-    cold_lifetime: 200.0,
-    cold_density: 0.05,
+    cold_lifetime: Threshold::Fixed(200.0),
+    cold_density: Threshold::Fixed(0.05),
     min_cold_percent: 100.0,
     tail_call_depth: 5,
     recursion: Recursion::Fold,
@@ -85,17 +87,19 @@ impl Options {
     pub fn validate(&self) -> Result<(), InputError> {
         let amount = |value: f64| value.is_finite() && value >= 0.0;
         let (percent, depth) = (self.min_cold_percent, self.tail_call_depth);
+        let lifetime = self.cold_lifetime.fixed().unwrap_or_default();
+        let density = self.cold_density.fixed().unwrap_or_default();
         let rules = [
             (
                 "cold_lifetime",
-                self.cold_lifetime,
-                amount(self.cold_lifetime),
+                lifetime,
+                amount(lifetime),
                 "seconds, 0 or more".into(),
             ),
             (
                 "cold_density",
-                self.cold_density,
-                amount(self.cold_density),
+                density,
+                amount(density),
                 "a density of 0 or more".into(),
             ),
             (
@@ -165,10 +169,42 @@ impl Options {
         }
     }
 
+    /// These options with a number for each `auto`, and a sentence on why it was chosen.
+    pub fn settled(&self, profile: Option<&Profile>) -> Result<(Self, Vec<String>), InputError> {
+        let mut reasons = Vec::new();
+        let mut settle = |name: &str, given: Threshold, choose: &dyn Fn(&Profile) -> Choice| match (
+            given, profile,
+        ) {
+            (Threshold::Fixed(value), _) => Ok(value),
+            (Threshold::Auto, Some(profile)) => {
+                let Choice { value, reason } = choose(profile);
+                reasons.push(format!("{name} is {value}, because {reason}"));
+                Ok(value)
+            }
+            (Threshold::Auto, None) => Err(InputError::new(
+                Code::InvalidOption,
+                format!("{name} is auto, and there is no heap profile to choose from"),
+                "send the profile too, or give a number",
+            )),
+        };
+        let lifetime = settle("cold_lifetime", self.cold_lifetime, &parting::lifetime)?;
+        let density = settle("cold_density", self.cold_density, &|profile| {
+            parting::density(profile, lifetime)
+        })?;
+        let options = Self {
+            cold_lifetime: Threshold::Fixed(lifetime),
+            cold_density: Threshold::Fixed(density),
+            ..self.clone()
+        };
+        Ok((options, reasons))
+    }
+
+    /// Only for [settled](Self::settled) options, as those of an analysis are.
     pub fn thresholds(&self) -> Thresholds {
+        let number = |threshold: Threshold| threshold.fixed().expect("the options are settled");
         Thresholds {
-            lifetime: self.cold_lifetime,
-            density: self.cold_density,
+            lifetime: number(self.cold_lifetime),
+            density: number(self.cold_density),
         }
     }
 }

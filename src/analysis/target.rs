@@ -9,7 +9,7 @@ use super::upload::{TargetFile, Upload};
 use crate::error::{Code, InputError, Warning};
 use crate::formats::some_of;
 use crate::native::debug::{self, DebugInfo};
-use crate::native::edits::Edits;
+
 use crate::native::hazard::Hazards;
 use crate::native::program::{self, Settings};
 use crate::native::target::Target;
@@ -26,13 +26,6 @@ pub struct Linked<'a> {
     pub hazards: &'a (dyn Fn(u64) -> Hazards + Sync),
 }
 
-pub struct TargetAnalysis {
-    pub analysis: HeapAnalysis,
-    pub findings: Findings,
-    /// The plan, as changes to the target's instructions.
-    pub edits: Edits,
-}
-
 /// `None` if the profile is of another program.
 pub fn analyze(
     linked: Linked,
@@ -40,11 +33,12 @@ pub fn analyze(
     options: &Options,
     extras: Extras,
     progress: &Progress,
-) -> Result<Option<TargetAnalysis>, InputError> {
+) -> Result<Option<(HeapAnalysis, Findings)>, InputError> {
     let mut profile = only_profile(&mut upload)?;
     if (linked.allocators.iter()).any(|function| function.symbol == "malloc") {
         admit_c_allocations(&mut profile);
     }
+    let (options, threshold_reasons) = options.settled(Some(&profile))?;
     let thresholds = options.thresholds();
     let mut matched = progress.stage("program", 40).in_scope(|| {
         let settings = Settings {
@@ -66,7 +60,7 @@ pub fn analyze(
     matched.derived.warnings.splice(0..0, earlier_warnings);
 
     let (mut analysis, mut findings, chains) =
-        heap::plan_derived(Some(profile), matched.derived, options, extras, progress);
+        heap::plan_derived(Some(profile), matched.derived, &options, extras, progress);
     findings.left_alone = reasons::blame_hazards(
         &mut analysis.outcomes,
         &analysis.program,
@@ -84,12 +78,10 @@ pub fn analyze(
             .extend(left_alone_warnings(&findings.left_alone));
     }
     findings.warnings.extend(unbounded_plan(&analysis));
-    let edits = matched.instructions.edits(&analysis.plan);
-    Ok(Some(TargetAnalysis {
-        analysis,
-        findings,
-        edits,
-    }))
+    findings.threshold_reasons = threshold_reasons;
+    findings.matching = matched.matching;
+    findings.edits = matched.instructions.edits(&analysis.plan);
+    Ok(Some((analysis, findings)))
 }
 
 /// For a target without its objects, which alone show what is safe.

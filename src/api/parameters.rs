@@ -13,7 +13,7 @@ use utoipa::IntoParams;
 use utoipa::openapi::path::{Parameter, ParameterIn};
 
 use super::{Problem, Result};
-use crate::analysis::Options;
+use crate::analysis::{Options, Threshold};
 use crate::error::Code;
 use crate::jobs::{JobId, Labels};
 
@@ -210,6 +210,8 @@ impl IntoParams for JobOptions {
                 json!({"type": "string", "enum": choices.iter().map(|choice| choice.get_name()).collect::<Vec<_>>()})
             } else if flag.get_value_parser().type_id() == TypeId::of::<f64>() {
                 json!({"type": "number", "minimum": 0})
+            } else if flag.get_value_parser().type_id() == TypeId::of::<Threshold>() {
+                json!({"oneOf": [{"type": "number", "minimum": 0}, {"type": "string", "enum": [Threshold::Auto]}]})
             } else if flag.get_value_parser().type_id() == TypeId::of::<u32>() {
                 json!({"type": "integer", "minimum": 0})
             } else {

@@ -1,6 +1,7 @@
 //! Cold or not, by LLVM's arithmetic.
 
 use super::Counters;
+use super::parting::NOISE;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Thresholds {
@@ -15,6 +16,15 @@ impl Thresholds {
     pub fn is_cold(self, counters: &Counters) -> bool {
         counters.density() < self.density as f32
             && counters.mean_lifetime_ms() >= (self.lifetime * 1000.0) as f32
+    }
+
+    /// Whether another run of the program may well give the other type.
+    pub fn is_borderline(self, counters: &Counters) -> bool {
+        let loosened = |factor: f64| Self {
+            lifetime: self.lifetime / factor,
+            density: self.density * factor,
+        };
+        loosened(NOISE).is_cold(counters) != loosened(1.0 / NOISE).is_cold(counters)
     }
 }
 

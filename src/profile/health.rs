@@ -6,6 +6,7 @@ use crate::error::Warning;
 pub fn check(profile: &Profile, thresholds: Thresholds) -> Vec<Warning> {
     [
         nothing_cold(profile, thresholds),
+        near_threshold(profile, thresholds),
         at_limit(profile),
         broken(profile),
     ]
@@ -46,7 +47,7 @@ fn nothing_cold(profile: &Profile, thresholds: Thresholds) -> Option<Warning> {
         thresholds.lifetime, thresholds.density
     );
     let remedy = format!(
-        "profile a longer run, or try cold_lifetime={} and cold_density={}, at which {} of {} contexts are cold",
+        "profile a longer run, set both to auto, or try cold_lifetime={} and cold_density={}, at which {} of {} contexts are cold",
         better.lifetime,
         better.density,
         hintable
@@ -120,6 +121,33 @@ fn quantile<'a>(
         left <= 0.0
     });
     found.or(values.last()).map(|&(value, _)| value.into())
+}
+
+fn near_threshold(profile: &Profile, thresholds: Thresholds) -> Option<Warning> {
+    const LEAST_PERCENT: f64 = 10.0;
+    let mut borderline = 0;
+    let mut possibly_cold = 0;
+    for sample in profile
+        .samples
+        .rows()
+        .iter()
+        .filter(|sample| sample.obstacle.is_none())
+    {
+        let counters = &sample.counters;
+        if thresholds.is_borderline(counters) {
+            borderline += counters.bytes;
+            possibly_cold += counters.bytes;
+        } else if thresholds.is_cold(counters) {
+            possibly_cold += counters.bytes;
+        }
+    }
+    let percent = 100.0 * borderline as f64 / possibly_cold.max(1) as f64;
+    let message = format!(
+        "{percent:.0}% of the bytes that may be cold lie near cold_lifetime={} or cold_density={}, so the next profile may change their type",
+        thresholds.lifetime, thresholds.density
+    );
+    let remedy = "move that threshold away from them, or profile a longer run";
+    (percent >= LEAST_PERCENT).then(|| Warning::new("near_threshold", message, remedy))
 }
 
 fn at_limit(profile: &Profile) -> Option<Warning> {

@@ -8,6 +8,7 @@ mod endings;
 pub mod health;
 mod interner;
 mod order;
+pub mod parting;
 mod pieces;
 mod sort;
 

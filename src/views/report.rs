@@ -10,6 +10,7 @@ use super::heap::HeapViews;
 use super::summary::Summary;
 use crate::analysis::{Findings, HeapAnalysis, Kind, LeftAlone, Options, StageTime};
 use crate::error::Warning;
+use crate::native::program::Matching;
 use crate::plan::growth::Growth;
 use crate::program::Origin;
 use crate::replay::{Outcome, Score};
@@ -28,7 +29,9 @@ struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     target: Option<TargetReport<'a>>,
     upload: serde_json::Value,
+    /// With a number in place of each `auto`.
     options: &'a Options,
+    threshold_reasons: &'a [String],
     stages: &'a [StageTime],
 }
 
@@ -42,6 +45,7 @@ struct TargetReport<'a> {
     clone_bytes: u64,
     guards: u64,
     guard_bytes: u64,
+    matching: Matching,
     left_alone: &'a [LeftAlone],
 }
 
@@ -66,6 +70,7 @@ impl HeapViews {
             clone_bytes,
             guards,
             guard_bytes,
+            matching: findings.matching,
             left_alone: &findings.left_alone,
         })
     }
@@ -103,6 +108,7 @@ impl HeapViews {
                 "modules": program.modules.len(),
             }),
             options,
+            threshold_reasons: &findings.threshold_reasons,
             stages: &findings.stage_times,
         }
     }

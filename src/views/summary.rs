@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::alive::Alive;
 use super::text::size;
 use crate::error::Warning;
+use crate::native::program::Matching;
 use crate::replay::Score;
 
 #[derive(Deserialize)]
@@ -20,6 +21,8 @@ pub struct Summary {
     upload: Upload,
     alive: Option<Alive>,
     target: Option<Target>,
+    #[serde(default)]
+    threshold_reasons: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -48,6 +51,7 @@ struct Target {
     clone_bytes: u64,
     guards: u64,
     guard_bytes: u64,
+    matching: Matching,
 }
 
 impl Summary {
@@ -65,6 +69,9 @@ fn percent(part: u64, whole: u64) -> f64 {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for reason in &self.threshold_reasons {
+            writeln!(f, "{reason}")?;
+        }
         let cold = self.ledger.cold_bytes;
         writeln!(
             f,
@@ -113,6 +120,20 @@ impl fmt::Display for Summary {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Matching {
+            exact_bytes,
+            aligned_bytes,
+            unmatched_bytes,
+        } = self.matching;
+        if aligned_bytes > 0 {
+            writeln!(
+                f,
+                "The profile is of older source: {} matched exactly, {} by alignment, and {} not at all",
+                size(exact_bytes),
+                size(aligned_bytes),
+                size(unmatched_bytes)
+            )?;
+        }
         let growth = self.clone_bytes + self.guard_bytes;
         let guards = if self.guards == 1 { "guard" } else { "guards" };
         writeln!(

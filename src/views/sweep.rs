@@ -11,12 +11,15 @@ use crate::arena::Arena;
 use crate::error::InputError;
 use crate::hash::Map;
 use crate::planner::partition;
-use crate::profile::{Counters, Profile, SampleId, Thresholds};
+use crate::profile::{Profile, SampleId, Thresholds, parting};
 use crate::program::{Chains, Origin, Program, from_profile};
 use crate::replay::ledger::allocation_frames;
 use crate::replay::{Checker, Outcome, Score};
 
 const MOST_VALUES: usize = 12;
+/// The default grid lets in these shares of the memory held, and of the long-lived bytes.
+const LIFETIME_SHARES: [f64; 1] = [0.5];
+const DENSITY_SHARES: [f64; 4] = [0.2, 0.45, 0.7, 0.95];
 
 #[derive(Serialize)]
 pub struct Sweep {
@@ -99,35 +102,9 @@ fn parse<T: FromStr + PartialOrd + Default>(
         .ok_or_else(refusal)
 }
 
-/// The job's own value, and round ones that cut the profile's bytes at these shares.
-fn spread(
-    profile: &Profile,
-    current: f64,
-    measure: fn(&Counters) -> f32,
-    shares: [f64; 2],
-) -> Vec<f64> {
-    let samples = profile.samples.rows().iter().map(|sample| {
-        (
-            f64::from(measure(&sample.counters)),
-            sample.counters.bytes as f64,
-        )
-    });
-    let mut samples: Vec<_> = samples.filter(|sample| sample.0.is_finite()).collect();
-    samples.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    let total: f64 = samples.iter().map(|sample| sample.1).sum();
-    let at_share = |share: f64| {
-        let mut below = 0.0;
-        let (value, _) = samples.iter().find(|(_, bytes)| {
-            below += bytes;
-            below >= share * total
-        })?;
-        format!("{value:.0e}").parse().ok()
-    };
-    let mut values: Vec<f64> = shares
-        .into_iter()
-        .filter_map(at_share)
-        .chain([current])
-        .collect();
+/// The job's own value among others that follow the profile's bytes.
+fn with_current(mut values: Vec<f64>, current: f64) -> Vec<f64> {
+    values.push(current);
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
     values
@@ -152,16 +129,16 @@ impl HeapViews {
             });
         };
         let thresholds = self.analysis.options.thresholds();
+        let long = parting::lifetime(profile).value;
         let lifetimes = lifetimes.unwrap_or_else(|| {
-            spread(
-                profile,
-                thresholds.lifetime,
-                |counters| counters.mean_lifetime_ms() / 1000.0,
-                [0.5, 0.9],
-            )
+            let mut values = parting::lifetimes_admitting(profile, &LIFETIME_SHARES);
+            values.push(long);
+            with_current(values, thresholds.lifetime)
         });
-        let densities = densities
-            .unwrap_or_else(|| spread(profile, thresholds.density, Counters::density, [0.1, 0.5]));
+        let densities = densities.unwrap_or_else(|| {
+            let values = parting::densities_admitting(profile, long, &DENSITY_SHARES);
+            with_current(values, thresholds.density)
+        });
         let grid: Vec<_> = lifetimes
             .iter()
             .flat_map(|&lifetime| {

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::analysis::graphs::STAGES;
 use crate::analysis::tests::{analyze_with, fold, spelt};
-use crate::analysis::{self, Extras, Options, Progress};
+use crate::analysis::{self, Extras, Options, Progress, Threshold};
 use crate::error::Error;
 use crate::formats::{InputFile, Limits};
 use crate::program::Program;
@@ -344,8 +344,8 @@ fn every_point_of_a_sweep_is_what_a_rerun_gives() {
         json!([4_096_000, 0, 0, 0])
     );
     for point in sweep["thresholds"].as_array().unwrap() {
-        let [cold_lifetime, cold_density] =
-            ["cold_lifetime", "cold_density"].map(|key| point[key].as_f64().unwrap());
+        let [cold_lifetime, cold_density] = ["cold_lifetime", "cold_density"]
+            .map(|key| Threshold::Fixed(point[key].as_f64().unwrap()));
         let (heap, score) = example(&Options {
             cold_lifetime,
             cold_density,
@@ -380,13 +380,17 @@ fn every_point_of_a_sweep_is_what_a_rerun_gives() {
 
 #[test]
 fn a_flip_at_the_threshold_is_noise() {
-    let before = example(&fold()).0;
-    for (cold_lifetime, noise) in [(220.0, true), (2000.0, false)] {
-        let after = example(&Options {
-            cold_lifetime,
+    let with_lifetime = |seconds: f64| {
+        let options = Options {
+            cold_lifetime: Threshold::Fixed(seconds),
             ..fold()
-        })
-        .0;
+        };
+        example(&options).0
+    };
+    // The example's messages live for a little over 300 seconds.
+    let before = with_lifetime(295.0);
+    for (cold_lifetime, noise) in [(370.0, true), (2000.0, false)] {
+        let after = with_lifetime(cold_lifetime);
         let diff = json!(before.diff(&after, &DiffQuery::default()).unwrap());
         assert_eq!(
             column(&diff["changed_type"]["items"], "noise"),

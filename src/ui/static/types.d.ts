@@ -11,8 +11,8 @@ declare namespace Api {
 
   interface Options {
     planner: string;
-    cold_lifetime: number;
-    cold_density: number;
+    cold_lifetime: number | "auto";
+    cold_density: number | "auto";
     min_cold_percent: number;
     tail_call_depth: number;
     recursion: string;
@@ -73,6 +73,7 @@ declare namespace Api {
     clone_bytes: number;
     guards: number;
     guard_bytes: number;
+    matching: { exact_bytes: number; aligned_bytes: number; unmatched_bytes: number };
     left_alone: { function: string; reason: string; remedy: string; missed_bytes: number }[];
   }
 
@@ -83,6 +84,8 @@ declare namespace Api {
     warnings: Warning[];
     alive?: { seconds: number; bytes: number; cold_bytes: number; hinted_bytes: number } | null;
     target?: Target;
+    options: Options;
+    threshold_reasons?: string[];
     code_growth: { cloned_instructions: number; instructions: number } | null;
     upload: { contexts: number; bytes: number; has_profile: boolean };
     stages: { name: string; milliseconds: number }[];

@@ -21,9 +21,6 @@ use crate::replay::ledger::EntryId;
 use crate::replay::{Outcome, Score};
 use crate::views::names::StackFrame;
 
-/// A context flips by noise if, in both jobs, a change of this factor in the thresholds would flip it back.
-const NOISE: f64 = 1.25;
-
 #[derive(Serialize)]
 pub struct Diff<'a> {
     before: Totals,
@@ -212,13 +209,8 @@ impl HeapViews {
         else {
             return false;
         };
-        let is_cold = |factor: f64| {
-            let mut thresholds = self.analysis.options.thresholds();
-            thresholds.lifetime = thresholds.lifetime / factor;
-            thresholds.density = thresholds.density * factor;
-            thresholds.is_cold(&profile.samples[sample].counters)
-        };
-        is_cold(NOISE) != is_cold(1.0 / NOISE)
+        let thresholds = self.analysis.options.thresholds();
+        thresholds.is_borderline(&profile.samples[sample].counters)
     }
 
     /// The functions with more clones here than in `other`.

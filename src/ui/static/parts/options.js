@@ -5,10 +5,10 @@ import { h } from "../lib/dom.js";
 import { go, jobLink } from "../lib/route.js";
 import { field, openDialog } from "./dialog.js";
 
-/** @type {{ name: keyof Api.Options, label: string, usual: string, help: string, step?: string, choices?: string[] }[]} */
+/** @type {{ name: keyof Api.Options, label: string, usual: string, help: string, step?: string, auto?: boolean, choices?: string[] }[]} */
 export const OPTIONS = [
-  { name: "cold_lifetime", label: "Cold lifetime", usual: "200", help: "Cold memory lives at least this many seconds" },
-  { name: "cold_density", label: "Cold density", usual: "0.05", help: "and has fewer accesses per byte per second" },
+  { name: "cold_lifetime", label: "Cold lifetime", usual: "200", help: "Cold memory lives at least this many seconds", auto: true },
+  { name: "cold_density", label: "Cold density", usual: "0.05", help: "and has fewer accesses per byte per second. Either can be auto", auto: true },
   {
     name: "planner",
     label: "Planner",
@@ -42,14 +42,15 @@ export const labelsOf = (job) => Object.entries(job.labels).map((pair) => pair.j
  * @param {string[]} labels
  */
 export function optionFields(values, labels) {
-  const fields = OPTIONS.map(({ name, label, usual, help, step = "any", choices }) => {
+  const fields = OPTIONS.map(({ name, label, usual, help, step = "any", auto, choices }) => {
+    const kind = auto ? { type: "text" } : { type: "number", min: 0, step };
     const control = choices
       ? h(
           "select",
           { name },
           choices.map((choice) => h("option", { selected: choice === values[name] }, choice)),
         )
-      : h("input", { name, type: "number", min: 0, step, placeholder: usual, value: values[name] });
+      : h("input", { name, ...kind, placeholder: usual, value: values[name] });
     return field(label, control, help);
   });
   const text = h(

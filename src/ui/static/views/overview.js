@@ -120,10 +120,16 @@ function plannersCard(job, { planners, score }) {
 /** @param {Api.Target} target */
 function targetCard(target) {
   const growth = target.clone_bytes + target.guard_bytes;
+  const { exact_bytes: exact, aligned_bytes: aligned, unmatched_bytes: unmatched } = target.matching;
   const stats = [
     stat("Promise", size(target.promised_bytes), "asked for with the cold hint"),
     stat("Code growth", size(growth), `${percent(growth, target.code_bytes)}; ${size(target.max_growth_bytes)} allowed`),
     stat("Guards", count(target.guards), `${size(target.guard_bytes)} of code`),
+    stat(
+      "Profile matched",
+      percent(exact + aligned, exact + aligned + unmatched),
+      `${size(aligned)} by alignment, ${size(unmatched)} not at all`,
+    ),
   ];
   const costly = target.left_alone.filter((left) => left.missed_bytes > 0).slice(0, MISSES);
   const rows = costly.map((left) => [
@@ -148,7 +154,7 @@ async function misses(visit) {
  * @param {Api.Job} job
  * @param {Api.Report} report
  */
-function particulars(job, { stages, upload }) {
+function particulars(job, { stages, upload, options, threshold_reasons: reasons = [] }) {
   const facts = (/** @type {Child[][]} */ pairs) =>
     h(
       "dl",
@@ -159,7 +165,7 @@ function particulars(job, { stages, upload }) {
   return h(
     "div",
     "columns",
-    card("Options", null, facts(OPTIONS.map(({ name }) => [name, job.options[name] ?? "none"]))),
+    card("Options", null, [facts(OPTIONS.map(({ name }) => [name, options[name] ?? "none"])), reasons.map((reason) => h("p", "muted", `${reason}.`))]),
     card(
       "Stages",
       `${duration(took)} in all`,

@@ -46,6 +46,8 @@ async function thresholdGrid(visit, pending) {
   const { job } = visit;
   const sweep = await pending;
   if (sweep.thresholds.length === 0) return empty("Other thresholds need a profile’s counters, and this job has none.");
+  /** @type {Api.Report} */
+  const { options } = await result(visit, "report");
   const most = Math.max(...sweep.thresholds.map((cell) => cell.cold_bytes));
   const tile = (/** @type {Api.SweepCell} */ cell) => {
     const {
@@ -55,7 +57,7 @@ async function thresholdGrid(visit, pending) {
       hinted_bytes: hinted,
       cold_without_cloning_bytes: settled,
     } = cell;
-    const isOwn = cold_lifetime === job.options.cold_lifetime && cold_density === job.options.cold_density;
+    const isOwn = cold_lifetime === options.cold_lifetime && cold_density === options.cold_density;
     const content = [
       h("span", "row", h("b", {}, size(hinted + settled)), h("span", "muted", `of ${size(cold)} cold`)),
       meter(most, [
