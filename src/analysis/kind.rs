@@ -4,6 +4,7 @@ use memchr::memmem;
 
 use crate::error::{Code, InputError};
 use crate::formats::{ctxprof, indexed, raw};
+use crate::native::facts::LinkFacts;
 use crate::thinlto::bitcode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +19,8 @@ pub enum Kind {
     NativeObject,
     Bitcode,
     Contextual,
+    /// What `coldcall link` knows about the target that it sends.
+    LinkFacts,
 }
 
 pub fn of(head: &[u8]) -> Result<Kind, InputError> {
@@ -34,6 +37,7 @@ pub fn of(head: &[u8]) -> Result<Kind, InputError> {
         }
         [0x7f, b'E', b'L', b'F', ..] => Kind::Binary,
         _ if bitcode::recognizes(head) => Kind::Bitcode,
+        _ if is_text && text.starts_with(b"{") && has_key(text, LinkFacts::MARK) => Kind::LinkFacts,
         _ if is_text
             && ["HeapProfileRecords", "MemProfSummary", "DataAccessProfiles"]
                 .iter()

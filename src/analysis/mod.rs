@@ -29,6 +29,7 @@ use upload::Upload;
 
 use crate::error::{Code, Error, InputError};
 use crate::formats::{InputFile, Limits};
+use crate::profile::Profile;
 
 /// All that is kept of a job.
 pub enum Analysis {
@@ -44,8 +45,11 @@ pub enum Kind {
 }
 
 /// The first stage of a job. Bad options are refused before any file is opened.
+///
+/// A job with a target may have `borrowed` the profile of an earlier one.
 pub fn read(
     files: &[InputFile],
+    borrowed: Option<Profile>,
     options: &Options,
     limits: Limits,
     progress: &Progress,
@@ -53,7 +57,7 @@ pub fn read(
     options.validate()?;
     let _stage = progress.stage("read", 0).entered();
     match &options.target {
-        Some(name) => upload::read_with_target(files, name, limits),
+        Some(name) => upload::read_with_target(files, name, borrowed, limits),
         None => upload::read(files, limits),
     }
 }

@@ -9,7 +9,6 @@ use super::upload::{TargetFile, Upload};
 use crate::error::{Code, InputError, Warning};
 use crate::formats::some_of;
 use crate::native::debug::{self, DebugInfo};
-
 use crate::native::hazard::Hazards;
 use crate::native::program::{self, Settings};
 use crate::native::target::Target;
@@ -24,6 +23,8 @@ pub struct Linked<'a> {
     /// The functions whose calls can be hinted.
     pub allocators: &'a [&'static AllocationFunction],
     pub hazards: &'a (dyn Fn(u64) -> Hazards + Sync),
+    /// They go into the report.
+    pub warnings: &'a [Warning],
 }
 
 /// `None` if the profile is of another program.
@@ -78,13 +79,14 @@ pub fn analyze(
             .extend(left_alone_warnings(&findings.left_alone));
     }
     findings.warnings.extend(unbounded_plan(&analysis));
+    findings.warnings.extend_from_slice(linked.warnings);
     findings.threshold_reasons = threshold_reasons;
     findings.matching = matched.matching;
     findings.edits = matched.instructions.edits(&analysis.plan);
     Ok(Some((analysis, findings)))
 }
 
-/// For a target without its objects, which alone show what is safe.
+/// For a target without its objects. They alone show what is safe, unless a link has sent its facts along.
 pub(super) fn analyze_file(
     file: &TargetFile,
     upload: Upload,
@@ -93,27 +95,32 @@ pub(super) fn analyze_file(
     progress: &Progress,
 ) -> Result<(HeapAnalysis, Findings), InputError> {
     let target = Target::read(&file.name, &file.bytes)?;
-    let linked = Linked {
-        target: &target,
-        debug_info: &debug::load(&target, file.split_dwarf.clone(), file.limits)?,
-        allocators: &Vec::from_iter(&ALLOCATION_FUNCTIONS),
-        hazards: &|_| Hazards::default(),
+    let debug_info = &debug::load(&target, file.split_dwarf.clone(), file.limits)?;
+    let linked = match &file.facts {
+        Some(facts) => Linked {
+            target: &target,
+            debug_info,
+            allocators: &facts.allocators,
+            hazards: &|address| facts.hazards(address),
+            warnings: &facts.warnings,
+        },
+        None => Linked {
+            target: &target,
+            debug_info,
+            allocators: &Vec::from_iter(&ALLOCATION_FUNCTIONS),
+            hazards: &|_| Hazards::default(),
+            warnings: &[Warning::new(
+                "assumed_safe",
+                "every function with debug info is assumed safe to copy, because only its object can show otherwise",
+                "use coldcall link for the plan that a build really gets",
+            )],
+        },
     };
-    let Some(mut planned) = analyze(linked, upload, options, extras, progress)? else {
-        let remedy = "give a profile of this program, built from the same source";
-        return Err(InputError::new(
-            Code::ForeignProfile,
-            "the profile is of another program",
-            remedy,
-        )
-        .in_file(&file.name));
-    };
-    planned.findings.warnings.push(Warning::new(
-        "assumed_safe",
-        "every function with debug info is assumed safe to copy, because only its object can show otherwise",
-        "use coldcall link for the plan that a build really gets",
-    ));
-    Ok((planned.analysis, planned.findings))
+    analyze(linked, upload, options, extras, progress)?.ok_or_else(|| {
+        let cause = "the profile is of another program";
+        let remedy = "give a profile of this program";
+        InputError::new(Code::ForeignProfile, cause, remedy).in_file(&file.name)
+    })
 }
 
 /// Takes the profile out of an upload, and refuses one that has anything else to plan.

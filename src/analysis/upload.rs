@@ -1,12 +1,14 @@
 //! Reads a job's files into what they hold.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::kind::{self, Kind};
 use crate::error::{Code, Error, InputError, Warning};
-use crate::formats::symbols::{Binary, SplitDwarf};
+use crate::formats::symbols::{Binary, SplitDwarf, SplitFile};
 use crate::formats::unpack::{Bytes, Member, for_each_member};
 use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, raw, some_of, yaml};
+use crate::native::facts::LinkFacts;
 use crate::profile::{Profile, ProfileBuilder};
 use crate::program::Program;
 use crate::thinlto::{Objects, bitcode};
@@ -28,6 +30,8 @@ pub struct TargetFile {
     pub name: String,
     pub bytes: Bytes,
     pub split_dwarf: SplitDwarf,
+    /// Only `coldcall link` has them.
+    pub facts: Option<LinkFacts>,
     pub limits: Limits,
 }
 
@@ -37,32 +41,50 @@ pub fn read(files: &[InputFile], limits: Limits) -> Result<Upload, Error> {
     Ok(reader.finish(limits)?)
 }
 
-/// Sets the file of this name apart as the target, and reads the others.
-pub fn read_with_target(files: &[InputFile], name: &str, limits: Limits) -> Result<Upload, Error> {
+/// Sets the file of this name apart as the target, with the files that describe it, and reads the others.
+///
+/// With the `borrowed` profile of an earlier job, the files must have none.
+pub fn read_with_target(
+    files: &[InputFile],
+    name: &str,
+    borrowed: Option<Profile>,
+    limits: Limits,
+) -> Result<Upload, Error> {
     let mut reader = Reader::default();
-    let mut target = None;
+    reader.upload.profile = borrowed;
+    let (mut target, mut facts, mut split_files) = (None, None, Vec::new());
     for_each_member(files, limits, &mut |member| {
-        if member.name != name {
-            return reader.member(member);
+        let is_split_dwarf = member.name.ends_with(".dwo") || member.name.ends_with(".dwp");
+        match kind::of(&member.head) {
+            _ if member.name == name => target = Some(member.bytes()?),
+            Ok(Kind::LinkFacts) => facts = Some(LinkFacts::read(&member.bytes()?)?),
+            Ok(Kind::NativeObject | Kind::Binary) if is_split_dwarf => {
+                split_files.push(SplitFile {
+                    path: member.name.into(),
+                    bytes: Arc::new(member.bytes()?),
+                });
+            }
+            _ => reader.member(member)?,
         }
-        target = Some(TargetFile {
-            name: name.into(),
-            bytes: member.bytes()?,
-            split_dwarf: SplitDwarf::Unavailable,
-            limits,
-        });
         Ok(())
     })?;
-    if target.is_none() {
+    let Some(bytes) = target else {
         let cause = format!("target is {name:?}, and no file has that name");
         let remedy = format!(
             "name one of {}",
             some_of(files.iter().map(|file| file.name.clone()))
         );
         return Err(InputError::new(Code::InvalidOption, cause, remedy).into());
-    }
+    };
+    let target = TargetFile {
+        name: name.into(),
+        bytes,
+        split_dwarf: SplitDwarf::Uploaded(split_files),
+        facts,
+        limits,
+    };
     Ok(Upload {
-        target,
+        target: Some(target),
         ..reader.finish(limits)?
     })
 }
@@ -171,6 +193,11 @@ impl Reader {
             }
             Kind::Bitcode => self.upload.objects.add(name, &member.bytes()?)?,
             Kind::Contextual => self.upload.contextual.add(name, &member.bytes()?)?,
+            Kind::LinkFacts => {
+                let cause = "this file describes a link, and the job has no target";
+                let remedy = "name the linked file with the option target";
+                return Err(InputError::new(Code::MixedInputs, cause, remedy).into());
+            }
         }
         Ok(())
     }
@@ -185,6 +212,10 @@ impl Reader {
             skipped,
         } = self;
         if has_symbolized || !raw.is_empty() {
+            if upload.profile.is_some() {
+                let cause = "the upload has a profile, and profile_job names another";
+                return Err(InputError::new(Code::MixedInputs, cause, "leave one out"));
+            }
             upload.warnings = raw::symbolize(raw, &binaries, has_symbolized, limits, &mut builder)?;
             upload.profile = Some(builder.finish()?);
         } else if !binaries.is_empty() {

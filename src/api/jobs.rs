@@ -18,11 +18,13 @@ use super::openapi::{FileBytes, Files};
 use super::parameters::{
     JobIds, JobOptions, NoParameters, Pairs, Query, label_parameter, parameter,
 };
+use super::results::result_file;
 use super::upload::Upload;
 use super::{Api, Problem, Result, Shared, binaries, uninterrupted, wire};
 use crate::analysis::Options;
 use crate::error::Code;
-use crate::jobs::{self, Filter, Labels, Role, Submission};
+use crate::jobs::results::RESULTS_FILE;
+use crate::jobs::{self, BorrowedProfile, Filter, JobId, Labels, Role, Submission};
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const MAX_KEY_BYTES: usize = 255;
@@ -53,6 +55,11 @@ impl IntoParams for UploadQuery {
                 binary,
                 json!({"type": "array", "items": {"type": "string"}}),
             ),
+            parameter(
+                "profile_job",
+                "A succeeded job whose profile to plan the target with. Options that are not given are that job's",
+                json!({"type": "string", "format": "uuid"}),
+            ),
         ]
     }
 }
@@ -79,7 +86,10 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
     let mut pairs = Pairs::read(request.uri().query(), declared)?;
     let (name, build_ids) = (pairs.take("name").pop(), pairs.take("binary"));
     let labels = pairs.labels(Labels::new())?;
-    let options = pairs.options(&Options::default())?;
+    let (profile, options) = match pairs.take("profile_job").pop() {
+        Some(id) => borrow_profile(&api, &id, pairs).await?,
+        None => (None, pairs.options(&Options::default())?),
+    };
     let idempotency_key = idempotency_key(request.headers())?;
     api.service
         .check_room(idempotency_key.as_deref(), api.settings.max_queued)
@@ -99,11 +109,52 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
                 labels,
                 idempotency_key,
                 files,
+                profile,
             },
         )
         .await
     })
     .await
+}
+
+/// The profile of the job with this id, and the options in `pairs` over that job's.
+async fn borrow_profile(
+    api: &Api,
+    id: &str,
+    pairs: Pairs,
+) -> Result<(Option<BorrowedProfile>, Options)> {
+    let job = id.parse().map_err(|_| Problem::no_job(id))?;
+    let results = result_file(api, job, RESULTS_FILE).await?;
+    let lender = api.service.job(job).await?;
+    let lender = lender.ok_or_else(|| Problem::no_job(id))?.request;
+    let inherited = Options {
+        target: None,
+        ..lender.options.clone()
+    };
+    let options = pairs.options(&inherited)?;
+    if options.target.is_none() {
+        let cause = "profile_job lends its profile to a target, and there is none";
+        let remedy = "name the linked file with target, or rerun that job";
+        return Err(Problem::new(Code::InvalidOption, cause, remedy));
+    }
+    // A link's own results hold the profile as its allocator sees it, so go back to the one that it borrowed.
+    let profile = borrowed_by(api, job, lender.profile_job).await?;
+    Ok((profile.or(Some(BorrowedProfile { job, results })), options))
+}
+
+async fn borrowed_by(
+    api: &Api,
+    job: JobId,
+    lender: Option<JobId>,
+) -> Result<Option<BorrowedProfile>> {
+    let Some(lender) = lender else {
+        return Ok(None);
+    };
+    let results = api.service.files(job, Role::Profile).await?.pop();
+    Ok(Some(BorrowedProfile {
+        job: lender,
+        results: results.ok_or_else(|| Problem::no_job(job))?,
+    }))
 }
 
 /// Run a job's files again
@@ -137,6 +188,7 @@ async fn rerun(
         .await?
         .ok_or_else(|| Problem::no_job(id))?
         .request;
+    let profile = borrowed_by(&api, id, first.profile_job).await?;
     let (labels, options) = (pairs.labels(first.labels)?, pairs.options(&first.options)?);
     uninterrupted(async move {
         accept(
@@ -146,6 +198,7 @@ async fn rerun(
                 labels,
                 idempotency_key,
                 files,
+                profile,
             },
         )
         .await

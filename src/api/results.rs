@@ -1,4 +1,4 @@
-//! What a finished job serves: two files as they were stored, and views drawn from its decoded results.
+//! What a finished job serves: files as they were stored, and views drawn from its decoded results.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use super::openapi::{FileBytes, JsonObject, YamlObject};
 use super::parameters::{JobIds, NoParameters, Query};
 use super::{Api, Problem, Result, Shared, stream, uninterrupted};
 use crate::error::{Code, InputError};
-use crate::jobs::results::{PLAN_FILE, REPORT_FILE, RESULTS_FILE};
+use crate::jobs::results::{EDITS_FILE, PLAN_FILE, REPORT_FILE, RESULTS_FILE};
 use crate::jobs::{self, JobId, Role, StoredFile, blocking};
 use crate::store;
 use crate::views::{
@@ -91,6 +91,7 @@ pub fn routes() -> OpenApiRouter<Arc<Api>> {
     view_routes()
         .routes(routes!(get_report))
         .routes(routes!(get_plan))
+        .routes(routes!(get_edits))
         .routes(routes!(get_diff))
 }
 
@@ -120,6 +121,20 @@ async fn get_plan(
     asked: Asked,
 ) -> Result<Response> {
     stored(&api, id, PLAN_FILE, asked).await
+}
+
+/// The plan of a job with a target, as changes to the target's instructions. `coldcall link` carries them out
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}/edits", tag = "results",
+    responses((status = 200, description = "The edits", body = JsonObject)),
+)]
+async fn get_edits(
+    State(api): Shared,
+    JobIds([id]): JobIds<1>,
+    _: Query<NoParameters>,
+    asked: Asked,
+) -> Result<Response> {
+    stored(&api, id, EDITS_FILE, asked).await
 }
 
 /// What changed from this job to another, and whether this job's plan holds on the other's profile
@@ -196,18 +211,8 @@ pub async fn result_file(api: &Api, id: JobId, name: &str) -> Result<StoredFile>
             if files.is_empty() {
                 return Err(Problem::no_job(id));
             }
-            return files
-                .into_iter()
-                .find(|file| file.name == name)
-                .ok_or_else(|| {
-                    let cause = "a job on a contextual profile has no plan";
-                    InputError::new(
-                        Code::WrongJobKind,
-                        cause,
-                        "ask for its report, flat or profile.ctxprof",
-                    )
-                    .into()
-                });
+            let file = files.into_iter().find(|file| file.name == name);
+            return file.ok_or_else(|| lacking(name).into());
         }
         (_, Some(error)) => (
             Code::JobFailed,
@@ -226,6 +231,18 @@ pub async fn result_file(api: &Api, id: JobId, name: &str) -> Result<StoredFile>
         ),
     };
     Err(Problem::new(code, cause, remedy))
+}
+
+/// Why a job that succeeded lacks this file.
+fn lacking(name: &str) -> InputError {
+    let (cause, remedy) = match name {
+        EDITS_FILE => ("a job without a target has no edits", "ask for its plan"),
+        _ => (
+            "a job on a contextual profile has no plan",
+            "ask for its report, flat or profile.ctxprof",
+        ),
+    };
+    InputError::new(Code::WrongJobKind, cause, remedy)
 }
 
 impl Api {

@@ -27,6 +27,9 @@ pub struct Job {
     /// Every option, under its query parameter's name.
     #[schema(value_type = Object)]
     pub options: Options,
+    /// The job whose profile this one borrows. It may have been deleted since.
+    #[schema(required, format = "uuid")]
+    pub profile_job: Option<String>,
     /// The first 100 files.
     pub files: Vec<File>,
     pub file_count: u64,
@@ -55,7 +58,7 @@ pub struct File {
     pub size: u64,
 }
 
-#[derive(Serialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 pub struct JobPage {
     pub jobs: Vec<Job>,
     /// Pass it as `cursor` for the next page. Null on the last.
@@ -127,6 +130,7 @@ impl From<jobs::Job> for Job {
             kind: job.outcome.as_ref().map(|outcome| outcome.kind),
             labels: job.request.labels,
             options: job.request.options,
+            profile_job: job.request.profile_job.map(|id| id.to_string()),
             files: job
                 .request
                 .files

@@ -92,7 +92,7 @@ pub fn run(arguments: Arguments) -> super::Outcome {
             .chain(options.target.iter().map(PathBuf::from)),
     );
     let progress = Progress::silent();
-    let mut upload = analysis::read(&files, &options, Limits::default(), &progress)?;
+    let mut upload = analysis::read(&files, None, &options, Limits::default(), &progress)?;
     if let Some(target) = &mut upload.target {
         target.split_dwarf = SplitDwarf::Beside(target.name.clone().into());
     }

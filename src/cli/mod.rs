@@ -2,19 +2,21 @@
 
 mod analyze;
 mod apply;
+mod gate;
 mod link;
 mod measure;
 #[cfg(feature = "service")]
 mod service;
 mod terminal;
-mod test_mode;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
 
+type Fault = Box<dyn std::error::Error + Send + Sync>;
 /// A command's exit code, or the error to print before exiting with 1.
-type Outcome = Result<ExitCode, Box<dyn std::error::Error + Send + Sync>>;
+type Outcome = Result<ExitCode, Fault>;
 
 #[derive(Parser)]
 #[allow(clippy::large_enum_variant, reason = "there is one for each process")]
@@ -26,6 +28,8 @@ enum Command {
     Apply(apply::Arguments),
     /// Run a link command, and clone functions in the machine code on the way
     Link(link::Arguments),
+    /// Print the CMake module, with coldcall_profile and coldcall_optimize
+    Cmake,
     /// Run one or two commands, and report the memory that they touch
     Measure(measure::Arguments),
     #[cfg(feature = "service")]
@@ -39,6 +43,7 @@ pub fn main() -> ExitCode {
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Apply(arguments) => apply::run(arguments),
         Command::Link(arguments) => link::run(arguments),
+        Command::Cmake => print_cmake_module(),
         Command::Measure(arguments) => measure::run(arguments),
         #[cfg(feature = "service")]
         Command::Service(command) => service::run(command),
@@ -47,4 +52,9 @@ pub fn main() -> ExitCode {
         eprintln!("coldcall: {error}");
         ExitCode::FAILURE
     })
+}
+
+fn print_cmake_module() -> Outcome {
+    io::stdout().write_all(include_bytes!("Coldcall.cmake"))?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -71,6 +71,8 @@ pub enum Role {
     Input,
     /// A stored executable that the job's raw profiles turned out to need.
     Binary,
+    /// The results of the job whose profile this one borrows. They outlast that job.
+    Profile,
     Result,
 }
 
@@ -79,6 +81,7 @@ impl Role {
         match self {
             Self::Input => "input",
             Self::Binary => "binary",
+            Self::Profile => "profile",
             Self::Result => "result",
         }
     }

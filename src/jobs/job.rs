@@ -50,6 +50,9 @@ pub struct Request {
     pub files: Vec<(String, u64)>,
     pub file_count: u64,
     pub file_bytes: u64,
+    /// The job whose profile this one borrows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile_job: Option<JobId>,
 }
 
 #[derive(Serialize, Deserialize)]

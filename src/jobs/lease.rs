@@ -156,6 +156,7 @@ mod tests {
             labels: Labels::new(),
             idempotency_key: None,
             files: Vec::new(),
+            profile: None,
         };
         let id = service.submit(&submission, 1).await.unwrap().id;
 

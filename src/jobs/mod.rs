@@ -25,7 +25,7 @@ use std::sync::Arc;
 pub use error::{Error, Result};
 pub use files::{LocalFile, Role, StoredFile};
 pub use job::{Job, JobId, Labels, State};
-pub use queue::{Filter, Submission};
+pub use queue::{BorrowedProfile, Filter, Submission};
 pub use scratch::Folder;
 pub use settings::{RetentionSettings, StoreSettings, WorkerSettings, cores, period};
 use tokio_util::sync::CancellationToken;

@@ -19,6 +19,14 @@ pub struct Submission {
     pub labels: Labels,
     pub idempotency_key: Option<String>,
     pub files: Vec<StoredFile>,
+    pub profile: Option<BorrowedProfile>,
+}
+
+/// The profile of an earlier job, for a job that brings only a target.
+pub struct BorrowedProfile {
+    pub job: JobId,
+    /// The results that hold it.
+    pub results: StoredFile,
 }
 
 impl Submission {
@@ -34,7 +42,12 @@ impl Submission {
                 .collect(),
             file_count: self.files.len() as u64,
             file_bytes: self.files.iter().map(|file| file.size).sum(),
+            profile_job: self.profile_job(),
         }
+    }
+
+    fn profile_job(&self) -> Option<JobId> {
+        self.profile.as_ref().map(|profile| profile.job)
     }
 
     /// Of the files alone, so that it still matches after a release has added an option.
@@ -102,6 +115,7 @@ impl Service {
             let earlier = self.with_key(key).fetch_one(&mut *transaction).await?;
             let job = Job::from_row(&earlier)?;
             let same = earlier.try_get::<String, _>("fingerprint")? == fingerprint
+                && job.request.profile_job == submission.profile_job()
                 && (&job.request.options, &job.request.labels)
                     == (&submission.options, &submission.labels);
             return if same { Ok(job) } else { Err(Error::KeyReused) };
@@ -119,6 +133,11 @@ impl Service {
         }
         self.attach(&mut transaction, job.id, Role::Input, &submission.files)
             .await?;
+        if let Some(profile) = &submission.profile {
+            let results = std::slice::from_ref(&profile.results);
+            self.attach(&mut transaction, job.id, Role::Profile, results)
+                .await?;
+        }
         self.database
             .take_turn(&mut transaction, Turn::Admission)
             .await?;

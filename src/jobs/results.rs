@@ -5,15 +5,18 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::{self, Analysis, Extras, Kind, Options, Progress};
-use crate::error::Error;
-use crate::formats::output::write_file;
+use crate::error::{Code, Error, InputError};
+use crate::formats::output::{write_file, write_json};
 use crate::formats::{InputFile, Limits};
+use crate::profile::Profile;
 use crate::store;
 use crate::views::Views;
 
 pub const REPORT_FILE: &str = "report.json";
 /// Heap jobs only.
 pub const PLAN_FILE: &str = "plan.json";
+/// Jobs with a target only: the plan as changes to its instructions.
+pub const EDITS_FILE: &str = "edits.json";
 /// What [`store::decode`] reads.
 pub const RESULTS_FILE: &str = "results.bin";
 
@@ -27,14 +30,18 @@ pub struct Finished {
 }
 
 /// Runs a whole job and writes its results into `folder`.
+///
+/// `profile_results` is the [`RESULTS_FILE`] of the job whose profile this one borrows.
 pub fn produce(
     files: &[InputFile],
+    profile_results: Option<&Path>,
     options: &Options,
     limits: Limits,
     folder: &Path,
     progress: &Progress,
 ) -> Result<Finished, Error> {
-    let upload = analysis::read(files, options, limits, progress)?;
+    let borrowed = profile_results.map(stored_profile).transpose()?;
+    let upload = analysis::read(files, borrowed, options, limits, progress)?;
     let extras = Extras {
         other_planner: true,
         graphs: true,
@@ -61,5 +68,22 @@ pub fn produce(
         finished.score = Some(serde_json::json!(findings.score));
         finished.files.push(PLAN_FILE.into());
     }
+    if options.target.is_some() {
+        write_file(&folder.join(EDITS_FILE), |out| {
+            write_json(&findings.edits, out)
+        })?;
+        finished.files.push(EDITS_FILE.into());
+    }
     Ok(finished)
+}
+
+fn stored_profile(results: &Path) -> Result<Profile, Error> {
+    let profile = match store::decode(&std::fs::read(results)?)? {
+        Analysis::Heap(analysis) => analysis.profile,
+        Analysis::Contextual(_) => None,
+    };
+    profile.ok_or_else(|| {
+        let cause = "the job that profile_job names has no heap profile";
+        InputError::new(Code::NoProfile, cause, "name a job to which one was sent").into()
+    })
 }

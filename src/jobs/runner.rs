@@ -19,6 +19,8 @@ const NICENESS: i32 = 5;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Order {
     pub files: Vec<InputFile>,
+    /// The results of the job whose profile this one borrows.
+    pub profile_results: Option<PathBuf>,
     pub options: Options,
     pub limits: Limits,
     pub folder: PathBuf,
@@ -63,6 +65,7 @@ pub fn run() -> io::Result<()> {
     let progress = Progress::new(|stage, done| drop(send(&Message::Stage(stage.into(), done))));
     send(&match results::produce(
         &order.files,
+        order.profile_results.as_deref(),
         &order.options,
         order.limits,
         &order.folder,

@@ -186,10 +186,12 @@ impl Attempt {
         }
         let service = &self.service;
         let folder = service.scratch.folder()?;
+        let inputs = service.files(self.job.id, Role::Input).await?;
+        let borrowed = service.files(self.job.id, Role::Profile).await?;
+        let borrowed = service.fetch(&borrowed, &folder).await?.pop();
         let order = Order {
-            files: service
-                .fetch(&service.files(self.job.id, Role::Input).await?, &folder)
-                .await?,
+            files: service.fetch(&inputs, &folder).await?,
+            profile_results: borrowed.map(|file| file.path),
             options: self.job.request.options.clone(),
             limits: self.settings.limits(),
             folder: folder.join("results"),

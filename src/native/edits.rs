@@ -1,11 +1,14 @@
 //! A plan in the target's own terms: which functions to copy, and what each call in each copy does.
 //!
 //! A function is named by its address in the target, and an instruction by its offset in its function.
+//! A server sends edits to `coldcall link` as JSON, so the names of their fields stay.
+
+use serde::{Deserialize, Serialize};
 
 use crate::plan::Version;
 use crate::profile::AllocationFunction;
 
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Edits {
     /// Sorted by address. A function that is not listed has one version and keeps its code.
     pub functions: Vec<FunctionEdits>,
@@ -13,7 +16,7 @@ pub struct Edits {
     pub guards: Vec<Guard>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct FunctionEdits {
     pub address: u64,
     /// The original included.
@@ -23,14 +26,15 @@ pub struct FunctionEdits {
 }
 
 /// A call or jump instruction that the plan decides.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct SiteEdit {
     pub offset: u32,
     pub change: Change,
 }
 
 /// Each list has an entry for every version of the function that holds the instruction.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Change {
     Redirect {
         callee: u64,
@@ -43,7 +47,7 @@ pub enum Change {
 }
 
 /// Sends a call that enters `callee` through a pointer to a clone, if it will return to one place.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Guard {
     pub callee: u64,
     /// Never 0.

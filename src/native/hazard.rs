@@ -1,7 +1,9 @@
 //! What may safely be done to a function of the target. Only its object shows that.
 
+use serde::{Deserialize, Serialize};
+
 /// For each kind of change, the reason not to make it, if there is one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hazards {
     /// Redirecting its calls and hinting its allocations, or naming an address inside it.
     pub editing: Option<Hazard>,
@@ -29,7 +31,8 @@ impl Hazards {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Hazard {
     SharesSection,
     NamedSection,

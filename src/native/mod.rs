@@ -8,6 +8,7 @@
 pub mod allocator;
 pub mod debug;
 pub mod edits;
+pub mod facts;
 pub mod hazard;
 pub mod link;
 pub mod objects;

@@ -1,5 +1,7 @@
 //! The allocation functions that take a hot/cold hint.
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
 /// An allocation function, with its twin that takes a hint as one more argument.
 #[derive(Debug, PartialEq, Eq)]
 pub struct AllocationFunction {
@@ -119,5 +121,22 @@ impl AllocationFunction {
         ALLOCATION_FUNCTIONS
             .iter()
             .any(|function| symbol.starts_with(function.symbol.as_bytes()))
+    }
+}
+
+/// As its hinted symbol, which tells the rows of both tables apart.
+impl Serialize for AllocationFunction {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.hinted_symbol)
+    }
+}
+
+impl<'de> Deserialize<'de> for &'static AllocationFunction {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let symbol = String::deserialize(deserializer)?;
+        let mut known = ALLOCATION_FUNCTIONS.iter().chain(&SUPPLIED_FUNCTIONS);
+        known
+            .find(|function| function.hinted_symbol == symbol)
+            .ok_or_else(|| de::Error::custom("this is no hinted allocation function"))
     }
 }

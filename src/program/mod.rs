@@ -13,7 +13,7 @@ pub mod testing;
 mod tracer;
 
 pub use builder::ProgramBuilder;
-pub use call_graph::{CallGraph, Hop, HopId, VertexId};
+pub use call_graph::{CallGraph, HopId, VertexId};
 pub use chains::Chains;
 pub use tracer::{ChainId, MOST_CHAINS};
 

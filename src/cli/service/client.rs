@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
 use url::Url;
 
@@ -12,7 +12,7 @@ use crate::api::wire;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Server")]
 pub struct Settings {
     /// The server's address
@@ -98,6 +98,16 @@ impl Client {
         url
     }
 
+    /// Without any password that the server's address has, since it is for a log.
+    pub fn dashboard_url(&self, job: &str) -> String {
+        let home = self.url("/", &[]);
+        format!(
+            "{}{}#/jobs/{job}",
+            home.origin().ascii_serialization(),
+            home.path()
+        )
+    }
+
     pub fn request(
         &self,
         method: Method,
@@ -173,4 +183,10 @@ pub async fn send(request: RequestBuilder) -> Result<Response, Error> {
         detail,
         retry_after: seconds.map(Duration::from_secs),
     })
+}
+
+/// Drawn on stderr if that is a terminal, and wiped when dropped.
+pub fn progress_bar(length: u64, template: &str) -> ProgressBar {
+    ProgressBar::new(length)
+        .with_style(ProgressStyle::with_template(template).expect("the template is ours"))
 }

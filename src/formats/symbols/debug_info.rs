@@ -1,12 +1,11 @@
 //! The debug info of a linked file, asked about addresses. Only the units that hold one are read.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use gimli::{
     Dwarf, DwarfPackage, DwarfPackageSections, DwarfSections, LittleEndian, Unit, UnitRef,
 };
-use memmap2::Mmap;
 use rayon::prelude::*;
 
 use super::bodies::{self, UnitBodies};
@@ -113,6 +112,29 @@ impl<'a> DebugInfo<'a> {
         Ok(units)
     }
 
+    /// The `.dwo` and `.dwp` files that another machine needs to give the same answers.
+    #[cfg(feature = "service")]
+    pub fn split_files(&self) -> Result<Vec<PathBuf>, InputError> {
+        let dwarf = self.sections.borrow(slice);
+        let mut files = Vec::new();
+        for header in dwarf.units() {
+            let unit = dwarf.unit(header.map_err(damaged)?).map_err(damaged)?;
+            if unit.dwo_id.is_some() {
+                let named = split::dwo_path(&dwarf, &unit).map_err(damaged)?;
+                files.extend(
+                    self.split
+                        .candidates(&named)
+                        .into_iter()
+                        .map(|file| file.path),
+                );
+            }
+        }
+        files.extend(self.split.package().map(|file| file.path));
+        files.sort();
+        files.dedup();
+        Ok(files)
+    }
+
     /// The answers of the units that hold any of the addresses, in the file's order.
     fn read_units<T: Send>(
         &self,
@@ -121,10 +143,14 @@ impl<'a> DebugInfo<'a> {
     ) -> Result<Vec<Answer<T>>, InputError> {
         let dwarf = self.sections.borrow(slice);
         let headers: Vec<_> = dwarf.units().collect::<Result<_, _>>().map_err(damaged)?;
-        let package_path = self.split.package_path().unwrap_or_default();
-        let in_package = |error: InputError| error.in_file(&package_path.to_string_lossy());
-        let package_bytes = split::map(&package_path);
-        let package_sections = package_bytes.as_ref().map(|bytes| self.load_package(bytes));
+        let package_file = self.split.package();
+        let in_package = |error: InputError| match &package_file {
+            Some(file) => file.blame(error),
+            None => error,
+        };
+        let package_sections = package_file
+            .as_ref()
+            .map(|file| self.load_package(&file.bytes));
         let package_sections = package_sections.transpose().map_err(in_package)?;
         let package = package_sections
             .as_ref()
@@ -157,9 +183,9 @@ impl<'a> DebugInfo<'a> {
 
     fn load_package<'b>(
         &self,
-        bytes: &'b Mmap,
+        bytes: &'b [u8],
     ) -> Result<DwarfPackageSections<Cow<'b, [u8]>>, InputError> {
-        let file = object::File::parse(&**bytes).map_err(elf::damaged)?;
+        let file = object::File::parse(bytes).map_err(elf::damaged)?;
         let mut room = self.limits.expanded_bytes;
         DwarfPackageSections::load(|id| split::section(&file, id, &mut room))
     }
@@ -179,9 +205,9 @@ impl<'a> DebugInfo<'a> {
             return Ok(Answer::Found(found));
         }
         let named = split::dwo_path(skeleton.dwarf, &skeleton).map_err(damaged)?;
-        for path in self.split.places_of(&named) {
-            let found = self.read_dwo(&path, skeleton.dwarf, &skeleton, addresses, reader);
-            if let Some(found) = found.map_err(|error| error.in_file(&path.to_string_lossy()))? {
+        for file in self.split.candidates(&named) {
+            let found = self.read_dwo(&file.bytes, skeleton.dwarf, &skeleton, addresses, reader);
+            if let Some(found) = found.map_err(|error| file.blame(error))? {
                 return Ok(Answer::Found(found));
             }
         }
@@ -190,16 +216,13 @@ impl<'a> DebugInfo<'a> {
 
     fn read_dwo<T>(
         &self,
-        path: &Path,
+        bytes: &[u8],
         linked: &Dwarf<Slice>,
         skeleton: &Unit<Slice>,
         addresses: &[u64],
         reader: &impl Reader<T>,
     ) -> Result<Option<T>, InputError> {
-        let Some(bytes) = split::map(path) else {
-            return Ok(None);
-        };
-        let file = object::File::parse(&*bytes).map_err(elf::damaged)?;
+        let file = object::File::parse(bytes).map_err(elf::damaged)?;
         let mut room = self.limits.expanded_bytes;
         let sections = DwarfSections::load(|id| split::section(&file, id, &mut room))?;
         let mut split = sections.borrow(slice);

@@ -13,11 +13,11 @@ use std::collections::BTreeSet;
 use gimli::{DwarfSections, EndianSlice, LittleEndian, UnitHeader};
 use rayon::prelude::*;
 
-pub use bodies::{Body, Line, Place, SourceFunction, UnitBodies};
+pub use bodies::{Body, Place, SourceFunction, UnitBodies};
 pub use debug_info::{DebugInfo, SourceFrame, SourceFrames};
 use elf::SymbolTable;
 pub use elf::{Binary, BuildId};
-pub use split::SplitDwarf;
+pub use split::{SplitDwarf, SplitFile};
 
 use super::{Limits, some_of};
 use crate::demangle::short_name;

@@ -72,6 +72,8 @@ pub struct FirstLink<'a> {
     /// The text of the dependency file, if the user asked for one.
     pub(super) dependencies: Option<Vec<u8>>,
     pub(super) allocation_functions: Vec<&'static AllocationFunction>,
+    /// In the temporary folder.
+    pub target_path: PathBuf,
     target: Bytes,
     in_shared_libraries: OnceLock<Set<&'static str>>,
 }
@@ -199,14 +201,11 @@ impl<'a> FirstLink<'a> {
             origins: read_origins(&target, &map, inputs)?,
             dependencies,
             allocation_functions: additions.allocation_functions,
+            target_path: run.output,
             target,
             in_shared_libraries: OnceLock::new(),
         };
         Ok((first, messages))
-    }
-
-    pub fn target_bytes(&self) -> &[u8] {
-        &self.target
     }
 
     /// Named as the user's output.

@@ -186,7 +186,7 @@ pub fn canonical(path: &Path) -> PathBuf {
 }
 
 /// Takes `archive(member)` apart. Either name can hold brackets, so only the file system can tell.
-fn split_member(name: &str) -> (&str, Option<&str>) {
+pub fn split_member(name: &str) -> (&str, Option<&str>) {
     if let Some(inner) = name.strip_suffix(')') {
         for (bracket, _) in inner.match_indices('(') {
             if Path::new(&inner[..bracket]).is_file() {

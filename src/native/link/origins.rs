@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use super::inputs::{Inputs, Source, exists};
+use super::inputs::{Inputs, Source, exists, split_member};
 use super::map::LinkMap;
 use crate::arena::Arena;
 use crate::hash::Map;

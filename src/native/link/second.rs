@@ -25,7 +25,7 @@ use crate::native::objects::bytes::Bytes;
 use crate::native::objects::function::Extent;
 use crate::native::objects::index::IndexedObject;
 use crate::native::rewrite::object::{self, Hints};
-use crate::native::rewrite::tasks::{self, Label, TaskId, Tasks, misfit};
+use crate::native::rewrite::tasks::{self, TaskId, Tasks, misfit};
 use crate::native::rewrite::{bypass, description};
 use crate::native::target::Target;
 

@@ -38,6 +38,7 @@ declare namespace Api {
     kind: "heap" | "contextual" | null;
     labels: Record<string, string>;
     options: Options;
+    profile_job: string | null;
     files: { name: string; size: number }[];
     file_count: number;
     file_bytes: number;

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Method;
 
-use super::super::client::{Client, Error, send};
-use super::progress_bar;
+use super::super::client::{Client, Error, progress_bar, send};
 use crate::api::to_query;
 use crate::views::GraphQuery;
 

@@ -1,40 +1,36 @@
 //! `coldcall submit`.
 
 mod download;
-mod upload;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
-use reqwest::Method;
-
-use super::Outcome;
-use super::client::{self, Client, send};
-use crate::analysis::Options;
+use super::super::Fault;
+use super::super::gate::{Figures, Gate, TOO_LITTLE_HINTED};
+use super::super::terminal::{input_files, print_warnings};
+use super::client::{self, Client};
+use super::{Outcome, baseline, jobs, upload};
+use crate::analysis::{Kind, Options};
 use crate::api::{parse_label, to_query, wire};
+use crate::error::Warning;
 use crate::jobs::State;
+use crate::views::Summary;
 
 /// 1 is for a job that could not be sent or followed, and 2 for a wrong command line.
 const JOB_FAILED: u8 = 3;
-const TOO_LITTLE_HINTED: u8 = 4;
 
 #[derive(clap::Args)]
 #[command(
     after_help = "Exit codes: 0 done, 1 could not send or fetch, 2 wrong usage, \
-    3 the job failed or was cancelled, 4 below --min-hinted-percent"
+    3 the job failed or was cancelled, 4 a gate failed"
 )]
 pub struct Arguments {
     /// Profiles, executables, ThinLTO objects or archives of them
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Wait for the job to finish; asking for a result implies it
+    /// Wait for the job to finish; a gate or asking for a result implies it
     #[arg(long)]
     wait: bool,
-    /// Exit with 4 unless the plan hints this share of the ceiling
-    #[arg(long, value_name = "PERCENT", value_parser = percent)]
-    min_hinted_percent: Option<f64>,
     /// A label for the job; repeat it for more
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
     label: Vec<(String, String)>,
@@ -47,6 +43,10 @@ pub struct Arguments {
     #[command(flatten, next_help_heading = "Job options")]
     options: Options,
     #[command(flatten)]
+    gate: Gate,
+    #[command(flatten)]
+    baseline: baseline::Arguments,
+    #[command(flatten)]
     results: download::Wanted,
     #[command(flatten)]
     server: client::Settings,
@@ -55,42 +55,35 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> Outcome {
     arguments.options.validate()?;
     let downloads = arguments.results.downloads()?;
-    let client = Client::new(arguments.server)?;
+    let client = Client::new(arguments.server.clone())?;
     let mut query = to_query(&arguments.options);
-    query.extend(
+    query.extend(arguments.label.iter().map(jobs::label_parameter));
+    let key = arguments.idempotency_key.clone();
+    let key = key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+    let target = arguments.options.target.as_deref();
+    let files = input_files(
         arguments
-            .label
+            .files
             .iter()
-            .map(|(key, value)| ("label".into(), format!("{key}={value}"))),
+            .cloned()
+            .chain(target.map(PathBuf::from)),
     );
-    let key = arguments
-        .idempotency_key
-        .unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
 
-    let mut job = upload::submit(
-        &client,
-        &arguments.files,
-        arguments.options.target.as_deref(),
-        query,
-        &key,
-    )
-    .await?;
+    let mut job = upload::submit(&client, &files, target, query, &key).await?;
     if !arguments.json {
         println!("{}", job.id);
     }
-    let waits = arguments.wait || arguments.min_hinted_percent.is_some() || !downloads.is_empty();
+    let has_gate = arguments.gate.is_set() || arguments.baseline.is_set();
+    let waits = arguments.wait || has_gate || !downloads.is_empty();
     if waits {
-        job = follow(&client, job).await?;
+        job = jobs::follow(&client, job).await?;
     }
     if arguments.json {
         println!("{}", serde_json::to_string_pretty(&job)?);
     }
     match job.state {
         State::Failed | State::Cancelled => {
-            let why = job.error.map_or("was cancelled".into(), |error| {
-                format!("failed: {}", error.detail)
-            });
-            eprintln!("coldcall: the job {why}");
+            eprintln!("coldcall: the job {}", jobs::why_unfinished(job.error));
             return Ok(JOB_FAILED.into());
         }
         _ if !waits => return Ok(ExitCode::SUCCESS),
@@ -99,126 +92,69 @@ pub async fn run(arguments: Arguments) -> Outcome {
     for download in &downloads {
         download.run(&client, &job.id).await?;
     }
-    let score = Score::of(&job);
-    eprintln!(
-        "The job succeeded{}",
-        score.map(|score| format!(": {score}")).unwrap_or_default()
-    );
-    if let Some(fault) = arguments
-        .min_hinted_percent
-        .and_then(|least| shortfall(score, least))
-    {
-        eprintln!("coldcall: {fault}");
-        return Ok(TOO_LITTLE_HINTED.into());
+    let figures = tell(&client, &job).await?;
+    let shortfalls = shortfalls(&client, &arguments, &job, figures).await?;
+    for shortfall in &shortfalls {
+        eprintln!("coldcall: {shortfall}");
     }
-    Ok(ExitCode::SUCCESS)
-}
-
-async fn follow(client: &Client, mut job: wire::Job) -> Result<wire::Job, client::Error> {
-    let bar = progress_bar(100, "{spinner} {msg:12} {wide_bar} {percent}% {elapsed}");
-    let path = format!("/v1/jobs/{}", job.id);
-    let wait = if bar.is_hidden() { "20" } else { "0.3" };
-    while !job.state.is_final() {
-        bar.set_message(job.stage.unwrap_or_else(|| job.state.name().into()));
-        bar.set_position((job.progress * 100.0) as u64);
-        let poll = || {
-            client
-                .request(Method::GET, &path, &[("wait".into(), wait.into())])
-                .timeout(Duration::from_mins(1))
-        };
-        job = client
-            .retrying(&bar, async || Ok(send(poll()).await?.json().await?))
-            .await?;
+    if shortfalls.is_empty() {
+        return Ok(ExitCode::SUCCESS);
     }
-    Ok(job)
-}
-
-/// Drawn on stderr if that is a terminal, and wiped when dropped.
-fn progress_bar(length: u64, template: &str) -> ProgressBar {
-    ProgressBar::new(length)
-        .with_style(ProgressStyle::with_template(template).expect("the template is ours"))
-}
-
-fn percent(text: &str) -> Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|share| (0.0..=100.0).contains(share))
-        .ok_or("give a share from 0 to 100")
-}
-
-#[derive(Clone, Copy, serde::Deserialize)]
-struct Score {
-    hinted_bytes: u64,
-    ceiling_bytes: u64,
-}
-
-impl Score {
-    fn of(job: &wire::Job) -> Option<Self> {
-        serde_json::from_value(job.score.clone()?).ok()
+    if !job.labels.is_empty() {
+        eprintln!(
+            "Links and baselines will find this job by its labels. To prevent that, delete it at {}",
+            client.dashboard_url(&job.id)
+        );
     }
+    Ok(TOO_LITTLE_HINTED.into())
 }
 
-impl std::fmt::Display for Score {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "{} bytes hinted of a ceiling of {}",
-            self.hinted_bytes, self.ceiling_bytes
-        )?;
-        match self.ceiling_bytes {
-            0 => Ok(()),
-            // Rounded down, so that a share that misses a gate never prints as meeting it.
-            ceiling => write!(
-                f,
-                " ({}%)",
-                (u128::from(self.hinted_bytes) * 1000 / u128::from(ceiling)) as f64 / 10.0
-            ),
-        }
+/// Prints what `analyze` would. A job on a contextual profile hints nothing.
+async fn tell(client: &Client, job: &wire::Job) -> Result<Figures, Fault> {
+    #[derive(serde::Deserialize)]
+    struct ContextualReport {
+        warnings: Vec<Warning>,
     }
+    let report = jobs::result(client, &job.id, "report").await?;
+    if job.kind != Some(Kind::Heap) {
+        print_warnings(&jobs::parse::<ContextualReport>(&report)?.warnings)?;
+        eprintln!("The job succeeded");
+        return Ok(Figures::default());
+    }
+    let summary: Summary = jobs::parse(&report)?;
+    let figures = Figures::from(&summary);
+    print_warnings(&summary.warnings)?;
+    eprint!("{summary}");
+    eprintln!("The job succeeded: {}", share_of_ceiling(figures));
+    Ok(figures)
 }
 
-fn shortfall(score: Option<Score>, least_percent: f64) -> Option<String> {
-    match score {
-        _ if least_percent == 0.0 => None,
-        None => Some("--min-hinted-percent needs a heap profile, and this job has no score".into()),
-        Some(Score {
-            ceiling_bytes: 0, ..
-        }) => Some(format!(
-            "the ceiling is 0, so no share of it can reach {least_percent}%; \
-            that often means that nothing was cold, so see the report's warnings"
-        )),
-        Some(score) => (score.hinted_bytes as f64 * 100.0
-            < least_percent * score.ceiling_bytes as f64)
-            .then(|| format!("the plan hints less than {least_percent}% of the ceiling")),
+fn share_of_ceiling(figures: Figures) -> String {
+    let (reached, ceiling) = (figures.reached_bytes, figures.ceiling_bytes);
+    let mut text = format!("{reached} bytes hinted of a ceiling of {ceiling}");
+    // Rounded down, so that a share that misses a gate never prints as meeting it.
+    if let Some(per_mille) = (u128::from(reached) * 1000).checked_div(ceiling.into()) {
+        text += &format!(" ({}%)", per_mille as f64 / 10.0);
     }
+    text
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_gate_compares_hinted_bytes_with_the_ceiling() {
-        for (hinted_bytes, ceiling_bytes, least, passes) in [
-            (50, 100, 50.0, true),
-            (49, 100, 50.0, false),
-            (7, 7, 100.0, true),
-            (0, 0, 0.0, true),
-            (0, 0, 0.1, false),
-        ] {
-            let fault = shortfall(
-                Some(Score {
-                    hinted_bytes,
-                    ceiling_bytes,
-                }),
-                least,
-            );
-            assert_eq!(
-                fault.is_none(),
-                passes,
-                "{hinted_bytes} of {ceiling_bytes} against {least}"
-            );
-        }
-        assert!(shortfall(None, 1.0).is_some());
+async fn shortfalls(
+    client: &Client,
+    arguments: &Arguments,
+    job: &wire::Job,
+    figures: Figures,
+) -> Result<Vec<String>, Fault> {
+    // The times have one width, so their order is that of their text.
+    let is_earlier = |other: &wire::Job| other.id != job.id && other.created_at <= job.created_at;
+    let baseline = arguments
+        .baseline
+        .find(client, &arguments.label, is_earlier)
+        .await?;
+    let mut shortfalls = arguments.gate.shortfalls(figures);
+    shortfalls.extend(baseline.and_then(|baseline| baseline.shortfall(figures)));
+    if job.kind != Some(Kind::Heap) && !shortfalls.is_empty() {
+        shortfalls = vec!["a gate needs a heap profile, and this job has a contextual one".into()];
     }
+    Ok(shortfalls)
 }

@@ -77,6 +77,7 @@ function heading(job) {
     h("h1", "clipped", jobName(job)),
     h("span", "muted", others, h("code", { title: job.id }, shortId(job)), ` · ${moment(job.created_at)}`),
     labelChips(job),
+    job.profile_job && h("a", { href: `#/jobs/${job.profile_job}` }, "Its profile"),
     h("span", "spacer"),
     isActive(job) ? button("Cancel the job", cancel) : button("Rerun", () => openRerun(job), { "data-key": "r" }),
     job.kind && downloadMenu(job, DOWNLOADS[job.kind]),

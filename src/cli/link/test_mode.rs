@@ -7,7 +7,7 @@ use crate::native::link::{Additions, Link, LinkError, Overload, Scratch};
 #[command(next_help_heading = "Testing coldcall on a program, without a profile")]
 pub struct TestMode {
     /// Clone every function that seems safe, and send every direct call to the clones
-    #[arg(long)]
+    #[arg(long, group = "profile")]
     pub clone_everything: bool,
     /// Also guard each of them, for this many indirect calls near it
     #[arg(long, value_name = "N", requires = "clone_everything")]

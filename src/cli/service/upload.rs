@@ -1,7 +1,6 @@
 //! Sends a job's files, and each executable only if the server lacks it.
 
 use std::io;
-use std::path::PathBuf;
 
 use futures_util::{TryFutureExt, TryStreamExt};
 use indicatif::ProgressBar;
@@ -9,8 +8,7 @@ use reqwest::multipart::{Form, Part};
 use reqwest::{Body, Method, StatusCode, header};
 use tokio_util::io::ReaderStream;
 
-use super::super::client::{Client, Error, send};
-use super::progress_bar;
+use super::client::{Client, Error, progress_bar, send};
 use crate::analysis::upload;
 use crate::api::wire;
 use crate::formats::{InputFile, Limits};
@@ -24,23 +22,23 @@ struct File {
     build_id: Option<String>,
 }
 
+/// `target` is the name of one of the `inputs`.
 pub async fn submit(
     client: &Client,
-    paths: &[PathBuf],
+    inputs: &[InputFile],
     target: Option<&str>,
     mut query: Vec<(String, String)>,
     idempotency_key: &str,
 ) -> Result<wire::Job, Error> {
-    let mut files = paths
+    let mut files = inputs
         .iter()
         .map(File::inspect)
         .collect::<io::Result<Vec<_>>>()?;
-    if let Some(name) = target {
-        // The job finds it by its name, so it is never stored by its build id.
-        let mut file = File::inspect(&name.into())?;
-        file.input.name = name.into();
-        file.build_id = None;
-        files.push(file);
+    for file in &mut files {
+        // The job finds its target by name, so that is never stored by its build id.
+        if target == Some(&file.input.name) {
+            file.build_id = None;
+        }
     }
     // A wrong address or token shows here, before gigabytes are sent.
     let probe = async || {
@@ -134,8 +132,8 @@ async fn store_executable(client: &Client, file: &File, build_id: &str) -> Resul
 }
 
 impl File {
-    fn inspect(path: &PathBuf) -> io::Result<Self> {
-        let name = path.display().to_string();
+    fn inspect(input: &InputFile) -> io::Result<Self> {
+        let InputFile { name, path } = input;
         let metadata = std::fs::metadata(path).and_then(|metadata| match metadata.is_file() {
             true => std::fs::File::open(path).map(|_| metadata),
             false => Err(io::Error::other(
@@ -145,14 +143,10 @@ impl File {
         let size = metadata
             .map_err(|error| io::Error::other(format!("cannot read {name}: {error}")))?
             .len();
-        let input = InputFile {
-            name,
-            path: path.clone(),
-        };
         // What is wrong with a file is for the job to say.
         Ok(Self {
-            build_id: upload::build_id(&input, Limits::default()).ok().flatten(),
-            input,
+            build_id: upload::build_id(input, Limits::default()).ok().flatten(),
+            input: input.clone(),
             size,
         })
     }
