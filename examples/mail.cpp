@@ -1,7 +1,7 @@
 // A mail server in which one `new` serves every message. Those in the inbox are searched all the time. Those in the
 // archive are written once and never read. They arrive in turn, so without hints they share their pages.
 //
-// Usage: mail [SECONDS [SCALE]]. LLVM calls memory cold once it has lived for 200 seconds, so the default is 210.
+// Usage: mail [SECONDS [SCALE]]. LLVM calls memory cold once it has lived for 200 seconds, so the default is 300.
 // Each unit of scale is 10 MB of messages.
 #include <unistd.h>
 
@@ -65,7 +65,7 @@ NOINLINE long search(const Message *messages, int count, char wanted) {
 }
 
 int main(int argc, char **argv) {
-  long seconds = argc > 1 ? std::strtol(argv[1], nullptr, 10) : 210;
+  long seconds = argc > 1 ? std::strtol(argv[1], nullptr, 10) : 300;
   long scale = argc > 2 ? std::strtol(argv[2], nullptr, 10) : 1;
   if (seconds < 1 || scale < 1 || scale > kLargestScale) {
     std::fprintf(stderr, "usage: mail [SECONDS [SCALE]], with a scale from 1 to %d\n", kLargestScale);

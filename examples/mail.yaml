@@ -24,8 +24,8 @@ HeapProfileRecords:
         MemInfoBlock:
           AllocCount:      16000
           TotalSize:       4096000
-          TotalLifetime:   3711551478
-          TotalLifetimeAccessDensity: 848000
+          TotalLifetime:   4999742329
+          TotalLifetimeAccessDensity: 896000
       - Callstack:
           - { Function: _Z8allocatei, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z9copy_textPKc, LineOffset: 1, Column: 16, IsInlineFrame: false }
@@ -35,7 +35,7 @@ HeapProfileRecords:
         MemInfoBlock:
           AllocCount:      16000
           TotalSize:       4096000
-          TotalLifetime:   3711551446
+          TotalLifetime:   4999742320
           TotalLifetimeAccessDensity: 0
       - Callstack:
           - { Function: _Z8allocatei, LineOffset: 1, Column: 16, IsInlineFrame: false }
@@ -46,8 +46,8 @@ HeapProfileRecords:
         MemInfoBlock:
           AllocCount:      1600
           TotalSize:       409600
-          TotalLifetime:   371155199
-          TotalLifetimeAccessDensity: 123200
+          TotalLifetime:   499974241
+          TotalLifetimeAccessDensity: 131200
       - Callstack:
           - { Function: _Z8allocatei, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z9copy_textPKc, LineOffset: 1, Column: 16, IsInlineFrame: false }
@@ -57,8 +57,8 @@ HeapProfileRecords:
         MemInfoBlock:
           AllocCount:      1600
           TotalSize:       409600
-          TotalLifetime:   371155196
-          TotalLifetimeAccessDensity: 84800
+          TotalLifetime:   499974239
+          TotalLifetimeAccessDensity: 89600
       - Callstack:
           - { Function: _Z8allocatei, LineOffset: 1, Column: 16, IsInlineFrame: false }
           - { Function: _Z9copy_textPKc, LineOffset: 1, Column: 16, IsInlineFrame: false }
@@ -68,7 +68,7 @@ HeapProfileRecords:
         MemInfoBlock:
           AllocCount:      4000
           TotalSize:       1024000
-          TotalLifetime:   927887861
+          TotalLifetime:   1249935580
           TotalLifetimeAccessDensity: 0
   - GUID:            main
     CallSites:

@@ -1,3 +1,5 @@
 //! Tests `coldcall link` as a linker is tested: programs with every function cloned must behave the same.
 
 mod link_suite;
+#[cfg(feature = "service")]
+mod support;

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::build::{Build, LLD, text};
 
-const FLAGS: &str = "-O2 -gmlt -fdebug-info-for-profiling";
-const PROFILE: &str = "run.memprofraw app.inst --cold-lifetime 0";
-const OBJECTS: &str = "app.o store.o hints.o";
+pub const FLAGS: &str = "-O2 -gmlt -fdebug-info-for-profiling";
+pub const PROFILE: &str = "run.memprofraw app.inst --cold-lifetime 0";
+pub const OBJECTS: &str = "app.o store.o hints.o";
 
 /// The project of `tests/fixtures/launcher`, profiled and compiled.
-fn profiled() -> Build {
+pub fn profiled() -> Build {
     let build = Build::new();
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/launcher");
     build.sh(&format!(
@@ -25,11 +25,11 @@ fn profiled() -> Build {
     build
 }
 
-fn link(options: &str, objects: &str) -> String {
+pub fn link(options: &str, objects: &str) -> String {
     format!("$COLDCALL link {PROFILE} {options} -- {LLD} {objects} -o app")
 }
 
-fn hinted_bytes(build: &Build, program: &str) -> u64 {
+pub fn hinted_bytes(build: &Build, program: &str) -> u64 {
     build.stderr_of(program).trim().parse().unwrap()
 }
 
@@ -85,6 +85,23 @@ fn the_program_keeps_the_promise_and_the_ledger_names_each_miss() {
 
     build.sh(&link("--cold-hint 7", OBJECTS));
     assert_eq!(hinted_bytes(&build, "./app"), 0, "only hint 0 is counted");
+}
+
+#[test]
+#[ignore = "needs clang 22"]
+fn a_gate_that_fails_leaves_the_report_and_no_output() {
+    let build = profiled();
+    let gated = build.try_sh(&link(
+        "--min-hinted-bytes 66 --on-error plain --report report.json",
+        OBJECTS,
+    ));
+    assert_eq!(gated.status.code(), Some(4));
+    assert!(text(&gated.stderr).contains("app was not written: 65 cold bytes"));
+    assert!(!build.path("app").exists());
+    assert_eq!(report(&build)["target"]["promised_bytes"], 65);
+
+    build.sh(&link("--min-hinted-bytes 65", OBJECTS));
+    assert_eq!(hinted_bytes(&build, "./app"), 65);
 }
 
 #[test]

@@ -4,4 +4,5 @@ mod access;
 mod operations;
 mod requests;
 mod submit;
+mod targets;
 mod upgrade;

@@ -80,6 +80,14 @@ fn its_exit_code_says_what_happened() {
             "the ceiling is 0",
         ),
         ("warm.memprofdata --min-hinted-percent 0", 0, "succeeded"),
+        ("warm.memprofdata --wait", 0, "warning: "),
+        ("app.json --wait", 0, "hinted cold by the plan"),
+        (
+            "app.json --min-hinted-bytes 1GB",
+            4,
+            "--min-hinted-bytes is 1000000000",
+        ),
+        ("app.json --baseline-label a=b", 2, "--max-drop-percent"),
         ("junk --wait", 3, "junk"),
         ("missing", 1, "cannot read missing"),
         ("app.json --plan nowhere/plan", 1, "nowhere/plan"),
@@ -99,6 +107,36 @@ fn its_exit_code_says_what_happened() {
             .1
             .contains("COLDCALL_TOKEN")
     );
+}
+
+#[test]
+fn a_drop_from_the_baseline_fails_although_the_share_is_whole() {
+    let site = Site::local();
+    let server = site.serve("");
+    site.write("large.json", &program(1, 8));
+    site.write("small.json", &program(1, 1));
+    let gates = "--min-hinted-percent 100 --max-drop-percent 20 --baseline-label night=app";
+    for (arguments, exit_code, said) in [
+        ("large.json", 4, "no succeeded job has the baseline's label"),
+        ("large.json --label night=app", 0, "the first baseline"),
+        ("large.json --label night=app", 0, "(100%)"),
+        ("small.json", 4, "the hinted bytes fell"),
+        (
+            "small.json --label night=app --idempotency-key k",
+            4,
+            "delete it",
+        ),
+        // The same job again, which is not its own baseline.
+        (
+            "small.json --label night=app --idempotency-key k",
+            4,
+            "fell",
+        ),
+    ] {
+        let arguments = format!("{arguments} {gates}");
+        let (_, errors) = submit(&site, &server.url, &arguments, exit_code);
+        assert!(errors.contains(said), "{arguments}: {errors}");
+    }
 }
 
 #[test]

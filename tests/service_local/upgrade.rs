@@ -13,9 +13,10 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// Each is asked of every job, and whatever it answered is kept.
-const JSON_ROUTES: [&str; 7] = [
+const JSON_ROUTES: [&str; 8] = [
     "report",
     "plan",
+    "edits",
     "program",
     "contexts",
     "allocations",
@@ -77,9 +78,14 @@ fn write_jobs(site: &Site) {
         .request(Method::PUT, &format!("/v1/binaries/{BUILD_ID}"))
         .body(fixture("clang22-v5.exe.xz"))
         .answer(200);
+    let profile_job = server.submit_fixtures("cold_lifetime=1", &["clang22-v5.memprofraw"]);
+    server.succeeded(&profile_job);
     for id in [
         keyed(&server),
-        server.submit_fixtures("cold_lifetime=1", &["clang22-v5.memprofraw"]),
+        server.submit_fixtures(
+            &format!("target={TARGET}&profile_job={profile_job}"),
+            &[TARGET],
+        ),
         server.submit_fixtures(
             "cold_lifetime=1",
             &[

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 /// Of `clang22-v5.exe.xz`, which wrote `clang22-v5.memprofraw`.
 pub const BUILD_ID: &str = "398c41cfffbd2123c3fd9d408c829db67e19b0cc";
 
+/// The optimized build of the program that `clang22-v5.memprofraw` is a profile of.
+pub const TARGET: &str = "clang22-target.exe.xz";
+
 pub fn fixture_path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("tests/fixtures/service")

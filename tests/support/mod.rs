@@ -14,7 +14,7 @@ mod site;
 use std::time::{Duration, Instant};
 
 pub use http::{Api, Checked, client, form};
-pub use inputs::{BUILD_ID, fixture, fixture_path, program, slow_program};
+pub use inputs::{BUILD_ID, TARGET, fixture, fixture_path, program, slow_program};
 pub use process::{Process, coldcall, is_alive, signal};
 pub use relay::Relay;
 pub use site::{Site, required_variable};
