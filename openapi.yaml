@@ -225,20 +225,28 @@ paths:
           - partition
       - name: cold_lifetime
         in: query
-        description: Cold memory lives at least this long on average
+        description: Cold memory lives at least this long on average; auto chooses from the profile
         required: false
         schema:
-          type: number
+          oneOf:
+          - type: number
+            minimum: 0
+          - type: string
+            enum:
+            - auto
           default: 200.0
-          minimum: 0
       - name: cold_density
         in: query
-        description: Cold memory has fewer accesses per byte per second than this
+        description: Cold memory has fewer accesses per byte per second than this; auto chooses from the profile
         required: false
         schema:
-          type: number
+          oneOf:
+          - type: number
+            minimum: 0
+          - type: string
+            enum:
+            - auto
           default: 0.05
-          minimum: 0
       - name: min_cold_percent
         in: query
         description: Hint a chain that has both types when this share of its bytes is cold
@@ -276,6 +284,18 @@ paths:
           - type: string
             enum:
             - none
+      - name: max_growth
+        in: query
+        description: The machine code that clones and guards may add to a target, in bytes or as a percentage; the larger of 5% and 256 kB unless given
+        required: false
+        schema:
+          type: string
+      - name: target
+        in: query
+        description: The optimized executable or shared library to plan for, from its machine code
+        required: false
+        schema:
+          type: string
       - name: label
         in: query
         description: A label of the job, as `key=value`; repeat it for more
@@ -300,6 +320,13 @@ paths:
           type: array
           items:
             type: string
+      - name: profile_job
+        in: query
+        description: A succeeded job whose profile to plan the target with. Options that are not given are that job's
+        required: false
+        schema:
+          type: string
+          format: uuid
       - name: Idempotency-Key
         in: header
         description: A repeat of a request with this key returns the first one's job, for as long as that job is kept
@@ -697,6 +724,50 @@ paths:
       responses:
         '200':
           description: The differences, heaviest first
+          headers:
+            ETag:
+              schema:
+                type: string
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JsonObject'
+        '304':
+          description: The ETag in If-None-Match still holds
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '409':
+          $ref: '#/components/responses/Problem409'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
+      security:
+      - {}
+      - token: []
+  /v1/jobs/{id}/edits:
+    get:
+      tags:
+      - results
+      summary: The plan of a job with a target, as changes to the target's instructions. `coldcall link` carries them out
+      operationId: get_edits
+      parameters:
+      - name: id
+        in: path
+        description: A job's id
+        required: true
+        schema:
+          type: string
+          format: uuid
+      responses:
+        '200':
+          description: The edits
           headers:
             ETag:
               schema:
@@ -1439,20 +1510,28 @@ paths:
           - partition
       - name: cold_lifetime
         in: query
-        description: Cold memory lives at least this long on average
+        description: Cold memory lives at least this long on average; auto chooses from the profile
         required: false
         schema:
-          type: number
+          oneOf:
+          - type: number
+            minimum: 0
+          - type: string
+            enum:
+            - auto
           default: 200.0
-          minimum: 0
       - name: cold_density
         in: query
-        description: Cold memory has fewer accesses per byte per second than this
+        description: Cold memory has fewer accesses per byte per second than this; auto chooses from the profile
         required: false
         schema:
-          type: number
+          oneOf:
+          - type: number
+            minimum: 0
+          - type: string
+            enum:
+            - auto
           default: 0.05
-          minimum: 0
       - name: min_cold_percent
         in: query
         description: Hint a chain that has both types when this share of its bytes is cold
@@ -1490,6 +1569,18 @@ paths:
           - type: string
             enum:
             - none
+      - name: max_growth
+        in: query
+        description: The machine code that clones and guards may add to a target, in bytes or as a percentage; the larger of 5% and 256 kB unless given
+        required: false
+        schema:
+          type: string
+      - name: target
+        in: query
+        description: The optimized executable or shared library to plan for, from its machine code
+        required: false
+        schema:
+          type: string
       - name: label
         in: query
         description: A label of the job, as `key=value`; repeat it for more
@@ -1682,6 +1773,7 @@ components:
       - kind
       - labels
       - options
+      - profile_job
       - files
       - file_count
       - file_bytes
@@ -1741,6 +1833,12 @@ components:
         options:
           type: object
           description: Every option, under its query parameter's name.
+        profile_job:
+          type:
+          - string
+          - 'null'
+          format: uuid
+          description: The job whose profile this one borrows. It may have been deleted since.
         progress:
           type: number
           format: double

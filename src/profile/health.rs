@@ -1,5 +1,6 @@
 //! Signs that a profile was recorded or classified in a way that spoils the plan.
 
+use super::parting::NOISE;
 use super::{Counters, Ending, Profile, Thresholds};
 use crate::error::Warning;
 
@@ -95,7 +96,7 @@ fn candidate(contexts: &[Counters], given: Thresholds, share: f64) -> Option<Thr
     };
     let sparse = quantile(contexts.iter().filter(long_lived), Counters::density, 0.25)?;
     let density = round_numbers()
-        .find(|&step| step as f32 > sparse as f32)?
+        .find(|&step| step as f32 > (sparse * NOISE) as f32)?
         .max(given.density);
     Some(Thresholds { lifetime, density })
 }

@@ -82,17 +82,19 @@ fn a_program_s_own_allocator_is_never_bypassed() {
         "{CXX} {FLAGS} -ffunction-sections -c replaced_new.cpp
          {C} -O2 -fPIC -fno-builtin -c replaced_malloc.c; {C} -shared replaced_malloc.o -o libreplaced.so"
     ));
+    // jemalloc's own operator new would not call a replaced malloc, even in a plain link.
+    let libraries = "-lstdc++ -ljemalloc";
     for (inputs, said) in [
         ("replaced_new.o", "replaces or wraps"),
         ("replaced_malloc.o", "linked plainly"),
     ] {
-        let command = format!("{CXX} main.o {inputs} -ljemalloc");
+        let command = format!("{CXX} main.o {inputs} {libraries}");
         let messages = build.stderr_of(&link("jemalloc", &command));
         assert!(messages.contains(said), "{inputs}: {messages}");
         assert_eq!(build.sh("./app plain"), "ok\n", "{inputs}");
     }
 
-    build.sh(&link("jemalloc", &format!("{CXX} main.o -ljemalloc")));
+    build.sh(&link("jemalloc", &format!("{CXX} main.o {libraries}")));
     assert_eq!(build.sh("./app cold"), "ok\n");
     assert_eq!(build.sh("LD_PRELOAD=./libreplaced.so ./app plain"), "ok\n");
 

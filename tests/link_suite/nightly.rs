@@ -8,8 +8,10 @@ use crate::support::Site;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const TOOLS: &str = "export PATH=$(dirname \"$COLDCALL\"):$PATH CXX=clang++-22";
-/// 20,000 receipts of 201 bytes.
-const RECEIPT_BYTES: u64 = 4_020_000;
+/// 20,000 receipts, each with 201 bytes of text and 32 in the vector.
+const RECEIPT_BYTES: u64 = 4_660_000;
+/// It lies between the two groups of densities, so `auto` may put it in either.
+const ORDER_VECTOR_BYTES: u64 = 640_000;
 
 /// The block of the manual's page that has these words.
 fn from_manual(words: &str) -> String {
@@ -19,9 +21,16 @@ fn from_manual(words: &str) -> String {
     block.split_once('\n').unwrap().1.into()
 }
 
-fn counted_bytes(build: &Build, program: &str) -> u64 {
+/// Returns the bytes that the program hints.
+#[track_caller]
+fn assert_receipts_are_hinted(build: &Build, program: &str) -> u64 {
     let counts: Value = serde_json::from_str(&build.stderr_of(&format!("{program} 1"))).unwrap();
-    counts["cold_bytes"].as_u64().unwrap()
+    let bytes = counts["cold_bytes"].as_u64().unwrap();
+    assert!(
+        [RECEIPT_BYTES, RECEIPT_BYTES + ORDER_VECTOR_BYTES].contains(&bytes),
+        "{bytes}"
+    );
+    bytes
 }
 
 #[test]
@@ -46,8 +55,10 @@ fn last_night_s_profile_serves_today_s_source() {
     run("cmake -B release -S examples/shop -DALLOCATOR=count; cmake --build release");
     let shipped = server.list("label=release=shop").remove(0);
     let promised = &server.result_json(&shipped, "report")["target"]["promised_bytes"];
-    assert_eq!(*promised, counted_bytes(&build, "release/shop"));
-    assert_eq!(*promised, RECEIPT_BYTES);
+    assert_eq!(
+        *promised,
+        assert_receipts_are_hinted(&build, "release/shop")
+    );
 
     let jobs = server.list("");
     run("cmake --build release");
@@ -59,7 +70,7 @@ fn last_night_s_profile_serves_today_s_source() {
         said.contains("will ask for") && !said.contains("older source"),
         "{said}"
     );
-    assert_eq!(counted_bytes(&build, "release/shop"), RECEIPT_BYTES);
+    assert_receipts_are_hinted(&build, "release/shop");
 
     server.kill();
     let said = run("cmake --build release");
@@ -73,7 +84,7 @@ fn the_manual_s_makefile_does_the_same() {
     build.sh(&format!("cp '{ROOT}'/examples/shop/* ."));
     build.write("Makefile", &from_manual("shop.inst:"));
     build.sh(&format!("{TOOLS}; make shop ALLOCATOR=count"));
-    assert_eq!(counted_bytes(&build, "./shop"), RECEIPT_BYTES);
+    assert_receipts_are_hinted(&build, "./shop");
 }
 
 #[test]

@@ -59,12 +59,12 @@ fn the_program_keeps_the_promise_and_the_ledger_names_each_miss() {
         said.contains("will ask for 65 B with the cold hint"),
         "{said}"
     );
-    assert!(
-        said.contains("template class std::basic_string<char>"),
-        "{said}"
-    );
-
     let whole = report(&build);
+    assert!(
+        whole["ledger"]
+            .to_string()
+            .contains("template class std::basic_string<char>")
+    );
     let outcomes = [
         "hinted",
         "cold_without_cloning",

@@ -101,7 +101,12 @@ impl Function<'_> {
             .iter()
             .filter(|&&verdict| verdict != Verdict::Gone)
             .count();
-        let keeps_column = |(call, verdict): (&Call, &Verdict)| matches!(verdict, Verdict::At(place) if place.line != call.place.line && place.column == call.place.column);
+        let keeps_column = |(call, verdict): (&Call, &Verdict)| match verdict {
+            Verdict::At(place) => {
+                place.line != call.place.line && place.column == call.place.column
+            }
+            _ => false,
+        };
         let is_edited = match found.saturating_sub(in_place) {
             0 => false,
             // One call may be missing because it was merged.

@@ -376,8 +376,8 @@ fn a_very_deep_stack_is_cut_short() {
 
 #[test]
 fn places_each_context() {
-    let code = "both = new both:1; cold = new cold:1; fixed = new fixed:1;
-        main = both main:1, both main:2, cold main:3, fixed main:4, append main:5";
+    let code = "both = new both:1; cold = new cold:1; fixed = new fixed:1; quiet = both quiet:1;
+        main = both main:1, both main:2, cold main:3, fixed main:4, append main:5, quiet main:6";
     let cases = [
         ("both:1 main:1", true, Placement::Planned),
         ("both:1 main:2", false, Placement::Planned),
@@ -385,7 +385,7 @@ fn places_each_context() {
         ("fixed:1 main:4", true, Placement::NotEditable),
         ("main:5", true, Placement::InAnotherModule),
         ("library:1 main:5", true, Placement::InAnotherModule),
-        ("cold:7+main:3", true, Placement::NoMatchingSite),
+        ("quiet:7+main:6", true, Placement::NoMatchingSite),
     ];
     let rows = cases.iter().enumerate();
     let rows: Vec<_> = rows
@@ -440,7 +440,7 @@ fn a_profile_of_older_source_is_aligned_where_that_is_certain() {
     let found = matched(code, &profile, &[]);
     assert_eq!(
         cold_chains(&found.derived.program),
-        ["make Direct keep Direct main Root", "make UnknownCall"]
+        ["make UnknownCall", "make Direct keep Direct main Root"]
     );
     let expected = Matching {
         exact_bytes: 1000,

@@ -55,8 +55,10 @@ static void *map_small_pages(ExtentHooks *hooks, void *address, size_t size, siz
   // To commit pages later, jemalloc would map them anew, without the advice.
   *commit = true;
   void *pages = arena.default_hooks->alloc(arena.default_hooks, address, size, alignment, zero, commit, index);
+  if (!pages) return NULL;
+  claim_pages(pages, size);
   int saved_errno = errno;
-  if (pages) madvise(pages, size, MADV_NOHUGEPAGE);
+  madvise(pages, size, MADV_NOHUGEPAGE);
   errno = saved_errno;
   return pages;
 }

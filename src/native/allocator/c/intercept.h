@@ -53,7 +53,7 @@ typedef void *Realloc(void *block, size_t size);
 // Weak, since a static C++ runtime may have an operator delete. That one calls free.
 #define INTERCEPT(Type, name)                                                                 \
   Type intercepted_##name __asm__(#name) __attribute__((weak, visibility("default"))); \
-  static Type *next_##name;
+  static Type *next_##name; /* NOLINT(bugprone-macro-parentheses): it is a type. */
 
 #endif
 

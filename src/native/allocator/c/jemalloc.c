@@ -122,7 +122,7 @@ static void *move(void *block, void *new_block, size_t new_size) {
 
 // Without the hint the result is hot, so a cold block must leave its arena.
 void *intercepted_realloc(void *block, size_t size) {
-  if (kind_of(block) == NOT_COLD) return knows_next() ? next_realloc(block, size) : NULL;
+  if (!block || kind_of(block) == NOT_COLD) return knows_next() ? next_realloc(block, size) : NULL;
   void *hot = malloc(size ? size : 1);
   if (!hot) return NULL;
   move(block, hot, size);

@@ -1,8 +1,8 @@
 // Tells a cold block from any other by its address, without asking jemalloc and without touching the block.
 //
 // The map has a byte for each page: the kind of the cold blocks that start on it. jemalloc gives a page to one arena
-// and one size class at a time, and the cold arena never gives an address back. Each block's page is marked as the
-// block leaves jemalloc, so the byte is right for as long as the block lives.
+// and one size class at a time, and the cold arena never gives an address back. Pages are claimed as that arena
+// maps them, and each block's page is marked as the block leaves jemalloc, so the byte is right while the block lives.
 //
 //     address ─ upper 17 bits ─► leaves[] ─ next 18 bits ─► kind
 #pragma once
@@ -45,10 +45,19 @@ __attribute__((cold)) static _Atomic(Kind) *add_leaf(const void *block) {
   return leaf_of(block);
 }
 
-// A block that cannot be marked is still jemalloc's, and is freed like a hot one.
+// A page that cannot be claimed is still jemalloc's, and its blocks are freed like hot ones.
+static void claim_pages(const char *start, size_t size) {
+  for (const char *page = start; page < start + size; page += 1 << PAGE_BITS) {
+    _Atomic(Kind) *leaf = leaf_of(page);
+    if (!leaf) leaf = add_leaf(page);
+    if (leaf) atomic_store_explicit(&leaf[page_index(page)], UNCACHED, memory_order_relaxed);
+  }
+}
+
+// Late in a thread's exit, jemalloc serves every request from arena 0. Such a page must stay unmarked, since it
+// can pass to another size class without a word to this file.
 static inline void mark(const void *block, Kind kind) {
-  if (kind_of(block) == kind) return;
-  _Atomic(Kind) *leaf = leaf_of(block);
-  if (!leaf) leaf = add_leaf(block);
-  if (leaf) atomic_store_explicit(&leaf[page_index(block)], kind, memory_order_relaxed);
+  Kind marked = kind_of(block);
+  if (marked == NOT_COLD || marked == kind) return;
+  atomic_store_explicit(&leaf_of(block)[page_index(block)], kind, memory_order_relaxed);
 }
