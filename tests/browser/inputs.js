@@ -27,6 +27,12 @@ export const busyMail = file(
   mailText.replace(/(Callstack:(?:\n.*){3}\n.*keep_for_audit[^]*?AccessDensity: +)\d+/, "$1900000"),
 );
 
+/** A real profile, and the optimized build of its program. */
+export const [profile, target] = ["profdata22-v4.memprofdata", "clang22-target.exe.xz"].map((name) => ({
+  ...file(name, ""),
+  buffer: readFileSync(new URL(`../fixtures/service/${name}`, import.meta.url)),
+}));
+
 /** Two callers want opposite hints of two allocations, so the clones of the call between them must be merged. */
 export const crossed = file(
   "crossed.json",

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { click, nodeNames, press, serve, settled, submit, texts, visit } from "./harness.js";
-import { HOSTILE, busyMail, contextual, crossed, laterMail, mail } from "./inputs.js";
+import { HOSTILE, busyMail, contextual, crossed, laterMail, mail, profile, target } from "./inputs.js";
 
 const server = await serve();
 const job = await submit(server, [mail]);
@@ -59,6 +59,17 @@ test("the overview has the ledger as one bar, both planners and the warnings", (
     await click(page, "Indirect call");
     assert.deepEqual(await texts(page.locator(".context .amount")), ["1.0 MB"]);
   }));
+
+test("a link's job shows its promise and growth, and leads to the job of its profile", async () => {
+  const lender = await submit(server, [profile], { query: "cold_lifetime=auto&cold_density=auto" });
+  const query = `target=${target.name}&profile_job=${lender.split("/").at(-1)}`;
+  await visit(await submit(server, [target], { query }), async (page) => {
+    for (const text of ["asked for with the cold hint", "Code growth", "cold_density is"])
+      await page.getByText(text).first().waitFor();
+    await click(page, "Its profile");
+    assert.equal(page.url(), lender);
+  });
+});
 
 test("lists filter by outcome, and an open row is in the URL", () =>
   visit(`${job}/allocations`, async (page) => {

@@ -213,7 +213,10 @@ declare namespace Api {
   type ContextChanges = "appeared" | "vanished" | "grew" | "shrank" | "changed_type";
   type CloneChanges = "clones_gained" | "clones_lost";
   type Overlap = { bytes: number; known_bytes: number; related: boolean };
-  type Diff = { before: Totals; after: Totals; replayed: Score; overlap: Overlap } & Record<ContextChanges, Changes<Change>> &
+  type Diff = { before: Totals; after: Totals; replayed: Score; overlap: Overlap } & Record<
+    ContextChanges,
+    Changes<Change>
+  > &
     Record<CloneChanges, Changes<CloneChange>>;
 
   interface Decision {

@@ -19,7 +19,10 @@ const frameName = (frame) => unqualified(frame.short_name, LONGEST_NAME) || fram
  */
 export function trail(stack) {
   const outsideStd = stack.filter((frame) => !/^(std|__gnu_cxx)::/.test(frame.short_name));
-  const [first, ...callers] = [...new Set((outsideStd.length > 0 ? outsideStd : stack).map(frameName))].slice(0, MOST_CALLERS);
+  const [first, ...callers] = [...new Set((outsideStd.length > 0 ? outsideStd : stack).map(frameName))].slice(
+    0,
+    MOST_CALLERS,
+  );
   return h("code", "trail", h("b", {}, first ?? "no stack"), callers.map((name) => ` ← ${name}`).join(""));
 }
 

@@ -7,8 +7,20 @@ import { field, openDialog } from "./dialog.js";
 
 /** @type {{ name: keyof Api.Options, label: string, usual: string, help: string, step?: string, auto?: boolean, choices?: string[] }[]} */
 export const OPTIONS = [
-  { name: "cold_lifetime", label: "Cold lifetime", usual: "200", help: "Cold memory lives at least this many seconds", auto: true },
-  { name: "cold_density", label: "Cold density", usual: "0.05", help: "and has fewer accesses per byte per second. Either can be auto", auto: true },
+  {
+    name: "cold_lifetime",
+    label: "Cold lifetime",
+    usual: "200",
+    help: "Cold memory lives at least this many seconds",
+    auto: true,
+  },
+  {
+    name: "cold_density",
+    label: "Cold density",
+    usual: "0.05",
+    help: "and has fewer accesses per byte per second. Either can be auto",
+    auto: true,
+  },
   {
     name: "planner",
     label: "Planner",

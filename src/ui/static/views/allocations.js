@@ -29,7 +29,11 @@ export async function allocationsView(visit) {
   const row = (/** @type {Api.Allocation} */ allocation) => [
     h(
       "a",
-      { class: "job wide", href: jobLink(job, "contexts", { allocation: allocation.id, outcome }), title: allocation.function },
+      {
+        class: "job wide",
+        href: jobLink(job, "contexts", { allocation: allocation.id, outcome }),
+        title: allocation.function,
+      },
       trail(allocation.stack),
       h("small", {}, allocation.stack.at(-1)?.position),
     ),

@@ -67,7 +67,8 @@ function verdict(job, { before, after, replayed, overlap }) {
   let answer =
     wrong > freshWrong ? `still holds, but for ${size(wrong - freshWrong)} that it hints wrongly` : "still holds";
   if (fresh - kept > TOLERANCE * fresh) answer = `misses ${size(fresh - kept)} that a new plan hints`;
-  if (!overlap.related) answer = `is for another program: it knows ${percent(overlap.known_bytes, overlap.bytes)} of these bytes`;
+  if (!overlap.related)
+    answer = `is for another program: it knows ${percent(overlap.known_bytes, overlap.bytes)} of these bytes`;
   if (wrong - freshWrong > TOLERANCE * fresh) answer = `hints ${size(wrong)} of hot memory cold`;
   const change = (
     /** @type {string} */ label,

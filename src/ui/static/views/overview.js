@@ -54,8 +54,7 @@ function ledgerCard(job, { ledger, score, upload, alive, code_growth: growth }) 
   const stats = [
     stat("Cold", size(cold), `${percent(cold, upload.bytes)} of ${size(upload.bytes)}`),
     stat("Hinted", size(cold - missed), `${size(score.hinted_bytes)} by the plan`),
-    alive &&
-      stat("Hinted and alive", size(alive.hinted_bytes), `of ${size(alive.bytes)} alive on average`),
+    alive && stat("Hinted and alive", size(alive.hinted_bytes), `of ${size(alive.bytes)} alive on average`),
     stat("Missed", size(missed), percent(missed, cold)),
     stat(
       "Clones",
@@ -123,7 +122,11 @@ function targetCard(target) {
   const { exact_bytes: exact, aligned_bytes: aligned, unmatched_bytes: unmatched } = target.matching;
   const stats = [
     stat("Promise", size(target.promised_bytes), "asked for with the cold hint"),
-    stat("Code growth", size(growth), `${percent(growth, target.code_bytes)}; ${size(target.max_growth_bytes)} allowed`),
+    stat(
+      "Code growth",
+      size(growth),
+      `${percent(growth, target.code_bytes)}; ${size(target.max_growth_bytes)} allowed`,
+    ),
     stat("Guards", count(target.guards), `${size(target.guard_bytes)} of code`),
     stat(
       "Profile matched",
@@ -165,7 +168,10 @@ function particulars(job, { stages, upload, options, threshold_reasons: reasons 
   return h(
     "div",
     "columns",
-    card("Options", null, [facts(OPTIONS.map(({ name }) => [name, options[name] ?? "none"])), reasons.map((reason) => h("p", "muted", `${reason}.`))]),
+    card("Options", null, [
+      facts(OPTIONS.map(({ name }) => [name, options[name] ?? "none"])),
+      reasons.map((reason) => h("p", "muted", `${reason}.`)),
+    ]),
     card(
       "Stages",
       `${duration(took)} in all`,
