@@ -125,7 +125,8 @@ impl fmt::Display for Target {
             aligned_bytes,
             unmatched_bytes,
         } = self.matching;
-        if aligned_bytes > 0 {
+        // The optimizer alone moves a few calls.
+        if percent(aligned_bytes, exact_bytes + aligned_bytes + unmatched_bytes) >= 1.0 {
             writeln!(
                 f,
                 "The profile is of older source: {} matched exactly, {} by alignment, and {} not at all",

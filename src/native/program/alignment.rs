@@ -66,6 +66,7 @@ pub enum Verdict {
 
 /// A function's calls. Both lists are sorted by place.
 pub struct Function<'a> {
+    pub name: Guid,
     pub profiled: &'a [Call],
     pub linked: &'a [Call],
     /// Stands for the target's calls that have lost their line.
@@ -88,12 +89,18 @@ fn fit(profiled: &Call, linked: &Call) -> Option<bool> {
 impl Function<'_> {
     /// A verdict for each of the profile's calls, or `None` if the function shows no edit.
     pub fn align(&self) -> Option<Vec<Verdict>> {
-        let in_place = self
+        let missing: Vec<&Call> = self
             .profiled
             .iter()
-            .filter(|call| self.is_in_place(call))
-            .count();
-        if in_place == self.profiled.len() || self.profiled.len() * self.linked.len() > MOST_PAIRS {
+            .filter(|call| !self.is_in_place(call))
+            .collect();
+        let in_place = self.profiled.len() - missing.len();
+        // The optimizer turns recursion into loops.
+        let is_recursive = |call: &&Call| call.callees[..] == [Callee::Named(self.name)];
+        if missing.is_empty() || (in_place > 0 && missing.iter().all(is_recursive)) {
+            return None;
+        }
+        if self.profiled.len() * self.linked.len() > MOST_PAIRS {
             return None;
         }
         let mut verdicts = self.verdicts();
@@ -254,6 +261,7 @@ mod tests {
     fn aligned(profiled: &str, linked: &str, merged: Option<&str>) -> String {
         let merged = merged.map(calls);
         let function = Function {
+            name: guid("self"),
             profiled: &calls(profiled),
             linked: &calls(linked),
             merged: merged.as_ref().map(|calls| &calls[0]),
@@ -276,6 +284,8 @@ mod tests {
             ("the example", "open read send", "log open read send send", None, "2 3 ?"),
             ("calls that the profile lacks", "a - b", "a c b d", None, "unedited"),
             ("a call that the optimizer removed", "a b c", "a - c", None, "unedited"),
+            ("recursion that became a loop", "a self self", "a self -", None, "unedited"),
+            ("recursion that moved", "a self", "- a self", None, "2 3"),
             ("a call that was merged", "a b", "a - b", Some("b"), "unedited"),
             ("a merge that dropped the callee", "a b", "a - b@9", Some("new"), "unedited"),
             ("a new indentation", "a a b", "- a@5 a@5 b@5", None, "2 3 4"),

@@ -138,6 +138,7 @@ impl Calls {
         let (merged, profiled): (Vec<Call>, Vec<Call>) =
             listed(self.profiled).partition(|call| is_merged(call.place));
         let calls = Function {
+            name: function,
             profiled: &profiled,
             linked: &Vec::from_iter(listed(self.linked)),
             merged: self.merged.as_ref(),
