@@ -135,6 +135,7 @@ pub fn link_map(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let map = LinkMap::parse(&text, |name| name.starts_with(".text"));
     assert!(map.sections.is_sorted_by_key(|section| section.address));
+    crate::native::link::map::labels(bytes);
 }
 
 /// An object, or an archive of them.

@@ -151,13 +151,21 @@ fn generated(functions: usize) -> Outcome {
         ("the whole plan", "--max-growth 20%"),
         ("a budget of 1%", "--max-growth 1%"),
     ] {
-        let [plain, ours] = time(ROUNDS, [&build.plain_link(), &build.coldcall_link(flags)])?;
-        let work = ours - 2.0 * plain;
+        // Each of coldcall's two links writes a map, which a plain one does not.
+        let with_map = format!("{} -Wl,-Map=map", build.plain_link());
+        let [plain, mapped, ours] = time(
+            ROUNDS,
+            [&build.plain_link(), &with_map, &build.coldcall_link(flags)],
+        )?;
+        let (links, work) = (2.0 * mapped, ours - 2.0 * mapped);
         println!(
-            "{functions} functions, {name}: {ours:.3} s, {} bytes hinted; two plain links take {:.3} s, and the rest {work:.3} s: {:.2} times as long",
+            "{functions} functions, {name}: {} bytes hinted in {ours:.2} s, which is {:.1} plain links",
             hinted_bytes("app.coldcall")?,
-            2.0 * plain,
-            work / (2.0 * plain)
+            ours / plain
+        );
+        println!(
+            "  its two links take {links:.2} s, and its own work {work:.2} s: {:.2} times as long",
+            work / links
         );
     }
     Ok(())

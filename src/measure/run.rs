@@ -81,7 +81,7 @@ impl Runner {
         let start = Instant::now();
         let pid = command.spawn().map_err(RunError::NotStarted)?.id();
         let (sender, exits) = mpsc::channel();
-        std::thread::spawn(move || sender.send(wait_for(pid)));
+        std::thread::spawn(move || drop(sender.send(wait_for(pid))));
 
         let mut intervals = Vec::new();
         let mut ticks = Map::default();

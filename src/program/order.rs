@@ -48,7 +48,7 @@ impl<I: Id> Components<I> {
             pending.extend(discover(root).then_some(root));
             while let Some(node) = pending.pop() {
                 firsts[node] = first;
-                placed = placed + 1;
+                placed += 1;
                 pending.extend(
                     predecessors[node]
                         .iter()

@@ -8,7 +8,7 @@ pub fn size(bytes: u64) -> String {
     let mut unit = "B";
     for larger in ["kB", "MB", "GB", "TB", "PB", "EB"] {
         if amount >= 999.95 {
-            amount = amount / 1000.0;
+            amount /= 1000.0;
             unit = larger;
         }
     }

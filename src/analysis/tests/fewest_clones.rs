@@ -88,10 +88,10 @@ fn unrolling_is_near_the_minimum_on_tiny_programs() {
         let least =
             least.unwrap_or_else(|| panic!("seed {seed}: the planner's own plan is one that fits"));
         if least > 0 {
-            programs = programs + 1;
-            minimal = minimal + u64::from(least == score.function_clones);
-            ours = ours + score.function_clones;
-            fewest = fewest + least;
+            programs += 1;
+            minimal += u64::from(least == score.function_clones);
+            ours += score.function_clones;
+            fewest += least;
         }
     }
     println!(

@@ -231,8 +231,8 @@ impl<'a> DebugInfo<'a> {
     }
 }
 
-fn slice<'a>(bytes: &'a Cow<[u8]>) -> Slice<'a> {
-    Slice::new(bytes, LittleEndian)
+fn slice<'a>(bytes: &'a impl AsRef<[u8]>) -> Slice<'a> {
+    Slice::new(bytes.as_ref(), LittleEndian)
 }
 
 /// `None` if the skeleton's unit is not there.

@@ -98,7 +98,7 @@ impl<'a> Lines<'a> {
     fn next_raw(&mut self) -> Option<&'a [u8]> {
         let (line, rest) = self.rest.split_at(memchr::memchr(b'\n', self.rest)?);
         self.rest = &rest[1..];
-        self.count = self.count + 1;
+        self.count += 1;
         Some(line)
     }
 

@@ -7,8 +7,8 @@ use iced_x86::{Instruction, Mnemonic, OpKind};
 use object::{Object, ObjectSegment};
 use rayon::prelude::*;
 
-use super::map::LinkMap;
 use crate::error::InputError;
+use crate::hash::Map;
 use crate::native::objects::code;
 use crate::native::rewrite::tasks::{Label, Task, TaskId, Tasks, misfit};
 
@@ -18,14 +18,14 @@ const LONGEST_GUARD: usize = 8;
 struct Linked<'a> {
     /// Each with its address.
     segments: Vec<(u64, &'a [u8])>,
-    map: &'a LinkMap<'a>,
+    labels: &'a Map<&'a str, u64>,
     /// Whether the linker may drop sections.
     collects_garbage: bool,
 }
 
 pub fn check(
     output: &object::File,
-    map: &LinkMap,
+    labels: &Map<&str, u64>,
     tasks: &Tasks,
     collects_garbage: bool,
 ) -> Result<(), InputError> {
@@ -33,7 +33,7 @@ pub fn check(
     let segments = segments.map(|segment| (segment.address(), segment.data().unwrap_or_default()));
     let linked = Linked {
         segments: segments.collect(),
-        map,
+        labels,
         collects_garbage,
     };
     let fault = |id: TaskId| {
@@ -49,7 +49,7 @@ pub fn check(
 
 impl Linked<'_> {
     fn address(&self, label: Label) -> Result<u64, String> {
-        let address = self.map.labels.get(&*label.to_string());
+        let address = self.labels.get(&*label.to_string());
         address
             .copied()
             .ok_or_else(|| format!("{label} is missing"))

@@ -21,7 +21,6 @@ const LLD_INDENT: &str = "        ";
 pub struct LinkMap<'a> {
     /// Sorted by address, and none is empty.
     pub sections: Vec<InputSection<'a>>,
-    pub labels: Map<&'a str, u64>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -62,9 +61,8 @@ impl<'a> LinkMap<'a> {
             let (true, Some(address), Some(size)) = (in_code, hex(address), hex(size)) else {
                 continue;
             };
-            if let Some(symbol) = input.strip_prefix(LLD_INDENT) {
-                self.add_symbol(symbol, address);
-            } else if let Some((file, name)) = input.rsplit_once(":(") {
+            let is_symbol = input.starts_with(LLD_INDENT);
+            if !is_symbol && let Some((file, name)) = input.rsplit_once(":(") {
                 self.sections.push(InputSection {
                     address,
                     size,
@@ -99,23 +97,32 @@ impl<'a> LinkMap<'a> {
             let Some(address) = address.strip_prefix("0x").and_then(hex) else {
                 continue;
             };
-            match (name.take(), size.strip_prefix("0x").and_then(hex)) {
-                (Some(name), Some(size)) => self.sections.push(InputSection {
+            if let (Some(name), Some(size)) = (name.take(), size.strip_prefix("0x").and_then(hex)) {
+                self.sections.push(InputSection {
                     address,
                     size,
                     file,
                     name,
-                }),
-                _ => self.add_symbol(rest.trim_start(), address),
+                });
             }
         }
     }
+}
 
-    fn add_symbol(&mut self, name: &'a str, address: u64) {
-        if name.starts_with(LABEL_PREFIX) {
-            self.labels.insert(name, address);
-        }
-    }
+/// The addresses of our labels. Both linkers give a symbol a line with its address first and its name last.
+pub fn labels(map: &[u8]) -> Map<&str, u64> {
+    let label_at = |start: usize| {
+        let line_start = memchr::memrchr(b'\n', &map[..start]).map_or(0, |end| end + 1);
+        let line_end = start + memchr::memchr(b'\n', &map[start..])?;
+        let line = str::from_utf8(&map[line_start..line_end]).ok()?;
+        let (address, _) = first_word(line);
+        let (_, name) = line.rsplit_once(' ')?;
+        let address = hex(address.trim_start_matches("0x"))?;
+        name.starts_with(LABEL_PREFIX).then_some((name, address))
+    };
+    memchr::memmem::find_iter(map, LABEL_PREFIX)
+        .filter_map(label_at)
+        .collect()
 }
 
 /// Also returns what follows the space after that word.

@@ -13,7 +13,7 @@ use super::driver;
 use super::files::{self, unwritable};
 use super::first::{FirstLink, Overload, Run, defines_overload, keep_overloads};
 use super::inputs::{Source, canonical};
-use super::map::{self, LinkMap};
+use super::map;
 use super::options::Role;
 use super::side_files::{self, Renames};
 use crate::error::InputError;
@@ -187,14 +187,11 @@ impl FirstLink<'_> {
     fn accept(&self, run: &Run, tasks: &Tasks, renames: &Renames) -> Result<(), InputError> {
         let (output, map_text) = run.read()?;
         let file = ::object::File::parse(&*output).map_err(|_| other_linker())?;
-        let code = map::code_sections(&file);
-        let text = String::from_utf8_lossy(&map_text);
-        let map = LinkMap::parse(&text, |name| code.contains(&name));
         let collects_garbage = self
             .command
             .words()
             .any(|word| word.ends_with("-gc-sections"));
-        check(&file, &map, tasks, collects_garbage)?;
+        check(&file, &map::labels(&map_text), tasks, collects_garbage)?;
 
         let original = self.original;
         if let (Some(path), Some(text)) = (original.value(Role::DependencyFile), &self.dependencies)

@@ -168,7 +168,10 @@ fn both_linkers_maps_give_the_same_sections_and_labels() {
     for text in MAPS {
         let map = LinkMap::parse(text, |name| name == ".text");
         assert_eq!(map.sections, expected);
-        assert_eq!(Vec::from_iter(map.labels), [("__coldcall.3.1", 0x1a80)]);
+        assert_eq!(
+            Vec::from_iter(super::map::labels(text.as_bytes())),
+            [("__coldcall.3.1", 0x1a80)]
+        );
     }
 }
 

@@ -201,10 +201,11 @@ impl Function<'_> {
             };
             let shift = (place.column == call.place.column).then_some(place.line - call.place.line);
             if let Some(lines) = shift.filter(|_| shift == last_shift) {
-                for between in gap_start..index {
-                    let mut moved = self.profiled[between].place;
+                let between = self.profiled[gap_start..index].iter();
+                for (call, verdict) in between.zip(&mut verdicts[gap_start..index]) {
+                    let mut moved = call.place;
                     moved.line += lines;
-                    verdicts[between] = Verdict::At(moved);
+                    *verdict = Verdict::At(moved);
                 }
             }
             last_shift = shift;

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
+
 use super::code::Code;
 use super::sites::MachineFunctionId;
 use crate::arena::{Arena, Id};
@@ -33,6 +35,19 @@ impl<'a> KnownHazards<'a> {
         }
     }
 
+    /// Asks about these on all cores. The first question about a function has its whole object parsed.
+    pub fn prefetch(&mut self, functions: BTreeSet<MachineFunctionId>) {
+        let ask = |function| (function, self.ask(function));
+        let answers: Vec<_> = Vec::from_iter(functions).into_par_iter().map(ask).collect();
+        for (function, hazards) in answers {
+            self.known[function] = Some(hazards);
+        }
+    }
+
+    fn ask(&self, function: MachineFunctionId) -> Hazards {
+        (self.of_address)(self.code.functions[function.index()].function.address)
+    }
+
     pub fn allow_editing(&mut self, function: MachineFunctionId) -> bool {
         self.allow(function, |hazards| hazards.editing)
     }
@@ -46,8 +61,8 @@ impl<'a> KnownHazards<'a> {
     }
 
     fn allow(&mut self, function: MachineFunctionId, pick: fn(Hazards) -> Option<Hazard>) -> bool {
-        let address = self.code.functions[function.index()].function.address;
-        let hazards = *self.known[function].get_or_insert_with(|| (self.of_address)(address));
+        let hazards = self.known[function].unwrap_or_else(|| self.ask(function));
+        self.known[function] = Some(hazards);
         let Some(hazard) = pick(hazards) else {
             return true;
         };

@@ -109,6 +109,9 @@ fn match_code(code: &Code, profile: &Profile, settings: Settings) -> TargetProgr
 
     let thresholds = settings.thresholds;
     let mut hazards = KnownHazards::new(code, settings.hazards);
+    let paths = found.rows().iter().flat_map(|found| &found.paths);
+    let allocations = paths.filter_map(|path| path.sites.first());
+    hazards.prefetch(allocations.map(|&site| sites[site].function).collect());
     let placements = placements::place(profile, thresholds, &frames, &index, &found, &mut hazards);
     let matched = Matched {
         profile,

@@ -115,7 +115,7 @@ impl Collector<'_> {
             callee: Callee::Outside,
             callee_name: None,
             allocator: None,
-            instructions: [instruction.offset..instruction.end()].into(),
+            instructions: std::iter::once(instruction.offset..instruction.end()).collect(),
             positions: frames.iter().map(|frame| frame.position).collect(),
             frames,
         };

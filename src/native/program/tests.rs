@@ -252,8 +252,9 @@ fn finds_the_sites_that_a_context_runs_through() {
 
 #[test]
 fn a_notcold_context_that_matches_in_part_gets_every_path_that_it_may_take() {
+    type Paths<'a> = &'a [&'a str];
     #[rustfmt::skip]
-    let cases: &[(&str, &str, &str, &[&str], &[&str])] = &[
+    let cases: &[(&str, &str, &str, Paths, Paths)] = &[
         ("a call that moved",
             "make = new make:1; add = make add:5, make add:6; other = make other:1; main = add main:2",
             "make:1+add:4+main:2", &["make.0 ..."], &["make.0 ...", "make.0 add.0 main.0", "make.0 add.1 main.0"]),
