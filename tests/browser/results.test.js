@@ -164,7 +164,7 @@ test("the icicle is as wide as the bytes, is coloured by cold share, and zooms",
   }));
 
 test("the sweep draws budgets and thresholds, and a point reruns the job", () =>
-  visit(`${job}/sweep?lifetimes=200,300&densities=0.05`, async (page) => {
+  visit(`${job}/sweep?lifetimes=200,400&densities=0.05`, async (page) => {
     assert.deepEqual(await texts(page.locator(".tile")), [
       "4.1 MB of 5.1 MB cold 3 clones · this job",
       "0 B of 0 B cold 0 clones",
@@ -196,8 +196,9 @@ test("a diff never says that a plan holds on another program", async () =>
   }));
 
 test("a diff marks a flip at a threshold as noise", async () => {
-  const later = await submit(server, [mail], { query: "cold_lifetime=240" });
-  await visit(`${later}/diff?base=${job.split("/").at(-1)}`, async (page) => {
+  const earlier = await submit(server, [mail], { query: "cold_lifetime=300" });
+  const later = await submit(server, [mail], { query: "cold_lifetime=330" });
+  await visit(`${later}/diff?base=${earlier.split("/").at(-1)}`, async (page) => {
     assert.deepEqual(await texts(page.locator(".context .tag")), Array(2).fill("cold → notcold noise"));
   });
 });
