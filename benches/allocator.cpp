@@ -60,11 +60,14 @@ static double cpu_nanoseconds() {
 [[gnu::noinline]] static double time_per_block(Functions functions, const std::vector<size_t> &sizes) {
   std::vector<void *> blocks(sizes.size());
   size_t rounds = kBlocksPerTrial / sizes.size();
-  double start = cpu_nanoseconds();
-  for (size_t round = 0; round < rounds; round++) {
+  auto run_round = [&] {
     for (size_t i = 0; i < sizes.size(); i++) blocks[i] = functions.allocate(sizes[i]);
     for (size_t i = 0; i < sizes.size(); i++) functions.release(blocks[i], sizes[i]);
-  }
+  };
+  // Otherwise a trial is quicker if the one before it used the same arena.
+  run_round();
+  double start = cpu_nanoseconds();
+  for (size_t round = 0; round < rounds; round++) run_round();
   return (cpu_nanoseconds() - start) / static_cast<double>(rounds * sizes.size());
 }
 
