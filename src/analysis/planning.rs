@@ -4,7 +4,7 @@ use super::graphs::{self, Stages};
 use super::options::{Options, Planner};
 use super::progress::Progress;
 use crate::error::Warning;
-use crate::plan::document::Document;
+use crate::plan::document::Named;
 use crate::planner::classic::{self, Pass, Trimmed};
 use crate::planner::partition::{self, MOST_FOLDED_VERSIONS};
 use crate::planner::{MOST_VERSIONS, Planned};
@@ -35,12 +35,8 @@ pub struct Planning {
 }
 
 pub fn plan(program: &Program, options: &Options, extras: Extras, progress: &Progress) -> Planning {
-    let (chains, checker) = progress.stage("chains", 50).in_scope(|| {
-        rayon::join(
-            || Chains::trace(program, options.tail_call_depth),
-            || Checker::new(program, options.tail_call_depth),
-        )
-    });
+    let trace = || Chains::trace(program, options.tail_call_depth);
+    let chains = progress.stage("chains", 50).in_scope(trace);
     // The graphs are the classic planner's, whichever plan is served.
     let needs_classic =
         options.planner == Planner::Classic || extras.other_planner || extras.graphs;
@@ -54,24 +50,32 @@ pub fn plan(program: &Program, options: &Options, extras: Extras, progress: &Pro
     let mut stages = Stages::default();
     let run_classic = || {
         let _stage = progress.stage("classic", 60).entered();
-        let planned = plan_classic(
+        plan_classic(
             program,
             &chains,
             &trimmed,
             extras.graphs.then_some(&mut stages),
-        );
-        judge(program, &checker, planned)
+        )
     };
     let run_partition = || {
         let _stage = progress.stage("partition", 61).entered();
         let planner = partition::Planner::new(program, &chains, options.partition());
-        let planned = planner.plan(options.budget(program));
-        judge(program, &checker, planned)
+        planner.plan(options.budget(program))
     };
-    let (classic, partition) = rayon::join(
-        || needs_classic.then(run_classic),
-        || needs_partition.then(run_partition),
-    );
+    let run_planners = || {
+        rayon::join(
+            || needs_classic.then(run_classic),
+            || needs_partition.then(run_partition),
+        )
+    };
+    // A planner keeps little more than one thread busy, so replay looks for its chains meanwhile.
+    let ((classic, partition), checker) = rayon::join(run_planners, || {
+        Checker::new(program, options.tail_call_depth)
+    });
+    let (classic, partition) = progress.stage("replay", 75).in_scope(|| {
+        let judged = |planned| judge(program, &checker, planned);
+        (classic.map(judged), partition.map(judged))
+    });
 
     let classic_score = classic.as_ref().map(|judged| judged.replay.score);
     let partition_score = partition.as_ref().map(|judged| judged.replay.score);
@@ -126,7 +130,7 @@ fn plan_classic(
 
 fn judge(program: &Program, checker: &Checker, planned: Planned) -> Judged {
     let (validity, replay) = rayon::join(
-        || Document::new(program, &planned.plan).validate(),
+        || Named::new(program, &planned.plan).document().validate(),
         || checker.replay(&planned.plan),
     );
     assert_eq!(

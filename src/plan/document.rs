@@ -15,9 +15,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Plan, Version};
+use crate::arena::{Arena, Id};
 use crate::error::{Code, InputError};
 use crate::hash::{self, Guid};
-use crate::program::{AllocationId, CallId, FrameId, FunctionId, Program};
+use crate::program::{AllocationId, CallId, FrameId, FunctionId, ModuleId, Program};
 
 /// It lists each function that has clones, a redirected call or a cold hint.
 #[derive(Deserialize)]
@@ -32,7 +33,7 @@ pub struct Function<'a> {
     pub guid: Option<Reference<'a>>,
     /// The hash of the ThinLTO module whose copy was planned.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub module: Option<String>,
+    pub module: Option<Cow<'a, str>>,
     pub versions: u32,
     /// Twins have a row each. A call that is not listed goes to version 0.
     #[serde(default)]
@@ -73,43 +74,62 @@ pub enum Reference<'a> {
     Name(Cow<'a, str>),
 }
 
-impl<'a> Document<'a> {
+/// A plan beside the program that gives its ids their names.
+pub struct Named<'a> {
+    program: &'a Program,
+    plan: &'a Plan,
+    modules: Arena<ModuleId, String>,
+}
+
+impl<'a> Named<'a> {
     pub fn new(program: &'a Program, plan: &'a Plan) -> Self {
-        let modules: Vec<String> = program
-            .modules
-            .rows()
-            .iter()
-            .copied()
-            .map(hash::module_digits)
-            .collect();
-        let changed: Vec<FunctionId> = program
-            .functions
-            .ids()
-            .filter(|&id| plan.changes(program, id))
-            .collect();
-        let functions = changed
-            .into_par_iter()
-            .map(|id| Function::new(program, plan, id, &modules));
+        let hashes = program.modules.rows().iter().copied();
         Self {
-            functions: functions.collect(),
+            program,
+            plan,
+            modules: hashes.map(hash::module_digits).collect(),
         }
     }
 
+    pub fn document(&self) -> Document<'_> {
+        Document {
+            functions: self.functions().collect(),
+        }
+    }
+
+    /// One function to a line. Only the text is kept, since the document is several times as large.
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let add_line = |mut text: Vec<u8>, function: Function| {
+            text.extend_from_slice(b",\n");
+            let mut serializer = serde_json::Serializer::with_formatter(&mut text, SpacedKeys);
+            (function.serialize(&mut serializer)).expect("writing to memory cannot fail");
+            text
+        };
+        let pieces: Vec<Vec<u8>> = self.functions().fold(Vec::new, add_line).collect();
+        out.write_all(b"{\"functions\": [")?;
+        for (index, piece) in pieces.iter().filter(|piece| !piece.is_empty()).enumerate() {
+            // The first line follows no other, and so no comma.
+            out.write_all(&piece[usize::from(index == 0)..])?;
+        }
+        out.write_all(b"\n]}\n")
+    }
+
+    fn functions(&self) -> impl ParallelIterator<Item = Function<'_>> {
+        const FUNCTIONS_IN_PIECE: usize = 4096;
+        (0..self.program.functions.len())
+            .into_par_iter()
+            .with_max_len(FUNCTIONS_IN_PIECE)
+            .map(FunctionId::new)
+            .filter(|&id| self.plan.changes(self.program, id))
+            .map(|id| Function::new(self.program, self.plan, id, &self.modules))
+    }
+}
+
+impl Document<'_> {
     /// Checks the syntax alone.
     pub fn parse(json: &[u8]) -> Result<Self, InputError> {
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         serde_json::from_slice(json).map_err(bad_plan)
-    }
-
-    /// One function to a line.
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let lines: Vec<Vec<u8>> = self.functions.par_iter().map(Function::to_line).collect();
-        out.write_all(b"{\"functions\": [")?;
-        for (index, line) in lines.iter().enumerate() {
-            out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
-            out.write_all(line)?;
-        }
-        out.write_all(b"\n]}\n")
     }
 }
 
@@ -122,7 +142,12 @@ pub fn bad_plan(cause: impl ToString) -> InputError {
 }
 
 impl<'a> Function<'a> {
-    fn new(program: &'a Program, plan: &'a Plan, id: FunctionId, modules: &[String]) -> Self {
+    fn new(
+        program: &'a Program,
+        plan: &'a Plan,
+        id: FunctionId,
+        modules: &'a Arena<ModuleId, String>,
+    ) -> Self {
         let function = &program.functions[id];
         let mut calls = Vec::new();
         for (call, targets) in plan
@@ -139,7 +164,7 @@ impl<'a> Function<'a> {
             guid: Some(Reference::Id(function.guid)),
             module: function
                 .module
-                .map(|module| modules[module.0 as usize].clone()),
+                .map(|module| Cow::Borrowed(&*modules[module])),
             versions,
             calls,
             allocations: function
@@ -168,14 +193,6 @@ impl<'a> Function<'a> {
     /// Says that an error is in this function.
     pub fn locate(&self, error: InputError) -> InputError {
         error.at(format!("function {}", self.label()))
-    }
-
-    fn to_line(&self) -> Vec<u8> {
-        let mut serializer =
-            serde_json::Serializer::with_formatter(Vec::with_capacity(512), SpacedKeys);
-        self.serialize(&mut serializer)
-            .expect("strings and numbers can be written to memory");
-        serializer.into_inner()
     }
 }
 

@@ -22,6 +22,7 @@ pub struct Plan {
 }
 
 impl Plan {
+    #[inline]
     pub fn target(&self, call: CallId, caller: Version) -> Version {
         self.targets[call]
             .get(caller as usize)
@@ -29,6 +30,7 @@ impl Plan {
             .unwrap_or(0)
     }
 
+    #[inline]
     pub fn is_cold(&self, allocation: AllocationId, version: Version) -> bool {
         self.cold[allocation]
             .get(version as usize)
@@ -53,6 +55,7 @@ impl Plan {
     }
 
     /// Whether a function has clones, a redirected call or a cold hint.
+    #[inline]
     pub fn changes(&self, program: &Program, id: FunctionId) -> bool {
         let function = &program.functions[id];
         self.versions[id] > 1

@@ -142,22 +142,27 @@ impl Draft {
             versions[graph.vertices[vertex].function] = kept[vertex].len() as u32;
         }
 
-        let mut targets = Vec::new();
-        for (id, hop) in graph.hops.iter() {
-            for target in self.targets[id].completed(&kept[hop.caller]) {
-                targets.push((hop.call, new_number[hop.callee][target as usize]));
+        let find_targets = || {
+            let mut targets = Vec::new();
+            for (id, hop) in graph.hops.iter() {
+                for target in self.targets[id].completed(&kept[hop.caller]) {
+                    targets.push((hop.call, new_number[hop.callee][target as usize]));
+                }
             }
-        }
-
-        let mut cold = Lists::default();
-        for (allocation, row) in self.hints.iter() {
-            let hints = row.completed(&kept[graph.allocating[allocation]]);
-            cold.push(hints.map(|hint| hint == 1));
-        }
-
+            Lists::grouped(program.calls.len(), targets.iter().copied())
+        };
+        let find_hints = || {
+            let mut cold = Lists::default();
+            for (allocation, row) in self.hints.iter() {
+                let hints = row.completed(&kept[graph.allocating[allocation]]);
+                cold.push(hints.map(|hint| hint == 1));
+            }
+            cold
+        };
+        let (targets, cold) = rayon::join(find_targets, find_hints);
         Plan {
             versions,
-            targets: Lists::grouped(program.calls.len(), targets.iter().copied()),
+            targets,
             cold,
         }
     }

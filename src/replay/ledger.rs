@@ -122,24 +122,25 @@ impl Ledger {
 
     /// The outcomes that cold contexts have. Their bytes add up to the upload's cold bytes.
     pub fn lines(&self) -> Vec<Line> {
-        let mut lines = Vec::new();
-        for outcome in Outcome::all().filter(|outcome| outcome.is_cold()) {
-            let contexts = self
-                .entries
-                .rows()
-                .iter()
-                .filter(|entry| entry.outcome == outcome)
-                .count() as u64;
-            if contexts > 0 {
-                lines.push(Line {
-                    outcome: outcome.name(),
-                    bytes: self.bytes(|other| other == outcome),
-                    contexts,
-                    reason: outcome.reason(self.origin),
-                    remedy: outcome.remedy(self.origin),
-                });
-            }
+        let empty_line = |outcome: Outcome| Line {
+            outcome: outcome.name(),
+            bytes: 0,
+            contexts: 0,
+            reason: outcome.reason(self.origin),
+            remedy: outcome.remedy(self.origin),
+        };
+        let mut lines: Vec<Line> = Outcome::all().map(empty_line).collect();
+        for entry in self
+            .entries
+            .rows()
+            .iter()
+            .filter(|entry| entry.outcome.is_cold())
+        {
+            let line = &mut lines[entry.outcome as usize];
+            line.bytes = line.bytes.saturating_add(entry.bytes);
+            line.contexts += 1;
         }
+        lines.retain(|line| line.contexts > 0);
         lines
     }
 

@@ -27,8 +27,6 @@ mod tail_calls;
 
 mod walk;
 
-use std::sync::OnceLock;
-
 use cycles::Cycles;
 pub use outcome::Outcome;
 use rayon::prelude::*;
@@ -81,7 +79,7 @@ pub struct Replay {
 pub struct Checker<'a> {
     program: &'a Program,
     tries: Vec<Trie>,
-    cycles: OnceLock<Cycles>,
+    cycles: Cycles,
 }
 
 /// What the chains of one context have shown.
@@ -102,8 +100,8 @@ impl<'a> Checker<'a> {
         tries.par_iter_mut().for_each(ceiling::mark_shared_chains);
         Self {
             program,
+            cycles: Cycles::of(program, &tries),
             tries,
-            cycles: OnceLock::new(),
         }
     }
 
@@ -162,11 +160,8 @@ impl<'a> Checker<'a> {
     }
 
     fn goes_round_cycle(&self, trie: &Trie, chain: &Chain) -> bool {
-        let cycles = self
-            .cycles
-            .get_or_init(|| Cycles::of(self.program, &self.tries));
         trie.calls(chain)
-            .any(|call| cycles.contains(self.program.calls[call]))
+            .any(|call| self.cycles.contains(self.program.calls[call]))
     }
 }
 

@@ -33,24 +33,31 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(program: &'a Program, plan: &'a Plan) -> Self {
-        let mut entered: Arena<FunctionId, Versions> =
-            program.functions.ids().map(|_| smallvec![0]).collect();
+        let mut is_entered = Lists::<FunctionId, bool>::default();
+        for &count in plan.versions.rows() {
+            is_entered.push((0..count).map(|version| version == 0));
+        }
         let mut has_clone_behind_tail_call = Arena::filled(false, program.functions.len());
         for (id, targets) in plan.targets.nonempty() {
             let call = program.calls[id];
             let Some(callee) = call.callee else { continue };
-            entered[callee].extend(targets.iter().copied().filter(|&target| target != 0));
+            for &target in targets {
+                // The validator refuses a call of a version that does not exist.
+                if let Some(is_entered) = is_entered[callee].get_mut(target as usize) {
+                    *is_entered = true;
+                }
+            }
             has_clone_behind_tail_call[callee] |= call.kind == CallKind::Tail;
         }
-        let mut lists = Lists::default();
-        for versions in entered.rows_mut() {
-            remove_repeats(versions);
-            lists.push(versions.iter().copied());
+        let mut entered = Lists::default();
+        for (_, is_entered) in is_entered.iter() {
+            let versions = 0..is_entered.len() as Version;
+            entered.push(versions.filter(|&version| is_entered[version as usize]));
         }
         Self {
             program,
             plan,
-            entered: lists,
+            entered,
             has_clone_behind_tail_call,
             gap_tables: OnceLock::new(),
         }
@@ -145,6 +152,7 @@ impl<'a> Runner<'a> {
     }
 }
 
+#[inline]
 fn remove_repeats(versions: &mut Versions) {
     if versions.len() > 1 {
         versions.sort_unstable();

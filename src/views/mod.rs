@@ -34,7 +34,7 @@ pub use summary::Summary;
 use crate::analysis::{Analysis, Findings};
 use crate::error::{Code, Error, InputError};
 use crate::formats::output::write_json;
-use crate::plan::document::Document;
+use crate::plan::document::Named;
 
 pub enum Views {
     Heap(Box<HeapViews>),
@@ -91,7 +91,7 @@ impl Views {
             )
             .into());
         };
-        Ok(Document::new(&heap.analysis.program, &heap.analysis.plan).write(out)?)
+        Ok(Named::new(&heap.analysis.program, &heap.analysis.plan).write(out)?)
     }
 
     pub fn write_report(&self, findings: &Findings, out: &mut dyn Write) -> Result<(), Error> {

@@ -1,7 +1,7 @@
 //! Plans for machine code: the budget of growth and the cap on guards, as replay sees them.
 
 use super::spelt;
-use crate::plan::document::Document;
+use crate::plan::document::Named;
 use crate::plan::growth::{GUARD_BYTES, STUB_BYTES};
 use crate::planner::Planned;
 use crate::planner::partition::{Budget, MOST_FOLDED_VERSIONS, MOST_GUARDS, Planner, Settings};
@@ -46,7 +46,7 @@ fn plan(program: &Program, budget: Budget) -> (Planned, Replay) {
     let plan = &planned.plan;
     let replay = Checker::new(program, TAIL_CALL_DEPTH).replay(plan);
 
-    assert_eq!(Document::new(program, plan).validate(), Ok(()));
+    assert_eq!(Named::new(program, plan).document().validate(), Ok(()));
     assert_eq!(replay.score.wrongly_cold_bytes, 0);
     assert!(plan.growth(program).bytes() <= budget.max_growth.unwrap_or(u64::MAX));
     assert!(plan.function_clones() <= budget.max_clones.unwrap_or(u32::MAX).into());

@@ -6,7 +6,7 @@
 use super::*;
 use crate::arena::Lists;
 use crate::plan::Plan;
-use crate::plan::document::Document;
+use crate::plan::document::Named;
 use crate::program::testing::{Random, Run, Site, function_named};
 use crate::replay::{Checker, MOST_CHAINS};
 
@@ -142,9 +142,7 @@ fn no_planner_hints_a_chain_that_it_did_not_look_at() {
                 },
             );
             let mut json = Vec::new();
-            Document::new(&program, &heap.plan)
-                .write(&mut json)
-                .unwrap();
+            Named::new(&program, &heap.plan).write(&mut json).unwrap();
             let json = serde_json::from_slice(&json).unwrap();
             for _ in 0..200 {
                 let run = layers.random_run(&mut random);

@@ -1,6 +1,6 @@
 use super::*;
 use crate::arena::Lists;
-use crate::plan::document::Document;
+use crate::plan::document::Named;
 use crate::replay::{Checker, Outcome};
 
 #[test]
@@ -136,7 +136,10 @@ fn replay_objects_to_a_spoilt_plan() {
     for call in program.calls.ids() {
         dangling.targets[call].fill(2);
     }
-    let error = Document::new(&program, &dangling).validate().unwrap_err();
+    let error = Named::new(&program, &dangling)
+        .document()
+        .validate()
+        .unwrap_err();
     assert!(error.cause.contains("calls version 2 of"), "{error}");
 }
 

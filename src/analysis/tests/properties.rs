@@ -1,7 +1,7 @@
 use super::*;
 use crate::arena::{Id, Lists};
 use crate::plan::Plan;
-use crate::plan::document::Document;
+use crate::plan::document::Named;
 use crate::planner::classic;
 use crate::program::testing::{Random, Shape};
 use crate::program::{Body, Chains};
@@ -92,7 +92,7 @@ fn plans_are_well_formed_and_safe_and_unrolling_reaches_the_ceiling() {
         for options in [classic(), fold(), unroll()] {
             let (heap, score) = analyze(&program, &options);
             assert_eq!(
-                Document::new(&program, &heap.plan).validate(),
+                Named::new(&program, &heap.plan).document().validate(),
                 Ok(()),
                 "seed {seed}"
             );
@@ -185,7 +185,7 @@ fn replay_agrees_with_an_interpreter_of_the_cloned_program() {
             .chain([random_plan(&program, &mut Random(seed))])
         {
             let mut json = Vec::new();
-            Document::new(&program, &plan).write(&mut json).unwrap();
+            Named::new(&program, &plan).write(&mut json).unwrap();
             let json = serde_json::from_slice(&json).unwrap();
             for (context, &outcome) in checker.replay(&plan).outcomes.iter() {
                 let run = &source.runs[origins[context.index()]];
@@ -220,9 +220,7 @@ fn a_folded_plan_gives_a_loop_the_same_hint_however_often_it_runs() {
         let (program, origins) = source.compile();
         let (heap, _) = analyze(&program, &fold());
         let mut json = Vec::new();
-        Document::new(&program, &heap.plan)
-            .write(&mut json)
-            .unwrap();
+        Named::new(&program, &heap.plan).write(&mut json).unwrap();
         let json = serde_json::from_slice(&json).unwrap();
         for (context, &outcome) in heap
             .outcomes

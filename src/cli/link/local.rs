@@ -10,7 +10,7 @@ use crate::analysis::upload::{self, Upload};
 use crate::analysis::{Extras, Progress, target};
 use crate::error::Error;
 use crate::formats::Limits;
-use crate::plan::document::Document;
+use crate::plan::document::Named;
 use crate::views::HeapViews;
 
 pub struct LocalFiles {
@@ -45,7 +45,7 @@ impl PlanSource for LocalFiles {
 
         let (mut plan, mut report) = (Vec::new(), Vec::new());
         if request.wants_plan {
-            Document::new(&analysis.program, &analysis.plan).write(&mut plan)?;
+            Named::new(&analysis.program, &analysis.plan).write(&mut plan)?;
         }
         let views = HeapViews::new(analysis);
         if request.wants_report {

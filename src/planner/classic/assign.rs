@@ -21,8 +21,10 @@
 
 use std::cmp::Reverse;
 
+use rayon::prelude::*;
+
 use super::graph::{Caller, CloneNumber, Graph, Node, SiteId};
-use crate::arena::{Arena, Lists};
+use crate::arena::{Arena, Id, Lists};
 use crate::plan::Version;
 use crate::planner::draft::{Draft, Row};
 use crate::program::{CallGraph, VertexId};
@@ -56,12 +58,25 @@ pub fn assign_functions(graph: &Graph, calls: &CallGraph) -> Draft {
         }
     }
 
+    let rows_of = |function: VertexId| {
+        let (assigner, versions) = (&assigner, &versions[function]);
+        let sites = layout.sites[function].iter().enumerate();
+        sites.map(move |(place, &site)| {
+            (
+                graph.sites[site].decision,
+                assigner.row(site, place, versions),
+            )
+        })
+    };
+    let functions = (0..calls.vertices.len()).into_par_iter().map(VertexId::new);
+    let rows = functions.flat_map_iter(rows_of).collect_vec_list();
+
     let mut draft = Draft::new(calls);
-    for (function, sites) in layout.sites.nonempty() {
-        draft.versions[function] = versions[function].len().max(1) as u32;
-        for (place, &site) in sites.iter().enumerate() {
-            draft[graph.sites[site].decision] = assigner.row(site, place, &versions[function]);
-        }
+    for (function, versions) in versions.iter() {
+        draft.versions[function] = versions.len().max(1) as u32;
+    }
+    for (decision, row) in rows.into_iter().flatten() {
+        draft[decision] = row;
     }
     draft
 }

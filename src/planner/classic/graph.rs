@@ -122,18 +122,21 @@ pub struct Graph {
 
 impl Graph {
     /// `None` at the outer end of a context.
+    #[inline]
     pub fn caller_node(&self, entry: EntryId) -> Option<Node> {
         let has_caller = self.entries[entry].caller == Caller::NextEntry;
         has_caller.then(|| self.entries[entry.next()].node())
     }
 
     /// `None` at an allocation.
+    #[inline]
     pub fn callee_entry(&self, entry: EntryId) -> Option<EntryId> {
         let has_callee = entry.0 > 0 && self.entries[entry.previous()].caller == Caller::NextEntry;
         has_callee.then(|| entry.previous())
     }
 
     /// Whether the edge from the entry's caller is a back edge (LLVM: `ContextEdge::IsBackedge`).
+    #[inline]
     pub fn is_called_by_backedge(&self, entry: EntryId) -> bool {
         self.caller_node(entry)
             .is_some_and(|caller| self.entries[entry].site <= caller.site)
