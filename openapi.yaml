@@ -273,6 +273,26 @@ paths:
           enum:
           - fold
           - unroll
+      - name: cold_originals
+        in: query
+        description: Whether the original of a function with notcold callers may hint cold, for callers that cannot go to a clone
+        required: false
+        schema:
+          type: string
+          default: allow
+          enum:
+          - allow
+          - forbid
+      - name: explicit_new
+        in: query
+        description: Whether ThinLTO's back end hints calls of operator new by name, as it does with -mllvm -optimize-nobuiltin-hot-cold-new-new
+        required: false
+        schema:
+          type: string
+          default: unhinted
+          enum:
+          - unhinted
+          - hinted
       - name: max_clones
         in: query
         description: The most function clones that the partition planner may make
@@ -1558,6 +1578,26 @@ paths:
           enum:
           - fold
           - unroll
+      - name: cold_originals
+        in: query
+        description: Whether the original of a function with notcold callers may hint cold, for callers that cannot go to a clone
+        required: false
+        schema:
+          type: string
+          default: allow
+          enum:
+          - allow
+          - forbid
+      - name: explicit_new
+        in: query
+        description: Whether ThinLTO's back end hints calls of operator new by name, as it does with -mllvm -optimize-nobuiltin-hot-cold-new-new
+        required: false
+        schema:
+          type: string
+          default: unhinted
+          enum:
+          - unhinted
+          - hinted
       - name: max_clones
         in: query
         description: The most function clones that the partition planner may make

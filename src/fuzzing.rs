@@ -22,6 +22,7 @@ use crate::views::Views;
 const LIMITS: Limits = Limits {
     expanded_bytes: 4 << 20,
     files: 100,
+    follows_paths: false,
 };
 const THRESHOLDS: Thresholds = Thresholds {
     lifetime: 1.0,
@@ -89,7 +90,7 @@ pub fn archive(bytes: &[u8]) {
 
 pub fn stored(bytes: &[u8]) {
     if let Ok(profile) = crate::store::profile::decode(bytes) {
-        health::check(&profile, THRESHOLDS);
+        health::check(&profile, THRESHOLDS, false);
         yaml::write(&profile, &mut io::sink()).unwrap();
     }
 }
@@ -161,7 +162,15 @@ fn symbolize(run: &[u8], binary: &[u8], mut builder: ProfileBuilder, has_others:
     let mut raw = RawProfiles::default();
     if raw.add("run", run).is_ok()
         && let Ok(binary) = Binary::new("binary", Bytes::Owned(binary.into()))
-        && raw::symbolize(raw, &[binary], has_others, LIMITS, &mut builder).is_ok()
+        && raw::symbolize(
+            raw,
+            &[binary],
+            &Default::default(),
+            has_others,
+            LIMITS,
+            &mut builder,
+        )
+        .is_ok()
     {
         use_profile(builder);
     }
@@ -171,7 +180,7 @@ fn use_profile(builder: ProfileBuilder) {
     let Ok(profile) = builder.finish() else {
         return;
     };
-    health::check(&profile, THRESHOLDS);
+    health::check(&profile, THRESHOLDS, false);
     from_profile::derive(&profile, THRESHOLDS);
 
     let mut stored = Vec::new();

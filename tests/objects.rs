@@ -66,6 +66,25 @@ fn objects_with_and_without_full_context_ids_score_alike() {
     }
 }
 
+/// The object is of `tests/fixtures/claims/main.cpp`.
+#[test]
+fn an_object_of_clang_23_shows_the_allocations_that_get_no_hint() {
+    let report = analyze("clang23-claims.o", tempfile::tempdir().unwrap().path());
+    let lines = report["ledger"]["outcomes"].as_array().unwrap().iter();
+    let outcomes: Vec<_> = lines
+        .map(|line| format!("{} {}", line["outcome"].as_str().unwrap(), line["bytes"]))
+        .collect();
+    assert_eq!(
+        outcomes,
+        [
+            "hinted 50176",
+            "unknown_call 65536",
+            "invoked_new 4096",
+            "explicit_new 8192"
+        ]
+    );
+}
+
 #[test]
 fn apply_writes_every_index_or_none() {
     let scratch = tempfile::tempdir().unwrap();

@@ -1,7 +1,8 @@
 //! Plans for a heap profile, objects or a program, and replays the plan.
 
+use super::cold_originals;
 use super::graphs::Stages;
-use super::options::Options;
+use super::options::{ExplicitNew, Options};
 use super::planning::{self, Extras};
 use super::progress::{Progress, StageTime};
 use super::reasons::{self, LeftAlone};
@@ -55,6 +56,8 @@ pub struct Findings {
     pub edits: Edits,
     /// Why each threshold that was `auto` has its value.
     pub threshold_reasons: Vec<String>,
+    /// Clang may refuse some of the hints, and the upload does not show which.
+    pub is_upper_bound: bool,
     pub warnings: Vec<Warning>,
     pub stage_times: Vec<StageTime>,
 }
@@ -65,10 +68,11 @@ pub fn analyze(
     extras: Extras,
     progress: &Progress,
 ) -> Result<(HeapAnalysis, Findings), InputError> {
+    let are_auto = options.has_auto_thresholds();
     let (options, threshold_reasons) = options.settled(upload.profile.as_ref())?;
     let (profile, derived) = progress
         .stage("program", 40)
-        .in_scope(|| derive_program(upload, &options))?;
+        .in_scope(|| derive_program(upload, &options, are_auto))?;
     let (analysis, mut findings, _) = plan_derived(profile, derived, &options, extras, progress);
     findings.threshold_reasons = threshold_reasons;
     Ok((analysis, findings))
@@ -85,6 +89,8 @@ pub(super) fn plan_derived(
     let Derived {
         program,
         placements,
+        indirect_frames,
+        is_upper_bound,
         mut warnings,
     } = derived;
     let planning = planning::plan(&program, options, extras, progress);
@@ -93,9 +99,15 @@ pub(super) fn plan_derived(
     let Replay {
         score,
         mut outcomes,
+        cold_originals: needs,
         ..
     } = planning.served.replay;
     let planned = planning.served.planned;
+    cold_originals::blame_option(&mut outcomes, &needs, options);
+    warnings.extend(cold_originals::warning(
+        &outcomes, &needs, &program, options,
+    ));
+    reasons::name_indirect_calls(&mut outcomes, &program, &planning.chains, &indirect_frames);
     reasons::sharpen(
         &mut outcomes,
         &program,
@@ -121,6 +133,7 @@ pub(super) fn plan_derived(
         score,
         classic: planning.classic,
         partition: planning.partition,
+        is_upper_bound,
         warnings,
         stage_times: progress.times(),
         ..Findings::default()
@@ -131,11 +144,12 @@ pub(super) fn plan_derived(
 fn derive_program(
     upload: Upload,
     options: &Options,
+    are_auto: bool,
 ) -> Result<(Option<Profile>, Derived), InputError> {
     let Upload {
         mut profile,
         program,
-        objects,
+        mut objects,
         mut warnings,
         ..
     } = upload;
@@ -158,13 +172,16 @@ fn derive_program(
             if let Some(profile) = profile {
                 objects.name_functions(profile);
             }
+            if options.explicit_new == ExplicitNew::Hinted {
+                warnings.extend(objects.hint_explicit_new());
+            }
             thinlto::program::derive(objects, profile.as_ref(), thresholds)?
         }
     };
     warnings.extend(
         profile
             .iter()
-            .flat_map(|profile| health::check(profile, thresholds)),
+            .flat_map(|profile| health::check(profile, thresholds, are_auto)),
     );
     derived.warnings.splice(0..0, warnings);
     Ok((profile, derived))

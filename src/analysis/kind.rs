@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use crate::error::{Code, InputError};
+use crate::error::{self, Code, InputError};
 use crate::formats::{ctxprof, indexed, raw};
 use crate::native::facts::LinkFacts;
 use crate::thinlto::bitcode;
@@ -48,7 +48,11 @@ pub fn of(head: &[u8]) -> Result<Kind, InputError> {
         _ if is_text && text.starts_with(b"{") && has_key(text, "functions") => Kind::Program,
         _ if ctxprof::recognizes(head) => Kind::Contextual,
         _ if text.starts_with(b"{") => Kind::Program,
-        _ => return Err(refusal(head, text)),
+        _ => {
+            return Err(error::text::utf16(head, Code::UnknownFormat)
+                .or_else(|| json_behind_comment(text))
+                .unwrap_or_else(|| refusal(head, text)));
+        }
     })
 }
 
@@ -60,6 +64,16 @@ fn has_key(text: &[u8], key: &str) -> bool {
             .find(|byte| !b"\"' \t".contains(byte))
             == Some(&b':')
     })
+}
+
+fn json_behind_comment(text: &[u8]) -> Option<InputError> {
+    let mut lines = text
+        .split(|&byte| byte == b'\n')
+        .map(<[u8]>::trim_ascii_start);
+    let has_json = lines.any(|line| line.starts_with(b"{") || line.starts_with(b"["))
+        || text.starts_with(b"/*") && has_key(text, "functions");
+    let error = serde_json::from_slice::<serde::de::IgnoredAny>(text).err()?;
+    error::text::json_comment(text, &error, Code::UnknownFormat).filter(|_| has_json)
 }
 
 fn refusal(head: &[u8], text: &[u8]) -> InputError {

@@ -2,7 +2,10 @@
 //!
 //! An analysis is plain data. `store` keeps it, and `views` shows it.
 
+mod advice;
+mod cold_originals;
 pub mod contextual;
+mod duplicates;
 pub mod graphs;
 mod growth;
 mod heap;

@@ -29,6 +29,24 @@ pub enum Recursion {
     Unroll,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum ColdOriginals {
+    /// Hints the most, but a caller that the profile never saw gets the cold hint too
+    Allow,
+    /// A function that has notcold callers hints cold only in its clones
+    Forbid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum ExplicitNew {
+    /// As clang's back end does by default
+    Unhinted,
+    /// As it does with -mllvm -optimize-nobuiltin-hot-cold-new-new
+    Hinted,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Args)]
 #[serde(default)]
 pub struct Options {
@@ -50,6 +68,14 @@ pub struct Options {
     /// How the partition planner treats cycles
     #[arg(long, value_enum, default_value_t = DEFAULT.recursion)]
     pub recursion: Recursion,
+    /// Whether the original of a function with notcold callers may hint cold, for callers that cannot go to a clone
+    #[arg(long, value_enum, default_value_t = DEFAULT.cold_originals)]
+    #[serde(skip_serializing_if = "allows_cold_originals")]
+    pub cold_originals: ColdOriginals,
+    /// Whether ThinLTO's back end hints calls of operator new by name, as it does with -mllvm -optimize-nobuiltin-hot-cold-new-new
+    #[arg(long, value_enum, default_value_t = DEFAULT.explicit_new)]
+    #[serde(skip_serializing_if = "leaves_explicit_new_unhinted")]
+    pub explicit_new: ExplicitNew,
     /// The most function clones that the partition planner may make
     #[arg(long, value_name = "CLONES")]
     pub max_clones: Option<u32>,
@@ -70,12 +96,23 @@ const DEFAULT: Options = Options {
     min_cold_percent: 100.0,
     tail_call_depth: 5,
     recursion: Recursion::Fold,
+    cold_originals: ColdOriginals::Allow,
+    explicit_new: ExplicitNew::Unhinted,
     max_clones: None,
     max_growth: None,
     target: None,
 };
 
-const MAX_TAIL_CALL_DEPTH: u32 = 64;
+pub(super) const MAX_TAIL_CALL_DEPTH: u32 = 64;
+
+// An older server refuses these two as parameters, so they are written only where they matter.
+fn allows_cold_originals(choice: &ColdOriginals) -> bool {
+    *choice == DEFAULT.cold_originals
+}
+
+fn leaves_explicit_new_unhinted(choice: &ExplicitNew) -> bool {
+    *choice == DEFAULT.explicit_new
+}
 
 impl Default for Options {
     fn default() -> Self {
@@ -125,6 +162,10 @@ impl Options {
         let budgets = [
             ("max_clones", self.max_clones.is_some()),
             ("max_growth", self.max_growth.is_some()),
+            (
+                "cold_originals",
+                self.cold_originals == ColdOriginals::Forbid,
+            ),
         ];
         if let Some((budget, _)) = budgets.into_iter().find(|&(_, is_set)| is_set)
             && self.planner == Planner::Classic
@@ -159,6 +200,7 @@ impl Options {
         partition::Settings {
             fold_recursion: self.recursion == Recursion::Fold,
             min_cold_percent: self.min_cold_percent,
+            allow_cold_originals: self.cold_originals == ColdOriginals::Allow,
         }
     }
 
@@ -197,6 +239,10 @@ impl Options {
             ..self.clone()
         };
         Ok((options, reasons))
+    }
+
+    pub fn has_auto_thresholds(&self) -> bool {
+        [self.cold_lifetime, self.cold_density] == [Threshold::Auto; 2]
     }
 
     /// Only for [settled](Self::settled) options, as those of an analysis are.

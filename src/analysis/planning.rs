@@ -1,7 +1,7 @@
 //! Runs the planners on a program, and has replay judge each plan.
 
 use super::graphs::{self, Stages};
-use super::options::{Options, Planner};
+use super::options::{MAX_TAIL_CALL_DEPTH, Options, Planner};
 use super::progress::Progress;
 use crate::error::Warning;
 use crate::plan::document::Named;
@@ -91,9 +91,9 @@ pub fn plan(program: &Program, options: &Options, extras: Extras, progress: &Pro
             .push(graphs::trace_plan(&chains, &trimmed, &served.planned.plan));
     }
     let warnings = [
-        plan_limited(&served.planned),
+        plan_limited(&served.planned, options),
         search_limited(&chains, &checker),
-        unchecked_tail_calls(&served.replay),
+        unchecked_tail_calls(&served.replay, options),
     ];
     Planning {
         served,
@@ -141,12 +141,20 @@ fn judge(program: &Program, checker: &Checker, planned: Planned) -> Judged {
     Judged { planned, replay }
 }
 
-fn plan_limited(planned: &Planned) -> Option<Warning> {
+fn plan_limited(planned: &Planned, options: &Options) -> Option<Warning> {
     let message = format!(
         "an exact plan needs more than {MOST_VERSIONS} versions of a function, more than {MOST_FOLDED_VERSIONS} in a \
          folded cycle, or too much work; this one is as safe, but gives up some cold bytes"
     );
-    let remedy = "set max_clones to choose how many clones those bytes are worth";
+    let remedy = match (options.planner, options.max_clones) {
+        (Planner::Classic, _) => {
+            "use the partition planner, whose max_clones chooses how many clones those bytes are worth"
+        }
+        (Planner::Partition, None) => {
+            "set max_clones to choose how many clones those bytes are worth"
+        }
+        (Planner::Partition, Some(_)) => "part cold and notcold uses nearer to their allocations",
+    };
     planned
         .limited
         .then(|| Warning::new("plan_limited", message, remedy))
@@ -165,12 +173,15 @@ fn search_limited(chains: &Chains, checker: &Checker) -> Option<Warning> {
     (unplanned + unchecked > 0).then(|| Warning::new("search_limited", message, remedy))
 }
 
-fn unchecked_tail_calls(replay: &Replay) -> Option<Warning> {
+fn unchecked_tail_calls(replay: &Replay, options: &Options) -> Option<Warning> {
     let bytes = replay.bytes_at_risk_in_gaps;
     let message = format!(
         "{bytes} notcold bytes come through tail calls that their stacks do not show, and some of the calls that they \
          may have taken lead to a cold hint"
     );
-    let remedy = "raise tail_call_depth, or profile a build made with -fno-optimize-sibling-calls";
+    let remedy = match options.tail_call_depth {
+        MAX_TAIL_CALL_DEPTH => "profile a build made with -fno-optimize-sibling-calls",
+        _ => "raise tail_call_depth, or profile a build made with -fno-optimize-sibling-calls",
+    };
     (bytes > 0).then(|| Warning::new("unchecked_tail_calls", message, remedy))
 }

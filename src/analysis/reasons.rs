@@ -5,12 +5,12 @@ use serde::Serialize;
 use super::options::{Options, Planner, Recursion};
 use crate::arena::Arena;
 use crate::demangle::demangle;
-use crate::hash::Map;
+use crate::hash::{Map, Set};
 use crate::native::program::{HazardMet, Instructions};
 use crate::planner::Planned;
 use crate::profile::Profile;
 use crate::program::{
-    Call, CallId, CallKind, ChainId, Chains, ContextId, End, FunctionId, Origin, Program,
+    Call, CallId, CallKind, ChainId, Chains, ContextId, End, FrameId, FunctionId, Origin, Program,
 };
 use crate::replay::Outcome;
 
@@ -43,6 +43,37 @@ pub fn sharpen(
     if program.origin == Origin::Target {
         name_target_limits(outcomes, program, planned, chains);
     }
+}
+
+/// A summary has no record of most indirect calls, so replay takes their frames for unknown ones.
+pub fn name_indirect_calls(
+    outcomes: &mut Arena<ContextId, Outcome>,
+    program: &Program,
+    chains: &Chains,
+    indirect_frames: &Set<FrameId>,
+) {
+    if indirect_frames.is_empty() {
+        return;
+    }
+    for (id, chain) in chains.chains.iter() {
+        if outcomes[chain.context] == Outcome::UnknownCall
+            && frame_above(program, chains, id)
+                .is_some_and(|frame| indirect_frames.contains(&frame))
+        {
+            outcomes[chain.context] = Outcome::IndirectCall;
+        }
+    }
+}
+
+/// The first frame of a chain's context that none of its calls explains.
+fn frame_above(program: &Program, chains: &Chains, chain: ChainId) -> Option<FrameId> {
+    let explained: usize = chains
+        .calls(chain)
+        .map(|call| program.call_frames[call].len())
+        .sum();
+    program.context_frames[chains.chains[chain].context]
+        .get(explained)
+        .copied()
 }
 
 fn name_target_limits(
@@ -106,14 +137,9 @@ pub fn blame_hazards(
             continue;
         }
         is_counted[chain.context] = true;
-        let explained: usize = chains
-            .calls(id)
-            .map(|call| program.call_frames[call].len())
-            .sum();
-        let next_frame = program.context_frames[chain.context].get(explained);
-        let callers = next_frame
+        let callers = frame_above(program, chains, id)
             .into_iter()
-            .flat_map(|&frame| &by_first_frame[frame])
+            .flat_map(|frame| &by_first_frame[frame])
             .map(|&call| program.calls[call].caller);
         let ends = std::iter::once(top_function(program, chains, id)).chain(callers);
         let culprit = ends

@@ -36,9 +36,11 @@ pub fn analyze(
     progress: &Progress,
 ) -> Result<Option<(HeapAnalysis, Findings)>, InputError> {
     let mut profile = only_profile(&mut upload)?;
-    if (linked.allocators.iter()).any(|function| function.symbol == "malloc") {
+    let hints_malloc = (linked.allocators.iter()).any(|function| function.symbol == "malloc");
+    if hints_malloc {
         admit_c_allocations(&mut profile);
     }
+    let are_auto = options.has_auto_thresholds();
     let (options, threshold_reasons) = options.settled(Some(&profile))?;
     let thresholds = options.thresholds();
     let mut matched = progress.stage("program", 40).in_scope(|| {
@@ -57,11 +59,16 @@ pub fn analyze(
     let earlier_warnings = upload
         .warnings
         .into_iter()
-        .chain(health::check(&profile, thresholds));
+        .chain(health::check(&profile, thresholds, are_auto));
     matched.derived.warnings.splice(0..0, earlier_warnings);
 
     let (mut analysis, mut findings, chains) =
         heap::plan_derived(Some(profile), matched.derived, &options, extras, progress);
+    for (_, outcome) in &mut analysis.unplanned {
+        if hints_malloc && *outcome == Outcome::NotOperatorNew {
+            *outcome = Outcome::UnhintedFunction;
+        }
+    }
     findings.left_alone = reasons::blame_hazards(
         &mut analysis.outcomes,
         &analysis.program,
@@ -95,7 +102,7 @@ pub(super) fn analyze_file(
     progress: &Progress,
 ) -> Result<(HeapAnalysis, Findings), InputError> {
     let target = Target::read(&file.name, &file.bytes)?;
-    let debug_info = &debug::load(&target, file.split_dwarf.clone(), file.limits)?;
+    let debug_info = &debug::load(&target, file.debug_files.clone(), file.limits)?;
     let linked = match &file.facts {
         Some(facts) => Linked {
             target: &target,

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::duplicates::Duplicates;
 use super::kind::{self, Kind};
 use crate::error::{Code, Error, InputError, Warning};
-use crate::formats::symbols::{Binary, SplitDwarf, SplitFile};
+use crate::formats::symbols::{Binary, DebugFile, DebugFiles};
 use crate::formats::unpack::{Bytes, Member, for_each_member};
 use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, raw, some_of, yaml};
 use crate::native::facts::LinkFacts;
@@ -29,7 +30,7 @@ pub struct Upload {
 pub struct TargetFile {
     pub name: String,
     pub bytes: Bytes,
-    pub split_dwarf: SplitDwarf,
+    pub debug_files: DebugFiles,
     /// Only `coldcall link` has them.
     pub facts: Option<LinkFacts>,
     pub limits: Limits,
@@ -39,6 +40,16 @@ pub fn read(files: &[InputFile], limits: Limits) -> Result<Upload, Error> {
     let mut reader = Reader::default();
     for_each_member(files, limits, &mut |member| reader.member(member))?;
     Ok(reader.finish(limits)?)
+}
+
+/// Passes over every file but ThinLTO objects and indexes.
+pub fn read_objects(files: &[InputFile], limits: Limits) -> Result<Objects, Error> {
+    let mut reader = Reader::default();
+    for_each_member(files, limits, &mut |member| match kind::of(&member.head) {
+        Ok(Kind::Bitcode | Kind::NativeObject) => reader.member(member),
+        _ => Ok(()),
+    })?;
+    Ok(reader.upload.objects)
 }
 
 /// Sets the file of this name apart as the target, with the files that describe it, and reads the others.
@@ -52,18 +63,12 @@ pub fn read_with_target(
 ) -> Result<Upload, Error> {
     let mut reader = Reader::default();
     reader.upload.profile = borrowed;
-    let (mut target, mut facts, mut split_files) = (None, None, Vec::new());
+    let (mut target, mut facts) = (None, None);
     for_each_member(files, limits, &mut |member| {
-        let is_split_dwarf = member.name.ends_with(".dwo") || member.name.ends_with(".dwp");
         match kind::of(&member.head) {
             _ if member.name == name => target = Some(member.bytes()?),
             Ok(Kind::LinkFacts) => facts = Some(LinkFacts::read(&member.bytes()?)?),
-            Ok(Kind::NativeObject | Kind::Binary) if is_split_dwarf => {
-                split_files.push(SplitFile {
-                    path: member.name.into(),
-                    bytes: Arc::new(member.bytes()?),
-                });
-            }
+
             _ => reader.member(member)?,
         }
         Ok(())
@@ -76,10 +81,15 @@ pub fn read_with_target(
         );
         return Err(InputError::new(Code::InvalidOption, cause, remedy).into());
     };
+    let mut uploaded = reader.debug_files.uploaded.clone();
+    uploaded.extend(reader.binaries.iter().map(Binary::as_debug_file));
     let target = TargetFile {
         name: name.into(),
         bytes,
-        split_dwarf: SplitDwarf::Uploaded(split_files),
+        debug_files: DebugFiles {
+            uploaded,
+            beside: limits.follows_paths.then(|| name.into()),
+        },
         facts,
         limits,
     };
@@ -138,6 +148,8 @@ struct Reader {
     has_symbolized: bool,
     raw: raw::RawProfiles,
     binaries: Vec<Binary>,
+    debug_files: DebugFiles,
+    duplicates: Duplicates,
     /// Why members of archives were passed over.
     skipped: Vec<InputError>,
 }
@@ -145,6 +157,15 @@ struct Reader {
 impl Reader {
     fn member(&mut self, member: Member) -> Result<(), Error> {
         let (name, in_archive) = (member.name, member.in_archive);
+        if member.is_link {
+            let link = InputError::new(
+                Code::UnknownFormat,
+                "it is a link",
+                "pack the files themselves, with tar --dereference --hard-dereference",
+            );
+            self.skipped.push(link.in_file(name));
+            return Ok(());
+        }
         match kind::of(&member.head)
             .map_err(Error::Input)
             .and_then(|kind| self.read(kind, member))
@@ -165,9 +186,21 @@ impl Reader {
         let name = member.name;
         self.has_symbolized |= matches!(kind, Kind::Indexed | Kind::Yaml);
         match kind {
-            Kind::Raw => self.raw.add(name, &member.bytes()?)?,
-            Kind::Yaml => yaml::read(&mut member.stream(), &mut self.builder)?,
-            Kind::Indexed => indexed::read(&member.bytes()?, &mut self.builder)?,
+            Kind::Raw => {
+                let bytes = member.bytes()?;
+                self.duplicates.note(name, &bytes);
+                self.raw.add(name, &bytes)?
+            }
+            Kind::Yaml => {
+                let mut stream = self.duplicates.watch(member.stream());
+                yaml::read(&mut stream, &mut self.builder)?;
+                self.duplicates.note_stream(name, stream)
+            }
+            Kind::Indexed => {
+                let bytes = member.bytes()?;
+                self.duplicates.note(name, &bytes);
+                indexed::read(&bytes, &mut self.builder)?
+            }
             Kind::Program if self.upload.program.is_some() => {
                 return Err(InputError::new(
                     Code::SeveralPrograms,
@@ -180,16 +213,22 @@ impl Reader {
             Kind::Binary => self.binaries.push(Binary::new(name, member.bytes()?)?),
             Kind::NativeObject => {
                 let bytes = member.bytes()?;
-                let native = || {
-                    InputError::new(
+                if let Some(bitcode) = bitcode::embedded_bitcode(&bytes) {
+                    self.upload.objects.add(name, bitcode)?;
+                } else if DebugFile::recognizes(&bytes) {
+                    self.debug_files.uploaded.push(DebugFile {
+                        path: name.into(),
+                        bytes: Arc::new(bytes),
+                    });
+                } else {
+                    let cause = "this object has machine code and no bitcode";
+                    return Err(InputError::new(
                         Code::NativeObject,
-                        "this object has machine code and no bitcode",
+                        cause,
                         "compile it with -flto=thin",
                     )
-                };
-                self.upload
-                    .objects
-                    .add(name, bitcode::embedded_bitcode(&bytes).ok_or_else(native)?)?;
+                    .into());
+                }
             }
             Kind::Bitcode => self.upload.objects.add(name, &member.bytes()?)?,
             Kind::Contextual => self.upload.contextual.add(name, &member.bytes()?)?,
@@ -208,17 +247,40 @@ impl Reader {
             mut builder,
             has_symbolized,
             raw,
-            binaries,
+            mut binaries,
+            mut debug_files,
+            duplicates,
             skipped,
         } = self;
+        upload
+            .warnings
+            .extend(duplicates.warnings(&upload.objects, &binaries));
+        if limits.follows_paths {
+            let separate: Vec<_> = binaries
+                .iter()
+                .filter_map(Binary::separate_on_disk)
+                .collect();
+            binaries.extend(separate);
+        }
+        // Some tools give a supplementary file the type of an executable.
+        debug_files
+            .uploaded
+            .extend(binaries.iter().map(Binary::as_debug_file));
         if has_symbolized || !raw.is_empty() {
             if upload.profile.is_some() {
                 let cause = "the upload has a profile, and profile_job names another";
                 return Err(InputError::new(Code::MixedInputs, cause, "leave one out"));
             }
-            upload.warnings = raw::symbolize(raw, &binaries, has_symbolized, limits, &mut builder)?;
+            upload.warnings.extend(raw::symbolize(
+                raw,
+                &binaries,
+                &debug_files,
+                has_symbolized,
+                limits,
+                &mut builder,
+            )?);
             upload.profile = Some(builder.finish()?);
-        } else if !binaries.is_empty() {
+        } else if !binaries.is_empty() && upload.profile.is_none() {
             let files = some_of(binaries.iter().map(|binary| binary.name.clone()));
             let message = format!("made no use of {files}, because the upload has no heap profile");
             upload.warnings.push(Warning::new(
@@ -252,8 +314,7 @@ impl Reader {
                     error.cause
                 )
             }));
-            let remedy =
-                "leave them out of the archive, or send one alone to see what is wrong with it";
+            let remedy = "leave them out of the archive, or send one alone to see what is wrong with it; for links, pack with tar --dereference --hard-dereference";
             upload.warnings.push(Warning::new(
                 "files_skipped",
                 format!("passed over {files}"),

@@ -87,8 +87,7 @@ async fn load_build(api: &Api, id: JobId, plan: &StoredFile) -> Result<(Build, u
     let folder = service.scratch.folder()?;
     let inputs = service.files(id, Role::Input).await?;
     let files = service.fetch(&inputs, &folder).await?;
-    let objects =
-        blocking(move || upload::read(&files, limits).map(|upload| upload.objects)).await??;
+    let objects = blocking(move || upload::read_objects(&files, limits)).await??;
     if objects.is_empty() {
         let cause = "this job was given no ThinLTO objects";
         return Err(InputError::new(

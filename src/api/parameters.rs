@@ -218,6 +218,9 @@ impl IntoParams for JobOptions {
                 json!({"type": "string"})
             };
             match &defaults[name] {
+                serde_json::Value::Null if !choices.is_empty() => {
+                    schema["default"] = json!(flag.get_default_values()[0].to_string_lossy())
+                }
                 serde_json::Value::Null if schema["type"] == "string" => {}
                 serde_json::Value::Null => {
                     schema = json!({"oneOf": [schema, {"type": "string", "enum": [UNSET]}]})

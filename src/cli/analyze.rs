@@ -9,7 +9,7 @@ use crate::analysis::{self, Extras, Options, Progress};
 use crate::error::{Code, InputError, Warning};
 use crate::formats::Limits;
 use crate::formats::output::write_file;
-use crate::formats::symbols::SplitDwarf;
+use crate::profile::health;
 use crate::views::{self, GraphFormat, GraphQuery, ProfileFormat, View, Views, text};
 
 #[derive(clap::Args)]
@@ -92,10 +92,7 @@ pub fn run(arguments: Arguments) -> super::Outcome {
             .chain(options.target.iter().map(PathBuf::from)),
     );
     let progress = Progress::silent();
-    let mut upload = analysis::read(&files, None, &options, Limits::default(), &progress)?;
-    if let Some(target) = &mut upload.target {
-        target.split_dwarf = SplitDwarf::Beside(target.name.clone().into());
-    }
+    let upload = analysis::read(&files, None, &options, Limits::local(), &progress)?;
 
     let only_merges = [&plan, &report, &program, &flat, &dot, &svg]
         .iter()
@@ -105,7 +102,12 @@ pub fn run(arguments: Arguments) -> super::Outcome {
         && let (Some(merged), Some((path, format @ (ProfileFormat::Indexed | ProfileFormat::Yaml)))) =
             (&upload.profile, &profile)
     {
-        write_file(path, |out| views::write_profile(merged, *format, out))?;
+        let (settled, _) = options.settled(Some(merged))?;
+        let (written, health) = rayon::join(
+            || write_file(path, |out| views::write_profile(merged, *format, out)),
+            || health::check(merged, settled.thresholds(), options.has_auto_thresholds()),
+        );
+        written?;
         let bytes = merged.samples.rows().iter().fold(0, |total: u64, sample| {
             total.saturating_add(sample.counters.bytes)
         });
@@ -115,7 +117,7 @@ pub fn run(arguments: Arguments) -> super::Outcome {
                 text::size(bytes),
                 merged.samples.len()
             ),
-            &upload.warnings,
+            &[upload.warnings.clone(), health].concat(),
         )?;
         return Ok(leave(upload));
     }

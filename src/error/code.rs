@@ -76,6 +76,7 @@ codes! {
     ForeignPlan = "foreign_plan",
     ForeignIndex = "foreign_index",
     OtherCopy = "other_copy",
+    ArchivedObject = "archived_object",
 
     // Linking
     UnsupportedTarget = "unsupported_target",

@@ -1,6 +1,7 @@
 //! What a user is told about bad or doubtful input.
 
 mod code;
+pub mod text;
 
 use std::{fmt, io};
 

@@ -36,6 +36,19 @@ pub struct Limits {
     pub expanded_bytes: u64,
     /// Files, counting the members of archives.
     pub files: u64,
+    /// Whether debug files are looked for where a binary says. Never for an upload, whose paths are not this machine's.
+    #[serde(skip)]
+    pub follows_paths: bool,
+}
+
+impl Limits {
+    /// For files that the user named on this machine.
+    pub fn local() -> Self {
+        Self {
+            follows_paths: true,
+            ..Self::default()
+        }
+    }
 }
 
 impl Default for Limits {
@@ -43,6 +56,7 @@ impl Default for Limits {
         Self {
             expanded_bytes: 64 << 30,
             files: 100_000,
+            follows_paths: false,
         }
     }
 }

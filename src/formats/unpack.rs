@@ -23,6 +23,8 @@ const WINDOW_BITS: u32 = 30;
 pub struct Member<'a> {
     pub name: &'a str,
     pub in_archive: bool,
+    /// A hard or symbolic link in an archive, which has no bytes.
+    pub is_link: bool,
     pub head: Vec<u8>,
     rest: &'a mut dyn Read,
     /// Set where all of it lies on disk as it is.
@@ -192,6 +194,7 @@ impl Unpacker {
         visit(Member {
             name: place.name,
             in_archive: place.in_archive,
+            is_link: false,
             head,
             rest: &mut rest,
             file: place.file,
@@ -204,14 +207,39 @@ impl Unpacker {
         for entry in archive.entries().map_err(damaged)? {
             let mut entry = entry.map_err(damaged)?;
             let kind = entry.header().entry_type();
+            let is_link = kind.is_symlink() || kind.is_hard_link();
             if kind.is_gnu_sparse() {
                 self.count_bytes(entry.size())?;
-            } else if !kind.is_file() && !kind.is_contiguous() {
+            } else if !kind.is_file() && !kind.is_contiguous() && !is_link {
                 continue;
             }
             self.count_file()?;
             let path = String::from_utf8_lossy(&entry.path_bytes()).replace(char::is_control, "?");
             let name = format!("{}({path:.400})", place.name);
+            if is_link {
+                visit(Member {
+                    name: &name,
+                    in_archive: true,
+                    is_link,
+                    head: Vec::new(),
+                    rest: &mut io::empty(),
+                    file: None,
+                })?;
+                continue;
+            }
+            let mut extensions = entry
+                .pax_extensions()
+                .map_err(damaged)?
+                .into_iter()
+                .flatten()
+                .flatten();
+            if extensions.any(|extension| extension.key_bytes().starts_with(b"GNU.sparse.")) {
+                let cause = "it is a sparse file in the PAX format";
+                let remedy = "pack it without --sparse, or with --format=gnu";
+                return Err(InputError::new(Code::InvalidArchive, cause, remedy)
+                    .in_file(&name)
+                    .into());
+            }
             let source = Source::Archive(entry.size());
             let outcome = self.open(
                 Place {

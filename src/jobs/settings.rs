@@ -89,6 +89,7 @@ impl WorkerSettings {
         Limits {
             expanded_bytes: self.max_expanded.as_u64(),
             files: self.max_files,
+            follows_paths: false,
         }
     }
 }

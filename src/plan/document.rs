@@ -16,7 +16,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Plan, Version};
 use crate::arena::{Arena, Id};
-use crate::error::{Code, InputError};
+use crate::error::{Code, InputError, text};
 use crate::hash::{self, Guid};
 use crate::program::{AllocationId, CallId, FrameId, FunctionId, ModuleId, Program};
 
@@ -128,8 +128,11 @@ impl<'a> Named<'a> {
 impl Document<'_> {
     /// Checks the syntax alone.
     pub fn parse(json: &[u8]) -> Result<Self, InputError> {
-        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
-        serde_json::from_slice(json).map_err(bad_plan)
+        let json = text::utf8(json, Code::BadPlan)?;
+        serde_json::from_str(json).map_err(|error| {
+            text::json_comment(json.as_bytes(), &error, Code::BadPlan)
+                .unwrap_or_else(|| bad_plan(error))
+        })
     }
 }
 

@@ -79,11 +79,13 @@ fn arrange_by<T: Id>(
     let stack = |sorted: &Sorted| stacks[sorted.index as usize];
     let entry = |sorted: &Sorted| &builder.entries[sorted.index as usize];
     let identity = |sorted: &Sorted| entry(sorted).observation.map_or(0, |seen| seen.identity);
-    let frameless = order.partition_point(|sorted| stack(sorted).is_empty());
-    order[..frameless].sort_by_key(identity);
-    let is_same =
-        |a: &Sorted, b: &Sorted| b.shared as usize == stack(b).len() && identity(a) == identity(b);
-    let groups: Arena<SampleId, &[Sorted]> = order.chunk_by(is_same).collect();
+    let mut groups: Arena<SampleId, &[Sorted]> = Arena::default();
+    for equals in order.chunk_by_mut(|_, next| next.shared as usize == stack(next).len()) {
+        equals.sort_by_key(identity);
+        groups
+            .rows_mut()
+            .extend(equals.chunk_by(|a, b| identity(a) == identity(b)));
+    }
 
     let write = |sample: SampleId, out: &mut [LocationId]| {
         let (first, others) = groups[sample].split_first().expect("no group is empty");

@@ -17,7 +17,8 @@ define_id!(StackId);
 pub struct Observation {
     pub obstacle: Option<Obstacle>,
     pub ending: Ending,
-    /// Keeps apart contexts that have no frames, so that each has a type of its own. Otherwise 0.
+    /// Keeps apart contexts that have no frames, or lost some to an unloaded library, so that each has a
+    /// type of its own. Otherwise 0.
     pub identity: u64,
 }
 

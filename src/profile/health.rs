@@ -4,9 +4,13 @@ use super::parting::NOISE;
 use super::{Counters, Ending, Profile, Thresholds};
 use crate::error::Warning;
 
-pub fn check(profile: &Profile, thresholds: Thresholds) -> Vec<Warning> {
+pub const KEEP_FRAME_POINTERS: &str =
+    "build the profiled program with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
+
+/// `are_auto` says that both thresholds were chosen from this profile.
+pub fn check(profile: &Profile, thresholds: Thresholds, are_auto: bool) -> Vec<Warning> {
     [
-        nothing_cold(profile, thresholds),
+        nothing_cold(profile, thresholds, are_auto),
         near_threshold(profile, thresholds),
         at_limit(profile),
         broken(profile),
@@ -16,7 +20,7 @@ pub fn check(profile: &Profile, thresholds: Thresholds) -> Vec<Warning> {
     .collect()
 }
 
-fn nothing_cold(profile: &Profile, thresholds: Thresholds) -> Option<Warning> {
+fn nothing_cold(profile: &Profile, thresholds: Thresholds, are_auto: bool) -> Option<Warning> {
     let hintable = profile
         .samples
         .rows()
@@ -48,7 +52,8 @@ fn nothing_cold(profile: &Profile, thresholds: Thresholds) -> Option<Warning> {
         thresholds.lifetime, thresholds.density
     );
     let remedy = format!(
-        "profile a longer run, set both to auto, or try cold_lifetime={} and cold_density={}, at which {} of {} contexts are cold",
+        "profile a longer run, {}or try cold_lifetime={} and cold_density={}, at which {} of {} contexts are cold",
+        if are_auto { "" } else { "set both to auto, " },
         better.lifetime,
         better.density,
         hintable
@@ -153,14 +158,21 @@ fn near_threshold(profile: &Profile, thresholds: Thresholds) -> Option<Warning> 
 
 fn at_limit(profile: &Profile) -> Option<Warning> {
     let share = share_of(profile, Ending::AtLimit, 1)?;
-    let message = format!(
-        "{share} end at the runtime's limit (30 frames by default), so their outer callers are unknown"
-    );
+    let message =
+        format!("{share} end at the runtime's limit on frames, so their outer callers are unknown");
     Some(Warning::new(
         "stacks_cut_short",
         message,
-        "profile with MEMPROF_OPTIONS=malloc_context_size=255",
+        remedy_for_limit(profile),
     ))
+}
+
+pub fn remedy_for_limit(profile: &Profile) -> &'static str {
+    if profile.is_cut_at_most_frames() {
+        "profile an input with shallower recursion, since the runtime records no more than 255 frames"
+    } else {
+        "profile with MEMPROF_OPTIONS=malloc_context_size=255"
+    }
 }
 
 fn broken(profile: &Profile) -> Option<Warning> {
@@ -168,9 +180,11 @@ fn broken(profile: &Profile) -> Option<Warning> {
     let message = format!(
         "{share} stop before the start of their thread, so different contexts may have become one"
     );
-    let remedy =
-        "build the profiled program with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
-    Some(Warning::new("missing_frame_pointers", message, remedy))
+    Some(Warning::new(
+        "missing_frame_pointers",
+        message,
+        KEEP_FRAME_POINTERS,
+    ))
 }
 
 /// Words for the stacks with this ending, if they are at least `least_percent` of all that have frames.

@@ -50,6 +50,25 @@ pub struct Location {
 }
 
 impl Location {
+    /// A line's offset in the 16 bits that clang keeps when it matches a call.
+    pub fn offset(line: u32, first_line: u32) -> u32 {
+        line.wrapping_sub(first_line) & 0xffff
+    }
+
+    /// Negative for a line above the function's first, whether the offset has 16 bits or 32.
+    pub fn signed_offset(self) -> i32 {
+        u16::try_from(self.line_offset)
+            .map_or(self.line_offset as i32, |offset| (offset as i16).into())
+    }
+
+    /// Without its inline flag.
+    pub fn position(&self) -> Self {
+        Self {
+            inlined: false,
+            ..*self
+        }
+    }
+
     pub fn stack_hash(self) -> StackHash {
         hash::stack_hash([(self.function, self.line_offset, self.column)])
     }
@@ -80,6 +99,10 @@ pub enum Obstacle {
     NotOperatorNew,
     ModuleNotUploaded,
     NoDebugInfo,
+    /// Its allocation is at an address that no module had when the profile was written.
+    Unloaded,
+    /// The C or C++ runtime keeps it for itself.
+    Runtime,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -98,11 +121,13 @@ pub struct Symbol {
     pub first_line: u32,
 }
 
-/// How many of a sample's bytes are cold, and how many of those a plan hints.
+/// How many of a sample's bytes are cold, and how many of those get the hint.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Shares {
     pub cold: u64,
     pub hinted: u64,
+    /// Cold, but the runtime's own, and so not counted as cold.
+    pub runtime: u64,
 }
 
 /// Decides which functions list a site in an exported profile.
@@ -190,6 +215,23 @@ impl Profile {
             .is_some_and(|&ending| ending != Ending::Whole)
     }
 
+    /// Whether some stack has ended so.
+    pub fn has_ending(&self, ending: Ending) -> bool {
+        self.endings.rows().contains(&ending)
+    }
+
+    /// Whether the stacks that met the runtime's limit met the highest that it can be given, 255 frames.
+    pub fn is_cut_at_most_frames(&self) -> bool {
+        // Some of the addresses lie in the runtime and in libraries, and have no frames.
+        const NEARLY_MOST: usize = 200;
+        let mut cut = self
+            .endings
+            .iter()
+            .filter(|&(_, &ending)| ending == Ending::AtLimit);
+        cut.next()
+            .is_some_and(|(sample, _)| self.runs(&self.stacks[sample]).count() >= NEARLY_MOST)
+    }
+
     /// Later stages add sizes up without checking, and pprof's are signed.
     pub fn sizes_can_be_summed(&self) -> bool {
         self.samples
@@ -224,23 +266,23 @@ impl Profile {
     }
 }
 
-impl Location {
-    /// Without its inline flag.
-    fn position(&self) -> Self {
-        Self {
-            inlined: false,
-            ..*self
+/// The name that a function had when clang matched the profile: without the suffixes that later passes add.
+///
+/// `llvm-profdata` removes only `.llvm.N` and `.part.N`, so its frames in a resumed coroutine match no call.
+pub fn canonical_name(mut name: &str) -> &str {
+    const NUMBERED: [&str; 5] = [".llvm", ".part", ".cold", ".specialized", ".memprof"];
+    const COROUTINE_PARTS: [&str; 4] = ["resume", "destroy", "cleanup", "noalloc"];
+    while let Some((start, last)) = name.rsplit_once('.') {
+        match NUMBERED
+            .iter()
+            .find_map(|suffix| start.strip_suffix(suffix))
+        {
+            Some(stem) => name = stem,
+            None if COROUTINE_PARTS.contains(&last) => name = start,
+            None => break,
         }
     }
-}
-
-/// The name that a profile hashes: without the suffixes that ThinLTO promotion and partial inlining add.
-pub fn canonical_name(name: &str) -> &str {
-    [".llvm", ".part"].iter().fold(name, |name, suffix| {
-        name.rsplit_once('.')
-            .and_then(|(start, _)| start.strip_suffix(suffix))
-            .unwrap_or(name)
-    })
+    name
 }
 
 /// Stacks share frames in files but not in memory, so a small file can stand for a huge profile.

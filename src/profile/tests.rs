@@ -58,7 +58,7 @@ fn list(builder: &mut ProfileBuilder, record: &str, stack: &str, counters: Count
 }
 
 fn codes(profile: &Profile) -> Vec<String> {
-    health::check(profile, DEFAULT)
+    health::check(profile, DEFAULT, false)
         .into_iter()
         .map(|warning| warning.code)
         .collect()
@@ -213,14 +213,15 @@ fn sizes_that_would_overflow_a_total_are_refused() {
 }
 
 #[test]
-fn names_lose_the_suffixes_that_llvm_drops() {
+fn names_lose_the_suffixes_that_later_passes_add() {
     for (name, canonical) in [
         ("f.llvm.123", "f"),
         ("f.part.0.llvm.77", "f"),
         ("f.__uniq.12.llvm.9", "f.__uniq.12"),
-        ("f.llvm.3.part.1", "f.llvm.3"),
-        ("f.llvm.1.cold", "f.llvm.1.cold"),
-        ("f.memprof.1", "f.memprof.1"),
+        ("f.llvm.3.part.1", "f"),
+        ("f.resume.llvm.1", "f"),
+        ("f.memprof.1", "f"),
+        ("f.other.1", "f.other.1"),
     ] {
         assert_eq!(canonical_name(name), canonical);
     }
@@ -268,7 +269,7 @@ fn suggested_thresholds_make_something_cold_and_leave_something_notcold() {
         }
         builder.end_file();
         let profile = builder.finish().unwrap();
-        let [warning] = &health::check(&profile, DEFAULT)[..] else {
+        let [warning] = &health::check(&profile, DEFAULT, false)[..] else {
             panic!("{rows:?}")
         };
         let value = |key: &str| {
@@ -294,7 +295,7 @@ fn suggested_thresholds_make_something_cold_and_leave_something_notcold() {
             .map(|sample| suggested.is_cold(&sample.counters))
             .collect();
         assert_eq!(types, [true, false], "{}", warning.remedy);
-        assert_eq!(health::check(&profile, suggested), []);
+        assert_eq!(health::check(&profile, suggested, false), []);
     }
 }
 

@@ -12,13 +12,15 @@ mod tail_calls;
 pub mod testing;
 mod tracer;
 
+use std::collections::BTreeMap;
+
 pub use builder::ProgramBuilder;
 pub use call_graph::{CallGraph, HopId, VertexId};
 pub use chains::Chains;
 pub use tracer::{ChainId, MOST_CHAINS};
 
 use crate::arena::{Arena, Id, IdRange, Lists};
-use crate::hash::{Guid, Map, StackHash};
+use crate::hash::{Guid, Map, Set, StackHash};
 use crate::profile::SampleId;
 
 define_id!(FunctionId);
@@ -109,6 +111,15 @@ pub struct Context {
     pub sample: Option<SampleId>,
 }
 
+/// Why clang's back end passes no hint for an allocation, whatever a plan says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unhintable {
+    /// It calls `operator new` by name. A flag of the back end lifts this.
+    Explicit,
+    /// It is an `invoke`.
+    Invoked,
+}
+
 /// An allocation or a call: a place at which the versions of a function can differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Site {
@@ -174,6 +185,8 @@ pub struct Program {
     pub contexts: Arena<ContextId, Context>,
     /// The frames above the allocation's own.
     pub context_frames: Lists<ContextId, FrameId>,
+    /// The contexts that get no hint. They are planned all the same, as LLVM plans them.
+    pub unhintable: BTreeMap<ContextId, Unhintable>,
     /// No hash occurs twice.
     pub frames: Arena<FrameId, StackHash>,
     /// How the upload spelt a frame, where that was not as a decimal id.
@@ -242,6 +255,10 @@ pub struct Derived {
     pub program: Program,
     /// What becomes of each of the profile's contexts, if it is cold. Empty without a profile.
     pub placements: Arena<SampleId, Placement>,
+    /// Frames at which the profile ran an indirect call that the program does not list.
+    pub indirect_frames: Set<FrameId>,
+    /// Clang may refuse some hints, and the upload does not show which.
+    pub is_upper_bound: bool,
     pub warnings: Vec<crate::error::Warning>,
 }
 
@@ -255,6 +272,8 @@ pub enum Placement {
     Obstructed,
     /// No allocation in the objects runs it.
     Unmatched,
+    /// Its allocation has one type, and clang passes no hint for it.
+    Unhintable(Unhintable),
     /// It is allocated by code outside the linked target.
     InAnotherModule,
     /// No allocation in the linked target has its frames.
@@ -263,4 +282,6 @@ pub enum Placement {
     NotEditable,
     /// The linked target allocates it with a function of the C library that gets no hint.
     UnhintedFunction,
+    /// The linked target calls its allocation function through a register.
+    IndirectAllocation,
 }

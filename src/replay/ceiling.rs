@@ -49,5 +49,7 @@ pub fn mark_shared_chains(trie: &mut Trie) {
             _ => top.ends_in_original,
         };
         chain.is_shared = meets_notcold || top.ends_open_here_or_further_in;
+        chain.needs_cold_original =
+            chain.end != End::Open && top.ends_here_or_further_out && !chain.is_shared;
     }
 }

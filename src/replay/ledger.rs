@@ -1,12 +1,10 @@
 //! Gives every context of the upload exactly one outcome, whether or not it is in the program.
 
-use serde::Serialize;
-
 use super::Outcome;
 use crate::arena::{Arena, Id};
 use crate::hash::Map;
 use crate::profile::{LocationId, Obstacle, Profile, SampleId, Thresholds};
-use crate::program::{Context, ContextId, Origin, Placement, Program};
+use crate::program::{Context, ContextId, Placement, Program};
 
 define_id!(
     /// The API's context id. The program's contexts come first, and keep their numbers.
@@ -29,17 +27,13 @@ pub struct Entry {
 pub struct Ledger {
     pub entries: Arena<EntryId, Entry>,
     pub sites: usize,
-    /// That of the program, on which reasons and remedies depend.
-    pub origin: Origin,
 }
 
-#[derive(Serialize)]
+/// All the contexts with one outcome.
 pub struct Line {
-    pub outcome: &'static str,
+    pub outcome: Outcome,
     pub bytes: u64,
     pub contexts: u64,
-    pub reason: &'static str,
-    pub remedy: Option<&'static str>,
 }
 
 /// The frames of a context's allocation: those inlined into one machine call.
@@ -62,6 +56,10 @@ pub fn unplanned_outcomes(
             (Placement::Planned, _) => return None,
             _ if !thresholds.is_cold(&sample.counters) => Outcome::Notcold,
             (Placement::Settled, _) => Outcome::ColdWithoutCloning,
+            (Placement::Unhintable(why), _) => why.into(),
+            (Placement::IndirectAllocation, _) => Outcome::IndirectAllocation,
+            (_, Some(Obstacle::Runtime)) => Outcome::Runtime,
+            (_, Some(Obstacle::Unloaded)) => Outcome::UnloadedLibrary,
             (Placement::InAnotherModule, _) => Outcome::OutsideTarget,
             (Placement::NoMatchingSite, _) => Outcome::NoMatchingSite,
             (Placement::NotEditable, _) => Outcome::LeftAlone,
@@ -116,18 +114,15 @@ impl Ledger {
         Self {
             entries,
             sites: program.allocations.len() + sites.len(),
-            origin: program.origin,
         }
     }
 
     /// The outcomes that cold contexts have. Their bytes add up to the upload's cold bytes.
     pub fn lines(&self) -> Vec<Line> {
-        let empty_line = |outcome: Outcome| Line {
-            outcome: outcome.name(),
+        let empty_line = |outcome| Line {
+            outcome,
             bytes: 0,
             contexts: 0,
-            reason: outcome.reason(self.origin),
-            remedy: outcome.remedy(self.origin),
         };
         let mut lines: Vec<Line> = Outcome::all().map(empty_line).collect();
         for entry in self

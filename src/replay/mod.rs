@@ -37,7 +37,7 @@ use walk::{Chain, Trie};
 
 use crate::arena::{Arena, Id};
 use crate::plan::Plan;
-use crate::program::{Context, ContextId, End, Program};
+use crate::program::{Context, ContextId, End, FunctionId, Program};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Score {
@@ -73,6 +73,8 @@ pub struct Replay {
     pub outcomes: Arena<ContextId, Outcome>,
     /// Notcold bytes that get the cold hint on some of the tail calls which may fill a gap in their stack.
     pub bytes_at_risk_in_gaps: u64,
+    /// The cold contexts that only the original of this function can hint, while its notcold callers go to a clone.
+    pub cold_originals: Vec<(ContextId, FunctionId)>,
 }
 
 /// A program's chains, found once for any number of plans.
@@ -92,6 +94,7 @@ struct Findings {
     is_missed_in_cycle: bool,
     /// How a chain ends that a notcold context shares.
     shared: Option<End>,
+    cold_original: Option<FunctionId>,
 }
 
 impl<'a> Checker<'a> {
@@ -124,15 +127,15 @@ impl<'a> Checker<'a> {
             },
             outcomes: Arena::default(),
             bytes_at_risk_in_gaps: 0,
+            cold_originals: Vec::new(),
         };
-        for (context, found) in self
-            .program
-            .contexts
-            .rows()
-            .iter()
-            .zip(findings.into_iter().flatten())
-        {
-            replay.add(context, found);
+        let contexts = self.program.contexts.iter();
+        for ((id, context), found) in contexts.zip(findings.into_iter().flatten()) {
+            match self.program.unhintable.get(&id) {
+                Some(&why) if context.cold => replay.add_unhinted(context, why.into()),
+                Some(_) => replay.add_unhinted(context, Outcome::Notcold),
+                None => replay.add(id, context, found),
+            }
         }
         replay
     }
@@ -145,6 +148,9 @@ impl<'a> Checker<'a> {
             let hints = runner.run(trie, chain);
             found.gets_cold |= hints.cold;
             found.gets_notcold |= hints.notcold;
+            if chain.needs_cold_original {
+                found.cold_original = Some(runner.top_function(trie, chain));
+            }
             if !chain.cold {
                 let gets_cold_in_gap = runner.run_through_gap(trie, chain).cold;
                 found.may_get_cold_in_gap |= gets_cold_in_gap && !hints.cold;
@@ -166,7 +172,14 @@ impl<'a> Checker<'a> {
 }
 
 impl Replay {
-    fn add(&mut self, context: &Context, found: Findings) {
+    fn add_unhinted(&mut self, context: &Context, outcome: Outcome) {
+        self.outcomes.push(outcome);
+        self.score.add(context.bytes, outcome);
+    }
+
+    fn add(&mut self, id: ContextId, context: &Context, found: Findings) {
+        self.cold_originals
+            .extend(found.cold_original.map(|function| (id, function)));
         let outcome = found.outcome(context.cold);
         self.outcomes.push(outcome);
         self.score.add(context.bytes, outcome);

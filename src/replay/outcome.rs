@@ -1,6 +1,6 @@
 //! What becomes of a context's bytes.
 
-use crate::program::Origin;
+use crate::program::Unhintable;
 
 macro_rules! outcomes {
     ($($variant:ident { $name:literal, $reason:literal, $remedy:expr, })*) => {
@@ -21,13 +21,14 @@ macro_rules! outcomes {
                 }
             }
 
-            fn usual_reason(self) -> &'static str {
+            pub fn usual_reason(self) -> &'static str {
                 match self {
                     $(Self::$variant => $reason,)*
                 }
             }
 
-            fn usual_remedy(self) -> Option<&'static str> {
+            /// Without regard to the job, whose options may have been set so already.
+pub fn usual_remedy(self) -> Option<&'static str> {
                 match self {
                     $(Self::$variant => $remedy,)*
                 }
@@ -60,7 +61,7 @@ outcomes! {
     Planner {
         "planner",
         "cloning could reach it, but the plan does not",
-        Some("use the partition planner, or raise max_clones"),
+        Some("use the partition planner"),
     }
     Recursion {
         "recursion",
@@ -80,7 +81,7 @@ outcomes! {
     IndirectCall {
         "indirect_call",
         "it parts from notcold memory only above an indirect call, which cannot go to a clone",
-        Some("make the call direct, or build with PGO value profiles so that it is promoted"),
+        Some("use coldcall link, which guards such calls; or make the call direct, or have PGO promote it"),
     }
     UnknownCall {
         "unknown_call",
@@ -100,7 +101,7 @@ outcomes! {
     NotOperatorNew {
         "not_operator_new",
         "it does not come from operator new, and no other allocator takes a hint",
-        Some("allocate it with operator new"),
+        Some("use coldcall link --allocator, which hints malloc too"),
     }
     ModuleNotUploaded {
         "module_not_uploaded",
@@ -147,35 +148,56 @@ outcomes! {
         "no call of an allocation function in the target has its frames",
         Some("profile the same source, and build both with -gmlt -fdebug-info-for-profiling"),
     }
+    InvokedNew {
+        "invoked_new",
+        "its operator new is an invoke, because a destructor or a handler is pending, and clang hints only calls",
+        Some("use coldcall link, which hints machine code"),
+    }
+    ExplicitNew {
+        "explicit_new",
+        "it calls operator new by name, and clang hints only new-expressions and __builtin_operator_new",
+        Some("use coldcall link, or set explicit_new=hinted and give the back end the flag that its help names"),
+    }
+    ColdOriginal {
+        "cold_original",
+        "only the original of a function can hint it, which cold_originals forbids",
+        Some("set cold_originals=allow, if every caller of that function was profiled"),
+    }
+    UnloadedLibrary {
+        "unloaded_library",
+        "it is allocated in a library that was unloaded before the profile was written",
+        Some("skip dlclose in the profiled run, or link that library with -Wl,-z,nodelete"),
+    }
+    UnhintedFunction {
+        "unhinted_function",
+        "its allocation function has no twin that takes a hint",
+        Some("allocate it with operator new, malloc, calloc, realloc, aligned_alloc, posix_memalign or strdup"),
+    }
+    IndirectAllocation {
+        "indirect_allocation",
+        "the target calls its allocation function through a register, and only direct calls can be changed",
+        Some("build with -mcmodel=medium or -mcmodel=small"),
+    }
+    Runtime {
+        "runtime",
+        "a library keeps it for itself, as libstdc++ does its reserve for exceptions",
+        None,
+    }
+}
+
+impl From<Unhintable> for Outcome {
+    fn from(why: Unhintable) -> Self {
+        match why {
+            Unhintable::Invoked => Self::InvokedNew,
+            Unhintable::Explicit => Self::ExplicitNew,
+        }
+    }
 }
 
 impl Outcome {
-    pub fn reason(self, origin: Origin) -> &'static str {
-        match (self, origin) {
-            (Self::ColdWithoutCloning, Origin::Target) => {
-                "every context of the allocation is cold, so it is hinted without a clone"
-            }
-            (Self::NotOperatorNew, Origin::Target) => {
-                "it comes from malloc or a relative, which this link does not hint"
-            }
-            _ => self.usual_reason(),
-        }
-    }
-
-    pub fn remedy(self, origin: Origin) -> Option<&'static str> {
-        match (self, origin) {
-            (Self::UnknownCall, Origin::Target) => Some(
-                "profile the same source; a chain also ends where it leaves the target, as in a callback from a library",
-            ),
-            (Self::NotOperatorNew, Origin::Target) => Some(
-                "link with --allocator, which hints malloc, calloc, realloc, aligned_alloc, posix_memalign and strdup",
-            ),
-            _ => self.usual_remedy(),
-        }
-    }
-
+    /// The program's own cold memory. The runtime's is neither a gain nor a miss.
     pub fn is_cold(self) -> bool {
-        !matches!(self, Self::Notcold | Self::WronglyCold)
+        !matches!(self, Self::Notcold | Self::WronglyCold | Self::Runtime)
     }
 
     /// Cold memory that is hinted, with or without a clone.

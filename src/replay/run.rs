@@ -121,7 +121,7 @@ impl<'a> Runner<'a> {
         arrivals
     }
 
-    fn top_function(&self, trie: &Trie, chain: &Chain) -> FunctionId {
+    pub fn top_function(&self, trie: &Trie, chain: &Chain) -> FunctionId {
         match trie.nodes[chain.top] {
             Node::Allocation(allocation) => self.program.allocations[allocation].function,
             Node::Call { call, .. } => self.program.calls[call].caller,

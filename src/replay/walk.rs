@@ -47,6 +47,8 @@ pub struct Chain {
     pub gap_frame: Option<FrameId>,
     /// A notcold chain must get the same hint. [`super::ceiling`] sets it.
     pub is_shared: bool,
+    /// It ends in the original of a function through which notcold chains go on. Set likewise.
+    pub needs_cold_original: bool,
 }
 
 /// The chains of some consecutive allocations, each of which is a root.
@@ -205,6 +207,7 @@ impl<'a> Walker<'a> {
                 end,
                 gap_frame: has_gap.then(|| frames[fork.explained_frames]),
                 is_shared: false,
+                needs_cold_original: false,
             });
         }
     }

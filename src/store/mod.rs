@@ -1,8 +1,9 @@
 //! An analysis to and from `results.bin`, in every released version.
 //!
 //! The file is a magic word, a version byte and a kind byte, then zstd frames of [`columns`].
-//! Version 2 adds columns at the end for a linked target. Other jobs are still written as version 1, so
-//! that an older server in the same farm can read them.
+//! Version 2 adds columns at the end for a linked target. Version 3 gives a target its own kind, and adds
+//! outcomes and a last column of the contexts that clang does not hint. A job is written in the lowest
+//! version that holds it, so that an older server in the same farm can read as many as possible.
 
 mod columns;
 pub mod contextual;
@@ -21,37 +22,46 @@ use crate::program::Origin;
 const MAGIC: &[u8] = b"coldcall results";
 const FIRST_VERSION: u8 = 1;
 const TARGET_VERSION: u8 = 2;
+const UNHINTABLE_VERSION: u8 = 3;
 const HEAP: u8 = b'h';
+const TARGET: u8 = b't';
 const CONTEXTUAL: u8 = b'c';
 
 pub fn encode(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
-    let (kind, frames) = match analysis {
+    let frames = match analysis {
         Analysis::Heap(analysis) => {
             let (profile, rest) = rayon::join(
                 || compressed(|out| heap::encode_profile(analysis, out)),
                 || compressed(|out| heap::encode_rest(analysis, out)),
             );
-            (HEAP, [profile?, rest?].concat())
+            [profile?, rest?].concat()
         }
-        Analysis::Contextual(analysis) => (
-            CONTEXTUAL,
-            compressed(|out| out.bytes(&contextual::encode(analysis)?))?,
-        ),
-    };
-    let version = match analysis {
-        Analysis::Heap(analysis) if analysis.program.origin == Origin::Target => TARGET_VERSION,
-        _ => FIRST_VERSION,
+        Analysis::Contextual(analysis) => {
+            compressed(|out| out.bytes(&contextual::encode(analysis)?))?
+        }
     };
     out.write_all(MAGIC)?;
-    out.write_all(&[version, kind])?;
+    out.write_all(&version_and_kind(analysis))?;
     out.write_all(&frames)
+}
+
+fn version_and_kind(analysis: &Analysis) -> [u8; 2] {
+    let Analysis::Heap(analysis) = analysis else {
+        return [FIRST_VERSION, CONTEXTUAL];
+    };
+    match (heap::needs_version_3(analysis), analysis.program.origin) {
+        (true, Origin::Target) => [UNHINTABLE_VERSION, TARGET],
+        (true, _) => [UNHINTABLE_VERSION, HEAP],
+        (false, Origin::Target) => [TARGET_VERSION, HEAP],
+        (false, _) => [FIRST_VERSION, HEAP],
+    }
 }
 
 pub fn decode(bytes: &[u8]) -> io::Result<Analysis> {
     let Some([version, kind, frames @ ..]) = bytes.strip_prefix(MAGIC) else {
         return Err(damaged("no header"));
     };
-    if ![FIRST_VERSION, TARGET_VERSION].contains(version) {
+    if !(FIRST_VERSION..=UNHINTABLE_VERSION).contains(version) {
         let cause =
             format!("the results have format {version}, from a later coldcall; upgrade this one");
         return Err(io::Error::other(cause));
@@ -59,10 +69,13 @@ pub fn decode(bytes: &[u8]) -> io::Result<Analysis> {
     let columns = zstd::decode_all(frames).map_err(damaged)?;
     let mut from = Reader(&columns);
     match *kind {
-        HEAP => {
+        HEAP | TARGET => {
             let mut analysis = heap::decode(&mut from)?;
-            if *version == TARGET_VERSION {
+            if *version == TARGET_VERSION || *kind == TARGET {
                 program::decode_target(&mut analysis.program, &mut from)?;
+            }
+            if *version == UNHINTABLE_VERSION {
+                program::decode_unhintable(&mut analysis.program, &mut from)?;
             }
             Ok(Analysis::Heap(Box::new(analysis)))
         }

@@ -5,7 +5,7 @@ use std::io;
 use super::columns::damaged;
 use crate::arena::Id;
 use crate::profile::{Ending, Obstacle, SiteRole};
-use crate::program::{AllocationId, Body, CallId, CallKind, End, Site};
+use crate::program::{AllocationId, Body, CallId, CallKind, End, Site, Unhintable};
 use crate::replay::Outcome;
 
 pub trait Numbered: Sized {
@@ -60,6 +60,13 @@ numbered!(Outcome {
     UnboundCall = 19,
     OutsideTarget = 20,
     NoMatchingSite = 21,
+    InvokedNew = 22,
+    ExplicitNew = 23,
+    ColdOriginal = 24,
+    UnloadedLibrary = 25,
+    UnhintedFunction = 26,
+    IndirectAllocation = 27,
+    Runtime = 28,
 });
 
 numbered!(End {
@@ -102,6 +109,13 @@ numbered!(Obstacle {
     NotOperatorNew = 1,
     ModuleNotUploaded = 2,
     NoDebugInfo = 3,
+    Unloaded = 4,
+    Runtime = 5,
+});
+
+numbered!(Unhintable {
+    Explicit = 0,
+    Invoked = 1,
 });
 
 /// The lowest bit tells a call from an allocation.

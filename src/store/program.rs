@@ -7,8 +7,8 @@ use super::numbers::{Numbered, halves, optional_id, optional_number, whole};
 use crate::arena::{Arena, Id, IdRange, Lists};
 use crate::hash::Map;
 use crate::program::{
-    Allocation, Body, Call, CallId, CallKind, Context, FrameId, Function, FunctionId, Origin,
-    Program,
+    Allocation, Body, Call, CallId, CallKind, Context, ContextId, FrameId, Function, FunctionId,
+    Origin, Program, Unhintable,
 };
 
 pub fn encode(program: &Program, out: &mut Writer) -> io::Result<()> {
@@ -57,6 +57,7 @@ pub fn decode(from: &mut Reader) -> io::Result<Program> {
     Ok(Program {
         origin: Origin::default(),
         code_bytes: 0,
+        unhintable: Default::default(),
         functions,
         calls,
         call_frames,
@@ -91,6 +92,19 @@ pub fn decode_target(program: &mut Program, from: &mut Reader) -> io::Result<()>
     for (call, kind) in program.calls.rows_mut().iter_mut().zip(kinds) {
         call.kind = kind;
     }
+    Ok(())
+}
+
+pub fn encode_unhintable(program: &Program, out: &mut Writer) -> io::Result<()> {
+    out.rows(&Vec::from_iter(&program.unhintable), |(context, why)| {
+        [context.0, why.number()]
+    })
+}
+
+pub fn decode_unhintable(program: &mut Program, from: &mut Reader) -> io::Result<()> {
+    let rows =
+        from.checked_rows(|[context, why]| Ok((ContextId(context), Unhintable::decode(why)?)))?;
+    program.unhintable = rows.into_iter().collect();
     Ok(())
 }
 

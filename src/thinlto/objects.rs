@@ -6,10 +6,10 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::arena::{Arena, IdRange, Lists};
-use crate::error::{Code, InputError};
+use crate::error::{Code, InputError, Warning};
 use crate::hash::{Guid, Map, Set, StackHash, guid};
-use crate::profile::{self, Profile};
-use crate::program::{AllocationId, Context, ContextId, FrameId, ModuleId};
+use crate::profile::{self, Location, Profile};
+use crate::program::{AllocationId, Context, ContextId, FrameId, ModuleId, Unhintable};
 
 define_id!(SymbolId);
 define_id!(DefinitionId);
@@ -20,6 +20,8 @@ pub use crate::hash::ModuleHash;
 /// The most frames in all the contexts of one job's objects. Contexts share their ends, so size is no bound.
 pub const MOST_FRAMES: usize = 1 << 29;
 
+pub const ARCHIVE_REMEDY: &str = "link the library's objects between -Wl,--start-lib and -Wl,--end-lib instead, or use coldcall link";
+
 #[derive(Clone, Debug, Default)]
 pub struct Objects {
     /// In the order of their upload.
@@ -27,6 +29,8 @@ pub struct Objects {
     pub links: Vec<Link>,
     /// Members of archives that have no summary.
     pub left_out: Vec<String>,
+    /// The files whose module was here already, each with the one that brought it.
+    pub repeated: Vec<(String, String)>,
     by_hash: Map<ModuleHash, ModuleId>,
     frames: usize,
 }
@@ -56,6 +60,21 @@ pub struct Module {
     /// The hashes of the whole stacks that were trimmed to each context, where they were recorded.
     pub full_ids: Lists<ContextId, StackHash>,
     pub frames: Arena<FrameId, StackHash>,
+    /// `None` for thin-link bitcode, which has no instructions.
+    pub allocation_calls: Option<Vec<AllocationCall>>,
+}
+
+/// An instruction that allocates, and that clang matched with a profile.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AllocationCall {
+    pub definition: DefinitionId,
+    /// The summary lists only those that kept contexts of both types.
+    pub listed: Option<AllocationId>,
+    /// Innermost first.
+    pub frames: Vec<Location>,
+    pub unhintable: Option<Unhintable>,
+    /// Clang found all its contexts cold.
+    pub is_cold: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -116,6 +135,8 @@ pub struct Link {
     /// The module that the index is for, if that can be told.
     pub defining: Option<ModuleHash>,
     pub modules: Vec<ModuleHash>,
+    /// Those of its modules that are in static libraries, as the linker names them.
+    pub archive_members: Vec<String>,
     /// Its own functions and those that it imports.
     pub copies: Vec<LinkedCopy>,
 }
@@ -136,7 +157,16 @@ impl Objects {
 
     /// Adds a module, unless it is here already, as it is when sent both loose and in an archive.
     pub fn push(&mut self, module: Module) -> Result<(), InputError> {
-        if self.by_hash.contains_key(&module.hash) {
+        if let Some(first) = self.module_with(module.hash) {
+            let first = &mut self.modules[first];
+            self.repeated.push((module.name, first.name.clone()));
+            // Thin-link bitcode has its object's hash and summary, and tells less.
+            if first.allocation_calls.is_none() && module.allocation_calls.is_some() {
+                *first = Module {
+                    name: first.name.clone(),
+                    ..module
+                };
+            }
             return Ok(());
         }
         self.frames += module.context_frames.items().len() + module.site_frames.items().len();
@@ -148,6 +178,27 @@ impl Objects {
         }
         self.modules.push(module);
         Ok(())
+    }
+
+    /// Whether every module shows which of its allocations clang will hint.
+    pub fn have_instructions(&self) -> bool {
+        (self.modules.rows().iter()).all(|module| module.allocation_calls.is_some())
+    }
+
+    /// Counts on a back end that hints calls of `operator new` by name. The warning says so, if there are any.
+    pub fn hint_explicit_new(&mut self) -> Option<Warning> {
+        let modules = self.modules.rows_mut().iter_mut();
+        let mut count = 0;
+        for call in modules.flat_map(|module| module.allocation_calls.iter_mut().flatten()) {
+            if call.unhintable == Some(Unhintable::Explicit) {
+                call.unhintable = None;
+                count += 1;
+            }
+        }
+        let message =
+            format!("the report counts on hints for {count} calls of operator new by name");
+        let remedy = "run the back end with -mllvm -optimize-nobuiltin-hot-cold-new-new";
+        (count > 0).then(|| Warning::new("explicit_new_hinted", message, remedy))
     }
 
     pub fn module_with(&self, hash: ModuleHash) -> Option<ModuleId> {

@@ -9,7 +9,7 @@ use crate::demangle::short_name;
 use crate::hash::Map;
 use crate::profile::{Profile, SampleId, Shares};
 
-const OUTCOMES: [&str; 3] = ["[cold, hinted]", "[cold, missed]", "[notcold]"];
+const OUTCOMES: [&str; 4] = ["[cold, hinted]", "[cold, missed]", "[runtime]", "[notcold]"];
 /// Stands for a stack in which no address could be symbolized.
 pub(super) const NO_FRAMES: &str = "[unknown]";
 
@@ -47,11 +47,19 @@ pub fn write(
         for name in frames {
             line.extend([name, ";"]);
         }
-        let Shares { cold, hinted } = shares[sample];
+        let Shares {
+            cold,
+            hinted,
+            runtime,
+        } = shares[sample];
         let sizes = [
             hinted,
             cold.saturating_sub(hinted),
-            profile.samples[sample].counters.bytes.saturating_sub(cold),
+            runtime,
+            profile.samples[sample]
+                .counters
+                .bytes
+                .saturating_sub(cold + runtime),
         ];
         for (outcome, bytes) in OUTCOMES.iter().zip(sizes).filter(|&(_, bytes)| bytes > 0) {
             writeln!(out, "{line}{outcome} {bytes}")?;
@@ -74,6 +82,7 @@ mod tests {
             &vec![Shares {
                 cold: 100,
                 hinted: 60,
+                runtime: 0,
             }]
             .into(),
             &mut out,

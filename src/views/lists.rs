@@ -174,15 +174,15 @@ impl HeapViews {
         ContextRow {
             id: id.0,
             allocation: entry.site.0,
-            kind: if entry.outcome.is_cold() {
+            kind: if entry.outcome.is_cold() || entry.outcome == Outcome::Runtime {
                 "cold"
             } else {
                 "notcold"
             },
             bytes: entry.bytes,
             outcome: entry.outcome.name(),
-            reason: entry.outcome.reason(self.analysis.program.origin),
-            remedy: entry.outcome.remedy(self.analysis.program.origin),
+            reason: self.analysis.reason(entry.outcome),
+            remedy: self.analysis.remedy(entry.outcome),
             planned: entry.context.is_some(),
             allocations: counters.map(|counters| counters.allocations),
             lifetime: counters.map(|counters| counters.mean_lifetime_ms() / 1000.0),
@@ -239,7 +239,7 @@ impl HeapViews {
             hinted_bytes: bytes(&|outcome| outcome == Outcome::Hinted).unwrap_or(0),
             missed_bytes: bytes(&Outcome::is_miss).unwrap_or(0),
             outcome: main.name(),
-            reason: main.reason(self.analysis.program.origin),
+            reason: self.analysis.reason(main),
             outcomes: outcomes
                 .iter()
                 .map(|&(outcome, bytes)| (outcome.name().into(), bytes.into()))

@@ -103,10 +103,11 @@ impl<'a> Names<'a> {
     pub fn location(self, location: Location) -> StackFrame<'a> {
         let Location {
             function,
-            line_offset,
             column,
             inlined,
+            ..
         } = location;
+        let line_offset = location.signed_offset();
         let symbol = self
             .profile
             .and_then(|profile| profile.symbols.get(&function))
@@ -115,7 +116,7 @@ impl<'a> Names<'a> {
             .map(|symbol| {
                 (
                     symbol.file.as_str(),
-                    symbol.first_line.wrapping_add(line_offset),
+                    symbol.first_line.wrapping_add_signed(line_offset),
                 )
             })
             .unzip();
@@ -124,7 +125,7 @@ impl<'a> Names<'a> {
                 "{}:{line}:{column}",
                 file.rsplit('/').next().unwrap_or(file)
             ),
-            None => format!("line {:+}, column {column}", line_offset as i32),
+            None => format!("line {line_offset:+}, column {column}"),
         };
         StackFrame {
             file,

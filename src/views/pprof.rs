@@ -164,7 +164,9 @@ fn tables(profile: &Profile) -> Part {
             let line = if symbol.first_line == 0 {
                 0
             } else {
-                symbol.first_line.wrapping_add(location.line_offset)
+                symbol
+                    .first_line
+                    .wrapping_add_signed(location.signed_offset())
             };
             tables.location(Line {
                 function,

@@ -63,7 +63,8 @@ impl HeapViews {
             .filter_map(|entry| Some((entry, entry.sample?)))
         {
             shares[sample].cold += entry.bytes * u64::from(entry.outcome.is_cold());
-            shares[sample].hinted += entry.bytes * u64::from(entry.outcome == Outcome::Hinted);
+            shares[sample].hinted += entry.bytes * u64::from(entry.outcome.gets_cold_hint());
+            shares[sample].runtime += entry.bytes * u64::from(entry.outcome == Outcome::Runtime);
         }
         shares
     }

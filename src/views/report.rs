@@ -13,6 +13,7 @@ use crate::error::Warning;
 use crate::native::program::Matching;
 use crate::plan::growth::Growth;
 use crate::program::Origin;
+use crate::replay::ledger::Line;
 use crate::replay::{Outcome, Score};
 
 #[derive(Serialize)]
@@ -33,6 +34,15 @@ struct Report<'a> {
     options: &'a Options,
     threshold_reasons: &'a [String],
     stages: &'a [StageTime],
+}
+
+#[derive(Serialize)]
+struct LedgerLine {
+    outcome: &'static str,
+    bytes: u64,
+    contexts: u64,
+    reason: &'static str,
+    remedy: Option<&'static str>,
 }
 
 /// What a plan promises of a linked target, and what it costs in machine code.
@@ -93,7 +103,9 @@ impl HeapViews {
             ledger: json!({
                 "cold_bytes": ledger.bytes(Outcome::is_cold),
                 "missed_bytes": ledger.bytes(Outcome::is_miss),
-                "outcomes": ledger.lines(),
+                "runtime_bytes": ledger.bytes(|outcome| outcome == Outcome::Runtime),
+                "is_upper_bound": findings.is_upper_bound,
+                "outcomes": self.ledger_lines(),
             }),
             alive: profile
                 .as_ref()
@@ -111,6 +123,21 @@ impl HeapViews {
             threshold_reasons: &findings.threshold_reasons,
             stages: &findings.stage_times,
         }
+    }
+
+    fn ledger_lines(&self) -> Vec<LedgerLine> {
+        let describe = |Line {
+                            outcome,
+                            bytes,
+                            contexts,
+                        }| LedgerLine {
+            outcome: outcome.name(),
+            bytes,
+            contexts,
+            reason: self.analysis.reason(outcome),
+            remedy: self.analysis.remedy(outcome),
+        };
+        self.ledger().lines().into_iter().map(describe).collect()
     }
 
     fn growth_in_instructions(&self) -> Option<serde_json::Value> {

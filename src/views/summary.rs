@@ -29,6 +29,10 @@ pub struct Summary {
 struct Ledger {
     cold_bytes: u64,
     missed_bytes: u64,
+    #[serde(default)]
+    runtime_bytes: u64,
+    #[serde(default)]
+    is_upper_bound: bool,
     outcomes: Vec<Line>,
 }
 
@@ -88,6 +92,13 @@ impl fmt::Display for Summary {
                 percent(*bytes, cold)
             )?;
         }
+        if self.ledger.runtime_bytes > 0 {
+            writeln!(
+                f,
+                "Not counted: {} that the C and C++ runtimes keep for themselves",
+                size(self.ledger.runtime_bytes)
+            )?;
+        }
         let score = &self.score;
         let clones_hint = if score.function_clones == 1 {
             "clone hints"
@@ -102,6 +113,12 @@ impl fmt::Display for Summary {
             size(score.ceiling_bytes),
             size(score.wrongly_cold_bytes),
         )?;
+        if self.ledger.is_upper_bound && self.hinted_bytes() > 0 {
+            writeln!(
+                f,
+                "These hints are an upper bound: only whole objects or a link show which ones a build gets"
+            )?;
+        }
         if let Some(alive) = &self.alive {
             writeln!(
                 f,

@@ -11,7 +11,7 @@ use crate::arena::Arena;
 use crate::error::InputError;
 use crate::hash::Map;
 use crate::planner::partition;
-use crate::profile::{Profile, SampleId, Thresholds, parting};
+use crate::profile::{Obstacle, Profile, SampleId, Thresholds, parting};
 use crate::program::{Chains, Origin, Program, from_profile};
 use crate::replay::ledger::allocation_frames;
 use crate::replay::{Checker, Outcome, Score};
@@ -205,7 +205,10 @@ impl HeapViews {
     fn sweep_thresholds(&self, profile: &Profile, grid: &[Thresholds]) -> Vec<Cell> {
         let mut is_lost = Arena::<SampleId, bool>::filled(false, profile.samples.len());
         for &(sample, outcome) in self.analysis.unplanned.iter() {
-            is_lost[sample] = outcome == Outcome::NoMatchingAllocation
+            is_lost[sample] = matches!(
+                outcome,
+                Outcome::NoMatchingAllocation | Outcome::InvokedNew | Outcome::ExplicitNew
+            )
         }
         let mut by_site: Map<_, Vec<SampleId>> = Map::default();
         for (id, _) in profile
@@ -247,7 +250,12 @@ impl HeapViews {
             Cell {
                 cold_lifetime: thresholds.lifetime,
                 cold_density: thresholds.density,
-                cold_bytes: profile.samples.ids().filter(is_cold).fold(0, bytes),
+                cold_bytes: profile
+                    .samples
+                    .ids()
+                    .filter(is_cold)
+                    .filter(|&id| profile.samples[id].obstacle != Some(Obstacle::Runtime))
+                    .fold(0, bytes),
                 cold_without_cloning_bytes: settled
                     .copied()
                     .filter(|&sample| !is_planned[sample])

@@ -169,12 +169,13 @@ fn check(archive: &Path) {
     to_run.iter().for_each(|id| drop(server.succeeded(id)));
 }
 
-/// A later release may add keys, and nothing else.
+/// A later release may add keys and give better remedies, and nothing else.
 fn assert_holds(now: &Value, then: &Value, place: &str) {
     match (now, then) {
         (Value::Object(_), Value::Object(then)) => {
-            then.iter()
-                .for_each(|(key, then)| assert_holds(&now[key], then, &format!("{place}/{key}")));
+            for (key, then) in then.iter().filter(|&(key, _)| key != "remedy") {
+                assert_holds(&now[key], then, &format!("{place}/{key}"));
+            }
         }
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
             now.iter()

@@ -41,6 +41,7 @@ fn plan(program: &Program, budget: Budget) -> (Planned, Replay) {
     let settings = Settings {
         fold_recursion: true,
         min_cold_percent: 100.0,
+        allow_cold_originals: true,
     };
     let planned = Planner::new(program, &chains, settings).plan(budget);
     let plan = &planned.plan;

@@ -1,5 +1,6 @@
 //! The planners and replay, held against each other and against slow, plain references.
 
+mod advice;
 mod budgets;
 mod fewest_clones;
 mod interpreter;

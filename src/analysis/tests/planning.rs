@@ -164,7 +164,7 @@ fn contexts_through_an_inlined_cycle_are_hinted_or_missed_for_that_reason() {
         .ledger()
         .lines()
         .iter()
-        .map(|line| (line.outcome, line.contexts))
+        .map(|line| (line.outcome.name(), line.contexts))
         .collect();
     assert_eq!(
         (lines, score.wrongly_cold_bytes),

@@ -21,7 +21,7 @@ impl LocalFiles {
     /// Starts to read them, so that they are ready when the first link is.
     pub fn read(paths: &[PathBuf]) -> Self {
         let files = input_files(paths.iter().cloned());
-        let reading = std::thread::spawn(move || upload::read(&files, Limits::default()));
+        let reading = std::thread::spawn(move || upload::read(&files, Limits::local()));
         Self {
             reading: Some(reading),
         }

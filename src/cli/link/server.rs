@@ -212,6 +212,6 @@ fn files_to_send(request: &Request) -> Result<Vec<InputFile>, Fault> {
             path: facts_path,
         },
     ];
-    files.extend(input_files(debug_info.split_files()?));
+    files.extend(input_files(debug_info.other_files()?));
     Ok(files)
 }

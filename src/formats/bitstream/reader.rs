@@ -1,5 +1,7 @@
 //! Reads a bitstream entry by entry, into one reused buffer.
 
+use std::sync::Arc;
+
 use super::scalar::{Array, Field, Numbers, Scalar};
 use super::*;
 use crate::error::{Code, InputError};
@@ -8,6 +10,10 @@ use crate::error::{Code, InputError};
 const MOST_OPERANDS_PER_BIT: usize = 4;
 /// Long tables are decoded this many numbers at a time.
 const PIECE: usize = 1024;
+/// They are copied into every block that is entered. LLVM defines about thirty.
+const MOST_SHARED_ABBREVIATIONS: usize = 256;
+/// In a block-info block: the abbreviations that follow are for the blocks with this id.
+const SET_BLOCK_ID: u64 = 1;
 
 pub enum Entry {
     /// A record with this code. The reader holds its operands until the next call.
@@ -34,9 +40,10 @@ impl Block {
     }
 }
 
+#[derive(Clone)]
 struct Abbreviation {
     code: Field,
-    fields: Vec<Field>,
+    fields: Arc<[Field]>,
     rest: Rest,
 }
 
@@ -55,12 +62,16 @@ struct Scope {
     abbreviations: usize,
 }
 
-/// Abbreviations from a block-info block are not applied: no record that coldcall reads uses them.
+/// Abbreviations from a block-info block apply only after [`Self::read_block_info`].
 pub struct Reader<'a> {
     bits: Bits<'a>,
     scope: Scope,
     outer: Vec<Scope>,
     abbreviations: Vec<Abbreviation>,
+    /// From block-info blocks, each with the id of the blocks that it is for.
+    shared: Vec<(u64, Abbreviation)>,
+    /// Inside a block-info block, that id.
+    sharing_with: Option<u64>,
     operands: Numbers,
     /// What follows the operands in the latest record that was passed over.
     unread: Array<'a>,
@@ -86,6 +97,8 @@ impl<'a> Reader<'a> {
             },
             outer: Vec::new(),
             abbreviations: Vec::new(),
+            shared: Vec::new(),
+            sharing_with: None,
             operands: Numbers::default(),
             unread: Array {
                 bits: Bits::new(&[]),
@@ -152,6 +165,28 @@ impl<'a> Reader<'a> {
             abbreviations: self.abbreviations.len(),
         };
         self.bits.position = block.start;
+        let shared = self.shared.iter().filter(|(id, _)| *id == block.id);
+        self.abbreviations
+            .extend(shared.map(|(_, abbreviation)| abbreviation.clone()));
+    }
+
+    /// Learns the abbreviations that a block-info block defines for other blocks.
+    pub fn read_block_info(&mut self, block: Block) -> Result<(), InputError> {
+        self.enter(block);
+        loop {
+            match self.next()? {
+                Entry::Record(SET_BLOCK_ID) => self.sharing_with = self.operands().first().copied(),
+                Entry::End => break,
+                Entry::Record(_) | Entry::Block(_) => {}
+            }
+        }
+        self.sharing_with = None;
+        if self.shared.len() > MOST_SHARED_ABBREVIATIONS {
+            return Err(self.fault(format!(
+                "blocks share more than {MOST_SHARED_ABBREVIATIONS} abbreviations"
+            )));
+        }
+        Ok(())
     }
 
     /// Skips what is left of the current block.
@@ -336,11 +371,15 @@ impl<'a> Reader<'a> {
         if fields.is_empty() {
             return Err(self.fault("an abbreviation has no record code"));
         }
-        self.abbreviations.push(Abbreviation {
+        let abbreviation = Abbreviation {
             code: fields.remove(0),
-            fields,
+            fields: fields.into(),
             rest,
-        });
+        };
+        match self.sharing_with {
+            Some(block) => self.shared.push((block, abbreviation)),
+            None => self.abbreviations.push(abbreviation),
+        }
         Ok(())
     }
 
@@ -392,7 +431,7 @@ impl<'a> Reader<'a> {
             .operands
             .add(abbreviation.fields.len())
             .iter_mut()
-            .zip(&abbreviation.fields)
+            .zip(&*abbreviation.fields)
         {
             *operand = field.read(&mut bits);
         }

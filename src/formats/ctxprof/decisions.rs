@@ -4,14 +4,17 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::ctxprof::{Decision, position};
-use crate::error::{Code, InputError, Warning};
+use crate::error::{Code, InputError, Warning, text};
 
 pub fn read(json: &[u8], warnings: &mut Vec<Warning>) -> Result<Vec<Decision>, InputError> {
     let refuse = |error: serde_json::Error| {
         let remedy = r#"write decisions as [{"caller": "name", "callsite": 0, "callee": "name"}]"#;
         InputError::new(Code::BadDecision, error.to_string(), remedy)
     };
-    let values: Vec<Value> = serde_json::from_slice(json).map_err(refuse)?;
+    let values: Vec<Value> =
+        serde_json::from_str(text::utf8(json, Code::BadDecision)?).map_err(|error| {
+            text::json_comment(json, &error, Code::BadDecision).unwrap_or_else(|| refuse(error))
+        })?;
     // A misspelt key falls back to a default, which gives a plausible profile with the wrong numbering.
     let mut keys = values.iter().enumerate().flat_map(|(index, value)| {
         value

@@ -3,10 +3,12 @@
 use serde_saphyr::granit_parser::{self, Event};
 
 use crate::ctxprof::{Flat, MOST_DEPTH, Target, Tree, TreeBuilder};
-use crate::error::{Code, InputError};
+use crate::error::{Code, InputError, text};
 
 /// A context is a mapping in a list of targets in a list of call sites.
 const MOST_NESTING: usize = 3 * MOST_DEPTH + 8;
+
+const MOST_COLUMNS_BROKEN: usize = 1024;
 
 /// What a YAML node stands for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -105,19 +107,57 @@ pub fn read(bytes: &[u8]) -> Result<Tree, InputError> {
             "write it as `llvm-ctxprof-util toYAML` does",
         )
     };
-    let text = str::from_utf8(bytes).map_err(|error| {
-        fault("the text is not UTF-8".into()).at_byte(error.valid_up_to() as u64)
-    })?;
+    let (text, added_lines) =
+        break_lines_before_dashes(text::utf8(bytes, Code::BadContextualProfile)?);
+    let original_line =
+        |line: usize| (line - added_lines.partition_point(|&added| added <= line)) as u64;
     let options = granit_parser::options! { emit_comments: false, flow_nesting_limit: MOST_NESTING, block_nesting_limit: MOST_NESTING };
     let mut parser = Parser::default();
-    for event in granit_parser::Parser::new_from_str_with_options(text, options) {
-        let (event, span) =
-            event.map_err(|error| fault(error.info()).at_line(error.marker().line() as u64))?;
+    for event in granit_parser::Parser::new_from_str_with_options(&text, options) {
+        let (event, span) = event
+            .map_err(|error| fault(error.info()).at_line(original_line(error.marker().line())))?;
         parser
             .event(event)
-            .map_err(|cause| fault(cause).at_line(span.start.line() as u64))?;
+            .map_err(|cause| fault(cause).at_line(original_line(span.start.line())))?;
     }
     Ok(parser.builder.finish(parser.fields.flat))
+}
+
+/// LLVM lets a list start on its key's line, as in `Callsites: - - Guid: 3`, which YAML forbids.
+///
+/// The dash moves to a line of its own, and keeps its column. The numbers of the added lines come back too.
+fn break_lines_before_dashes(text: &str) -> (String, Vec<usize>) {
+    let mut broken = String::with_capacity(text.len());
+    let mut added_lines = Vec::new();
+    for (index, mut line) in text.split_inclusive('\n').enumerate() {
+        let mut column = 0;
+        while let Some(dash) = dash_after_key(line) {
+            broken.push_str(&line[..dash]);
+            broken.push('\n');
+            column += dash;
+            broken.extend(std::iter::repeat_n(' ', column));
+            added_lines.push(index + added_lines.len() + 2);
+            line = &line[dash..];
+            // Each break repeats the indentation, so a line of them would grow as its square.
+            if column > MOST_COLUMNS_BROKEN {
+                break;
+            }
+        }
+        broken.push_str(line);
+    }
+    (broken, added_lines)
+}
+
+fn dash_after_key(line: &str) -> Option<usize> {
+    let (key, value) = line.trim_start_matches([' ', '-']).split_once(": ")?;
+    let value = value.trim_start_matches(' ');
+    let is_dash = value
+        .strip_prefix('-')?
+        .chars()
+        .next()
+        .is_none_or(char::is_whitespace);
+    (is_dash && key.bytes().all(|letter| letter.is_ascii_alphabetic()))
+        .then(|| line.len() - value.len())
 }
 
 impl Parser {
@@ -251,4 +291,25 @@ fn number(text: &str) -> Result<u64, String> {
     };
     u64::from_str_radix(digits, radix)
         .map_err(|_| format!("{text:?} is not a whole number from 0 to 2^64 - 1"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_may_start_on_the_line_of_its_key() {
+        let root =
+            "Contexts:\n  - Guid: 1\n    TotalRootEntryCount: 1\n    Counters: [1]\n    Callsites:";
+        let strict =
+            read(format!("{root}\n      - - Guid: 2\n          Counters: [3]\n").as_bytes());
+        let loose = |counter| {
+            read(format!("{root} - - Guid: 2\n{:19}Counters: [{counter}]\n", "").as_bytes())
+        };
+        assert_eq!(
+            format!("{:?}", loose("3").unwrap()),
+            format!("{:?}", strict.unwrap())
+        );
+        assert_eq!(loose("x").unwrap_err().position.unwrap(), "line 6");
+    }
 }

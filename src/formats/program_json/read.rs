@@ -5,20 +5,12 @@ use std::borrow::Cow;
 use super::document::{self, Function, Kind, Listed, Word, spelt_number};
 use super::is_decimal;
 use crate::arena::{Arena, IdRange, Lists};
-use crate::error::{Code, InputError};
+use crate::error::{self, Code, InputError};
 use crate::hash::{self, Guid, Map};
 use crate::program::{CallId, Context, FrameId, FunctionId, ModuleId, Program, ProgramBuilder};
 
 pub fn read(bytes: &[u8]) -> Result<Program, InputError> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let text = str::from_utf8(bytes).map_err(|error| {
-        InputError::new(
-            Code::InvalidProgram,
-            "the text is not UTF-8",
-            "save it as UTF-8",
-        )
-        .at_byte(error.valid_up_to() as u64)
-    })?;
+    let text = error::text::utf8(bytes, Code::InvalidProgram)?;
     let mut reader = Reader::default();
     let mut outcome = Ok(());
     let mut take = |batch| {
@@ -26,7 +18,10 @@ pub fn read(bytes: &[u8]) -> Result<Program, InputError> {
             outcome = reader.take(batch);
         }
     };
-    document::parse(text, &mut take).map_err(syntax_error)?;
+    document::parse(text, &mut take).map_err(|error| {
+        error::text::json_comment(text.as_bytes(), &error, Code::InvalidProgram)
+            .unwrap_or_else(|| syntax_error(error))
+    })?;
     outcome.map(|()| reader.finish())
 }
 

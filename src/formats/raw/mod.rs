@@ -4,6 +4,7 @@
 
 mod dump;
 mod matching;
+mod observation;
 mod symbolize;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,13 +25,22 @@ const RECENT_ADDRESSES: usize = 2048;
 
 define_id!(ModuleId);
 
-/// An address in a module's file, which is the same in every run. `None` lies in no module.
-type Address = Option<(ModuleId, u64)>;
+/// What of an address is the same in every run.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Address {
+    /// With its address in the module's file.
+    In(ModuleId, u64),
+    /// In no module that the profile lists, with its offset in its page.
+    Unplaced(u16),
+}
+
+const PAGE_SIZE: u64 = 4096;
 
 /// Every run of one executable.
 #[derive(Default)]
 struct Runs {
     files: BTreeSet<String>,
+    count: u64,
     modules: BTreeSet<ModuleId>,
     stacks: Interner<StackId, AddressId>,
     counters: Arena<StackId, Counters>,
@@ -90,6 +100,7 @@ impl RawProfiles {
                 .collect();
             segments.sort_by_key(|(segment, _)| segment.start);
             runs.files.insert(name.into());
+            runs.count += 1;
             runs.modules
                 .extend(segments.iter().map(|&(_, module)| module));
 
@@ -98,8 +109,12 @@ impl RawProfiles {
                     [..segments.partition_point(|(segment, _)| segment.start < loaded)]
                     .last();
                 let around = before.filter(|(segment, _)| loaded <= segment.end);
-                let address = around
-                    .map(|&(segment, module)| (module, loaded.wrapping_sub(segment.load_bias)));
+                let address = match around {
+                    Some(&(segment, module)) => {
+                        Address::In(module, loaded.wrapping_sub(segment.load_bias))
+                    }
+                    None => Address::Unplaced((loaded % PAGE_SIZE) as u16),
+                };
                 *address_ids
                     .entry(address)
                     .or_insert_with(|| addresses.push(address))

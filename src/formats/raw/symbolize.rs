@@ -1,43 +1,29 @@
 //! Turns stacks of addresses into contexts, and gives symbolized profiles their names and callees.
 
 use super::matching::{Modules, as_warning, no_debug_info};
-use super::{RawProfiles, Runs};
+use super::observation::{Known, Observer};
+use super::{Address, RawProfiles, Runs};
 use crate::arena::{Arena, Lists};
 use crate::error::{Code, InputError, Warning};
-use crate::formats::symbols::{Binary, Point, Request, Symbolizer};
-use crate::formats::{Limits, some_of};
-use crate::hash::{self, Guid, Set};
-use crate::profile::{
-    AddressId, Ending, LocationId, Observation, Observed, Obstacle, ProfileBuilder, SiteRole,
+use crate::formats::symbols::{
+    Binary, DebugFiles, Request, Resolved, Symbolizer, missing_debug_files,
 };
+use crate::formats::{Limits, some_of};
+use crate::hash::Set;
+use crate::profile::{AddressId, Callee, LocationId, Observed, ProfileBuilder, SiteRole};
 
-/// Where a whole stack ends, if the C library's debug info was sent or it is linked statically.
-const THREAD_STARTS: [&str; 9] = [
-    "_start",
-    "__libc_start_main",
-    "__libc_start_main_impl",
-    "__libc_start_call_main",
-    "start_thread",
-    "clone",
-    "__clone",
-    "clone3",
-    "__clone3",
-];
-/// Nobody sets `malloc_context_size` lower, so a shorter stack that stops early was broken.
-const LEAST_LIMIT: usize = 8;
-
-/// What is known of an address.
-#[derive(Clone, Copy, Default)]
-struct Known<'a> {
-    uploaded: bool,
-    point: Option<&'a Point>,
-    in_operator_new: Option<bool>,
+/// What one binary says of the profile's addresses in it.
+struct Answer<'a> {
+    binary: &'a Binary,
+    addresses: Vec<(u64, AddressId)>,
+    resolved: Resolved,
 }
 
 /// Adds the raw profiles to `builder`, which holds the symbolized ones if `has_others`.
 pub fn symbolize(
     raw: RawProfiles,
     binaries: &[Binary],
+    debug_files: &DebugFiles,
     has_others: bool,
     limits: Limits,
     builder: &mut ProfileBuilder,
@@ -61,31 +47,45 @@ pub fn symbolize(
         if !binary.has_debug_info {
             warnings.push(as_warning(no_debug_info(binary), "took no frames from"));
         }
-        let in_module = raw.addresses.iter().filter_map(|(id, address)| {
-            address
-                .filter(|placed| Some(&placed.0) == module)
-                .map(|placed| (placed.1, id))
-        });
+        let in_module = raw
+            .addresses
+            .iter()
+            .filter_map(|(id, &address)| match address {
+                Address::In(holder, offset) if Some(&holder) == module => Some((offset, id)),
+                _ => None,
+            });
         let mut in_module: Vec<_> = in_module.collect();
         in_module.sort_unstable();
         let addresses: Vec<_> = in_module.iter().map(|&(address, _)| address).collect();
-        answers.push((
+        let request = Request {
+            addresses: &addresses,
+            functions: &functions,
+        };
+        let resolved = symbolizer.resolve(binary, debug_files, &request, limits)?;
+        answers.push(Answer {
             binary,
-            in_module,
-            symbolizer.resolve(
-                binary,
-                &Request {
-                    addresses: &addresses,
-                    functions: &functions,
-                },
-                limits,
-            )?,
-        ));
+            addresses: in_module,
+            resolved,
+        });
+    }
+    let allocating: Set<AddressId> = usable
+        .iter()
+        .flat_map(|runs| runs.contexts())
+        .filter_map(|(stack, _)| stack.get(1).copied())
+        .collect();
+    for answer in &mut answers {
+        warnings.extend(distrust_indirect_calls(answer, &allocating));
     }
 
+    let mut missing_files = Vec::new();
     let mut known = Arena::filled(Known::default(), raw.addresses.len());
     let mut underdescribed = Vec::new();
-    for (binary, addresses, resolved) in &answers {
+    for Answer {
+        binary,
+        addresses,
+        resolved,
+    } in &answers
+    {
         for (address, id) in addresses {
             let in_operator_new = resolved.in_operator_new.get(address).copied();
             known[*id] = Known {
@@ -94,10 +94,12 @@ pub fn symbolize(
                 in_operator_new,
             };
         }
-        if resolved
-            .points
-            .values()
-            .any(|point| point.lacks_profiling_info)
+        missing_files.extend_from_slice(&resolved.missing_files);
+        if resolved.missing_files.is_empty()
+            && resolved
+                .points
+                .values()
+                .any(|point| point.lacks_profiling_info)
         {
             underdescribed.push(binary.name.clone());
         }
@@ -105,10 +107,27 @@ pub fn symbolize(
             symbolizer.note_known_sites(resolved, builder)?;
         }
     }
-    let has_frames = add_contexts(&raw, &usable, &known, &mut symbolizer, builder)?;
+    let has_frames = add_contexts(
+        &raw,
+        &usable,
+        &known,
+        &mut symbolizer,
+        builder,
+        &mut warnings,
+    )?;
+    if let Some(missing) = missing_debug_files(&missing_files) {
+        if !has_frames && !has_others {
+            return Err(InputError::new(
+                Code::MissingProfilingInfo,
+                missing.message,
+                missing.remedy,
+            ));
+        }
+        warnings.push(missing);
+    }
     if !underdescribed.is_empty() {
         let cause = "its debug info leaves out functions or their first lines, so frames are lost or will match no call";
-        let remedy = "compile every file with -gmlt -fdebug-info-for-profiling and without -gsplit-dwarf, and profile again";
+        let remedy = "compile every file with -gmlt -fdebug-info-for-profiling, and profile again";
         let error = InputError::new(Code::MissingProfilingInfo, cause, remedy)
             .in_file(&some_of(underdescribed));
         if !has_frames && !has_others {
@@ -134,6 +153,39 @@ pub fn symbolize(
     Ok(warnings)
 }
 
+/// With `-fno-plt` or `-mcmodel=large`, debug info calls a direct call indirect, because its instruction is.
+///
+/// It shows in the allocations, which programs seldom make through a pointer.
+fn distrust_indirect_calls(answer: &mut Answer, allocating: &Set<AddressId>) -> Option<Warning> {
+    let points = &mut answer.resolved.points;
+    let allocations = answer
+        .addresses
+        .iter()
+        .filter(|(_, id)| allocating.contains(id));
+    let callees: Vec<Callee> = allocations
+        .filter_map(|(address, _)| points.get(address)?.callee)
+        .collect();
+    let indirect = callees
+        .iter()
+        .filter(|&&callee| callee == Callee::Indirect)
+        .count();
+    if indirect == 0 || 2 * indirect < callees.len() {
+        return None;
+    }
+    for point in points.values_mut() {
+        point.callee.take_if(|callee| *callee == Callee::Indirect);
+    }
+    let message = format!(
+        "{} calls its allocation functions through pointers, as with -fno-plt or -mcmodel=large, so its debug info cannot show which calls are indirect",
+        answer.binary.name
+    );
+    Some(Warning::new(
+        "calls_through_pointers",
+        message,
+        "leave those flags out of the profiled build; the optimized one may keep -fno-plt",
+    ))
+}
+
 /// Says whether any context has frames.
 fn add_contexts(
     raw: &RawProfiles,
@@ -141,37 +193,28 @@ fn add_contexts(
     known: &Arena<AddressId, Known>,
     symbolizer: &mut Symbolizer,
     builder: &mut ProfileBuilder,
+    warnings: &mut Vec<Warning>,
 ) -> Result<bool, InputError> {
     let frames = add_sites(programs, known, symbolizer, builder)?;
-    let (main, thread_starts) = (hash::guid("main"), THREAD_STARTS.map(hash::guid));
     let mut contexts = Vec::with_capacity(programs.iter().map(|runs| runs.counters.len()).sum());
+    let mut unloaded = 0;
     for runs in programs {
-        let longest = runs
-            .contexts()
-            .map(|(stack, _)| stack.len())
-            .max()
-            .unwrap_or(0);
+        let observer = Observer::new(raw, runs, known, symbolizer);
         for (stack, counters) in runs.contexts() {
-            let obstacle = obstacle(stack, known, symbolizer);
-            let seen = if stack.iter().all(|&address| frames[address].is_empty()) {
-                Observation {
-                    obstacle,
-                    ending: Ending::Whole,
-                    identity: identity(raw, stack),
-                }
-            } else {
-                Observation {
-                    obstacle,
-                    ending: ending(raw, stack, longest, known, main, &thread_starts),
-                    identity: 0,
-                }
-            };
+            unloaded += usize::from(observer.has_unloaded_frame(stack));
             contexts.push(Observed {
                 stack,
                 counters,
-                seen,
+                seen: observer.observe(stack, counters),
             });
         }
+    }
+    if unloaded > 0 {
+        let message = format!(
+            "{unloaded} contexts run through code that no module had when the profile was written, such as a library that was unloaded"
+        );
+        let remedy = "skip dlclose in the profiled run, or link that library with -Wl,-z,nodelete";
+        warnings.push(Warning::new("unloaded_library", message, remedy));
     }
     builder.observe(&frames, &contexts)?;
     Ok(!frames.items().is_empty())
@@ -216,75 +259,4 @@ fn add_sites(
         }
     }
     Ok(frames)
-}
-
-impl Known<'_> {
-    fn outermost(&self) -> Option<Guid> {
-        self.point?.frames.last().map(|frame| frame.function)
-    }
-}
-
-/// A hint goes on the call at the stack's second address, and only if that calls `operator new` itself.
-fn obstacle(
-    stack: &[AddressId],
-    known: &Arena<AddressId, Known>,
-    symbolizer: &Symbolizer,
-) -> Option<Obstacle> {
-    let [allocator, caller] = [0, 1].map(|depth| stack.get(depth).map(|&address| known[address]));
-    let callee = caller.and_then(|caller| caller.point?.callee);
-    if allocator.is_some_and(|allocator| allocator.in_operator_new == Some(false))
-        || callee.is_some_and(|callee| !symbolizer.is_operator_new(callee))
-    {
-        return Some(Obstacle::NotOperatorNew);
-    }
-    match caller {
-        Some(caller) if caller.outermost().is_some() => None,
-        Some(Known {
-            uploaded: false, ..
-        }) => Some(Obstacle::ModuleNotUploaded),
-        _ => Some(Obstacle::NoDebugInfo),
-    }
-}
-
-fn ending(
-    raw: &RawProfiles,
-    stack: &[AddressId],
-    longest: usize,
-    known: &Arena<AddressId, Known>,
-    main: Guid,
-    thread_starts: &[Guid],
-) -> Ending {
-    let last = stack[stack.len() - 1];
-    if stack
-        .iter()
-        .rev()
-        .find_map(|&address| known[address].outermost())
-        == Some(main)
-    {
-        return Ending::Whole;
-    }
-    // A whole stack ends in the C library or in the runtime.
-    let in_runtime = known[last].point.is_some_and(|point| point.in_runtime);
-    let in_program = !in_runtime
-        && known[last]
-            .outermost()
-            .is_some_and(|function| !thread_starts.contains(&function));
-    let at_default = stack.len() == Ending::DEFAULT_LIMIT;
-    let at_longest = stack.len() == longest && longest >= LEAST_LIMIT;
-    if at_default && at_longest || in_program && (at_default || at_longest) {
-        Ending::AtLimit
-    } else if in_program || raw.addresses[last].is_none() {
-        Ending::Broken
-    } else {
-        Ending::Whole
-    }
-}
-
-/// The same for a stack in every run and every upload.
-fn identity(raw: &RawProfiles, stack: &[AddressId]) -> u64 {
-    let placed = stack.iter().filter_map(|&address| raw.addresses[address]);
-    let bytes: Vec<_> = placed
-        .flat_map(|(module, offset)| [raw.modules[module].bytes(), &offset.to_le_bytes()].concat())
-        .collect();
-    hash::guid(bytes)
 }

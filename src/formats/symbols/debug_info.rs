@@ -9,9 +9,10 @@ use gimli::{
 use rayon::prelude::*;
 
 use super::bodies::{self, UnitBodies};
-use super::names::Names;
+use super::files::{self, DebugFile, DebugFiles};
+use super::names::{Headers, Names};
 use super::scan::{Extent, is_live, scan, within};
-use super::split::{self, SplitDwarf};
+use super::split;
 use super::unit::rows;
 use super::{Request, Slice, damaged, damaged_unit, elf};
 use crate::error::InputError;
@@ -19,10 +20,18 @@ use crate::formats::Limits;
 use crate::hash::{Guid, Map, Set};
 
 pub struct DebugInfo<'a> {
-    sections: DwarfSections<Cow<'a, [u8]>>,
-    split: SplitDwarf,
+    sections: Sections<'a>,
+    /// What `dwz` has moved to a file that several share.
+    supplement: Option<Sections<'a>>,
+    /// The separate and supplementary files that these sections are from.
+    #[cfg_attr(not(feature = "service"), allow(dead_code))]
+    sources: Vec<PathBuf>,
+    missing_supplement: Option<PathBuf>,
+    files: DebugFiles,
     limits: Limits,
 }
+
+type Sections<'a> = DwarfSections<Cow<'a, [u8]>>;
 
 /// A frame, with the lines that a profile's line offset is the difference of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,18 +52,26 @@ pub struct SourceFrames {
     pub names: Map<Guid, String>,
     /// Some function lacks its first line, as without `-fdebug-info-for-profiling`.
     pub lacks_first_lines: bool,
-    /// The `.dwo` files that were needed, and are missing or of another build.
+    /// The debug files that were needed, and are missing or of another build.
     pub missing_files: Vec<PathBuf>,
 }
 
 /// What one unit gives.
-enum Answer<T> {
-    Found(T),
-    MissingFile(PathBuf),
+pub(super) struct Answer<T> {
+    pub found: T,
+    /// Without this file, only the unit's skeleton was read.
+    pub missing_file: Option<PathBuf>,
+}
+
+/// Which units are read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Units {
+    WithAddresses,
+    All,
 }
 
 /// Reads a unit, given the requested addresses that it holds.
-trait Reader<T>:
+pub(super) trait Reader<T>:
     for<'a> Fn(UnitRef<Slice<'a>>, &mut Names<'a>, &[u64]) -> gimli::Result<T> + Sync
 {
 }
@@ -67,33 +84,66 @@ impl<T, F> Reader<T> for F where
 impl<'a> DebugInfo<'a> {
     pub fn load(
         file: &object::File<'a>,
-        split: SplitDwarf,
+        files: DebugFiles,
         limits: Limits,
     ) -> Result<Self, InputError> {
         let mut room = limits.expanded_bytes;
-        let sections = DwarfSections::load(|id| elf::debug_section(file, id, &mut room))?;
+        let separate = (!files::has_debug_info(file))
+            .then(|| files.separate(file))
+            .flatten();
+        let separate_elf = separate.as_ref().map(parse).transpose()?;
+        let sections = match &separate {
+            Some(separate) => copy_sections(separate, &mut room)?,
+            None => DwarfSections::load(|id| elf::debug_section(file, id, &mut room))?,
+        };
+        let wanted = separate_elf
+            .as_ref()
+            .map_or_else(|| files::supplement_of(file), files::supplement_of);
+        let supplement = wanted
+            .as_ref()
+            .and_then(|wanted| files.supplementary(wanted));
         Ok(Self {
             sections,
-            split,
+            supplement: supplement
+                .as_ref()
+                .map(|file| copy_sections(file, &mut room))
+                .transpose()?,
+            sources: separate
+                .iter()
+                .chain(&supplement)
+                .map(|file| file.path.clone())
+                .collect(),
+            missing_supplement: wanted
+                .filter(|_| supplement.is_none())
+                .map(|wanted| wanted.path.into()),
+            files,
             limits,
         })
+    }
+
+    pub(super) fn missing_supplement(&self) -> Option<PathBuf> {
+        self.missing_supplement.clone()
     }
 
     /// The frames at each of these sorted addresses.
     pub fn frames(&self, addresses: &[u64]) -> Result<SourceFrames, InputError> {
         let mut all = SourceFrames::default();
-        for answer in self.read_units(addresses, &unit_frames)? {
-            match answer {
-                Answer::MissingFile(path) => all.missing_files.push(path),
-                Answer::Found(unit) => {
-                    // GNU ld lets the units of discarded copies describe the kept one. The first counts.
-                    for (address, frames) in unit.by_address {
-                        all.by_address.entry(address).or_insert(frames);
-                    }
-                    all.names.extend(unit.names);
-                    all.lacks_first_lines |= unit.lacks_first_lines;
-                }
+        all.missing_files.extend(self.missing_supplement());
+        for Answer {
+            found,
+            missing_file,
+        } in self.read_units(Units::WithAddresses, addresses, &unit_frames)?
+        {
+            if let Some(path) = missing_file {
+                all.missing_files.push(path);
+                continue;
             }
+            // GNU ld lets the units of discarded copies describe the kept one. The first counts.
+            for (address, frames) in found.by_address {
+                all.by_address.entry(address).or_insert(frames);
+            }
+            all.names.extend(found.names);
+            all.lacks_first_lines |= found.lacks_first_lines;
         }
         Ok(all)
     }
@@ -102,8 +152,12 @@ impl<'a> DebugInfo<'a> {
     pub fn bodies(&self, addresses: &[u64]) -> Result<Vec<UnitBodies>, InputError> {
         let mut units = Vec::new();
         let mut described = Set::default();
-        for answer in self.read_units(addresses, &bodies::read)? {
-            if let Answer::Found(mut unit) = answer {
+        for answer in self.read_units(Units::WithAddresses, addresses, &bodies::read)? {
+            if let Answer {
+                found: mut unit,
+                missing_file: None,
+            } = answer
+            {
                 unit.bodies.retain(|body| described.insert(body.address));
                 units.push(unit);
             }
@@ -112,106 +166,118 @@ impl<'a> DebugInfo<'a> {
         Ok(units)
     }
 
-    /// The `.dwo` and `.dwp` files that another machine needs to give the same answers.
+    /// The debug files that another machine needs to give the same answers.
     #[cfg(feature = "service")]
-    pub fn split_files(&self) -> Result<Vec<PathBuf>, InputError> {
+    pub fn other_files(&self) -> Result<Vec<PathBuf>, InputError> {
         let dwarf = self.sections.borrow(slice);
-        let mut files = Vec::new();
+        let mut files = self.sources.clone();
         for header in dwarf.units() {
             let unit = dwarf.unit(header.map_err(damaged)?).map_err(damaged)?;
             if unit.dwo_id.is_some() {
                 let named = split::dwo_path(&dwarf, &unit).map_err(damaged)?;
                 files.extend(
-                    self.split
+                    self.files
                         .candidates(&named)
                         .into_iter()
                         .map(|file| file.path),
                 );
             }
         }
-        files.extend(self.split.package().map(|file| file.path));
+        files.extend(self.files.packages().into_iter().map(|file| file.path));
         files.sort();
         files.dedup();
         Ok(files)
     }
 
-    /// The answers of the units that hold any of the addresses, in the file's order.
-    fn read_units<T: Send>(
+    /// The answers of the units, in the file's order.
+    pub(super) fn read_units<T: Send>(
         &self,
+        units: Units,
         addresses: &[u64],
         reader: &impl Reader<T>,
     ) -> Result<Vec<Answer<T>>, InputError> {
-        let dwarf = self.sections.borrow(slice);
-        let headers: Vec<_> = dwarf.units().collect::<Result<_, _>>().map_err(damaged)?;
-        let package_file = self.split.package();
-        let in_package = |error: InputError| match &package_file {
-            Some(file) => file.blame(error),
-            None => error,
-        };
-        let package_sections = package_file
-            .as_ref()
-            .map(|file| self.load_package(&file.bytes));
-        let package_sections = package_sections.transpose().map_err(in_package)?;
-        let package = package_sections
-            .as_ref()
-            .map(|sections| sections.borrow(slice, Slice::default()))
-            .transpose()
-            .map_err(|error| in_package(damaged(error)))?;
+        let dwarf = self
+            .sections
+            .borrow_with_sup(self.supplement.as_ref(), slice);
+        let headers = Headers::of(&dwarf)?;
+        let package_files = self.files.packages();
+        let mut package_sections = Vec::new();
+        for file in &package_files {
+            package_sections.push(self.load_package(file).map_err(|error| file.blame(error))?);
+        }
+        let mut packages = Vec::new();
+        for (file, sections) in package_files.iter().zip(&package_sections) {
+            let package = sections.borrow(slice, Slice::default());
+            packages.push(package.map_err(|error| file.blame(damaged(error)))?);
+        }
 
         let read_unit = |header| {
             let damaged = |error| damaged_unit(error, header);
             let unit = dwarf.unit(*header).map_err(damaged)?;
             let held = addresses_in(unit.unit_ref(&dwarf), addresses).map_err(damaged)?;
-            if held.is_empty() {
+            if held.is_empty() && units == Units::WithAddresses {
                 return Ok(None);
             }
+            let mut missing_file = None;
             if unit.dwo_id.is_some() {
-                let skeleton = unit.unit_ref(&dwarf);
-                return self
-                    .read_skeleton(skeleton, package.as_ref(), &held, reader)
-                    .map(Some);
+                match self.read_skeleton(unit.unit_ref(&dwarf), &packages, &held, reader)? {
+                    Some(found) => {
+                        return Ok(Some(Answer {
+                            found,
+                            missing_file,
+                        }));
+                    }
+                    None => missing_file = Some(split::dwo_path(&dwarf, &unit).map_err(damaged)?),
+                }
             }
             let mut names = Names::new(&dwarf, &headers);
             let unit = names.adopt(unit);
             let found = reader(unit.unit_ref(&dwarf), &mut names, &held).map_err(damaged)?;
-            Ok(Some(Answer::Found(found)))
+            Ok(Some(Answer {
+                found,
+                missing_file,
+            }))
         };
         // Collected whole, so that the error does not depend on which thread is first.
-        let answers: Vec<_> = headers.par_iter().map(read_unit).collect();
+        let answers: Vec<_> = headers.linked.par_iter().map(read_unit).collect();
         answers.into_iter().filter_map(Result::transpose).collect()
     }
 
     fn load_package<'b>(
         &self,
-        bytes: &'b [u8],
+        file: &'b DebugFile,
     ) -> Result<DwarfPackageSections<Cow<'b, [u8]>>, InputError> {
-        let file = object::File::parse(bytes).map_err(elf::damaged)?;
+        let file = parse(file)?;
         let mut room = self.limits.expanded_bytes;
         DwarfPackageSections::load(|id| split::section(&file, id, &mut room))
     }
 
+    /// `None` if no file has the skeleton's unit.
     fn read_skeleton<'b, T>(
         &self,
         skeleton: UnitRef<Slice<'b>>,
-        package: Option<&DwarfPackage<Slice<'b>>>,
+        packages: &[DwarfPackage<Slice<'b>>],
         addresses: &[u64],
         reader: &impl Reader<T>,
-    ) -> Result<Answer<T>, InputError> {
+    ) -> Result<Option<T>, InputError> {
         let damaged = |error| damaged_unit(error, &skeleton.header);
-        if let Some((package, id)) = package.zip(skeleton.dwo_id)
-            && let Some(split) = package.find_cu(id, skeleton.dwarf).map_err(damaged)?
-            && let Some(found) = read_split(split, skeleton, addresses, reader).map_err(damaged)?
-        {
-            return Ok(Answer::Found(found));
-        }
-        let named = split::dwo_path(skeleton.dwarf, &skeleton).map_err(damaged)?;
-        for file in self.split.candidates(&named) {
-            let found = self.read_dwo(&file.bytes, skeleton.dwarf, &skeleton, addresses, reader);
-            if let Some(found) = found.map_err(|error| file.blame(error))? {
-                return Ok(Answer::Found(found));
+        for package in packages {
+            if let Some(id) = skeleton.dwo_id
+                && let Some(split) = package.find_cu(id, skeleton.dwarf).map_err(damaged)?
+                && let Some(found) =
+                    read_split(split, skeleton, addresses, reader).map_err(damaged)?
+            {
+                return Ok(Some(found));
             }
         }
-        Ok(Answer::MissingFile(named))
+        let named = split::dwo_path(skeleton.dwarf, &skeleton).map_err(damaged)?;
+        for file in self.files.candidates(&named) {
+            let found = self.read_dwo(&file.bytes, skeleton.dwarf, &skeleton, addresses, reader);
+            if let Some(found) = found.map_err(|error| file.blame(error))? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
     }
 
     fn read_dwo<T>(
@@ -231,6 +297,17 @@ impl<'a> DebugInfo<'a> {
     }
 }
 
+fn parse(file: &DebugFile) -> Result<object::File<'_>, InputError> {
+    object::File::parse(&**file.bytes).map_err(|error| file.blame(elf::damaged(error)))
+}
+
+fn copy_sections<'a>(file: &DebugFile, room: &mut u64) -> Result<Sections<'a>, InputError> {
+    let parsed = parse(file)?;
+    let copy =
+        |id| elf::debug_section(&parsed, id, room).map(|bytes| Cow::Owned(bytes.into_owned()));
+    DwarfSections::load(copy).map_err(|error| file.blame(error))
+}
+
 fn slice<'a>(bytes: &'a impl AsRef<[u8]>) -> Slice<'a> {
     Slice::new(bytes.as_ref(), LittleEndian)
 }
@@ -244,8 +321,8 @@ fn read_split<'a, T>(
 ) -> gimli::Result<Option<T>> {
     // The skeleton's line table names its files there.
     split.debug_line_str = skeleton.dwarf.debug_line_str;
-    let headers: Vec<_> = split.units().collect::<Result<_, _>>()?;
-    let Some(unit) = split::find_unit(&split, &headers, &skeleton)? else {
+    let headers = Headers::of(&split)?;
+    let Some(unit) = split::find_unit(&split, &headers.linked, &skeleton)? else {
         return Ok(None);
     };
     let mut names = Names::new(&split, &headers);
@@ -296,6 +373,7 @@ fn unit_frames<'a>(
             found.by_address.insert(address, frames);
         }
     }
+    found.lacks_first_lines &= !names.has_first_lines;
     let symbols = names.symbols.drain(..);
     found.names = symbols.map(|(guid, symbol)| (guid, symbol.name)).collect();
     Ok(found)

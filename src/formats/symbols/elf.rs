@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
 use gimli::SectionId;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 
+use super::files::{DebugFile, DebugFiles, has_debug_info};
 use crate::error::{Code, InputError};
 use crate::formats::unpack::Bytes;
 
@@ -39,26 +41,37 @@ pub struct Binary {
     /// Empty if it has none.
     pub build_id: BuildId,
     pub has_debug_info: bool,
-    bytes: Bytes,
+    bytes: Arc<Bytes>,
 }
 
 impl Binary {
-    pub fn new(name: &str, bytes: Bytes) -> Result<Self, InputError> {
-        let file = object::File::parse(&*bytes).map_err(damaged)?;
-        let build_id = BuildId::new(file.build_id().map_err(damaged)?.unwrap_or_default());
-        let info = file
-            .section_by_name(".debug_info")
-            .and_then(|section| section.file_range());
+    pub fn new(name: &str, bytes: impl Into<Arc<Bytes>>) -> Result<Self, InputError> {
+        let bytes = bytes.into();
+        let file = object::File::parse(&**bytes).map_err(damaged)?;
         Ok(Self {
             name: name.into(),
-            build_id,
-            has_debug_info: info.is_some_and(|(_, size)| size > 0),
+            build_id: BuildId::new(file.build_id().map_err(damaged)?.unwrap_or_default()),
+            has_debug_info: has_debug_info(&file),
             bytes,
         })
     }
 
+    pub fn as_debug_file(&self) -> DebugFile {
+        DebugFile {
+            path: self.name.clone().into(),
+            bytes: self.bytes.clone(),
+        }
+    }
+
+    /// The debug file on this machine that a stripped binary names.
+    pub fn separate_on_disk(&self) -> Option<Self> {
+        let stripped = self.parse().ok().filter(|_| !self.has_debug_info)?;
+        let file = DebugFiles::beside(self.name.as_ref()).separate(&stripped)?;
+        Self::new(&file.path.to_string_lossy(), file.bytes).ok()
+    }
+
     pub(super) fn parse(&self) -> Result<object::File<'_>, InputError> {
-        object::File::parse(&*self.bytes).map_err(damaged)
+        object::File::parse(&**self.bytes).map_err(damaged)
     }
 }
 

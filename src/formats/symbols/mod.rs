@@ -3,21 +3,23 @@
 mod bodies;
 mod debug_info;
 mod elf;
+mod files;
 mod names;
 mod scan;
 mod split;
 mod unit;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
-use gimli::{DwarfSections, EndianSlice, LittleEndian, UnitHeader};
-use rayon::prelude::*;
+use gimli::{EndianSlice, LittleEndian, UnitHeader};
 
 pub use bodies::{Body, Place, SourceFunction, UnitBodies};
+use debug_info::{Answer, Units};
 pub use debug_info::{DebugInfo, SourceFrame, SourceFrames};
 use elf::SymbolTable;
 pub use elf::{Binary, BuildId};
-pub use split::{SplitDwarf, SplitFile};
+pub use files::{DebugFile, DebugFiles, missing_debug_files};
 
 use super::{Limits, some_of};
 use crate::demangle::short_name;
@@ -65,6 +67,7 @@ pub struct Resolved {
     pub points: Map<u64, Point>,
     /// For each requested address that the symbol table covers, whether it lies in `operator new`.
     pub in_operator_new: Map<u64, bool>,
+    pub missing_files: Vec<PathBuf>,
 }
 
 /// Gathers what modules say about functions, since a call may name a function of another module.
@@ -81,11 +84,12 @@ impl Symbolizer {
     pub fn resolve(
         &mut self,
         binary: &Binary,
+        files: &DebugFiles,
         request: &Request,
         limits: Limits,
     ) -> Result<Resolved, InputError> {
         let (mut resolved, units) =
-            look_up(binary, request, limits).map_err(|error| error.in_file(&binary.name))?;
+            look_up(binary, files, request, limits).map_err(|error| error.in_file(&binary.name))?;
 
         // A linker may leave one address described by several units. The first one counts, as in LLVM.
         for unit in units {
@@ -164,6 +168,7 @@ impl Symbolizer {
 
 fn look_up(
     binary: &Binary,
+    files: &DebugFiles,
     request: &Request,
     limits: Limits,
 ) -> Result<(Resolved, Vec<Findings>), InputError> {
@@ -176,30 +181,35 @@ fn look_up(
             .max()
             .map(|is_new| (address, is_new))
     };
-    let resolved = Resolved {
+    let mut resolved = Resolved {
         in_operator_new: request.addresses.iter().filter_map(is_new).collect(),
         ..Resolved::default()
     };
 
-    let mut room = limits.expanded_bytes;
-    let sections = DwarfSections::load(|section| elf::debug_section(&file, section, &mut room))?;
-    let dwarf = sections.borrow(|bytes| Slice::new(bytes, LittleEndian));
-    let headers = dwarf
-        .units()
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(damaged)?;
-    let units = headers.par_iter().map(|header| {
-        unit::examine(&dwarf, &headers, header, &table, request)
-            .map_err(|error| damaged_unit(error, header))
-    });
-    // Collected whole, so that the error does not depend on which thread is first.
-    Ok((
-        resolved,
-        units
-            .collect::<Vec<_>>()
-            .into_iter()
-            .collect::<Result<_, _>>()?,
-    ))
+    let files = DebugFiles {
+        beside: limits.follows_paths.then(|| binary.name.clone().into()),
+        ..files.clone()
+    };
+    let debug_info = DebugInfo::load(&file, files, limits)?;
+    resolved
+        .missing_files
+        .extend(debug_info.missing_supplement());
+    let answers = debug_info.read_units(Units::All, request.addresses, &|unit, names, held| {
+        unit::examine(unit, names, held, &table, request)
+    })?;
+    let mut units = Vec::new();
+    for Answer {
+        found,
+        missing_file,
+    } in answers
+    {
+        let is_needed = !found.points.is_empty() || !request.functions.is_empty();
+        resolved
+            .missing_files
+            .extend(missing_file.filter(|_| is_needed));
+        units.push(found);
+    }
+    Ok((resolved, units))
 }
 
 fn damaged(error: gimli::Error) -> InputError {
@@ -223,9 +233,9 @@ fn damaged_unit(error: gimli::Error, header: &UnitHeader<Slice>) -> InputError {
     ))
 }
 
-/// Debug info without linkage names has only the plain one.
+/// A standard one: no other overload is hinted. Debug info without linkage names has only the plain name.
 fn is_operator_new(name: &[u8]) -> bool {
-    AllocationFunction::has_overload(name) || name.starts_with(b"operator new")
+    AllocationFunction::named(name).is_some() || name.starts_with(b"operator new")
 }
 
 fn function_guid(name: &str) -> Guid {

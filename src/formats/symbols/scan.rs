@@ -246,13 +246,25 @@ pub fn is_live(start: u64) -> bool {
 }
 
 impl Scan {
-    /// The innermost scope at each of these sorted addresses.
+    /// The innermost scope at each of these sorted addresses. Of functions that were folded into one, the first counts.
     pub fn scopes_at(&self, addresses: &[u64]) -> Vec<Option<ScopeId>> {
         let mut scopes = vec![None; addresses.len()];
-        for (range, scope) in &self.ranges {
-            scopes[within(addresses, range)].fill(Some(*scope));
+        for &(ref range, scope) in &self.ranges {
+            let function = self.outermost(scope);
+            for found in &mut scopes[within(addresses, range)] {
+                if found.is_none_or(|earlier| self.outermost(earlier) == function) {
+                    *found = Some(scope);
+                }
+            }
         }
         scopes
+    }
+
+    fn outermost(&self, mut scope: ScopeId) -> ScopeId {
+        while let Some((outer, _)) = self.scopes[scope].call {
+            scope = outer;
+        }
+        scope
     }
 
     /// The frames at a row in a scope, innermost first. Empty if one of their functions has no name.

@@ -1,9 +1,9 @@
 //! Answers a request from one compilation unit, by the rules of `llvm-profdata`.
 
-use gimli::{Dwarf, UnitHeader, UnitRef};
+use gimli::UnitRef;
 
 use super::elf::SymbolTable;
-use super::names::Names;
+use super::names::{Function, Names};
 use super::scan::{Extent, Row, Scan, ScopeId, is_live, scan, within};
 use super::{Findings, Point, Request, Slice, function_guid};
 use crate::hash::Map;
@@ -16,16 +16,14 @@ const ALLOCATOR_FILES: [&str; 3] = [
     "memprof_interceptors.cpp",
 ];
 
+/// `held` are the requested addresses in the unit's ranges.
 pub fn examine<'a>(
-    dwarf: &'a Dwarf<Slice<'a>>,
-    headers: &'a [UnitHeader<Slice<'a>>],
-    header: &UnitHeader<Slice<'a>>,
+    unit: UnitRef<Slice<'a>>,
+    names: &mut Names<'a>,
+    held: &[u64],
     table: &SymbolTable,
     request: &Request,
 ) -> gimli::Result<Findings> {
-    let mut names = Names::new(dwarf, headers);
-    let unit = names.unit_around(header.offset().0)?;
-    let unit = unit.unit_ref(dwarf);
     let source = unit
         .name
         .map(|name| name.to_string_lossy())
@@ -37,8 +35,8 @@ pub fn examine<'a>(
     // Neither the runtime nor assembly is ever compiled for profiling.
     let is_profiled = !in_runtime && !source.ends_with(".S") && !source.ends_with(".s");
 
-    let scan = scan(unit, request, Extent::Addresses, &mut names)?;
-    let addresses = addresses(unit, &scan, request)?;
+    let scan = scan(unit, request, Extent::Addresses, names)?;
+    let addresses = addresses(&scan, held, request);
     let scopes = scan.scopes_at(&addresses);
     let rows = rows(unit, &addresses)?;
     let callees: Map<_, _> = scan
@@ -56,7 +54,7 @@ pub fn examine<'a>(
         };
         let mut point = match scope {
             Some(_) if source.contains("memprof_") && is_allocator() => Point::default(),
-            Some(scope) => frames(&scan, scope, row, &mut names)?,
+            Some(scope) => frames(&scan, scope, row, names)?,
             None => Point {
                 lacks_profiling_info: true,
                 ..Point::default()
@@ -79,10 +77,15 @@ pub fn examine<'a>(
         ));
     }
     if is_profiled {
-        link_functions(&scan, table, &mut names, &mut findings)?;
+        link_functions(&scan, table, names, &mut findings)?;
+    }
+    if names.has_first_lines {
+        for (_, point) in &mut findings.points {
+            point.lacks_profiling_info = false;
+        }
     }
     Ok(Findings {
-        symbols: names.symbols,
+        symbols: std::mem::take(&mut names.symbols),
         ..findings
     })
 }
@@ -92,7 +95,7 @@ fn base_name(path: &str) -> &str {
 }
 
 /// The requested addresses in this unit, and those of the calls in requested functions.
-fn addresses(unit: UnitRef<Slice>, scan: &Scan, request: &Request) -> gimli::Result<Vec<u64>> {
+fn addresses(scan: &Scan, held: &[u64], request: &Request) -> Vec<u64> {
     let mut addresses: Vec<_> = scan
         .calls
         .iter()
@@ -103,23 +106,20 @@ fn addresses(unit: UnitRef<Slice>, scan: &Scan, request: &Request) -> gimli::Res
         .ranges
         .iter()
         .filter(|(_, scope)| scan.scopes[*scope].call.is_none());
-    let mut ranges: Vec<_> = functions.map(|(range, _)| range.clone()).collect();
-    for range in unit.unit_ranges()? {
-        ranges.push(range.map(|range| range.begin..range.end)?);
-    }
-    for range in ranges.iter().filter(|range| is_live(range.start)) {
+    for (range, _) in functions {
         addresses.extend(&request.addresses[within(request.addresses, range)]);
     }
+    addresses.extend(held);
     addresses.sort_unstable();
     addresses.dedup();
-    Ok(addresses)
+    addresses
 }
 
-/// The row that covers each address.
+/// The row that covers each address. Folded functions leave several sequences at one address, and the first counts.
 pub fn rows(unit: UnitRef<Slice>, addresses: &[u64]) -> gimli::Result<Vec<Row>> {
-    let mut found = vec![Row::default(); addresses.len()];
+    let mut found = vec![None; addresses.len()];
     let Some(program) = unit.line_program.clone().filter(|_| !addresses.is_empty()) else {
-        return Ok(found);
+        return Ok(vec![Row::default(); addresses.len()]);
     };
     // The sequence's previous row, and the first of `addresses` that no earlier row of the sequence covers.
     let (mut rows, mut sequence) = (program.rows(), None);
@@ -137,12 +137,12 @@ pub fn rows(unit: UnitRef<Slice>, addresses: &[u64]) -> gimli::Result<Vec<Row>> 
             .get(next)
             .is_some_and(|&address| address < row.address())
         {
-            found[next] = previous;
+            found[next].get_or_insert(previous);
             next += 1;
         }
         sequence = (!row.end_sequence()).then_some((Row::from(row), next));
     }
-    Ok(found)
+    Ok(found.into_iter().map(Option::unwrap_or_default).collect())
 }
 
 fn frames(scan: &Scan, innermost: ScopeId, row: Row, names: &mut Names) -> gimli::Result<Point> {
@@ -151,13 +151,23 @@ fn frames(scan: &Scan, innermost: ScopeId, row: Row, names: &mut Names) -> gimli
     for (depth, (function, row)) in frames.iter().enumerate() {
         point.frames.push(Location {
             function: function.guid,
-            line_offset: row.line.wrapping_sub(function.first_line),
+            line_offset: line_offset(function, row.line),
             column: row.column,
             inlined: depth + 1 < frames.len(),
         });
         point.lacks_profiling_info |= function.lacks_line;
     }
     Ok(point)
+}
+
+/// In the 16 bits that clang matches, where `llvm-profdata` keeps 32.
+///
+/// A call that the optimizer merged to line 0 matches nothing either way, and is left as LLVM has it.
+fn line_offset(function: &Function, line: u32) -> u32 {
+    if line == 0 && !function.is_generated {
+        return line.wrapping_sub(function.first_line);
+    }
+    Location::offset(line, function.first_line)
 }
 
 /// Finds the tail calls, and the other names by which functions are called.

@@ -146,3 +146,54 @@ fn a_file_that_cannot_be_opened_is_the_machines_fault() {
         matches!(read(&[missing], Limits::default()), Err(Error::Io(error)) if error.to_string().starts_with("gone: "))
     );
 }
+
+#[test]
+fn links_are_named_and_pax_sparse_files_refused() {
+    let (_, profile) = fixture("profdata22-v3.memprofdata");
+    let pack = |kind, extension: Option<&str>| {
+        let mut archive = tar::Builder::new(Vec::new());
+        let mut header = tar::Header::new_ustar();
+        header.set_size(profile.len() as u64);
+        archive
+            .append_data(&mut header, "profile", &profile[..])
+            .unwrap();
+        archive
+            .append_pax_extensions(extension.map(|key| (key, &b"1"[..])))
+            .unwrap();
+        header.set_size(0);
+        header.set_entry_type(kind);
+        archive
+            .append_link(&mut header, "second", "profile")
+            .unwrap();
+        [file("all.tar", archive.into_inner().unwrap())]
+    };
+    for kind in [tar::EntryType::Link, tar::EntryType::Symlink] {
+        let warnings = upload(&pack(kind, None)).unwrap().warnings;
+        assert_eq!(
+            warnings[0].message,
+            "passed over all.tar(second) (it is a link)"
+        );
+    }
+    let sparse = refusal(&pack(tar::EntryType::Regular, Some("GNU.sparse.major")));
+    assert!(sparse.cause.contains("sparse"), "{sparse}");
+}
+
+#[test]
+fn a_file_that_is_sent_twice_gets_a_warning() {
+    let once = [
+        "clang22-v5.memprofraw",
+        "clang22-v5.debug.xz",
+        "profdata22-v4.yaml",
+        "profdata22-v3.memprofdata",
+    ];
+    let has_warning = |names: &[&str]| {
+        let warnings = upload(&fixtures(names)).unwrap().warnings;
+        warnings
+            .iter()
+            .any(|warning| warning.code == "duplicate_file")
+    };
+    assert!(!has_warning(&once));
+    for name in once {
+        assert!(has_warning(&[&once[..], &[name]].concat()), "{name}");
+    }
+}

@@ -54,7 +54,7 @@ fn use_up(upload: Upload) {
     let Some(profile) = upload.profile else {
         return;
     };
-    crate::profile::health::check(&profile, DEFAULT);
+    crate::profile::health::check(&profile, DEFAULT, false);
     from_profile::derive(
         &profile,
         crate::profile::Thresholds {
@@ -145,5 +145,24 @@ fn a_damaged_stored_profile_is_refused_or_usable() {
         for profile in crate::store::profile::decode(&damaged).iter() {
             drop(exported(profile));
         }
+    }
+}
+
+#[test]
+fn unreadable_text_is_refused_with_its_cause() {
+    let utf16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    let cases: [(Vec<u8>, &str); 8] = [
+        (utf16("\u{feff}{\"functions\": []}"), "UTF-16"),
+        (utf16("HeapProfileRecords: []"), "UTF-16"),
+        (b"HeapProfileRecords: [{GUID: caf\xe9}]".into(), "not UTF-8"),
+        (b"[{\"caller\": \"caf\xe9\"}]".into(), "not UTF-8"),
+        (b"// by hand\n{\"functions\": []}".into(), "comment"),
+        (b"/* by hand */ {\"functions\": []}".into(), "comment"),
+        (b"{\"functions\": [] // by hand\n}".into(), "comment"),
+        (b"# by hand\n[{\"caller\": \"a\"}]".into(), "comment"),
+    ];
+    for (bytes, cause) in cases {
+        let error = refusal(&[file("input", bytes)]);
+        assert!(error.cause.contains(cause), "{error}");
     }
 }

@@ -136,7 +136,7 @@ fn a_foreign_run_is_left_out_with_both_build_ids_named() {
 #[test]
 fn collapsed_contexts_get_a_warning_about_frame_pointers() {
     let names_the_flag = |profile| {
-        health::check(&profile, DEFAULT)
+        health::check(&profile, DEFAULT, false)
             .iter()
             .any(|warning| warning.remedy.contains("-fno-omit-frame-pointer"))
     };
@@ -172,14 +172,14 @@ fn frames_resolve_in_each_uploaded_module_and_bytes_in_others_are_counted() {
         Vec::from_iter(std::collections::BTreeSet::from_iter(rows))
     };
     let elsewhere = Some(Obstacle::ModuleNotUploaded);
-    let malloc = Some(Obstacle::NotOperatorNew);
+
     // The last is libstdc++'s reserve for exceptions.
     let rows = |stored: &str, obstacle, other: &str| {
         [
             (24, stored.into(), obstacle),
             (300, other.into(), elsewhere),
             (1008, stored.into(), obstacle),
-            (72704, String::new(), malloc),
+            (72704, String::new(), Some(Obstacle::Runtime)),
         ]
     };
     assert_eq!(

@@ -138,6 +138,10 @@ pub fn read(
 }
 
 fn syntax_error(error: &serde_saphyr::Error, line_shift: i64) -> InputError {
+    if matches!(error, serde_saphyr::Error::IOError { cause } if cause.kind() == std::io::ErrorKind::InvalidData)
+    {
+        return crate::error::text::not_utf8(Code::InvalidProfile);
+    }
     let text = error.to_string().replace(char::is_control, " ");
     // The parser's own line numbers count from where it took over.
     let cause = format!(

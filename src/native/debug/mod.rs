@@ -10,14 +10,14 @@ pub use clones::{ClonedFunction, describe_clones};
 use super::target::{Function, Site, Target};
 use crate::error::InputError;
 use crate::formats::Limits;
-pub use crate::formats::symbols::{DebugInfo, SplitDwarf};
+pub use crate::formats::symbols::{DebugFiles, DebugInfo};
 
 pub fn load<'a>(
     target: &Target<'a>,
-    split: SplitDwarf,
+    files: DebugFiles,
     limits: Limits,
 ) -> Result<DebugInfo<'a>, InputError> {
-    DebugInfo::load(&target.file, split, limits).map_err(|error| error.in_file(&target.name))
+    DebugInfo::load(&target.file, files, limits).map_err(|error| error.in_file(&target.name))
 }
 
 /// The address whose frames are a site's: its last byte, which is what the profiler records of a call.

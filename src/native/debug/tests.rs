@@ -42,7 +42,7 @@ fn relocate(object: &[u8]) -> Vec<u8> {
 fn every_byte_of_a_clone_has_the_frames_of_its_original() {
     let bytes = executable();
     let target = Target::read("app", &bytes).unwrap();
-    let debug_info = load(&target, SplitDwarf::Uploaded(Vec::new()), Limits::default()).unwrap();
+    let debug_info = load(&target, DebugFiles::default(), Limits::default()).unwrap();
     let mut addresses = Vec::new();
     let mut symbols = Vec::new();
     for function in target.functions() {
@@ -62,8 +62,7 @@ fn every_byte_of_a_clone_has_the_frames_of_its_original() {
 
     let linked = relocate(&object);
     let file = object::File::parse(&*linked).unwrap();
-    let of_clones =
-        DebugInfo::load(&file, SplitDwarf::Uploaded(Vec::new()), Limits::default()).unwrap();
+    let of_clones = DebugInfo::load(&file, DebugFiles::default(), Limits::default()).unwrap();
     let shifted: Vec<_> = addresses.iter().map(|address| address + SHIFT).collect();
     let found = of_clones.frames(&shifted).unwrap().by_address;
     let expected = debug_info.frames(&addresses).unwrap().by_address;
@@ -99,11 +98,7 @@ fn damaged_debug_info_gives_an_error_or_an_object() {
             bytes[random.u64(start..start + size) as usize] = random.u8(..);
         }
         let damaged = Target::read("app", &bytes).unwrap();
-        let debug_info = load(
-            &damaged,
-            SplitDwarf::Uploaded(Vec::new()),
-            Limits::default(),
-        );
+        let debug_info = load(&damaged, DebugFiles::default(), Limits::default());
         match debug_info.and_then(|debug_info| describe_clones(&debug_info, &clones)) {
             Ok(object) => assert!(object::File::parse(&*object).is_ok()),
             Err(_) => errors += 1,

@@ -18,7 +18,7 @@ use super::side_files::{self, Renames};
 use crate::error::{Code, InputError};
 use crate::formats::Limits;
 use crate::hash::Set;
-use crate::native::debug::{self, DebugInfo, SplitDwarf};
+use crate::native::debug::{self, DebugFiles, DebugInfo};
 use crate::native::hazard::{Hazard, Hazards};
 use crate::native::objects::bytes::Bytes;
 use crate::native::objects::function;
@@ -214,8 +214,8 @@ impl<'a> FirstLink<'a> {
     }
 
     pub fn read_debug_info<'t>(&self, target: &Target<'t>) -> Result<DebugInfo<'t>, InputError> {
-        let split = SplitDwarf::Beside(self.original.output().into());
-        debug::load(target, split, Limits::default())
+        let files = DebugFiles::beside(self.original.output().as_ref());
+        debug::load(target, files, Limits::default())
     }
 
     /// Parses the function's object on first use. Several threads may ask at once.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::names;
 use crate::error::{self, InputError, Warning};
 use crate::formats::some_of;
-use crate::formats::symbols::{DebugInfo, SourceFrame, SourceFrames};
+use crate::formats::symbols::{DebugInfo, SourceFrame, SourceFrames, missing_debug_files};
 use crate::hash::{Guid, Map, Set};
 use crate::native::debug::site_address;
 use crate::native::target::{Destination, Function, Site, Target, Transfer};
@@ -208,17 +208,7 @@ fn no_debug_info() -> Warning {
 
 fn debug_info_faults(frames: &SourceFrames) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    if !frames.missing_files.is_empty() {
-        let files = frames.missing_files.iter();
-        warnings.push(Warning::new(
-            "missing_split_dwarf",
-            format!(
-                "these files of split debug info are missing or of another build, so their code gets no hints: {}",
-                some_of(files.map(|path| path.display().to_string()))
-            ),
-            "keep the .dwo files where the compiler wrote them, or put a .dwp file beside the target",
-        ));
-    }
+    warnings.extend(missing_debug_files(&frames.missing_files));
     if frames.lacks_first_lines {
         warnings.push(Warning::new(
             "missing_profiling_info",

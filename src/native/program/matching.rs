@@ -34,7 +34,10 @@ impl Matching {
         for (sample, found) in found.iter() {
             if matches!(
                 placements[sample],
-                Placement::InAnotherModule | Placement::Obstructed | Placement::UnhintedFunction
+                Placement::InAnotherModule
+                    | Placement::Obstructed
+                    | Placement::UnhintedFunction
+                    | Placement::IndirectAllocation
             ) {
                 continue;
             }

@@ -124,12 +124,17 @@ fn match_code(code: &Code, profile: &Profile, settings: Settings) -> TargetProgr
     };
     let (program, instructions) = assemble::assemble(&matched, &mut hazards);
     let matching = Matching::count(profile, &frames, &found, &placements.of_sample);
-    let warnings = [matching.warning(), too_many_paths(&found)];
+    let warnings = [
+        matching.warning(),
+        too_many_paths(&found),
+        placements::large_code_model(&placements),
+    ];
     TargetProgram {
         derived: Derived {
             program,
             placements: placements.of_sample,
             warnings: warnings.into_iter().flatten().collect(),
+            ..Derived::default()
         },
         instructions,
         is_described,
@@ -160,7 +165,7 @@ fn undescribed(profile: &Profile) -> TargetProgram {
             ..Program::default()
         },
         placements: Arena::filled(Placement::NoMatchingSite, profile.samples.len()),
-        warnings: Vec::new(),
+        ..Derived::default()
     };
     TargetProgram {
         derived,

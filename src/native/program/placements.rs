@@ -4,8 +4,9 @@ use super::frames::{ContextFrame, Frames};
 use super::hazards::KnownHazards;
 use super::index::SiteIndex;
 use super::search::Found;
-use super::sites::SiteId;
+use super::sites::{Callee, SiteId, Sites};
 use crate::arena::Arena;
+use crate::error::Warning;
 use crate::hash;
 use crate::profile::{C_ALLOCATORS, Obstacle, Profile, SampleId, Thresholds};
 use crate::program::Placement;
@@ -42,6 +43,7 @@ pub fn place(
 ) -> Placements {
     let mut types = Arena::filled(Types::default(), index.sites.len());
     let mut of_sample = Arena::default();
+    let is_large_model = has_large_code_model(index.sites);
     for (sample, found) in found.iter() {
         let cold = thresholds.is_cold(&profile.samples[sample].counters);
         let allocations = || found.paths.iter().map(|path| path.sites[0]);
@@ -52,10 +54,16 @@ pub fn place(
                 .first()
                 .is_some_and(|frame| index.has_function(frame.position.function));
             let is_elsewhere = found.is_elsewhere || !is_in_target;
+            let obstacle = profile.samples[sample].obstacle;
             if found.is_elsewhere && starts_at_c_allocator(index, &stack.frames) {
                 Placement::UnhintedFunction
+            } else if is_large_model
+                && is_in_target
+                && matches!(obstacle, None | Some(Obstacle::NotOperatorNew))
+            {
+                Placement::IndirectAllocation
             } else {
-                why_unmatched(profile.samples[sample].obstacle, is_elsewhere)
+                why_unmatched(obstacle, is_elsewhere)
             }
         } else if cold
             && !allocations().all(|site| hazards.allow_editing(index.sites[site].function))
@@ -81,6 +89,26 @@ pub fn place(
     Placements { of_sample, types }
 }
 
+/// With `-mcmodel=large` every call goes through a register. No other build has nine in ten such calls.
+fn has_large_code_model(sites: &Sites) -> bool {
+    let indirect = sites
+        .rows()
+        .iter()
+        .filter(|site| site.callee == Callee::Indirect)
+        .count();
+    indirect > 0 && 10 * indirect >= 9 * sites.len()
+}
+
+pub fn large_code_model(placements: &Placements) -> Option<Warning> {
+    let message = "the target makes its calls through registers, as with -mcmodel=large, so none can be hinted or redirected";
+    let remedy = "build with -mcmodel=medium or -mcmodel=small";
+    let is_affected = placements
+        .of_sample
+        .rows()
+        .contains(&Placement::IndirectAllocation);
+    is_affected.then(|| Warning::new("large_code_model", message, remedy))
+}
+
 /// An indexed profile does not say which function allocated, but the target's call does.
 fn starts_at_c_allocator(index: &SiteIndex, stack: &[ContextFrame]) -> bool {
     let allocators = C_ALLOCATORS.map(|name| Some(hash::guid(name)));
@@ -91,7 +119,12 @@ fn starts_at_c_allocator(index: &SiteIndex, stack: &[ContextFrame]) -> bool {
 
 fn why_unmatched(obstacle: Option<Obstacle>, is_elsewhere: bool) -> Placement {
     match obstacle {
-        Some(Obstacle::NotOperatorNew | Obstacle::NoDebugInfo) => Placement::Obstructed,
+        Some(
+            Obstacle::NotOperatorNew
+            | Obstacle::NoDebugInfo
+            | Obstacle::Unloaded
+            | Obstacle::Runtime,
+        ) => Placement::Obstructed,
         Some(Obstacle::ModuleNotUploaded) => Placement::InAnotherModule,
         None if is_elsewhere => Placement::InAnotherModule,
         None => Placement::NoMatchingSite,

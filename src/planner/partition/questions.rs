@@ -34,6 +34,8 @@ use crate::program::{AllocationId, CallGraph, Chains, HopId, Program, VertexId};
 pub struct Settings {
     pub fold_recursion: bool,
     pub min_cold_percent: f64,
+    /// Whether an original may answer cold to a question that other callers need answered notcold.
+    pub allow_cold_originals: bool,
 }
 
 pub fn ask(program: &Program, chains: &Chains, settings: Settings) -> Automaton {
@@ -165,7 +167,7 @@ impl<'a> Builder<'a> {
     fn add_ended_chains(&mut self, question: QuestionId, chains: Range<usize>) {
         let closed = self.suffixes[chains].iter().filter(|suffix| !suffix.open);
         let tally = suffix::tally(closed);
-        if tally.is_cold(self.settings.min_cold_percent) {
+        if self.settings.allow_cold_originals && tally.is_cold(self.settings.min_cold_percent) {
             let leaf = self.automaton.leaves.push(tally.cold_bytes());
             self.automaton.questions[question].leaf_in_original = Some(leaf);
         }
@@ -227,6 +229,7 @@ mod tests {
         let settings = Settings {
             fold_recursion: true,
             min_cold_percent: 100.0,
+            allow_cold_originals: true,
         };
         let automaton = ask(&example.program, &example.chains, settings);
         let name = |id: QuestionId| {

@@ -9,6 +9,7 @@ use crate::program::Program;
 pub const FOLD: Settings = Settings {
     fold_recursion: true,
     min_cold_percent: 100.0,
+    allow_cold_originals: true,
 };
 
 pub fn index_of(example: &Example) -> Index<'_> {

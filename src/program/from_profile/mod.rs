@@ -120,20 +120,30 @@ pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
         }
     }
     let assumed = calls.iter().filter(|call| call.assumed).count();
-    let warnings = Vec::from_iter((assumed > 0).then(|| assumed_direct(assumed, calls.len())));
+    let warnings =
+        Vec::from_iter((assumed > 0).then(|| assumed_direct(assumed, calls.len(), profile)));
     Derived {
         program: writer.builder.finish(),
         placements,
+        is_upper_bound: true,
         warnings,
+        ..Derived::default()
     }
 }
 
-fn assumed_direct(assumed: usize, calls: usize) -> Warning {
+fn assumed_direct(assumed: usize, calls: usize, profile: &Profile) -> Warning {
     let message = format!(
         "{assumed} of {calls} calls were assumed direct, because the profile shows one callee for each"
     );
-    let remedy =
-        "send the ThinLTO objects for the true calls, or the profiled executable for most of them";
+    let has_executable = profile
+        .symbols
+        .values()
+        .any(|symbol| !symbol.file.is_empty());
+    let remedy = if has_executable {
+        "send the ThinLTO objects for the true calls, or use coldcall link"
+    } else {
+        "send the ThinLTO objects for the true calls, or the profiled executable for most of them"
+    };
     Warning::new("calls_assumed_direct", message, remedy)
 }
 

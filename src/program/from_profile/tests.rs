@@ -30,6 +30,7 @@ fn runs_of_inlined_frames_are_calls() {
         program,
         placements,
         warnings,
+        ..
     } = derive(&profile, DEFAULT);
     assert_eq!(calls(&program), ["main>wrap/1", "wrap>make/2"]);
     assert_eq!(program.allocation_frames.items().len(), 2);
@@ -110,6 +111,7 @@ fn debug_info_gives_tail_calls_aliases_and_indirect_calls_with_any_kind_of_profi
             program,
             placements,
             warnings,
+            ..
         } = derive(
             &profile,
             Thresholds {

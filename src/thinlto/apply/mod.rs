@@ -21,7 +21,7 @@ use crate::thinlto::Objects;
 use crate::thinlto::bitcode::hint;
 use crate::thinlto::bitcode::index::{Allocation, Index, IndexedFunction, Site, Values};
 use crate::thinlto::linking::Linking;
-use crate::thinlto::objects::{DefinitionId, Linkage};
+use crate::thinlto::objects::{ARCHIVE_REMEDY, DefinitionId, Linkage};
 
 const SAME_LINK: &str = "plan again with the *.thinlto.bc files among the inputs, so that the plan uses the linked copies";
 
@@ -58,6 +58,12 @@ impl<'a> Rewriter<'a> {
     }
 
     fn edit(&self, index: &mut Index) -> Result<(), InputError> {
+        if let Some(member) = index.archive_members().next() {
+            let cause = format!(
+                "the link took {member} from a static library, and clang's back end cannot read it there"
+            );
+            return Err(InputError::new(Code::ArchivedObject, cause, ARCHIVE_REMEDY));
+        }
         let modules = index.modules.iter().map(|module| {
             let cause = format!(
                 "the index is from another build: none of the objects is its module {}",

@@ -1,8 +1,9 @@
 //! The mangled names in a module's debug info, which alone knows the functions that were inlined everywhere.
 
 use super::codes::{block, function, metadata};
+use super::metadata::strings;
 use crate::error::InputError;
-use crate::formats::bitstream::{Bits, Block, Entry, Reader};
+use crate::formats::bitstream::{Block, Entry, Reader};
 
 #[derive(Default)]
 pub struct DebugNames {
@@ -15,16 +16,10 @@ impl DebugNames {
     /// Reads the strings with which a metadata block starts, and skips the rest.
     pub fn read_metadata(&mut self, reader: &mut Reader, block: Block) -> Result<(), InputError> {
         reader.enter(block);
-        match (reader.next()?, reader.operands()) {
-            (Entry::End, _) => return Ok(()),
-            (Entry::Record(metadata::STRINGS), &[count, offset]) => {
-                let (lengths, mut text) = reader
-                    .blob()
-                    .split_at_checked(offset as usize)
-                    .unwrap_or_default();
-                let mut bits = Bits::new(lengths);
-                let count = count.min(lengths.len() as u64 * 8);
-                for string in (0..count).map_while(|_| text.split_off(..bits.vbr(6) as usize)) {
+        match reader.next()? {
+            Entry::End => return Ok(()),
+            Entry::Record(metadata::STRINGS) => {
+                for string in strings(reader) {
                     self.has_debug_info |= string == b"Debug Info Version";
                     if string.starts_with(b"_Z") || string.starts_with(b"_R") {
                         self.names.extend_from_slice(string);

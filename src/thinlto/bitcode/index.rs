@@ -134,6 +134,13 @@ impl<'a> Index<'a> {
         };
         let modules = read_modules(&mut reader, paths)?;
         let version = open_summary(&mut reader, summary)?;
+        if version >= code::RECORDS_FOLLOW {
+            let cause = format!(
+                "the index has summary version {version}, from LLVM 23 or later, and only the objects of those can be read"
+            );
+            let remedy = "plan without the indexes, and build with coldcall link; apply needs clang 19 to 22";
+            return Err(InputError::new(Code::UnsupportedVersion, cause, remedy));
+        }
         let functions = Vec::new();
         let values = Values::default();
         let records = Vec::new();
@@ -252,6 +259,12 @@ impl<'a> Index<'a> {
         Some(())
     }
 
+    /// The modules that lld took from static libraries, which it names as `lib.a(x.o at 68)`.
+    pub fn archive_members(&self) -> impl Iterator<Item = &str> {
+        let paths = self.modules.iter().map(|module| &*module.path);
+        paths.filter(|path| path.ends_with(')') && path.contains(" at "))
+    }
+
     /// What the index shows of the link. `name` is the file's.
     pub fn link(&self, name: &str) -> Link {
         // Only its name tells an index's own module from the imported ones. The folder may have been replaced.
@@ -278,6 +291,7 @@ impl<'a> Index<'a> {
                 .filter(|_| defining.next().is_none())
                 .map(|module| module.hash),
             modules: self.modules.iter().map(|module| module.hash).collect(),
+            archive_members: self.archive_members().map(String::from).collect(),
             copies: copies.collect(),
         }
     }

@@ -1,8 +1,11 @@
 //! ThinLTO summaries, in objects and in distributed indexes.
 
+mod allocation_calls;
+mod attributes;
 mod codes;
 mod debug_names;
 pub mod index;
+mod metadata;
 mod module;
 mod stacks;
 mod summary;
@@ -138,10 +141,10 @@ fn top_level(bytes: &[u8]) -> Result<(Vec<Block>, &[u8]), InputError> {
 fn open_summary(reader: &mut Reader, block: Block) -> Result<u64, InputError> {
     reader.enter(block);
     match (reader.next()?, reader.operands()) {
-        (Entry::Record(codes::summary::VERSION), &[version @ 10..=12]) => Ok(version),
+        (Entry::Record(codes::summary::VERSION), &[version @ 10..=14]) => Ok(version),
         (Entry::Record(codes::summary::VERSION), &[version]) => Err(InputError {
             code: Code::UnsupportedVersion,
-            remedy: "build with clang 19 to 22, which write versions 10 to 12".into(),
+            remedy: "build with clang 19 to 23, which write versions 10 to 14".into(),
             ..reader.fault(format!(
                 "ThinLTO summary version {version} is not supported"
             ))

@@ -1,12 +1,13 @@
-//! A module block: its symbols, hash and summary. Instructions are skipped unread.
+//! A module block: its symbols, hash and summary.
 
 use rayon::prelude::*;
 
-use super::codes::{block, module as code};
+use super::codes::block;
+use super::codes::module::{self as code, declares_symbol};
 use super::debug_names::DebugNames;
 use super::stacks::Stacks;
 use super::summary::Summary;
-use super::{module_hash, reader};
+use super::{allocation_calls, join_halves, module_hash, reader};
 use crate::error::InputError;
 use crate::formats::bitstream::{Block, Entry};
 use crate::hash::guid;
@@ -33,6 +34,7 @@ struct Outline {
     hash: ModuleHash,
     summary: Option<Block>,
     is_index: bool,
+    has_bodies: bool,
 }
 
 pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Found, InputError> {
@@ -71,32 +73,29 @@ pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Fo
     let hash = outline.hash;
     let symbols = symbols.into();
     let strings = strings.into();
-    Ok(Found::Summary(Box::new(Module {
+    let mut module = Module {
         name,
         hash,
         symbols,
         strings,
         debug_names: debug.names,
         ..module
-    })))
-}
-
-fn declares_symbol(code: u64) -> bool {
-    matches!(
-        code,
-        code::VARIABLE | code::FUNCTION | code::ALIAS | code::IFUNC
-    )
+    };
+    if outline.has_bodies || module.definitions.is_empty() {
+        module.allocation_calls = Some(allocation_calls::read(bytes, block, &module)?);
+    }
+    Ok(Found::Summary(Box::new(module)))
 }
 
 fn outline(bytes: &[u8], block: Block) -> Result<Outline, InputError> {
     let mut reader = reader(bytes);
     let mut outline = Outline::default();
-    let mut has_bodies = false;
+
     reader.enter(block);
     loop {
         match reader.next_wanting(|code| code == code::HASH)? {
             Entry::Record(code::HASH) => outline.hash = module_hash(&reader)?,
-            Entry::Record(code) if declares_symbol(code) && has_bodies => {
+            Entry::Record(code) if declares_symbol(code) && outline.has_bodies => {
                 return Err(reader.fault("a symbol is declared after the bodies of the functions"));
             }
             Entry::Record(code) => outline.symbols += usize::from(declares_symbol(code)),
@@ -108,7 +107,7 @@ fn outline(bytes: &[u8], block: Block) -> Result<Outline, InputError> {
                     });
                 }
                 block::SUMMARY => outline.summary = Some(block),
-                id => has_bodies |= id == block::FUNCTION,
+                id => outline.has_bodies |= id == block::FUNCTION,
             },
             Entry::End => return Ok(outline),
         }
@@ -123,11 +122,12 @@ fn read_names(
     let mut reader = reader(bytes);
     let mut symbols = Vec::new();
     let mut source_file = Vec::new();
+    let mut listed_guids = Vec::new();
     let mut name_bytes = 0;
     let mut debug = DebugNames::default();
     reader.enter(block);
     loop {
-        match reader.next_wanting(|code| code == code::SOURCE_FILE)? {
+        match reader.next_wanting(|code| code == code::SOURCE_FILE || code == code::GUIDS)? {
             Entry::Record(code) if declares_symbol(code) => {
                 let symbol = symbol(reader.first_operands(SYMBOL_OPERANDS), strings);
                 name_bytes += symbol.as_ref().map_or(0, |symbol| symbol.name.len());
@@ -146,6 +146,10 @@ fn read_names(
             Entry::Record(code::SOURCE_FILE) => {
                 source_file = reader.operands().iter().map(|&byte| byte as u8).collect()
             }
+            Entry::Record(code::GUIDS) => {
+                let (halves, _) = reader.operands().as_chunks();
+                listed_guids.extend(halves.iter().map(|&[high, low]| join_halves(high, low)));
+            }
             Entry::Block(block) => match block.id {
                 block::MODULE_PATHS => break,
                 block::METADATA => debug.read_metadata(&mut reader, block)?,
@@ -158,6 +162,12 @@ fn read_names(
         }
     }
     assign_guids(&mut symbols, strings, source_file);
+    // A symbol keeps the GUID that it was first given, even if it is renamed.
+    for (symbol, listed) in symbols.iter_mut().zip(listed_guids) {
+        if listed != 0 {
+            symbol.guid = listed;
+        }
+    }
     Ok((symbols, debug))
 }
 

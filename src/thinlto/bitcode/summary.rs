@@ -67,7 +67,7 @@ impl Summary {
                     }
                 }
                 Entry::Block(_) => {}
-                Entry::End if summary.has_unclaimed_records() => {
+                Entry::End if !summary.claim_last_records() => {
                     return Err(
                         reader.fault("the last call sites and allocations belong to no function")
                     );
@@ -186,7 +186,7 @@ impl Summary {
         Some(())
     }
 
-    /// The call sites and allocations since the last function, which belong to the next one.
+    /// The call sites and allocations that no function has yet.
     fn since_last_function(&self) -> (IdRange<SiteId>, IdRange<AllocationId>) {
         let module = &self.module;
         let last = module.definitions.rows().last();
@@ -205,9 +205,18 @@ impl Summary {
         )
     }
 
-    fn has_unclaimed_records(&self) -> bool {
+    /// Gives those to the latest function, in the versions whose records follow it. Says whether none is left.
+    #[inline]
+    fn claim_last_records(&mut self) -> bool {
         let (sites, allocations) = self.since_last_function();
-        !sites.is_empty() || !allocations.is_empty()
+        match self.module.definitions.rows_mut().last_mut() {
+            Some(latest) if self.version >= code::RECORDS_FOLLOW => {
+                latest.sites.end = sites.end;
+                latest.allocations.end = allocations.end;
+                true
+            }
+            _ => sites.is_empty() && allocations.is_empty(),
+        }
     }
 
     #[inline]
@@ -215,6 +224,9 @@ impl Summary {
         let (&[value, flags, instructions, function_flags, references, _, _], rest) =
             operands.split_first_chunk()?;
         let (edges, _) = rest.get(references as usize..)?.as_chunks();
+        if self.version >= code::RECORDS_FOLLOW && !self.claim_last_records() {
+            return None;
+        }
         let (sites, allocations) = self.since_last_function();
         let definition = Definition {
             symbol: self.symbol(value)?,

@@ -174,12 +174,12 @@ fn names_the_version_that_it_refuses() {
             "{version}"
         );
     }
-    for version in [9, 13] {
+    for version in [9, 15] {
         let error = refusal(&at(version));
         assert_eq!(error.code, "unsupported_version");
         assert!(
             error.cause.contains(&format!("version {version} "))
-                && error.remedy.contains("clang 19 to 22"),
+                && error.remedy.contains("clang 19 to 23"),
             "{error}"
         );
     }

@@ -11,7 +11,7 @@ use super::{Objects, allocation_frames, some_of};
 use crate::arena::{Arena, IdRange, Lists};
 use crate::error::Warning;
 use crate::hash::StackHash;
-use crate::profile::{Profile, SampleId, Thresholds};
+use crate::profile::{LocationId, Profile, SampleId, Thresholds};
 use crate::program::{AllocationId, Context, ContextId, Derived, FunctionId, Placement, Program};
 
 /// A profile of the same source finds at least this share of the objects' allocations, even from another run.
@@ -30,13 +30,14 @@ pub fn attach(
     objects: &Objects,
     origins: &[Origin],
     profile: &Profile,
+    hashes: &Arena<LocationId, StackHash>,
     thresholds: Thresholds,
 ) {
-    let stacks = Stacks::new(profile, thresholds, &mut derived.program.frames);
+    let stacks = Stacks::new(profile, hashes, thresholds, &mut derived.program.frames);
     let program = &derived.program;
     let mut hosts = Hosts::new(program, objects, origins, &stacks);
-    let prefixes_of =
-        allocation_frames::find(program, &full_ids(objects, origins), &hosts, &stacks);
+    let full_ids = full_ids(objects, origins);
+    let prefixes_of = allocation_frames::find(program, &full_ids, &hosts, &stacks);
     for &prefix in prefixes_of
         .rows()
         .iter()
@@ -109,9 +110,10 @@ pub fn attach(
     }
     let warnings = [
         staleness(&prefixes_of, &stacks, &derived.placements),
-        ambiguity(program, &prefixes_of),
+        ambiguity(program, &prefixes_of, !full_ids.items().is_empty()),
         collisions(program, namesakes),
     ];
+    derived.indirect_frames = hosts.indirect_frames();
     derived.warnings.extend(warnings.into_iter().flatten());
     replace_contexts(&mut derived.program, &prefixes_of, &shares, &stacks);
 }
@@ -240,7 +242,11 @@ fn staleness(
         .then(|| Warning::new("stale_profile", message, remedy))
 }
 
-fn ambiguity(program: &Program, prefixes_of: &Arena<AllocationId, Vec<Prefix>>) -> Option<Warning> {
+fn ambiguity(
+    program: &Program,
+    prefixes_of: &Arena<AllocationId, Vec<Prefix>>,
+    has_full_ids: bool,
+) -> Option<Warning> {
     let functions = prefixes_of
         .iter()
         .filter(|(_, prefixes)| prefixes.len() > 1)
@@ -252,7 +258,11 @@ fn ambiguity(program: &Program, prefixes_of: &Arena<AllocationId, Vec<Prefix>>) 
         functions.len(),
         names(program, functions.iter().copied().collect())
     );
-    let remedy = "compile with -mllvm -memprof-report-hinted-sizes, which records the ids that settle the match";
+    let remedy = if has_full_ids {
+        "send the very profile that the objects were compiled with, whose stacks have the ids that they record"
+    } else {
+        "compile with -mllvm -memprof-report-hinted-sizes, which records the ids that settle the match"
+    };
     (!functions.is_empty()).then(|| Warning::new("ambiguous_match", message, remedy))
 }
 

@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use super::assemble::Origin;
 use super::stacks::{MOST_INLINED, Stacks};
 use crate::arena::{Arena, Lists};
-use crate::hash::{Guid, Map, guid};
-use crate::profile::AllocationFunction;
+use crate::hash::{Guid, Map, Set, guid};
+use crate::profile::{AllocationFunction, Callee, canonical_name};
 use crate::program::{CallId, FrameId, FunctionId, Program};
 use crate::thinlto::objects::{Module, Objects, SymbolId, SymbolKind};
 
@@ -30,6 +30,8 @@ pub struct Hosts<'a> {
 struct Host {
     allocates: bool,
     calls_indirectly: bool,
+    /// Kept only where it also calls indirectly.
+    callees: Vec<Guid>,
     /// Callees to which no call has a record, so that stacks may run through them unseen.
     unrecorded_callees: Vec<Guid>,
 }
@@ -75,6 +77,10 @@ impl<'a> Hosts<'a> {
                     .iter()
                     .any(|edge| AllocationFunction::has_overload(module.name_bytes(edge.callee)));
                 host.calls_indirectly |= definition.has_indirect_calls;
+                if definition.has_indirect_calls {
+                    host.callees
+                        .extend(edges.iter().map(|edge| profile_name(module, edge.callee)));
+                }
                 host.unrecorded_callees.extend(&unrecorded);
             }
         }
@@ -173,6 +179,45 @@ impl<'a> Hosts<'a> {
         false
     }
 
+    /// The frames at which stacks ran an indirect call. A summary has no record of one without profiled targets.
+    ///
+    /// The profiled executable tells. Without it, a call is indirect if its function has such calls and
+    /// no direct one of the function below.
+    pub fn indirect_frames(&self) -> Set<FrameId> {
+        let profile = self.stacks.profile;
+        let mut known = Map::default();
+        for (site, callees) in profile.callees.nonempty() {
+            let is_direct = |callee: &Callee| callee.direct().is_some();
+            known.insert(profile.sites[site][0], !callees.iter().any(is_direct));
+        }
+        let mut seen = Set::default();
+        let mut frames = Set::default();
+        for &sample in &self.stacks.sorted {
+            let stack = &profile.stacks[sample];
+            for depth in 1..stack.len() {
+                let below = profile.locations[stack[depth - 1]];
+                if below.inlined || !seen.insert((stack[depth], below.function)) {
+                    continue;
+                }
+                let functions = stack[depth..]
+                    .iter()
+                    .map(|&id| profile.locations[id].function);
+                let is_implied = || {
+                    let host = functions
+                        .take(MOST_INLINED)
+                        .find_map(|function| self.by_name.get(&function));
+                    host.is_some_and(|host| {
+                        host.calls_indirectly && !host.callees.contains(&below.function)
+                    }) && self.by_name.contains_key(&below.function)
+                };
+                if known.get(&stack[depth]).copied().unwrap_or_else(is_implied) {
+                    frames.insert(self.stacks.frames[sample][depth]);
+                }
+            }
+        }
+        frames
+    }
+
     /// Clang gives a call from inlined code only those frames that the profile has, so unrelated calls can share them.
     fn may_lead_to(&self, call: CallId, inner: &[FrameId]) -> bool {
         self.program.calls[call]
@@ -215,10 +260,5 @@ fn profile_name(module: &Module, symbol: SymbolId) -> Guid {
     if module.symbols[symbol].kind != SymbolKind::Local {
         return module.symbols[symbol].guid;
     }
-    let name = module.name_of(symbol);
-    guid(
-        [".llvm.", ".specialized.", ".cold."]
-            .iter()
-            .fold(&*name, |name, mark| name.split(mark).next().unwrap_or(name)),
-    )
+    guid(canonical_name(&module.name_of(symbol)))
 }

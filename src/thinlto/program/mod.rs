@@ -1,16 +1,23 @@
 //! The program in ThinLTO objects, with or without a profile.
 
+mod allocation_frames;
 mod assemble;
 mod attach;
+mod claims;
 mod hosts;
-
-mod allocation_frames;
+mod salvage;
+mod spelling;
 mod stacks;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
+use spelling::Spelling;
+
 use super::Objects;
 use super::linking::Linking;
+use super::objects::ARCHIVE_REMEDY;
 
 use crate::error::{Code, InputError, Warning};
 use crate::hash::{Map, Set};
@@ -49,18 +56,28 @@ pub fn derive(
     let assembled = assemble::assemble(&mut objects, &linking);
     let mut derived = Derived {
         warnings: link_warnings(&objects, &assembled),
+        is_upper_bound: !objects.have_instructions(),
         ..Derived::default()
     };
     derived.program = assembled.program;
     derived.program.origin = Origin::Objects;
+    let calls = claims::prevailing_calls(&objects, &assembled.origins);
     match profile {
-        Some(profile) => attach::attach(
-            &mut derived,
-            &objects,
-            &assembled.origins,
-            profile,
-            thresholds,
-        ),
+        Some(profile) => {
+            let allocations: Vec<_> = calls.iter().map(|(_, call)| &call.frames[..]).collect();
+            let Spelling { hashes, warnings } =
+                spelling::spell(&mut derived.program, &allocations, profile, thresholds);
+            derived.warnings.extend(warnings);
+            attach::attach(
+                &mut derived,
+                &objects,
+                &assembled.origins,
+                profile,
+                &hashes,
+                thresholds,
+            );
+            claims::check_profile(&mut derived, profile, &hashes, &calls);
+        }
         None => {
             let mut sizes = derived
                 .program
@@ -83,6 +100,7 @@ pub fn derive(
             derived.warnings.extend(warnings_without_profile(&objects));
         }
     }
+    claims::mark_listed(&mut derived.program, &objects, &calls);
     derived.warnings.extend(indirect_target_warning(
         &derived.program,
         &assembled.doubtful_calls,
@@ -110,6 +128,12 @@ fn link_warnings(objects: &Objects, assembled: &assemble::Assembled) -> Vec<Warn
             "send all the objects, with the indexes of a link of those same files",
         ),
         (
+            "archived_objects",
+            archived_objects(objects),
+            "the link took these objects from static libraries, and clang's back end cannot read them there",
+            ARCHIVE_REMEDY,
+        ),
+        (
             "local_name_collision",
             assembled.shadowed.clone(),
             "these local functions were left out, because another object has one of the same name and source path",
@@ -129,6 +153,11 @@ fn link_warnings(objects: &Objects, assembled: &assemble::Assembled) -> Vec<Warn
         ));
     }
     warnings
+}
+
+fn archived_objects(objects: &Objects) -> Vec<String> {
+    let members = objects.links.iter().flat_map(|link| &link.archive_members);
+    Vec::from_iter(BTreeSet::from_iter(members.cloned()))
 }
 
 fn indirect_target_warning(program: &Program, doubtful_calls: &Set<FrameId>) -> Option<Warning> {

@@ -41,22 +41,18 @@ impl Prefix {
 }
 
 impl<'a> Stacks<'a> {
-    /// Adds the profile's frames to `table`.
+    /// Adds the profile's frames to `table`, under these hashes.
     pub fn new(
         profile: &'a Profile,
+        hashes: &Arena<LocationId, StackHash>,
         thresholds: Thresholds,
         table: &mut Arena<FrameId, StackHash>,
     ) -> Self {
         let mut ids: Map<StackHash, FrameId> = table.iter().map(|(id, &hash)| (hash, id)).collect();
-        let hashes: Vec<_> = profile
-            .locations
-            .rows()
-            .par_iter()
-            .map(|location| location.stack_hash())
-            .collect();
         let by_location: Arena<LocationId, FrameId> = hashes
-            .into_iter()
-            .map(|hash| *ids.entry(hash).or_insert_with(|| table.push(hash)))
+            .rows()
+            .iter()
+            .map(|&hash| *ids.entry(hash).or_insert_with(|| table.push(hash)))
             .collect();
         let mut functions = Arena::filled(None, table.len());
         for (location, &frame) in by_location.iter() {

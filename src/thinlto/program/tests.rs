@@ -212,6 +212,7 @@ fn profiled_targets_are_calls_unless_the_back_end_cannot_reach_them() {
         name: "imports nothing".into(),
         defining: Some(main),
         modules: vec![main],
+        archive_members: Vec::new(),
         copies: Vec::new(),
     });
     let derived = alone(objects);

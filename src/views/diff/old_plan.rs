@@ -123,6 +123,11 @@ impl OldAllocations {
         let mut by_frames = Map::default();
         for (id, entry) in old.job.ledger().entries.iter() {
             let allocation = match (entry.context, entry.outcome) {
+                (Some(context), _)
+                    if old.job.analysis.program.unhintable.contains_key(&context) =>
+                {
+                    Old::NeverHinted
+                }
                 (Some(_), _) => Old::Planned(AllocationId(entry.site.0)),
                 (None, Outcome::ColdWithoutCloning) => Old::AlwaysCold,
                 (None, _) => Old::NeverHinted,
@@ -179,6 +184,7 @@ fn with_contexts(program: &Program, mut placed: Vec<Placed>) -> Program {
     let mut program = Program {
         contexts: Arena::default(),
         context_frames: Lists::default(),
+        unhintable: Default::default(),
         ..program.clone()
     };
     let mut frame_ids: Map<StackHash, FrameId> = program
