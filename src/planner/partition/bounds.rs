@@ -41,10 +41,9 @@ impl Bounds {
         growth: u64::MAX,
     };
 
-    pub fn with_budget(self, budget: Budget) -> Self {
+    pub fn with_growth(self, max_growth: Option<u64>) -> Self {
         Self {
-            clones: budget.max_clones.map_or(u64::MAX, u64::from),
-            growth: budget.max_growth.unwrap_or(u64::MAX),
+            growth: max_growth.unwrap_or(u64::MAX),
             ..self
         }
     }

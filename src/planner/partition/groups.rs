@@ -41,7 +41,7 @@ pub enum Expense {
 
 pub struct Groups {
     pub leaves: Lists<GroupId, LeafId>,
-    /// Of the samples that are hinted in full with the group. Never 0.
+    /// Of the samples that are hinted in full with the group.
     pub bytes: Arena<GroupId, u64>,
     /// The selection that has no group.
     none: Selection,
@@ -112,6 +112,22 @@ impl Groups {
         for (bytes, leaves) in by_bytes {
             groups.bytes.push(bytes);
             groups.leaves.push(leaves.iter().copied());
+        }
+        groups
+    }
+
+    /// For a plan that promises no bytes, and so may hint a part of a sample.
+    pub fn of_single_leaves(index: &Index) -> Self {
+        let mut heaviest_first: Vec<LeafId> = index.leaves.ids().collect();
+        heaviest_first.sort_by_key(|&leaf| Reverse(index.leaves[leaf]));
+        let mut groups = Self {
+            leaves: Lists::default(),
+            bytes: Arena::default(),
+            none: Selection::filled(Goal::Either, index.leaves.len()),
+        };
+        for leaf in heaviest_first {
+            groups.bytes.push(index.leaves[leaf]);
+            groups.leaves.push([leaf]);
         }
         groups
     }

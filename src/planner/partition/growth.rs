@@ -31,7 +31,7 @@ const BY_GUARDS: Prices = Prices {
 };
 
 pub struct GrowthPlanner {
-    groups: Groups,
+    pub groups: Groups,
     /// The plan for all groups, with no budget.
     whole: Result<Plan, Overrun>,
 }
@@ -44,29 +44,32 @@ impl GrowthPlanner {
         Self { groups, whole }
     }
 
-    pub fn plan(&self, index: &Index, bounds: Bounds) -> Planned {
+    pub fn plan(&self, index: &Index, bounds: Bounds) -> Choice {
+        let all: Vec<GroupId> = self.groups.ids().collect();
         match &self.whole {
             Ok(plan) if bounds.check(index.program, plan).is_ok() => {
-                return Planned::new(plan.clone(), false);
+                return Choice {
+                    groups: all,
+                    planned: Planned::new(plan.clone(), false),
+                };
             }
             Err(Overrun::Guards(crowded)) => {
-                if let Some(planned) = self.thin_out_guards(index, bounds, crowded) {
-                    return planned;
+                if let Some(choice) = self.thin_out_guards(index, bounds, crowded) {
+                    return choice;
                 }
             }
             _ => {}
         }
-        let all: Vec<GroupId> = self.groups.ids().collect();
         let grown = self.search(index, bounds, prices_of(bounds), Vec::new(), &all);
-        let mut planned = grown.expect("a plan that hints nothing keeps to any bounds");
+        let mut choice = grown.expect("a plan that hints nothing keeps to any bounds");
         if self.whole.is_ok() {
             // Whatever else the search met, a larger budget would hint everything.
-            planned = Planned {
+            choice.planned = Planned {
                 over_budget: true,
-                ..Planned::new(planned.plan, false)
+                ..Planned::new(choice.planned.plan, false)
             };
         }
-        planned
+        choice
     }
 
     /// `None` if the budget is in the way too.
@@ -75,7 +78,7 @@ impl GrowthPlanner {
         index: &Index,
         bounds: Bounds,
         crowded: &[FunctionId],
-    ) -> Option<Planned> {
+    ) -> Option<Choice> {
         let is_crowded = |expense: &Expense| match *expense {
             Expense::Guard(call) => (index.program.calls[call].callee)
                 .is_some_and(|callee| crowded.binary_search(&callee).is_ok()),
@@ -83,8 +86,8 @@ impl GrowthPlanner {
         };
         let (competing, safe): (Vec<_>, Vec<_>) = (self.groups.ids())
             .partition(|&group| self.groups.expenses(index, group).iter().any(is_crowded));
-        let planned = self.search(index, bounds, BY_GUARDS, safe, &competing)?;
-        (!planned.over_budget).then_some(planned)
+        let choice = self.search(index, bounds, BY_GUARDS, safe, &competing)?;
+        (!choice.planned.over_budget).then_some(choice)
     }
 
     /// Adds what it can of `others` to `start`. `None` if `start` itself is out of bounds.
@@ -95,7 +98,7 @@ impl GrowthPlanner {
         prices: Prices,
         start: Vec<GroupId>,
         others: &[GroupId],
-    ) -> Option<Planned> {
+    ) -> Option<Choice> {
         let groups = &self.groups;
         let trial = solve(index, &groups.select(&start), bounds);
         let start = Choice {
@@ -114,7 +117,7 @@ impl GrowthPlanner {
         } else {
             by_bytes
         };
-        Some(best.planned)
+        Some(best)
     }
 }
 

@@ -1,11 +1,11 @@
-//! Ranks leaves by the bytes that they bring for each clone: the greedy rule for set cover.
+//! Ranks groups of leaves by the bytes that they bring for each clone: the greedy rule for set cover.
 //!
-//! A leaf needs a clone of every function at which one of its ancestors stands. Leaves that lack the
+//! A leaf needs a clone of every function at which one of its ancestors stands. Groups that lack the
 //! same functions are valued together. The best such bundle is ranked next, its functions count as
 //! cloned from then on, and the others are valued anew:
 //!
 //! ```text
-//! leaf                  bytes    lacks      bytes for each    then lacks    rank
+//! group                 bytes    lacks      bytes for each    then lacks    rank
 //! main#1 > x            60       x          60                              first
 //! main#2 > w > x        50       w, x       25                w             second
 //! main#4 > y            40       y          40                y             third
@@ -15,70 +15,84 @@
 //! [`super::budget`] finds out what really fits.
 
 use super::automaton::LeafId;
+use super::groups::{GroupId, Groups};
 use super::index::Index;
 use crate::arena::Arena;
 use crate::hash::Set;
 use crate::program::FunctionId;
 
-/// Only the heaviest leaves are ranked by what they cost.
+/// Only the heaviest groups are ranked by what they cost.
 const MOST_RANKED: usize = 1500;
 /// A function of this many instructions counts as a quarter more than the smallest.
 const LARGE_FUNCTION: f64 = 1000.0;
 
+#[derive(Clone)]
 struct Waiting {
-    leaf: LeafId,
+    group: GroupId,
+    bytes: u64,
     /// The functions that it needs and that are not cloned yet, sorted.
     lacking: Vec<FunctionId>,
 }
 
-/// Leaves that `max_clones` cannot pay for come last, in their order in `by_bytes`.
-pub fn rank_by_bytes_per_clone(index: &Index, by_bytes: &[LeafId], max_clones: u64) -> Vec<LeafId> {
-    let (heaviest, others) = by_bytes.split_at(by_bytes.len().min(MOST_RANKED));
-    let mut waiting: Vec<Waiting> = (heaviest.iter())
-        .map(|&leaf| Waiting {
-            leaf,
-            lacking: functions_to_clone(index, leaf),
-        })
-        .collect();
-    let costs = clone_costs(index);
-    let mut ranking = Vec::with_capacity(by_bytes.len());
-    let mut clones_left = max_clones;
-    loop {
-        let paid_for = waiting.extract_if(.., |leaf| leaf.lacking.is_empty());
-        ranking.extend(paid_for.map(|paid| paid.leaf));
-        let Some(cloned) = best_bundle(index, &waiting, &costs, clones_left) else {
-            break;
-        };
-        clones_left -= cloned.len() as u64;
-        for leaf in &mut waiting {
-            leaf.lacking.retain(|function| !cloned.contains(function));
-        }
-    }
-    ranking.extend(waiting.iter().map(|unpaid| unpaid.leaf));
-    ranking.extend(others);
-    ranking
+/// Ranks the same groups for any number of budgets.
+pub struct Ranker<'a> {
+    heaviest: Vec<Waiting>,
+    others: &'a [GroupId],
+    costs: Arena<FunctionId, f64>,
 }
 
-/// The functions to clone next.
-fn best_bundle(
-    index: &Index,
-    waiting: &[Waiting],
-    costs: &Arena<FunctionId, f64>,
-    clones_left: u64,
-) -> Option<Vec<FunctionId>> {
-    let mut affordable: Vec<&Waiting> = (waiting.iter())
-        .filter(|leaf| leaf.lacking.len() as u64 <= clones_left)
-        .collect();
-    affordable.sort_by_key(|leaf| &leaf.lacking);
-    let bytes_per_clone = |bundle: &[&Waiting]| {
-        let bytes: f64 = bundle.iter().map(|one| index.leaves[one.leaf] as f64).sum();
-        let cost: f64 = bundle[0].lacking.iter().map(|&id| costs[id]).sum();
-        bytes / cost
-    };
-    let bundles = affordable.chunk_by(|a, b| a.lacking == b.lacking);
-    let valued = bundles.map(|bundle| (bytes_per_clone(bundle), bundle));
-    let (_, best) = valued.max_by(|a, b| a.0.total_cmp(&b.0))?;
-    Some(best[0].lacking.clone())
+impl<'a> Ranker<'a> {
+    pub fn new(index: &Index, groups: &Groups, by_bytes: &'a [GroupId]) -> Self {
+        let (heaviest, others) = by_bytes.split_at(by_bytes.len().min(MOST_RANKED));
+        let waiting = |&group: &GroupId| Waiting {
+            group,
+            bytes: groups.bytes[group],
+            lacking: functions_to_clone(index, &groups.leaves[group]),
+        };
+        Self {
+            heaviest: heaviest.iter().map(waiting).collect(),
+            others,
+            costs: clone_costs(index),
+        }
+    }
+
+    /// Groups that `max_clones` cannot pay for come last, heaviest first.
+    pub fn rank(&self, max_clones: u64) -> Vec<GroupId> {
+        let mut waiting = self.heaviest.clone();
+        let mut ranking = Vec::with_capacity(waiting.len() + self.others.len());
+        let mut clones_left = max_clones;
+        loop {
+            let paid_for = waiting.extract_if(.., |group| group.lacking.is_empty());
+            ranking.extend(paid_for.map(|paid| paid.group));
+            let Some(cloned) = self.best_bundle(&waiting, clones_left) else {
+                break;
+            };
+            clones_left -= cloned.len() as u64;
+            for group in &mut waiting {
+                group.lacking.retain(|function| !cloned.contains(function));
+            }
+        }
+        ranking.extend(waiting.iter().map(|unpaid| unpaid.group));
+        ranking.extend(self.others);
+        ranking
+    }
+
+    /// The functions to clone next.
+    fn best_bundle(&self, waiting: &[Waiting], clones_left: u64) -> Option<Vec<FunctionId>> {
+        let mut affordable: Vec<&Waiting> = (waiting.iter())
+            .filter(|group| group.lacking.len() as u64 <= clones_left)
+            .collect();
+        affordable.sort_by_key(|group| &group.lacking);
+        let bytes_per_clone = |bundle: &[&Waiting]| {
+            let bytes: f64 = bundle.iter().map(|group| group.bytes as f64).sum();
+            let cost: f64 = bundle[0].lacking.iter().map(|&id| self.costs[id]).sum();
+            bytes / cost
+        };
+        let bundles = affordable.chunk_by(|a, b| a.lacking == b.lacking);
+        let valued = bundles.map(|bundle| (bytes_per_clone(bundle), bundle));
+        let (_, best) = valued.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some(best[0].lacking.clone())
+    }
 }
 
 /// The budget counts clones, so size only tips the balance: the largest cost half as much again.
@@ -90,9 +104,11 @@ fn clone_costs(index: &Index) -> Arena<FunctionId, f64> {
         .collect()
 }
 
-fn functions_to_clone(index: &Index, leaf: LeafId) -> Vec<FunctionId> {
+fn functions_to_clone(index: &Index, leaves: &[LeafId]) -> Vec<FunctionId> {
     let mut ancestors = Set::default();
-    index.walk_ancestors([leaf].into_iter(), |question| ancestors.insert(question));
+    index.walk_ancestors(leaves.iter().copied(), |question| {
+        ancestors.insert(question)
+    });
     let vertices = ancestors.iter().map(|&id| index.questions[id].function);
     let mut functions: Vec<FunctionId> = vertices
         .map(|vertex| index.graph.vertices[vertex].function)
@@ -115,9 +131,10 @@ mod tests {
              main#4>y cold 40; main#5>y notcold",
         );
         let index = index_of(&example);
-        let leaves: Vec<LeafId> = index.leaves.ids().collect();
-        let ranking = rank_by_bytes_per_clone(&index, &leaves, 3);
-        let bytes: Vec<u64> = ranking.iter().map(|&leaf| index.leaves[leaf]).collect();
+        let groups = Groups::of_single_leaves(&index);
+        let by_bytes: Vec<GroupId> = groups.ids().collect();
+        let ranking = Ranker::new(&index, &groups, &by_bytes).rank(3);
+        let bytes: Vec<u64> = ranking.iter().map(|&group| groups.bytes[group]).collect();
         assert_eq!(bytes, [60, 50, 40]);
     }
 }
