@@ -23,7 +23,7 @@ pub mod upload;
 pub use contextual::ContextualAnalysis;
 pub use heap::{Findings, HeapAnalysis};
 pub use options::Options;
-pub use planning::Extras;
+pub use planning::{Extras, score};
 pub use progress::{Progress, StageTime};
 pub use reasons::LeftAlone;
 use serde::{Deserialize, Serialize};

@@ -4,6 +4,7 @@ use super::graphs::{self, Stages};
 use super::options::{MAX_TAIL_CALL_DEPTH, Options, Planner};
 use super::progress::Progress;
 use crate::error::Warning;
+use crate::plan::Plan;
 use crate::plan::document::Named;
 use crate::planner::classic::{self, Pass, Trimmed};
 use crate::planner::partition::{self, MOST_FOLDED_VERSIONS};
@@ -103,6 +104,29 @@ pub fn plan(program: &Program, options: &Options, extras: Extras, progress: &Pro
         stages,
         warnings: warnings.into_iter().flatten().collect(),
     }
+}
+
+/// The score of the plan that the options ask for, and nothing else.
+pub fn score(program: &Program, options: &Options) -> Score {
+    let chains = Chains::trace(program, options.tail_call_depth);
+    let plan = plan_only(program, &chains, options);
+    Checker::new(program, options.tail_call_depth)
+        .replay(&plan)
+        .score
+}
+
+fn plan_only(program: &Program, chains: &Chains, options: &Options) -> Plan {
+    let planned = match options.planner {
+        Planner::Classic => {
+            let trimmed = classic::trim(program, chains, options.min_cold_percent);
+            plan_classic(program, chains, &trimmed, None)
+        }
+        Planner::Partition => {
+            let planner = partition::Planner::new(program, chains, options.partition());
+            planner.plan(options.budget(program))
+        }
+    };
+    planned.plan
 }
 
 fn plan_classic(

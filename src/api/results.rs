@@ -18,8 +18,8 @@ use crate::jobs::results::{EDITS_FILE, PLAN_FILE, REPORT_FILE, RESULTS_FILE};
 use crate::jobs::{self, JobId, Role, StoredFile, blocking};
 use crate::store;
 use crate::views::{
-    DiffQuery, GraphFormat, GraphQuery, IcicleQuery, ListQuery, ProfileFormat, SweepQuery, View,
-    Views,
+    DiffQuery, FunctionQuery, GraphFormat, GraphQuery, IcicleQuery, ListQuery, ProfileFormat,
+    SweepQuery, View, Views,
 };
 
 pub const GZIP: &str = "application/gzip";
@@ -85,6 +85,9 @@ views! {
     get_sweep: "/v1/jobs/{id}/sweep", "application/json", JsonObject, |query: SweepQuery| View::Sweep(query);
     /// The heaviest stacks as one tree, outermost frame first
     get_icicle: "/v1/jobs/{id}/icicle", "application/json", JsonObject, |query: IcicleQuery| View::Icicle(query);
+    /// A page of the functions whose names contain a text, heaviest first
+    list_functions: "/v1/jobs/{id}/functions", "application/json", JsonObject,
+        |query: FunctionQuery| View::Functions(query);
 }
 
 pub fn routes() -> OpenApiRouter<Arc<Api>> {

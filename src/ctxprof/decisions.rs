@@ -52,6 +52,16 @@ pub fn position(index: usize) -> String {
     format!("decision {} (index {index})", index + 1)
 }
 
+pub(super) fn function_named(text: &str) -> Result<Guid, String> {
+    match text {
+        "" => Err("a function's name is empty".to_owned()),
+        _ if text.bytes().all(|byte| byte.is_ascii_digit()) => text
+            .parse()
+            .map_err(|_| format!("the GUID {text} does not fit in 64 bits")),
+        _ => Ok(guid(text)),
+    }
+}
+
 impl Decision {
     pub const KEYS: [&str; 7] = [
         "op",
@@ -64,14 +74,7 @@ impl Decision {
     ];
 
     pub(super) fn functions(&self) -> Result<(Guid, Guid), String> {
-        let parse = |text: &str| match text {
-            "" => Err("a function's name is empty".to_owned()),
-            _ if text.bytes().all(|byte| byte.is_ascii_digit()) => text
-                .parse()
-                .map_err(|_| format!("the GUID {text} does not fit in 64 bits")),
-            _ => Ok(guid(text)),
-        };
-        Ok((parse(&self.caller)?, parse(&self.callee)?))
+        Ok((function_named(&self.caller)?, function_named(&self.callee)?))
     }
 
     pub(super) fn renumbering(

@@ -3,6 +3,7 @@
 mod builder;
 mod decisions;
 mod flatten;
+mod lineage;
 #[cfg(test)]
 pub mod tests;
 mod transform;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 pub use builder::TreeBuilder;
 pub use decisions::{Decision, Operation, position};
 pub use flatten::flatten;
+pub use lineage::{Fate, fates};
 pub use transform::{Effect, apply};
 
 use crate::arena::Arena;

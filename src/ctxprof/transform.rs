@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::decisions::{Renumbering, Shape};
+use super::decisions::{Renumbering, Shape, function_named};
 use super::{Decision, Node, NodeId, Operation, Target, Tree, position};
 use crate::arena::Arena;
 use crate::error::{Code, InputError};
@@ -36,17 +36,42 @@ pub struct Effect {
     pub wrapped: bool,
 }
 
+impl Effect {
+    /// The caller and the callee.
+    pub fn functions(&self) -> (Guid, Guid) {
+        let guid = |name| function_named(name).expect("the decision was accepted");
+        (guid(&self.caller), guid(&self.callee))
+    }
+}
+
+/// A context that a decision took out of the tree.
+pub(super) struct Removal {
+    pub node: NodeId,
+    pub decision: usize,
+    /// The context that it was inlined into. `None` if its counts are lost.
+    pub into: Option<NodeId>,
+}
+
 pub fn apply(tree: &mut Tree, decisions: &[Decision]) -> Result<Vec<Effect>, InputError> {
-    let mut editor = Editor::new(tree);
-    let effects = decisions.iter().enumerate().map(|(index, decision)| {
-        let remedy = "correct it, in the numbering that the decisions before it leave";
-        editor
-            .decide(decision)
-            .map_err(|cause| InputError::new(Code::BadDecision, cause, remedy).at(position(index)))
-    });
-    let effects = effects.collect::<Result<_, _>>()?;
+    let (effects, _) = edit(tree, decisions)?;
     tree.renumber();
     Ok(effects)
+}
+
+/// Leaves every node its id.
+pub(super) fn edit(
+    tree: &mut Tree,
+    decisions: &[Decision],
+) -> Result<(Vec<Effect>, Vec<Removal>), InputError> {
+    let mut editor = Editor::new(tree);
+    let mut effects = Vec::new();
+    for (index, decision) in decisions.iter().enumerate() {
+        let remedy = "correct it, in the numbering that the decisions before it leave";
+        let refusal = |cause| InputError::new(Code::BadDecision, cause, remedy).at(position(index));
+        editor.decision = index;
+        effects.push(editor.decide(decision).map_err(refusal)?);
+    }
+    Ok((effects, editor.removals))
 }
 
 #[derive(Default)]
@@ -61,6 +86,9 @@ struct Editor<'a> {
     nodes: &'a mut Arena<NodeId, Node>,
     functions: Map<Guid, Function>,
     growth: usize,
+    /// The index of the present one.
+    decision: usize,
+    removals: Vec<Removal>,
 }
 
 impl<'a> Editor<'a> {
@@ -91,6 +119,8 @@ impl<'a> Editor<'a> {
             nodes: &mut tree.nodes,
             functions,
             growth: 0,
+            decision: 0,
+            removals: Vec::new(),
         }
     }
 
@@ -192,6 +222,11 @@ impl<'a> Editor<'a> {
                 .map(|&index| callee.counters[index as usize]),
         );
         effect.lost_contexts += usize::from(callee.guid == caller.guid);
+        self.removals.push(Removal {
+            node: absorbed,
+            decision: self.decision,
+            into: (callee.guid != caller.guid).then_some(context),
+        });
 
         let mut lost = Vec::from_iter(
             caller
@@ -217,6 +252,11 @@ impl<'a> Editor<'a> {
                     .map(|target| target.node),
             );
             effect.lost_contexts += 1;
+            self.removals.push(Removal {
+                node,
+                decision: self.decision,
+                into: None,
+            });
         }
     }
 

@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 use std::sync::OnceLock;
 
+use super::functions::{Functions, Meant};
 use super::names::{FrameIndex, Names};
 use crate::analysis::HeapAnalysis;
 use crate::arena::Lists;
+use crate::error::InputError;
 use crate::profile::Profile;
 use crate::replay::ledger::{EntryId, Ledger, SiteId};
 
@@ -14,6 +16,7 @@ pub struct HeapViews {
     ledger: OnceLock<Ledger>,
     frame_index: OnceLock<FrameIndex>,
     rankings: OnceLock<Rankings>,
+    functions: OnceLock<Functions>,
 }
 
 pub struct Rankings {
@@ -28,6 +31,7 @@ impl HeapViews {
             ledger: OnceLock::new(),
             frame_index: OnceLock::new(),
             rankings: OnceLock::new(),
+            functions: OnceLock::new(),
         }
     }
 
@@ -62,6 +66,15 @@ impl HeapViews {
         })
     }
 
+    pub(super) fn functions(&self) -> &Functions {
+        self.functions.get_or_init(|| Functions::new(self))
+    }
+
+    /// What a query's `function` means, if it has one.
+    pub(super) fn functions_named(&self, name: Option<&str>) -> Result<Option<Meant>, InputError> {
+        name.map(|name| self.functions().meant_by(name)).transpose()
+    }
+
     /// Roughly its bytes in memory, once every table is built.
     pub fn weight(&self) -> usize {
         let HeapAnalysis {
@@ -74,12 +87,18 @@ impl HeapViews {
         } = &self.analysis;
         let mut bytes = profile.as_ref().map_or(0, Profile::weight);
         for function in program.functions.rows() {
-            bytes += 120 + function.name.len();
+            bytes += 300 + 5 * function.name.len();
         }
         for stage in &stages.stages {
             bytes += 12 * stage.paths.items().len() + 4 * stage.contexts.items().len();
         }
-        let ids = program.context_frames.items().len()
+        let stack_frames = profile
+            .as_ref()
+            .map_or(program.context_frames.items().len(), |profile| {
+                profile.stacks.items().len()
+            });
+        let ids = stack_frames
+            + program.context_frames.items().len()
             + program.call_frames.items().len()
             + plan.targets.items().len();
         let small_rows = program.calls.len() + program.frames.len();

@@ -1,17 +1,28 @@
 //! The heaviest stacks as one tree of functions, outermost first.
+//!
+//! The tree grows from its root, by the heaviest frame that is not a node yet. With three nodes:
+//!
+//! ```text
+//! stack              bytes    missed       by bytes               by missed bytes
+//! main > serve       900      0            all > main > serve     all > main > load
+//! main > load        100      60
+//! ```
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use serde::Serialize;
 
+use super::amounts::{Amounts, ByOutcome};
 use super::heap::HeapViews;
-use super::query::IcicleQuery;
+use super::names::StackFrame;
+use super::query::{IcicleQuery, invalid_query};
+use super::stacks::{Level, frame_id};
+use crate::arena::Id;
+use crate::error::InputError;
 use crate::hash::Guid;
-use crate::program::AllocationId;
 use crate::replay::Outcome;
 use crate::replay::ledger::Entry;
-use crate::views::names::StackFrame;
 
 const DEFAULT_NODES: u32 = 2000;
 const MOST_NODES: u32 = 50_000;
@@ -20,143 +31,190 @@ const MOST_NODES: u32 = 50_000;
 pub struct Icicle {
     /// The root first, and a parent before its children.
     nodes: Vec<Node>,
+    /// The place in `nodes` of the `frame` that was asked for, unless it has no bytes to draw.
+    focus: Option<usize>,
 }
 
 #[derive(Serialize)]
 struct Node {
+    id: String,
     parent: Option<usize>,
     function: String,
     short_name: String,
-    bytes: u64,
-    cold_bytes: u64,
-    hinted_bytes: u64,
+    guid: Option<String>,
+    #[serde(flatten)]
+    amounts: Amounts,
+    outcomes: ByOutcome,
+    /// Whether the graphs have some of its contexts.
+    planned: bool,
     heaviest_context: Option<usize>,
 }
 
-/// What a stack has at one depth.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Frame {
-    /// The depth is past its allocation, or above its outermost frame.
-    Absent,
-    Unknown,
-    In(Guid),
+/// The bytes by which frames are picked.
+#[derive(Clone, Copy, PartialEq)]
+enum Width {
+    All,
+    Cold,
+    Missed,
 }
 
-/// A ledger entry with its frame at the depth of the group that it is in.
+impl Width {
+    fn parse(name: Option<&str>) -> Result<Self, InputError> {
+        match name {
+            None | Some("bytes") => Ok(Self::All),
+            Some("cold_bytes") => Ok(Self::Cold),
+            Some("missed_bytes") => Ok(Self::Missed),
+            Some(other) => Err(invalid_query(
+                format!("there is no width {other:?}"),
+                "ask for bytes, cold_bytes or missed_bytes",
+            )),
+        }
+    }
+
+    fn counts(self, outcome: Outcome) -> bool {
+        match self {
+            Self::All => true,
+            Self::Cold => outcome.is_cold(),
+            Self::Missed => outcome.is_miss(),
+        }
+    }
+}
+
+/// A ledger entry with its level at the depth of the group that it is in.
 struct Member<'a> {
     index: usize,
     entry: &'a Entry,
-    frame: Frame,
+    /// Its bytes, if the width counts them.
+    weight: u64,
+    level: Level,
 }
 
-/// The members that share their outermost frames, and are not a node yet. The heaviest sorts last.
+/// The members that share their outermost frames, and are not a node yet. The next one sorts last.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Group {
-    bytes: u64,
+    /// It lies on the way to a frame that must be drawn, however light that is.
+    is_on_trail: bool,
+    weight: u64,
     start: Reverse<usize>,
     end: usize,
     depth: usize,
     parent: Option<usize>,
 }
 
-fn bytes(members: &[Member], counts: fn(Outcome) -> bool) -> u64 {
-    let counted = members.iter().filter(|member| counts(member.entry.outcome));
-    counted.fold(0, |total, member| total.saturating_add(member.entry.bytes))
+fn weight(members: &[Member]) -> u64 {
+    let weights = members.iter().map(|member| member.weight);
+    weights.fold(0, u64::saturating_add)
+}
+
+fn heaviest<'a>(members: impl Iterator<Item = &'a Member<'a>>) -> Option<&'a Member<'a>> {
+    members.max_by_key(|member| (member.weight, Reverse(member.index)))
 }
 
 impl HeapViews {
-    /// Splits the heaviest group by its next frame, until there are nodes enough.
-    pub fn icicle(&self, query: &IcicleQuery) -> Icicle {
-        let max_nodes = query
-            .max_nodes
-            .unwrap_or(DEFAULT_NODES)
-            .clamp(1, MOST_NODES) as usize;
-        let entries = self.ledger().entries.rows().iter().enumerate();
-        let mut all: Vec<_> = entries
-            .map(|(index, entry)| Member {
-                index,
-                entry,
-                frame: Frame::Absent,
-            })
-            .collect();
-        let root = Group {
-            bytes: bytes(&all, |_| true),
+    pub fn icicle(&self, query: &IcicleQuery) -> Result<Icicle, InputError> {
+        let max_nodes = query.max_nodes.unwrap_or(DEFAULT_NODES);
+        let max_nodes = max_nodes.clamp(1, MOST_NODES) as usize;
+        let width = Width::parse(query.width.as_deref())?;
+        let meant = self.functions_named(query.function.as_deref())?;
+        let focus = match &query.frame {
+            Some(id) => self.find_frame(id)?,
+            None => Vec::new(),
+        };
+        let mut all = Vec::new();
+        for (id, entry) in self.ledger().entries.iter() {
+            if meant.as_ref().is_none_or(|meant| meant.contexts[id]) {
+                all.push(Member {
+                    index: id.index(),
+                    entry,
+                    weight: entry.bytes * u64::from(width.counts(entry.outcome)),
+                    level: Level::Absent,
+                });
+            }
+        }
+        let wanted = meant.map(|meant| meant.guids).unwrap_or_default();
+        let trail = self.trail(&all, &focus, &wanted);
+
+        let mut pending = BinaryHeap::from([Group {
+            is_on_trail: true,
+            weight: weight(&all),
             start: Reverse(0),
             end: all.len(),
             depth: 0,
             parent: None,
+        }]);
+        let mut icicle = Icicle {
+            nodes: Vec::new(),
+            focus: None,
         };
-        let mut pending = BinaryHeap::from([root]);
-        let mut nodes = Vec::new();
-        while nodes.len() < max_nodes
+        while icicle.nodes.len() < max_nodes
             && let Some(group) = pending.pop()
         {
+            let place = icicle.nodes.len();
             let Reverse(mut start) = group.start;
             let members = &mut all[start..group.end];
-            nodes.push(self.icicle_node(&group, members));
-            for member in members.iter_mut() {
-                member.frame = self.frame_at(member.entry, group.depth);
+            icicle.nodes.push(self.icicle_node(&group, members));
+            if group.is_on_trail && group.depth == focus.len() {
+                icicle.focus = Some(place);
             }
-            members.sort_by_key(|member| member.frame);
-            for run in members.chunk_by(|a, b| a.frame == b.frame) {
-                if run[0].frame != Frame::Absent {
-                    pending.push(Group {
-                        bytes: bytes(run, |_| true),
-                        start: Reverse(start),
-                        end: start + run.len(),
-                        depth: group.depth + 1,
-                        parent: Some(nodes.len() - 1),
-                    });
+            for member in members.iter_mut() {
+                member.level = self.level(member.entry, group.depth);
+            }
+            members.sort_by_key(|member| member.level);
+            for run in members.chunk_by(|a, b| a.level == b.level) {
+                let level = run[0].level;
+                let callee = Group {
+                    is_on_trail: group.is_on_trail && trail.get(group.depth) == Some(&level),
+                    weight: weight(run),
+                    start: Reverse(start),
+                    end: start + run.len(),
+                    depth: group.depth + 1,
+                    parent: Some(place),
+                };
+                start = callee.end;
+                let has_width = callee.weight > 0 || width == Width::All;
+                let is_in_focus = callee.is_on_trail || group.depth >= focus.len();
+                if level != Level::Absent && has_width && is_in_focus {
+                    pending.push(callee);
                 }
-                start += run.len();
             }
         }
-        Icicle { nodes }
+        Ok(icicle)
+    }
+
+    /// The way to the focus, and on from there to a `wanted` function in the heaviest stack.
+    fn trail(&self, members: &[Member], focus: &[Level], wanted: &[Guid]) -> Vec<Level> {
+        if wanted.is_empty() {
+            return focus.to_vec();
+        }
+        let in_focus = |member: &&Member| self.is_under(member.entry, focus);
+        let Some(heaviest) = heaviest(members.iter().filter(in_focus)) else {
+            return focus.to_vec();
+        };
+        let is_wanted = |level| matches!(level, Level::In(guid) if wanted.contains(&guid));
+        let found = self.levels(heaviest.entry).position(is_wanted);
+        let length = found.map_or(0, |depth| depth + 1).max(focus.len());
+        self.levels(heaviest.entry).take(length).collect()
     }
 
     fn icicle_node(&self, group: &Group, members: &[Member]) -> Node {
-        let name = match members.first().map(|member| member.frame) {
-            Some(Frame::In(guid)) => StackFrame::named(&self.names().mangled(guid)),
-            Some(Frame::Unknown) => StackFrame::named("unknown"),
-            Some(Frame::Absent) | None => StackFrame::named("all"),
+        let (name, guid) = match members.first().map(|member| member.level) {
+            Some(Level::In(guid)) => (self.names().mangled(guid), Some(guid.to_string())),
+            Some(Level::Unknown) => ("unknown".into(), None),
+            Some(Level::Absent) | None => ("all".into(), None),
         };
-        let heaviest = members
-            .iter()
-            .max_by_key(|member| (member.entry.bytes, Reverse(member.index)));
+        let name = StackFrame::named(&name);
+        let entries = members.iter().map(|member| member.entry);
+        let first = members.iter().map(|member| member.index).min();
         Node {
+            id: frame_id(first.unwrap_or(0), group.depth),
             parent: group.parent,
             function: name.function,
             short_name: name.short_name,
-            bytes: group.bytes,
-            cold_bytes: bytes(members, Outcome::is_cold),
-            hinted_bytes: bytes(members, |outcome| outcome == Outcome::Hinted),
-            heaviest_context: heaviest.map(|member| member.index),
-        }
-    }
-
-    /// The depth counts from the outermost frame.
-    fn frame_at(&self, entry: &Entry, depth: usize) -> Frame {
-        if let Some((profile, sample)) = self.analysis.profile.as_ref().zip(entry.sample) {
-            let location = profile.stacks[sample].iter().nth_back(depth);
-            return location.map_or(Frame::Absent, |&id| {
-                Frame::In(profile.locations[id].function)
-            });
-        }
-        let program = &self.analysis.program;
-        let Some(context) = entry.context else {
-            return Frame::Absent;
-        };
-        let callers = &program.context_frames[context];
-        match callers.iter().nth_back(depth) {
-            Some(&frame) => self
-                .names()
-                .frame_function(frame)
-                .map_or(Frame::Unknown, Frame::In),
-            None if depth == callers.len() => {
-                let allocation = program.allocations[AllocationId(entry.site.0)];
-                Frame::In(program.functions[allocation.function].guid)
-            }
-            None => Frame::Absent,
+            guid,
+            amounts: Amounts::of(entries.clone()),
+            outcomes: ByOutcome::of(entries.clone()),
+            planned: entries.clone().any(|entry| entry.context.is_some()),
+            heaviest_context: heaviest(members.iter()).map(|member| member.index),
         }
     }
 }

@@ -4,23 +4,17 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
+use super::amounts::{Amounts, ByOutcome};
 use super::heap::HeapViews;
-
+use super::names::StackFrame;
+use super::page::{Page, page, page_size};
 use super::query::{ListQuery, invalid_query};
 use crate::error::InputError;
 use crate::replay::Outcome;
 use crate::replay::ledger::{self, Entry, EntryId, SiteId};
-use crate::views::names::StackFrame;
 
 /// Longer stacks are cut in lists; the profile and the program have them whole.
 const MOST_FRAMES: usize = 256;
-
-#[derive(Serialize)]
-pub struct Page<T> {
-    items: Vec<T>,
-    total: usize,
-    next_cursor: Option<String>,
-}
 
 #[derive(Serialize)]
 pub struct ContextRow<'a> {
@@ -48,56 +42,29 @@ pub struct AllocationRow<'a> {
     function: String,
     short_name: String,
     planned: bool,
-    contexts: usize,
-    bytes: u64,
-    cold_bytes: u64,
-    hinted_bytes: u64,
-    missed_bytes: u64,
+    #[serde(flatten)]
+    amounts: Amounts,
     /// That of most of its cold bytes.
     outcome: &'static str,
     reason: &'static str,
-    /// Bytes for each outcome.
-    outcomes: serde_json::Map<String, serde_json::Value>,
+    outcomes: ByOutcome,
     stack: Vec<StackFrame<'a>>,
 }
 
-pub fn page_size(limit: Option<u32>) -> Result<usize, InputError> {
-    match limit.unwrap_or(50) {
-        limit @ 1..=1000 => Ok(limit as usize),
-        limit => Err(invalid_query(
-            format!("limit is {limit}"),
-            "ask for 1 to 1000 rows",
-        )),
-    }
-}
-
-fn page<I: Copy, T>(
+/// `ids` are the rows' numbers in the API.
+fn list_page<T>(
     query: &ListQuery,
-    ids: &[I],
-    row: impl Fn(I) -> T,
+    ids: &[u32],
+    row: impl Fn(u32) -> T,
 ) -> Result<Page<T>, InputError> {
-    let cursor = query.cursor.as_deref().unwrap_or("0");
-    let start = cursor
-        .parse::<usize>()
-        .ok()
-        .filter(|&start| start <= ids.len());
-    let start = start.ok_or_else(|| {
-        invalid_query(
-            format!("{cursor:?} is no cursor of this list"),
-            "pass next_cursor as it was given",
-        )
-    })?;
-    let end = ids.len().min(start + page_size(query.limit)?);
-    let items = ids[start..end].iter().map(|&id| row(id)).collect();
-    Ok(Page {
-        items,
-        total: ids.len(),
-        next_cursor: (end < ids.len()).then(|| end.to_string()),
-    })
+    let size = page_size(query.limit)?;
+    let place = (query.containing).and_then(|wanted| ids.iter().position(|&id| id == wanted));
+    let cursor = place.map(|place| (place - place % size).to_string());
+    let cursor = cursor.as_deref().or(query.cursor.as_deref());
+    page(cursor, query.limit, ids, row)
 }
 
-fn filter(query: &ListQuery) -> Result<impl Fn(&Entry) -> bool, InputError> {
-    let wanted = query.outcome.as_deref();
+fn outcomes_named(wanted: Option<&str>) -> Result<Vec<Outcome>, InputError> {
     let is_wanted = |outcome: Outcome| match wanted {
         None => true,
         Some("missed") => outcome.is_miss(),
@@ -117,22 +84,29 @@ fn filter(query: &ListQuery) -> Result<impl Fn(&Entry) -> bool, InputError> {
             format!("ask for cold, missed, {names}"),
         ));
     }
-    Ok(move |entry: &Entry| {
-        outcomes.contains(&entry.outcome) && query.allocation.is_none_or(|id| id == entry.site.0)
-    })
+    Ok(outcomes)
 }
 
 impl HeapViews {
+    fn filter(&self, query: &ListQuery) -> Result<impl Fn(EntryId) -> bool, InputError> {
+        let outcomes = outcomes_named(query.outcome.as_deref())?;
+        let meant = self.functions_named(query.function.as_deref())?;
+        let frame = query.frame.as_deref().map(|id| self.find_frame(id));
+        let frame = frame.transpose()?.unwrap_or_default();
+        Ok(move |id: EntryId| {
+            let entry = &self.ledger().entries[id];
+            outcomes.contains(&entry.outcome)
+                && query.allocation.is_none_or(|site| site == entry.site.0)
+                && meant.as_ref().is_none_or(|meant| meant.contexts[id])
+                && self.is_under(entry, &frame)
+        })
+    }
+
     pub fn list_contexts(&self, query: &ListQuery) -> Result<Page<ContextRow<'_>>, InputError> {
-        let (is_listed, entries) = (filter(query)?, &self.ledger().entries);
-        let ids: Vec<EntryId> = self
-            .rankings()
-            .heaviest_first
-            .iter()
-            .copied()
-            .filter(|&id| is_listed(&entries[id]))
-            .collect();
-        page(query, &ids, |id| self.context_row(id))
+        let is_listed = self.filter(query)?;
+        let ranked = self.rankings().heaviest_first.iter();
+        let ids = Vec::from_iter(ranked.filter(|&&id| is_listed(id)).map(|id| id.0));
+        list_page(query, &ids, |id| self.context_row(EntryId(id)))
     }
 
     /// Allocations rank by their cold bytes that pass the filter.
@@ -140,12 +114,12 @@ impl HeapViews {
         &self,
         query: &ListQuery,
     ) -> Result<Page<AllocationRow<'_>>, InputError> {
-        let (is_listed, entries) = (filter(query)?, &self.ledger().entries);
+        let (is_listed, entries) = (self.filter(query)?, &self.ledger().entries);
         let weigh = |(site, contexts): (SiteId, &[EntryId])| {
             let listed = contexts
                 .iter()
-                .map(|&id| &entries[id])
-                .filter(|entry| is_listed(entry));
+                .filter(|&&id| is_listed(id))
+                .map(|&id| &entries[id]);
             let weights = listed.map(|entry| {
                 (
                     u128::from(entry.bytes) * u128::from(entry.outcome.is_cold()),
@@ -159,7 +133,8 @@ impl HeapViews {
         };
         let mut sites: Vec<_> = self.rankings().by_site.iter().filter_map(weigh).collect();
         sites.sort_unstable();
-        page(query, &sites, |(_, site)| self.allocation_row(site))
+        let ids = Vec::from_iter(sites.iter().map(|(_, site)| site.0));
+        list_page(query, &ids, |id| self.allocation_row(SiteId(id)))
     }
 
     pub fn context_row(&self, id: EntryId) -> ContextRow<'_> {
@@ -196,17 +171,9 @@ impl HeapViews {
         let entries = self.rankings().by_site[site]
             .iter()
             .map(|&id| &self.ledger().entries[id]);
-        let bytes = |counts: &dyn Fn(Outcome) -> bool| {
-            entries
-                .clone()
-                .filter(|entry| counts(entry.outcome))
-                .map(|entry| entry.bytes)
-                .reduce(u64::saturating_add)
-        };
-        let outcomes: Vec<_> = Outcome::all()
-            .filter_map(|outcome| Some((outcome, bytes(&|other| other == outcome)?)))
-            .collect();
+        let outcomes = ByOutcome::of(entries.clone());
         let main = outcomes
+            .0
             .iter()
             .max_by_key(|(outcome, bytes)| (outcome.is_cold(), *bytes))
             .map_or(Outcome::Notcold, |main| main.0);
@@ -233,17 +200,10 @@ impl HeapViews {
                 .map(|frame| frame.short_name.clone())
                 .unwrap_or_default(),
             planned: planned.is_some(),
-            contexts: entries.len(),
-            bytes: bytes(&|_| true).unwrap_or(0),
-            cold_bytes: bytes(&Outcome::is_cold).unwrap_or(0),
-            hinted_bytes: bytes(&|outcome| outcome == Outcome::Hinted).unwrap_or(0),
-            missed_bytes: bytes(&Outcome::is_miss).unwrap_or(0),
+            amounts: Amounts::of(entries),
             outcome: main.name(),
             reason: self.analysis.reason(main),
-            outcomes: outcomes
-                .iter()
-                .map(|&(outcome, bytes)| (outcome.name().into(), bytes.into()))
-                .collect(),
+            outcomes,
             stack,
         }
     }

@@ -3,20 +3,24 @@
 //! A view never changes the analysis. The tables that views share are built on first use, and kept here.
 
 mod alive;
-mod context_tree;
+mod amounts;
 mod contextual;
 mod diff;
 mod folded;
+mod functions;
 mod graph;
 mod heap;
 mod icicle;
 mod lists;
 mod names;
+mod page;
 mod picture;
 mod pprof;
 mod query;
 mod render;
 mod report;
+mod search;
+mod stacks;
 mod summary;
 mod sweep;
 #[cfg(test)]
@@ -45,9 +49,9 @@ impl Views {
     pub fn new(analysis: Analysis) -> Self {
         match analysis {
             Analysis::Heap(analysis) => Self::Heap(Box::new(HeapViews::new(*analysis))),
-            Analysis::Contextual(analysis) => Self::Contextual(Box::new(ContextualViews {
-                analysis: *analysis,
-            })),
+            Analysis::Contextual(analysis) => {
+                Self::Contextual(Box::new(ContextualViews::new(*analysis)))
+            }
         }
     }
 

@@ -336,7 +336,7 @@ fn every_point_of_a_sweep_is_what_a_rerun_gives() {
     let query = SweepQuery {
         lifetimes: Some("1, 5000".into()),
         densities: Some("0.05,1e9".into()),
-        budgets: None,
+        ..SweepQuery::default()
     };
     let sweep = json(&example(&fold()).0, View::Sweep(query));
     assert_eq!(

@@ -26,6 +26,16 @@ struct Body {
 
 /// Lists the allocations that have both types, with the calls that their contexts run through.
 pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
+    let types = profile
+        .samples
+        .rows()
+        .iter()
+        .map(|sample| thresholds.is_cold(&sample.counters))
+        .collect();
+    derive_typed(profile, &types)
+}
+
+pub fn derive_typed(profile: &Profile, types: &Arena<SampleId, bool>) -> Derived {
     let mut sites = Sites::default();
     let hintable = profile
         .stacks
@@ -36,7 +46,7 @@ pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
     let owned: Vec<_> = owned.collect();
     let contexts: Lists<RunId, SampleId> =
         Lists::grouped(sites.frames.len(), owned.iter().copied());
-    let is_cold = |sample: SampleId| thresholds.is_cold(&profile.samples[sample].counters);
+    let is_cold = |sample: SampleId| types[sample];
 
     let mut bodies: BTreeMap<Guid, Body> = BTreeMap::new();
     let mut placements = Arena::filled(Placement::Obstructed, profile.samples.len());

@@ -1,23 +1,64 @@
 //! The views of a contextual profile.
 
-use std::io::{self, BufWriter, Write};
+mod functions;
+mod tree;
 
-use super::context_tree::Drawing;
+use std::io::{self, BufWriter, Write};
+use std::sync::OnceLock;
+
+use functions::FunctionRow;
+use tree::Drawing;
+
 use super::picture::MOST_SVG_NODES;
 use super::query::{GraphFormat, GraphQuery, ProfileFormat, View};
+use super::search;
 use crate::analysis::ContextualAnalysis;
 use crate::analysis::contextual::Report;
-use crate::ctxprof::{self, Effect, Tree};
-use crate::demangle::short_name;
+use crate::arena::Arena;
+use crate::ctxprof::{self, Effect, Fate, NodeId, Tree};
 use crate::error::{Code, Error, InputError};
 use crate::formats::ctxprof::{binary, write_flat, yaml_writer};
-use crate::hash::{Guid, Map, guid};
+use crate::formats::output::write_json;
+use crate::hash::{Guid, guid};
 
 pub struct ContextualViews {
     pub analysis: ContextualAnalysis,
+    functions: OnceLock<Vec<FunctionRow>>,
+    fates: OnceLock<Arena<NodeId, Fate>>,
 }
 
 impl ContextualViews {
+    pub fn new(analysis: ContextualAnalysis) -> Self {
+        Self {
+            analysis,
+            functions: OnceLock::new(),
+            fates: OnceLock::new(),
+        }
+    }
+
+    fn functions(&self) -> &[FunctionRow] {
+        self.functions
+            .get_or_init(|| functions::rows(&self.analysis))
+    }
+
+    /// `None` without decisions.
+    fn fates(&self) -> Option<&Arena<NodeId, Fate>> {
+        let before = self.analysis.before.as_ref()?;
+        let fates = || ctxprof::fates(before, &self.analysis.report.decisions);
+        Some(
+            self.fates
+                .get_or_init(|| fates().expect("the job made the same decisions")),
+        )
+    }
+
+    /// A profile has no names, so any mangled name may stand for one of its GUIDs.
+    fn guids_named(&self, name: &str) -> Vec<Guid> {
+        let rows = self.functions();
+        let places = search::meant_by(rows, name).into_iter();
+        let guids = places.map(|place| rows[place].spellings.guid);
+        guids.chain([guid(name)]).collect()
+    }
+
     /// A few lines for a terminal, each ended by a line feed.
     pub fn summary(&self) -> String {
         let Report {
@@ -47,12 +88,13 @@ impl ContextualViews {
             View::Flat => buffered(out, |out| {
                 write_flat(&ctxprof::flatten(&self.analysis.after).counters, out)
             })?,
-            View::Graph(format, query) if query.allocation.is_none() && query.context.is_none() => {
+            View::Functions(query) => write_json(&search::search(self.functions(), query)?, out)?,
+            View::Graph(format, query) if !query.needs_heap_profile() => {
                 self.draw(*format, query, out)?;
             }
             _ => {
                 let cause = "this is a job on a contextual profile, and only a job on a heap profile has that";
-                let remedy = "ask for the report, the flat profile, the graph, or the profile as yaml or ctxprof";
+                let remedy = "ask for the report, the flat profile, the functions, the graph, or the profile as yaml or ctxprof";
                 return Err(InputError::new(Code::WrongJobKind, cause, remedy).into());
             }
         }
@@ -88,20 +130,8 @@ impl ContextualViews {
                 .min(MOST_SVG_NODES),
             _ => query.max_nodes.unwrap_or(u32::MAX),
         };
-        let named = self
-            .analysis
-            .report
-            .decisions
-            .iter()
-            .flat_map(|effect| [&*effect.caller, &*effect.callee]);
-        let names: Map<Guid, &str> = named.map(|name| (guid(name), name)).collect();
-        let functions = query.function.as_deref().map(|wanted| {
-            let by_short_name = names
-                .iter()
-                .filter(|(_, name)| short_name(name) == wanted)
-                .map(|(&guid, _)| guid);
-            Vec::from_iter(by_short_name.chain([wanted.parse().unwrap_or_else(|_| guid(wanted))]))
-        });
+        let names = functions::names(&self.analysis);
+        let functions = query.function.as_deref().map(|name| self.guids_named(name));
         let drawing = Drawing::new(
             tree,
             stage,
@@ -117,7 +147,11 @@ impl ContextualViews {
         }
         match format {
             GraphFormat::Dot => buffered(out, |out| drawing.picture().write_dot(out))?,
-            GraphFormat::Json => buffered(out, |out| drawing.write_json(out))?,
+            GraphFormat::Json => {
+                let fates = (stage == "before").then(|| self.fates()).flatten();
+                let decisions = Vec::from_iter(functions::decided(&self.analysis));
+                buffered(out, |out| drawing.write_json(fates, &decisions, out))?
+            }
             GraphFormat::Svg => drawing.picture().write_svg(out)?,
         }
         Ok(())
@@ -128,10 +162,11 @@ impl ContextualViews {
         let effect = |effect: &Effect| {
             size_of::<Effect>() + 4 * (effect.counters.len() + effect.callsites.len())
         };
+        // The fates hold the counters of `after` once more.
         self.analysis
             .before
             .iter()
-            .chain([&self.analysis.after])
+            .chain([&self.analysis.after; 2])
             .map(Tree::weight)
             .chain(self.analysis.report.decisions.iter().map(effect))
             .sum()
@@ -167,7 +202,7 @@ mod tests {
             .iter()
             .try_for_each(|file| inputs.add("file", file.as_bytes()))?;
         let analysis = contextual::analyze(inputs, &Progress::silent())?;
-        Ok(ContextualViews { analysis })
+        Ok(ContextualViews::new(analysis))
     }
 
     fn render(job: &ContextualViews, view: View) -> Result<String, String> {
@@ -282,9 +317,7 @@ mod tests {
     fn stored_results_give_the_same_views_and_are_refused_if_cut() {
         let job = job(&[PROFILE, DECISIONS]).unwrap();
         let stored = store::contextual::encode(&job.analysis).unwrap();
-        let decoded = ContextualViews {
-            analysis: store::contextual::decode(&stored).unwrap(),
-        };
+        let decoded = ContextualViews::new(store::contextual::decode(&stored).unwrap());
         for view in [
             View::Flat,
             View::Profile(ProfileFormat::Yaml),

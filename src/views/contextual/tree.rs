@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::io::{self, Write};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::picture::{self, BLACK, Colour, Picture};
+use super::functions::as_text;
 use crate::arena::Arena;
-use crate::ctxprof::{NodeId, Target, Tree};
+use crate::ctxprof::{Fate, NodeId, Target, Tree};
 use crate::demangle::short_name;
 use crate::hash::{Guid, Map};
+use crate::views::picture::{self, BLACK, Colour, Picture};
 
 /// A label shows no more counters than this.
 const SHOWN_COUNTERS: usize = 8;
@@ -24,6 +25,17 @@ pub struct Drawing<'a> {
     /// Each node with its caller and call site, callers first.
     nodes: Vec<(NodeId, Option<(NodeId, u32)>)>,
     omitted: usize,
+    /// Most entries first.
+    flat: Vec<FlatEntry<'a>>,
+    omitted_flat: usize,
+}
+
+/// Counters that belong to no context.
+struct FlatEntry<'a> {
+    guid: Guid,
+    /// The root under which they ran from no known call site, if any.
+    root: Option<Guid>,
+    counters: &'a [u64],
 }
 
 impl<'a> Drawing<'a> {
@@ -70,7 +82,13 @@ impl<'a> Drawing<'a> {
         }
         nodes.sort_unstable();
         let omitted = wanted.rows().iter().filter(|&&wanted| wanted).count() - nodes.len();
+        let mut flat = flat_entries(tree);
+        flat.retain(|entry| functions.is_none_or(|functions| functions.contains(&entry.guid)));
+        let omitted_flat = flat.len().saturating_sub(max_nodes);
+        flat.truncate(max_nodes);
         Self {
+            flat,
+            omitted_flat,
             tree,
             stage,
             names,
@@ -80,7 +98,7 @@ impl<'a> Drawing<'a> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.nodes.is_empty() && self.omitted == 0
+        self.nodes.len() + self.omitted + self.flat.len() == 0
     }
 
     fn label(&self, guid: Guid) -> String {
@@ -150,17 +168,26 @@ impl<'a> Drawing<'a> {
         }
     }
 
-    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+    /// `decisions` are their callers and callees.
+    pub fn write_json(
+        &self,
+        fates: Option<&Arena<NodeId, Fate>>,
+        decisions: &[(Guid, Guid)],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         write!(out, "{{\"stage\":{},\"nodes\":[", json!(self.stage))?;
         for (position, &(id, from)) in self.nodes.iter().enumerate() {
             let node = &self.tree.nodes[id];
-            let row = json!({
+            let mut row = json!({
                 "id": id.0,
                 "label": self.label(node.guid),
                 "guid": node.guid.to_string(),
                 "root": from.is_none(),
-                "counters": Vec::from_iter(node.counters.iter().map(u64::to_string)),
+                "counters": as_text(&node.counters),
             });
+            if let Some(fates) = fates {
+                row["after"] = fate_as_json(&fates[id]);
+            }
             write!(out, "{}{row}", if position == 0 { "" } else { "," })?;
         }
         write!(out, "],\"edges\":[")?;
@@ -172,8 +199,55 @@ impl<'a> Drawing<'a> {
                 caller.0, callee.0
             )?;
         }
-        writeln!(out, "],\"omitted\":{{\"nodes\":{}}}}}", self.omitted)
+        let function = |guid: Guid| json!({"guid": guid.to_string(), "label": self.label(guid)});
+        let decision =
+            |&(caller, callee)| json!({"caller": function(caller), "callee": function(callee)});
+        let flat_entry = |entry: &FlatEntry| {
+            let mut row = function(entry.guid);
+            row["root"] = json!(entry.root.map(function));
+            row["counters"] = json!(as_text(entry.counters));
+            row
+        };
+        let decisions = Value::from_iter(decisions.iter().map(decision));
+        let flat = Value::from_iter(self.flat.iter().map(flat_entry));
+        let omitted = json!({"nodes": self.omitted, "flat": self.omitted_flat});
+        writeln!(
+            out,
+            "],\"decisions\":{decisions},\"flat\":{flat},\"omitted\":{omitted}}}"
+        )
     }
+}
+
+fn fate_as_json(fate: &Fate) -> Value {
+    match fate {
+        Fate::Kept { caller, counters } => json!({
+            "fate": "kept",
+            "caller": caller.map(|(caller, _)| caller.0),
+            "callsite": caller.map(|(_, callsite)| callsite),
+            "counters": as_text(counters),
+        }),
+        Fate::Inlined { decision, into } => {
+            json!({"fate": "inlined", "decision": decision, "caller": into.0})
+        }
+        Fate::Lost { decision } => json!({"fate": "lost", "decision": decision}),
+    }
+}
+
+fn flat_entries(tree: &Tree) -> Vec<FlatEntry<'_>> {
+    let unhandled = tree.roots.iter();
+    let unhandled = unhandled.map(|(&guid, root)| (Some(guid), &root.unhandled));
+    let mut entries = Vec::new();
+    for (root, flat) in unhandled.chain([(None, &tree.flat)]) {
+        for (&guid, counters) in flat {
+            entries.push(FlatEntry {
+                guid,
+                root,
+                counters,
+            });
+        }
+    }
+    entries.sort_by_key(|entry| Reverse(entry.counters.first()));
+    entries
 }
 
 fn in_scope(tree: &Tree, functions: Option<&[Guid]>) -> Arena<NodeId, bool> {

@@ -11,7 +11,8 @@ use serde::Serialize;
 use stacks::{Overlap, Stacks};
 
 use super::heap::HeapViews;
-use super::lists::{ContextRow, page_size};
+use super::lists::ContextRow;
+use super::page::page_size;
 use super::query::DiffQuery;
 
 use crate::error::InputError;

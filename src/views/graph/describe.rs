@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::select::{Load, Selection, Vertex};
+use super::select::{Load, Loads, Selection, Vertex};
 use crate::analysis::graphs::{Node, STAGES};
 use crate::program::Site;
 use crate::program::{CallKind, End};
@@ -19,6 +19,9 @@ pub struct GraphView {
     edges: Vec<EdgeView>,
     shown: LoadView,
     omitted: Omitted,
+    /// Whether the `function` that was asked for has nodes. If not, its contexts are drawn below it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function_is_drawn: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -37,7 +40,7 @@ struct NodeView {
     allocation: Option<u32>,
     hint: Option<&'static str>,
     #[serde(flatten)]
-    load: LoadView,
+    loads: LoadsView,
 }
 
 #[derive(Serialize)]
@@ -46,9 +49,19 @@ struct EdgeView {
     callee: String,
     backedge: bool,
     #[serde(flatten)]
-    load: LoadView,
+    loads: LoadsView,
     #[serde(skip)]
     places: (usize, usize),
+}
+
+#[derive(Serialize)]
+struct LoadsView {
+    /// Its heaviest context is one that is drawn.
+    #[serde(flatten)]
+    in_scope: LoadView,
+    /// What pictures show.
+    whole: LoadView,
+    lit: bool,
 }
 
 #[derive(Serialize)]
@@ -83,6 +96,20 @@ impl From<&Load> for LoadView {
             notcold_bytes: load.notcold_bytes,
             contexts: load.contexts(),
             heaviest_context,
+        }
+    }
+}
+
+impl From<&Loads> for LoadsView {
+    fn from(loads: &Loads) -> Self {
+        let in_scope = Load {
+            heaviest: loads.drawn.heaviest,
+            ..loads.in_scope
+        };
+        Self {
+            in_scope: (&in_scope).into(),
+            whole: (&loads.whole).into(),
+            lit: loads.is_lit,
         }
     }
 }
@@ -138,7 +165,7 @@ fn shorten(name: &str) -> String {
 impl NodeView {
     fn new(
         names: Names,
-        (vertex, load, cold): &(Vertex, Load, Option<bool>),
+        (vertex, loads, cold): &(Vertex, Loads, Option<bool>),
         has_versions: bool,
     ) -> Self {
         let program = names.program;
@@ -158,7 +185,7 @@ impl NodeView {
             version: None,
             allocation: None,
             hint: cold.map(|cold| if cold { "cold" } else { "notcold" }),
-            load: load.into(),
+            loads: loads.into(),
         };
         match *vertex {
             Vertex::Break(_, end) => {
@@ -209,7 +236,10 @@ impl NodeView {
             ("tail_call", _) => "tail call".into(),
             _ => String::new(),
         };
-        let lines = [title, shorten(&self.position), action, self.load.sizes()];
+        let load = &self.loads.whole;
+        let mark = if self.loads.lit { "▶ " } else { "" };
+        let title = format!("{mark}{title}");
+        let lines = [title, shorten(&self.position), action, load.sizes()];
         let label = lines
             .iter()
             .map(String::as_str)
@@ -223,7 +253,7 @@ impl NodeView {
             fill: if self.kind == "break" {
                 Colour("gray85", 0xd9d9d9)
             } else {
-                self.load.colour()
+                load.colour()
             },
             border: if self.original.is_some() {
                 Colour("blue", 0x0000ff)
@@ -254,16 +284,15 @@ impl GraphView {
             .iter()
             .map(|vertex| NodeView::new(names, vertex, stage >= 3))
             .collect();
-        let edge = |&(caller, callee, ref load): &(usize, usize, Load)| {
+        let edge = |&(caller, callee, ref loads): &(usize, usize, Loads)| {
             let backedge = matches!((vertices[caller].0, vertices[callee].0), (Vertex::Node(from), Vertex::Node(to))
                 if backedges.binary_search(&(from.site, to.site)).is_ok());
-            let (places, load) = ((caller, callee), load.into());
             EdgeView {
                 caller: nodes[caller].id.clone(),
                 callee: nodes[callee].id.clone(),
                 backedge,
-                load,
-                places,
+                loads: loads.into(),
+                places: (caller, callee),
             }
         };
         let edges = edges.iter().map(edge).collect();
@@ -280,22 +309,24 @@ impl GraphView {
             edges,
             shown: shown.into(),
             omitted,
+            function_is_drawn: None,
         }
     }
 
     pub fn picture(&self) -> Picture {
-        let total = self.shown.cold_bytes as f64 + self.shown.notcold_bytes as f64;
-        let edge = |edge: &EdgeView| picture::Edge {
-            from: edge.places.0,
-            to: edge.places.1,
-            tooltip: format!("{} contexts: {}", edge.load.contexts, edge.load.sizes()),
-            colour: edge.load.colour(),
-            width: 1
-                + (4.0
-                    * ((edge.load.cold_bytes as f64 + edge.load.notcold_bytes as f64)
-                        / total.max(1.0))
-                    .sqrt()) as usize,
-            backwards: edge.backedge,
+        let bytes = |load: &LoadView| load.cold_bytes as f64 + load.notcold_bytes as f64;
+        let weights = self.edges.iter().map(|edge| bytes(&edge.loads.whole));
+        let total = weights.fold(bytes(&self.shown).max(1.0), f64::max);
+        let edge = |edge: &EdgeView| {
+            let load = &edge.loads.whole;
+            picture::Edge {
+                from: edge.places.0,
+                to: edge.places.1,
+                tooltip: format!("{} contexts: {}", load.contexts, load.sizes()),
+                colour: load.colour(),
+                width: 1 + (4.0 * (bytes(load) / total).sqrt()) as usize,
+                backwards: edge.backedge,
+            }
         };
         let mut caption = format!(
             "{}: {} contexts, {}",

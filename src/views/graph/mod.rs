@@ -1,7 +1,5 @@
 //! The graph of allocations and calls at one stage of planning: what to draw, and what to call it.
 
 mod describe;
+mod render;
 mod select;
-
-pub use describe::GraphView;
-pub use select::select;

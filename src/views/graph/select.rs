@@ -1,11 +1,19 @@
 //! Picks the part of a stage to draw, and adds up the bytes on its nodes and edges.
+//!
+//! A node's type must not depend on what else fits in the picture. So the paths are picked first,
+//! and then every path adds its bytes to the nodes that were picked. With two nodes:
+//!
+//! ```text
+//! path          bytes          drawn        node    type
+//! a > make      900 cold       yes          a       cold
+//! b > make      10 notcold     no           make    both
+//! ```
 
 use std::cmp::Reverse;
 
 use crate::analysis::graphs::{Node, PathId, Stage};
 use crate::arena::Arena;
-use crate::hash::Map;
-use crate::program::Site;
+use crate::hash::{Map, Set};
 use crate::program::{ContextId, End, FunctionId, Program};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,8 +30,6 @@ pub struct Load {
     pub cold_contexts: u64,
     pub notcold_contexts: u64,
     pub heaviest: Option<(u64, Reverse<ContextId>)>,
-    /// So that a path which comes round again is counted once.
-    latest: Option<PathId>,
 }
 
 impl Load {
@@ -42,99 +48,165 @@ impl Load {
         self.notcold_contexts += other.notcold_contexts;
         self.heaviest = self.heaviest.max(other.heaviest);
     }
+}
 
-    fn add_path(&mut self, path: PathId, load: &Self) {
-        if self.latest.replace(path) != Some(path) {
-            self.add(load);
-        }
-    }
+/// What a node or an edge carries.
+#[derive(Clone, Copy, Default)]
+pub struct Loads {
+    pub drawn: Load,
+    pub in_scope: Load,
+    /// Of the contexts that [`Scope::is_counted`].
+    pub whole: Load,
+    pub is_lit: bool,
+}
+
+pub type Filter<'a> = &'a dyn Fn(&[Node], ContextId) -> bool;
+
+pub struct Scope<'a> {
+    /// The contexts that may be drawn.
+    pub is_in_scope: Filter<'a>,
+    /// The contexts that decide the colours.
+    pub is_counted: Filter<'a>,
+    pub max_nodes: usize,
+    /// It is drawn besides the others, in scope or not, while there are fewer nodes than `most_with_lit`.
+    pub lit: Option<ContextId>,
+    pub most_with_lit: usize,
 }
 
 #[derive(Default)]
 pub struct Selection {
     /// With an allocation's hint, where the stage has one.
-    pub vertices: Vec<(Vertex, Load, Option<bool>)>,
+    pub vertices: Vec<(Vertex, Loads, Option<bool>)>,
     /// Caller and callee, as places in `vertices`.
-    pub edges: Vec<(usize, usize, Load)>,
+    pub edges: Vec<(usize, usize, Loads)>,
     pub shown: Load,
     pub omitted: Load,
     pub omitted_nodes: usize,
 }
 
 /// Keeps the heaviest paths in scope that fit whole in `max_nodes`. If none does, the heaviest is cut short.
-pub fn select(
-    program: &Program,
-    stage: &Stage,
-    in_scope: &dyn Fn(&[Node], ContextId) -> bool,
-    max_nodes: usize,
-) -> Selection {
-    let mut loads = path_loads(program, stage, in_scope);
-    loads.sort_by_key(|(_, load)| Reverse(load.bytes()));
-    let vertices = |path: PathId| {
-        let (nodes, end) = (&stage.paths[path], stage.ends[path]);
+pub fn select(program: &Program, stage: &Stage, scope: &Scope) -> Selection {
+    let mut selector = Selector {
+        program,
+        stage,
+        selection: Selection::default(),
+        places: Map::default(),
+        edges: Map::default(),
+    };
+    let is_lit = |context| scope.lit == Some(context);
+    let or_lit = |filter: Filter| {
+        path_loads(program, stage, &|path, context| {
+            filter(path, context) || is_lit(context)
+        })
+    };
+    let mut in_scope = path_loads(program, stage, scope.is_in_scope);
+    in_scope.sort_by_key(|(_, load)| Reverse(load.bytes()));
+    let mut drawn = Set::default();
+    for &(path, _) in &in_scope {
+        if selector.draw(path, scope.max_nodes, drawn.is_empty()) {
+            drawn.insert(path);
+        }
+    }
+    if scope.lit.is_some() {
+        for (path, _) in path_loads(program, stage, &|_, context| is_lit(context)) {
+            selector.draw(path, scope.most_with_lit, true);
+            selector.visit(path, |loads| loads.is_lit = true);
+            drawn.insert(path);
+        }
+        in_scope = or_lit(scope.is_in_scope);
+    }
+
+    for (path, load) in &in_scope {
+        selector.visit(*path, |loads| loads.in_scope.add(load));
+        if drawn.contains(path) {
+            selector.visit(*path, |loads| loads.drawn.add(load));
+            selector.selection.shown.add(load);
+        } else {
+            selector.selection.omitted.add(load);
+        }
+    }
+    for (path, load) in &or_lit(scope.is_counted) {
+        selector.visit(*path, |loads| loads.whole.add(load));
+    }
+    let mut selection = selector.selection;
+    selection.omitted_nodes = selector.places.len() - selection.vertices.len();
+    selection
+}
+
+struct Selector<'a> {
+    program: &'a Program,
+    stage: &'a Stage,
+    selection: Selection,
+    /// `None` for a vertex that has only been met on paths that were left out.
+    places: Map<Vertex, Option<usize>>,
+    edges: Map<(usize, usize), usize>,
+}
+
+impl<'a> Selector<'a> {
+    fn vertices(&self, path: PathId) -> impl Iterator<Item = Vertex> + use<'a> {
+        let (nodes, end) = (&self.stage.paths[path], self.stage.ends[path]);
         let top = nodes
             .last()
             .filter(|_| end > End::Root)
-            .map(|top| Vertex::Break(top.site.function(program), end));
+            .map(|top| Vertex::Break(top.site.function(self.program), end));
         nodes.iter().copied().map(Vertex::Node).chain(top)
-    };
-    let mut selection = Selection::default();
-    // `None` for a vertex that has only been met on paths that were left out.
-    let mut places: Map<Vertex, Option<usize>> = Map::default();
-    let mut edges: Map<(usize, usize), usize> = Map::default();
-    let mut path_places = Vec::new();
-    for (path, load) in &loads {
-        let before = selection.vertices.len();
-        path_places.clear();
+    }
+
+    /// Adds a path's vertices and edges if they all fit, or with `may_cut` those that do.
+    fn draw(&mut self, path: PathId, max_nodes: usize, may_cut: bool) -> bool {
+        let before = self.selection.vertices.len();
+        let mut path_places = Vec::new();
         let mut fits = true;
-        for vertex in vertices(*path) {
-            let place = places.entry(vertex).or_default();
-            if place.is_none() && selection.vertices.len() < max_nodes {
-                *place = Some(selection.vertices.len());
-                let is_allocation = matches!(
-                    vertex,
-                    Vertex::Node(Node {
-                        site: Site::Allocation(_),
-                        ..
-                    })
-                );
-                let hint = (is_allocation && !stage.cold.is_empty()).then(|| stage.cold[*path]);
-                selection.vertices.push((vertex, Load::default(), hint));
+        for vertex in self.vertices(path) {
+            let vertices = &mut self.selection.vertices;
+            let place = self.places.entry(vertex).or_default();
+            if place.is_none() && vertices.len() < max_nodes {
+                *place = Some(vertices.len());
+                let is_allocation = vertex == Vertex::Node(self.stage.paths[path][0]);
+                let hint = self.stage.cold.rows().get(path.0 as usize).copied();
+                vertices.push((vertex, Loads::default(), hint.filter(|_| is_allocation)));
             }
             fits &= place.is_some();
             path_places.extend(place.filter(|_| fits));
         }
-        if !fits && before > 0 {
-            for (vertex, ..) in selection.vertices.drain(before..) {
-                places.insert(vertex, None);
+        if !fits && !may_cut {
+            for (vertex, ..) in self.selection.vertices.drain(before..) {
+                self.places.insert(vertex, None);
             }
-            selection.omitted.add(load);
-            continue;
+            return false;
         }
-        selection.shown.add(load);
-        for &place in path_places.iter() {
-            selection.vertices[place].1.add_path(*path, load);
-        }
-        for pair in path_places.windows(2) {
-            let edge = *edges
-                .entry((pair[1], pair[0]))
-                .or_insert(selection.edges.len());
-            if edge == selection.edges.len() {
-                selection.edges.push((pair[1], pair[0], Load::default()));
+        for &[callee, caller] in path_places.array_windows() {
+            let edges = &mut self.selection.edges;
+            if *self.edges.entry((caller, callee)).or_insert(edges.len()) == edges.len() {
+                edges.push((caller, callee, Loads::default()));
             }
-            selection.edges[edge].2.add_path(*path, load);
+        }
+        true
+    }
+
+    /// Visits the drawn vertices and edges of any path, once each even if it comes round again.
+    fn visit(&mut self, path: PathId, mut change: impl FnMut(&mut Loads)) {
+        let place = |vertex| self.places.get(&vertex).copied().flatten();
+        let places: Vec<Option<usize>> = self.vertices(path).map(place).collect();
+        let edge = |&[callee, caller]: &[Option<usize>; 2]| self.edges.get(&(caller?, callee?));
+        for edge in distinct(places.array_windows().filter_map(edge)) {
+            change(&mut self.selection.edges[edge].2);
+        }
+        for vertex in distinct(places.iter().flatten()) {
+            change(&mut self.selection.vertices[vertex].1);
         }
     }
-    selection.omitted_nodes = places.len() - selection.vertices.len();
-    selection
+}
+
+fn distinct<'a>(places: impl Iterator<Item = &'a usize>) -> Vec<usize> {
+    let mut places: Vec<usize> = places.copied().collect();
+    places.sort_unstable();
+    places.dedup();
+    places
 }
 
 /// A context that runs in several ways shares its bytes among them.
-fn path_loads(
-    program: &Program,
-    stage: &Stage,
-    in_scope: &dyn Fn(&[Node], ContextId) -> bool,
-) -> Vec<(PathId, Load)> {
+fn path_loads(program: &Program, stage: &Stage, in_scope: Filter) -> Vec<(PathId, Load)> {
     let mut left: Arena<ContextId, (u64, u32)> = program
         .contexts
         .rows()
