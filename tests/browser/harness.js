@@ -135,3 +135,50 @@ export const texts = async (locator) => (await locator.allInnerTexts()).map((tex
  */
 export const nodeNames = async (page, selector = "") =>
   (await page.locator(`.node${selector} .name`).allTextContents()).sort();
+
+/**
+ * The JSON of a job, or of one of its results.
+ * @param {string} job The URL of its page.
+ * @param {string} route
+ */
+export const api = async (job, route = "") => (await fetch(job.replace("#", "v1") + route)).json();
+
+/**
+ * Types into the search for functions.
+ * @param {Page} page
+ * @param {string} text
+ */
+export async function search(page, text) {
+  await page.getByRole("searchbox").fill(text);
+  await settled(page);
+}
+
+/**
+ * Whether all of an element is on the screen.
+ * @param {Locator} locator
+ */
+export const isInSight = (locator) =>
+  locator.evaluate((element) => {
+    const { left, top, right, bottom, width } = element.getBoundingClientRect();
+    return width > 0 && left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight;
+  });
+
+/**
+ * Drops files and folders of the disk on the page.
+ * @param {Page} page
+ * @param {string[]} files
+ */
+export async function drop(page, files) {
+  const input = await page.context().newCDPSession(page);
+  const data = { items: [], files, dragOperationsMask: 1 };
+  for (const type of ["dragEnter", "dragOver", "drop"]) {
+    await input.send("Input.dispatchDragEvent", { type, x: 600, y: 600, data });
+  }
+}
+
+/** A folder that is removed when the test file ends. */
+export async function scratchFolder() {
+  const folder = await mkdtemp(join(tmpdir(), "coldcall-files-"));
+  cleanups.push(() => rm(folder, { recursive: true }));
+  return folder;
+}

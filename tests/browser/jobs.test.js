@@ -1,30 +1,24 @@
 // The list of jobs, and a job's life from its upload to its deletion.
 
 import assert from "node:assert/strict";
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { click, press, serve, settled, submit, texts, visit } from "./harness.js";
-import { HOSTILE, file, laterMail, mail } from "./inputs.js";
+import { api, click, drop, press, scratchFolder, serve, settled, submit, texts, visit } from "./harness.js";
+import { HOSTILE, file, laterMail, mail, profile, target } from "./inputs.js";
 
 const server = await serve();
 
-test("files and folders that are dropped on the page become a job", (context) =>
+test("files and folders that are dropped on the page become a job", () =>
   visit(`${server}/`, async (page) => {
-    const folder = await mkdtemp(join(tmpdir(), "coldcall-drop-"));
-    context.after(() => rm(folder, { recursive: true }));
+    const folder = await scratchFolder();
     await mkdir(join(folder, "runs/monday"), { recursive: true });
     await writeFile(join(folder, "runs/monday/nested.yaml"), mail.buffer);
     await writeFile(join(folder, "loose.yaml"), laterMail.buffer);
 
     await page.getByText("Drop a heap profile anywhere").waitFor();
-    const input = await page.context().newCDPSession(page);
-    const data = { items: [], files: [join(folder, "loose.yaml"), join(folder, "runs")], dragOperationsMask: 1 };
-    for (const type of ["dragEnter", "dragOver", "drop"]) {
-      await input.send("Input.dispatchDragEvent", { type, x: 600, y: 600, data });
-    }
+    await drop(page, [join(folder, "loose.yaml"), join(folder, "runs")]);
     await page.getByRole("dialog").getByText("2 files").waitFor();
     assert.deepEqual(await texts(page.locator(".files code")), ["loose.yaml", "nested.yaml"]);
     await page.getByLabel("Cold lifetime").fill("1000");
@@ -56,7 +50,7 @@ test("labels filter the list, which follows new jobs and charts their hinted sha
 
 test("a failed job shows its file, cause and remedy, and can be deleted", async () => {
   const job = await submit(server, [file("notes.txt", "Lunch at noon?")]);
-  const { error } = await (await fetch(job.replace("#", "v1"))).json();
+  const { error } = await api(job);
   await visit(job, async (page) => {
     for (const text of ["notes.txt", error.cause, error.remedy])
       await page.getByRole("alert").getByText(text).waitFor();
@@ -73,9 +67,9 @@ test("a refused upload keeps its dialog, and says why", () =>
     async (page) => {
       await press(page, "n");
       await page.getByLabel("Files", { exact: true }).setInputFiles(mail);
-      await page.getByLabel("Labels").fill("no value");
+      await page.getByLabel("Cold lifetime").fill("soon");
       await click(page, "Analyze");
-      await page.getByRole("dialog").getByRole("alert").getByText("is not key=value").waitFor();
+      await page.getByRole("dialog").getByRole("alert").getByText("Correct it, or leave its box empty").waitFor();
     },
     /status of 400/,
   ));
@@ -93,3 +87,86 @@ test("a waiting job's page follows its state, and can cancel it", async () => {
     await page.locator(".state.cancelled").waitFor();
   });
 });
+
+test("a dropped folder's stray files are passed over with a warning", () =>
+  visit(`${server}/`, async (page) => {
+    const folder = await scratchFolder();
+    await writeFile(join(folder, "README.txt"), "Lunch at noon?");
+    await writeFile(join(folder, "empty.log"), "");
+    await writeFile(join(folder, "run.yaml"), mail.buffer);
+    await drop(page, [folder]);
+    await page.getByRole("dialog").getByText("3 files").waitFor();
+    await click(page, "Analyze");
+    await page
+      .getByRole("note")
+      .getByText(/Passed over .*README.txt/)
+      .waitFor();
+    assert.deepEqual(await texts(page.locator("h1")), ["run.yaml"]);
+  }));
+
+test("a failed job is rerun with one file removed and another added", async () =>
+  visit(await submit(server, [file("notes.txt", "Lunch at noon?")]), async (page) => {
+    await click(page, "Rerun with other files or options");
+    await click(page, "Remove notes.txt");
+    await page.getByLabel("Files", { exact: true }).setInputFiles(mail);
+    await click(page, "Rerun");
+    await page.getByText("80.0% of the cold memory").waitFor();
+    assert.deepEqual(
+      (await api(page.url())).files.map(({ name }) => name),
+      ["mail.yaml"],
+    );
+  }));
+
+test("labels are trimmed, and a rerun can remove one and keeps the options", async () =>
+  visit(await submit(server, [mail], { query: "label=app=mail&label=try=1&cold_originals=forbid" }), async (page) => {
+    await press(page, "r");
+    await page.getByLabel("Labels").fill("no value");
+    await click(page, "Rerun");
+    assert.deepEqual(await texts(page.getByRole("alert")), [
+      "The label “no value” is not key=value. Write one on each line, such as branch=main.",
+    ]);
+    await page.getByLabel("Labels").fill("app=mail\n\n  branch = a=b  ");
+    await click(page, "Rerun");
+    await page.getByRole("link", { name: "branch=a=b" }).waitFor();
+    const { labels, options } = await api(page.url());
+    assert.deepEqual([labels, options.cold_originals], [{ app: "mail", branch: "a=b" }, "forbid"]);
+  }));
+
+test("cancelling a rerun that is on its way leaves no job", async () => {
+  const job = await submit(server, [mail], { query: "label=app=cancelled" });
+  await visit(job, async (page) => {
+    const { promise: cancelled, resolve } = Promise.withResolvers();
+    await page.route(/rerun/, (route) => cancelled.then(() => route.continue()));
+    await press(page, "r");
+    await Promise.all([page.waitForRequest(/rerun/), click(page, "Rerun")]);
+    await click(page, "Cancel");
+    resolve();
+    await page.waitForResponse((response) => response.request().method() === "DELETE");
+    assert.equal(page.url(), job);
+    assert.equal((await api(`${server}/#/jobs?label=app=cancelled`)).jobs.length, 1);
+  });
+});
+
+test("a job goes by the name of its profile", async () => {
+  const renamed = { ...target, name: "profiler.xz" };
+  const job = await submit(server, [renamed, { ...profile, name: "app.raw.4711" }], { query: "target=profiler.xz" });
+  await visit(job, async (page) => assert.deepEqual(await texts(page.locator("h1")), ["app.raw.4711"]));
+});
+
+test("the list recovers when the server is back, also if it was away at first", () =>
+  visit(
+    `${server}/`,
+    async (page) => {
+      await page.route(/v1/, (route) => route.abort());
+      await page.locator(".offline").waitFor();
+      await page.unroute(/v1/);
+      await page.locator("body:not(.offline)").waitFor();
+
+      await page.route(/v1/, (route) => route.abort());
+      await page.reload();
+      await page.getByRole("alert").getByText("The server does not answer").waitFor();
+      await page.unroute(/v1/);
+      await page.getByRole("heading", { name: "Jobs" }).waitFor();
+    },
+    /ERR_FAILED/,
+  ));

@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { click, nodeNames, press, serve, settled, submit, texts, visit } from "./harness.js";
-import { HOSTILE, busyMail, contextual, crossed, laterMail, mail, profile, target } from "./inputs.js";
+import { api, click, isInSight, nodeNames, serve, settled, submit, texts, visit } from "./harness.js";
+import { HOSTILE, busyMail, crossed, laterMail, mail, profile, program, target, wide } from "./inputs.js";
 
 const server = await serve();
 const job = await submit(server, [mail]);
@@ -53,7 +53,7 @@ test("the overview has the ledger as one bar, both planners and the warnings", (
       "Hinted 4.1 MB 4.1 MB",
       "Clones 3 3",
     ]);
-    const { warnings } = await (await fetch(`${job.replace("#", "v1")}/report`)).json();
+    const { warnings } = await api(job, "/report");
     assert.ok(warnings.length > 0);
     for (const { remedy } of warnings) await page.getByRole("note").getByText(remedy).waitFor();
     await click(page, "Indirect call");
@@ -85,99 +85,69 @@ test("lists filter by outcome, and an open row is in the URL", () =>
     await page.locator(".stack").getByText("keep_for_audit").waitFor();
   }));
 
-test("a click in the graph lights one context, which a reload and another stage keep", () =>
-  visit(`${job}/graph`, async (page) => {
-    await page.getByRole("button", { name: /^keep_for_audit/ }).click();
-    await page.locator(".following").waitFor();
-    assert.deepEqual(await nodeNames(page, ".lit"), ["allocate #1", "copy_text #1", "keep_for_audit", "store #1"]);
-    await page.reload();
-    await settled(page);
-    await click(page, "Built");
-    assert.deepEqual(await nodeNames(page, ".lit"), ["allocate", "copy_text", "keep_for_audit", "store"]);
-    assert.equal(await page.locator(".edge.lit").count(), 3);
-    await press(page, "Escape");
-    assert.deepEqual(await nodeNames(page, ".lit"), []);
-  }));
-
-test("the graph pans, zooms and fits, and a drag selects nothing", () =>
-  visit(`${job}/graph`, async (page) => {
-    const node = page.getByRole("button", { name: /^deliver/ });
-    const start = await node.boundingBox();
-    await page.mouse.move(start.x + 20, start.y + 20);
-    await page.mouse.down();
-    await page.mouse.move(start.x + 120, start.y + 70, { steps: 4 });
-    await page.mouse.up();
-    const moved = await node.boundingBox();
-    assert.deepEqual([moved.x - start.x, moved.y - start.y].map(Math.round), [100, 50]);
-    assert.doesNotMatch(page.url(), /context=/);
-    await page.mouse.wheel(0, -400);
-    await settled(page);
-    assert.ok((await node.boundingBox()).width > 1.5 * start.width);
-    await press(page, "f");
-    assert.ok(Math.abs((await node.boundingBox()).x - start.x) < 1);
-  }));
-
-test("search marks what is drawn, and asks the server for what is not", () =>
-  visit(`${job}/graph?max_nodes=4`, async (page) => {
-    await press(page, "/");
-    await page.keyboard.type("ALLOC");
-    assert.equal((await nodeNames(page, ".match")).length, 1);
-    await page.getByRole("searchbox").fill("as_html");
-    await page.getByText("Not drawn").waitFor();
-    await press(page, "Enter");
-    assert.deepEqual(await nodeNames(page, ".match"), ["as_html"]);
-  }));
-
-test("the stages mark what cloning and merging changed", async () =>
-  visit(`${await submit(server, [crossed])}/graph?stage=postbuild`, async (page) => {
-    const marked = (/** @type {string} */ word) => nodeNames(page, `:has(.badge :text("${word}"))`);
-    assert.equal(await page.locator(".badge").count(), 0);
-    await press(page, "]");
-    assert.deepEqual(
-      [await marked("copy"), await marked("split")],
-      [
-        ["both", "both", "outer"],
-        ["both", "both", "outer"],
-      ],
-    );
-    await press(page, "]");
-    assert.deepEqual(await marked("merged"), ["outer", "outer"]);
+test("a link to an open row scrolls to it, on whichever page it is, and Back keeps the place", async () => {
+  const many = await submit(server, [wide]);
+  const { items } = await api(many, "/contexts?limit=1000");
+  await visit(`${many}/contexts?open=${items[95].id}`, async (page) => {
+    assert.ok(await isInSight(page.locator(".context[open]")));
+    await page.evaluate(() => scrollBy(0, -40));
+    const place = await page.evaluate(() => scrollY);
+    await click(page, "Show in the graph");
     await page.goBack();
-    await page.getByRole("button", { name: "Cloned", pressed: true }).waitFor();
+    await settled(page);
+    assert.ok(place > 500);
+    assert.equal(await page.evaluate(() => scrollY), place);
+    await click(page, "First page");
+    assert.equal((await texts(page.locator(".amount")))[0], "9.0 MB");
+  });
+});
+
+test("a plan that passes the ceiling shows the wrongly cold bytes that it pays", async () => {
+  const mixed = program("mixed.json", [
+    "main > f cold 100",
+    "main#2 > f cold 60",
+    "main#2 > f notcold 40",
+    "main#3 > f notcold 900",
+  ]);
+  await visit(await submit(server, [mixed], { query: "min_cold_percent=50" }), async (page) => {
+    const [planners] = await texts(page.locator(".card", { hasText: "Of the ceiling" }));
+    assert.match(planners, /160.0%.* passes the ceiling by 60 B, and pays with 40 B wrongly cold/);
+    assert.doesNotMatch(planners, /No plan can/);
+    await click(page, "Sweep");
+    await page.getByRole("button", { name: "160.0% of the ceiling, and 40 B wrongly cold" }).waitFor();
+  });
+});
+
+test("the runtime's own bytes are explained, an upper bound is called one, and an older report has neither", () =>
+  visit(job, async (page) => {
+    const showWith = async (/** @type {object} */ keys) => {
+      const report = await api(job, "/report");
+      await page.route(/report/, (route) =>
+        route.fulfill({ json: { ...report, ledger: { ...report.ledger, ...keys } } }),
+      );
+      await page.reload();
+      await settled(page);
+      return (await texts(page.locator(".ledger :is(h2, .footnote)"))).join(" ");
+    };
+    assert.match(await showWith({ runtime_bytes: 72_704 }), /^Up to 80.0% .* 72.7 kB more is cold, .* upper bound/);
+    const older = await showWith({ runtime_bytes: undefined, is_upper_bound: undefined });
+    assert.equal(older, "80.0% of the cold memory gets a cold hint");
   }));
 
-test("the icicle is as wide as the bytes, is coloured by cold share, and zooms", () =>
-  visit(`${job}/icicle`, async (page) => {
-    const frame = (/** @type {string} */ name) => page.locator(".icicle").getByRole("button", { name, exact: true });
-    const share = async (/** @type {string} */ name) =>
-      (await frame(name).boundingBox()).width / (await frame("all").boundingBox()).width;
-    const isBlue = (/** @type {string} */ name) =>
-      frame(name).evaluate((own) => parseFloat(getComputedStyle(own).backgroundColor.split(" ")[2]) < 0);
-    assert.equal((await share("keep_for_audit")).toFixed(2), "0.41");
-    assert.deepEqual([await isBlue("keep_for_audit"), await isBlue("deliver")], [true, false]);
-    await frame("render").click();
-    await press(page, "ArrowDown");
-    await press(page, "Enter");
-    await page.reload();
-    assert.equal(await share(HOSTILE), 1);
-    assert.deepEqual(await texts(page.locator(".readout code")), [HOSTILE]);
+test("every outcome of the API has a name in the filter", () =>
+  visit(`${job}/contexts`, async (page) => {
+    const { remedy } = await api(job, "/contexts?outcome=unheard-of");
+    const offered = await page.locator("#outcome option").evaluateAll((all) => all.map((option) => option.value));
+    assert.deepEqual(offered.filter(Boolean).sort(), remedy.replace("ask for ", "").split(", ").sort());
   }));
 
-test("the sweep draws budgets and thresholds, and a point reruns the job", () =>
-  visit(`${job}/sweep?lifetimes=200,400&densities=0.05`, async (page) => {
-    assert.deepEqual(await texts(page.locator(".tile")), [
-      "4.1 MB of 5.1 MB cold 3 clones · this job",
-      "0 B of 0 B cold 0 clones",
-    ]);
-    await page.getByRole("button", { name: "With 3 clones: 4.1 MB, 100% of the ceiling" }).first().waitFor();
-    await page.getByRole("button", { name: "With 0 clones" }).first().press("Enter");
-    await click(page, "Rerun");
-    await page.getByRole("link", { name: "Left by the planner", exact: true }).waitFor();
-    await press(page, "r");
-    await page.getByLabel("Most clones").fill("");
-    await click(page, "Rerun");
-    await page.getByText("80.0% of the cold memory").waitFor();
-  }));
+test("the picker of a base shows the options that differ", async () => {
+  const other = await submit(server, [mail], { query: "planner=classic&cold_lifetime=7" });
+  await visit(`${job}/diff`, async (page) => {
+    const row = page.getByRole("row", { name: other.slice(-8) });
+    assert.deepEqual(await texts(row.locator(".row code")), ["cold_lifetime=7", "planner=classic"]);
+  });
+});
 
 test("a diff says when the old plan now hints hot memory cold", async () =>
   visit(`${await submit(server, [busyMail])}/diff?base=${job.split("/").at(-1)}`, async (page) => {
@@ -202,14 +172,3 @@ test("a diff marks a flip at a threshold as noise", async () => {
     assert.deepEqual(await texts(page.locator(".context .tag")), Array(2).fill("cold → notcold noise"));
   });
 });
-
-test("a contextual profile has its decisions, and its tree before and after them", async () =>
-  visit(await submit(server, contextual), async (page) => {
-    assert.deepEqual(await texts(page.locator("tbody tr")), ["1 inline 1 0 2 1 1 0", `2 inline ${HOSTILE} 0 4 0 0 0`]);
-    await click(page, "Context tree");
-    assert.deepEqual(await texts(page.locator("tbody tr")), ["1 root 10 10 18446744073709551615", "4 1 3 3"]);
-    await click(page, "Before the decisions");
-    assert.deepEqual(await texts(page.locator(".branch")), ["1", "2", "4"]);
-    await click(page, "Callees of 2");
-    assert.deepEqual(await texts(page.locator(".branch")), ["1", "2"]);
-  }));

@@ -1,12 +1,14 @@
 // Shows the view that the URL names. The view before it stays until the new one is ready.
 
-import { ApiError, token } from "./lib/api.js";
+import { ApiError, RETRY_PAUSE, isPassing, token } from "./lib/api.js";
 import { fill, h, keepingFocus } from "./lib/dom.js";
+import { leavePlace, takePlace } from "./lib/place.js";
 import { currentRoute, reload } from "./lib/route.js";
+import { acceptDrops } from "./parts/files.js";
 import { startShell } from "./parts/shell.js";
 import { tokenPage } from "./parts/token.js";
-import { acceptDrops } from "./parts/upload.js";
-import { button, empty, errorNotice } from "./parts/widgets.js";
+import { openUpload } from "./parts/upload.js";
+import { button, empty, errorNotice, allFilled } from "./parts/widgets.js";
 import { jobView } from "./views/job.js";
 import { jobsView } from "./views/jobs.js";
 
@@ -23,8 +25,12 @@ async function view(path, visit) {
   return id ? jobView(id, tab, visit) : empty("There is no such page. ", h("a", { href: "#/" }, "See all jobs"));
 }
 
-/** @param {unknown} error */
-function failure(error) {
+/**
+ * @param {unknown} error
+ * @param {AbortSignal} signal
+ */
+function failure(error, signal) {
+  if (isPassing(error)) setTimeout(() => signal.aborted || reload(), RETRY_PAUSE);
   if (error instanceof ApiError && error.fault.code === "unauthorized") return tokenPage();
   return h(
     "div",
@@ -35,14 +41,15 @@ function failure(error) {
 }
 
 async function show() {
+  leavePlace();
   leaving.abort();
   leaving = new AbortController();
   const [{ path, query }, { signal }] = [currentRoute(), leaving];
   main.ariaBusy = "true";
-  const content = await view(path, { query, signal }).catch(failure);
+  const content = await view(path, { query, signal }).catch((error) => failure(error, signal));
   if (signal.aborted) return;
   keepingFocus(() => fill(main, content));
-  main.ariaBusy = null;
+  document.body.classList.remove("offline");
   main.querySelector("#token")?.closest("label")?.focus();
   tokenButton.hidden = token() === null;
   const heading = [main.querySelector("[aria-current=page]"), main.querySelector("h1")].map(
@@ -52,8 +59,13 @@ async function show() {
   const page = `${path} ${query.get("cursor")}`;
   if (page !== shownPage) scrollTo(0, 0);
   shownPage = page;
+  await allFilled();
+  if (signal.aborted) return;
+  takePlace();
+  main.ariaBusy = null;
 }
 
-acceptDrops();
+acceptDrops(openUpload);
+addEventListener("tokenrefused", () => (tokenButton.hidden = false));
 addEventListener("hashchange", show);
 await show();

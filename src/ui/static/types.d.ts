@@ -17,6 +17,10 @@ declare namespace Api {
     tail_call_depth: number;
     recursion: string;
     max_clones: number | null;
+    cold_originals?: string;
+    explicit_new?: string;
+    max_growth?: string;
+    target?: string;
   }
 
   interface Gain {
@@ -81,7 +85,13 @@ declare namespace Api {
   interface Report {
     score: Score;
     planners: Record<"classic" | "partition", Score | null>;
-    ledger: { cold_bytes: number; missed_bytes: number; outcomes: LedgerLine[] };
+    ledger: {
+      cold_bytes: number;
+      missed_bytes: number;
+      runtime_bytes?: number;
+      is_upper_bound?: boolean;
+      outcomes: LedgerLine[];
+    };
     warnings: Warning[];
     alive?: { seconds: number; bytes: number; cold_bytes: number; hinted_bytes: number } | null;
     target?: Target;
@@ -94,6 +104,7 @@ declare namespace Api {
 
   interface Page<Row> {
     items: Row[];
+    start: number;
     total: number;
     next_cursor: string | null;
   }
@@ -101,6 +112,32 @@ declare namespace Api {
   interface Named {
     function: string;
     short_name: string;
+  }
+
+  interface Amounts {
+    contexts: number;
+    bytes: number;
+    cold_bytes: number;
+    hinted_bytes: number;
+    missed_bytes: number;
+  }
+
+  interface HeapFunction extends Named, Amounts {
+    guid: string;
+  }
+
+  interface ContextualFunction extends Named {
+    guid: string;
+    contexts_before: number;
+    contexts_after: number;
+    counters_before: string[];
+    counters_after: string[];
+  }
+
+  type AnyFunction = HeapFunction | ContextualFunction;
+
+  interface Found<Row> extends Page<Row> {
+    exact: Row[];
   }
 
   interface Frame extends Named {
@@ -124,14 +161,9 @@ declare namespace Api {
     stack: Frame[];
   }
 
-  interface Allocation extends Named {
+  interface Allocation extends Named, Amounts {
     id: number;
     planned: boolean;
-    contexts: number;
-    bytes: number;
-    cold_bytes: number;
-    hinted_bytes: number;
-    missed_bytes: number;
     outcomes: Record<string, number>;
     stack: Frame[];
   }
@@ -144,7 +176,12 @@ declare namespace Api {
     heaviest_context: number | null;
   }
 
-  interface GraphNode extends Load {
+  interface GraphPart extends Load {
+    whole: Load;
+    lit: boolean;
+  }
+
+  interface GraphNode extends GraphPart {
     id: string;
     kind: "allocation" | "call" | "tail_call" | "break";
     label: string;
@@ -157,7 +194,7 @@ declare namespace Api {
     hint: string | null;
   }
 
-  interface GraphEdge extends Load {
+  interface GraphEdge extends GraphPart {
     caller: string;
     callee: string;
     backedge: boolean;
@@ -167,14 +204,21 @@ declare namespace Api {
     nodes: GraphNode[];
     edges: GraphEdge[];
     shown: Load;
+    function_is_drawn?: boolean;
     omitted: { nodes: number; cold_bytes: number; notcold_bytes: number };
   }
 
-  interface IcicleNode extends Named {
+  interface IcicleNode extends Named, Amounts {
+    id: string;
     parent: number | null;
-    bytes: number;
-    cold_bytes: number;
-    hinted_bytes: number;
+    guid: string | null;
+    outcomes: Record<string, number>;
+    planned: boolean;
+  }
+
+  interface Icicle {
+    nodes: IcicleNode[];
+    focus: number | null;
   }
 
   interface SweepCell extends Gain {
@@ -182,13 +226,18 @@ declare namespace Api {
     cold_density: number;
     cold_bytes: number;
     cold_without_cloning_bytes: number;
+    is_estimate: boolean;
   }
+
+  type Budget = Gain & { max_clones: number };
 
   interface Sweep {
     lifetimes: number[];
     densities: number[];
     thresholds: SweepCell[];
-    budgets: (Gain & { max_clones: number })[];
+    budgets: Budget[];
+    own: Gain;
+    target: Budget | null;
   }
 
   interface Changes<Row> {
@@ -224,6 +273,10 @@ declare namespace Api {
     caller: string;
     callsite: number;
     callee: string;
+    counters: number[];
+    first_counter: number | null;
+    callsites: number[];
+    first_callsite: number;
     contexts: number;
     contexts_with_callee: number;
     lost_contexts: number;
@@ -238,17 +291,32 @@ declare namespace Api {
     warnings: Warning[];
   }
 
-  interface TreeNode {
-    id: number;
+  interface TreeFunction {
     label: string;
     guid: string;
+  }
+
+  type Fate =
+    | { fate: "kept"; caller: number | null; callsite: number | null; counters: string[] }
+    | { fate: "inlined" | "lost"; decision: number; caller?: number };
+
+  interface TreeNode extends TreeFunction {
+    id: number;
+    counters: string[];
+    after?: Fate;
+  }
+
+  interface FlatEntry extends TreeFunction {
+    root: TreeFunction | null;
     counters: string[];
   }
 
   interface Tree {
     nodes: TreeNode[];
     edges: { caller: number; callee: number; callsite: number }[];
-    omitted: { nodes: number };
+    decisions: { caller: TreeFunction; callee: TreeFunction }[];
+    flat: FlatEntry[];
+    omitted: { nodes: number; flat: number };
   }
 }
 
@@ -263,6 +331,10 @@ interface Visit {
 
 interface JobVisit extends Visit {
   job: Api.Job;
+}
+
+interface HeapVisit extends JobVisit {
+  report: Api.Report;
 }
 
 interface Point {

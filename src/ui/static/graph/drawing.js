@@ -5,6 +5,8 @@ import { plural, share, shorten, size, unqualified } from "../lib/format.js";
 
 /** @import { Layout, Sketch } from "./layout.js" */
 
+/** @typedef {ReturnType<typeof draw>} Drawing */
+
 const NODE_HEIGHT = 54;
 const [LONGEST_NAME, LONGEST_NOTE] = [32, 36];
 /** Of the monospaced letters of the first line and of the others. */
@@ -38,7 +40,7 @@ function caption(node) {
   const [name, note, amounts] = [
     shorten(unqualified(node.label, LONGEST_NAME), LONGEST_NAME) + (node.version ? ` #${node.version}` : ""),
     [action, place].filter(Boolean).join(" · "),
-    sizes(node),
+    sizes(node.whole),
   ];
   return {
     name,
@@ -103,7 +105,7 @@ function loop({ x, y, width }, arrow) {
  */
 function drawNode(node, { x, y }, change) {
   const { name, note, amounts, width } = caption(node);
-  const classes = ["node", node.type, node.kind, node.original && "clone"].filter(Boolean).join(" ");
+  const classes = ["node", node.whole.type, node.kind, node.original && "clone"].filter(Boolean).join(" ");
   const badgeWidth = 12 + (change?.length ?? 0) * NOTE_LETTER;
   return svg(
     "g",
@@ -147,16 +149,19 @@ export function draw(graph, layout, changes) {
     if (!drawn) throw new Error(`an edge names ${id}, which is no node`);
     return { ...drawn.centre, width: caption(drawn.node).width };
   };
-  const heaviest = Math.max(...graph.edges.map(weight));
+  const heaviest = Math.max(...graph.edges.map((edge) => weight(edge.whole)));
   const edges = new Map(
     graph.edges.map((edge, index) => {
-      const thickness = 1 + 4 * Math.sqrt(share(weight(edge), heaviest));
+      const thickness = 1 + 4 * Math.sqrt(share(weight(edge.whole), heaviest));
       const [from, to, arrow] = [box(edge.caller), box(edge.callee), ARROW + thickness];
       const { line, head } =
         edge.caller === edge.callee ? loop(from, arrow) : curve(from, layout.passes[index] ?? [], to, arrow);
-      const title = svg("title", {}, `${plural(edge.contexts, "context")}: ${sizes(edge)}`);
+      const title = svg("title", {}, `${plural(edge.whole.contexts, "context")}: ${sizes(edge.whole)}`);
       const parts = [title, svg("path", { d: line, "stroke-width": thickness }), svg("polygon", { points: head })];
-      return [edgeId(edge), { edge, element: svg("g", `edge ${edge.type}${edge.backedge ? " backedge" : ""}`, parts) }];
+      return [
+        edgeId(edge),
+        { edge, element: svg("g", `edge ${edge.whole.type}${edge.backedge ? " backedge" : ""}`, parts) },
+      ];
     }),
   );
   const scene = svg(

@@ -18,9 +18,12 @@ export function startLayout(signal) {
   signal.addEventListener("abort", () => worker.terminate());
   /** @type {Promise<Layout>} */
   const answer = new Promise((resolve, reject) => {
+    signal.addEventListener("abort", () => reject(signal.reason));
     worker.onmessage = (event) => resolve(event.data);
     worker.onerror = (event) => reject(new Error(event.message ?? "the layout worker did not load"));
   });
+  // Nobody waits for it if there is nothing to draw.
+  answer.catch(() => {});
   return (sketch) => {
     worker.postMessage(sketch);
     return answer;

@@ -5,12 +5,14 @@ import { h } from "../lib/dom.js";
 import { plural, sentence, size } from "../lib/format.js";
 import { go, here, jobLink } from "../lib/route.js";
 import { outcomeTag } from "../parts/outcomes.js";
+import { contextWithId } from "../parts/scope.js";
 import { button, later, meter } from "../parts/widgets.js";
 import { sizes, weight } from "./drawing.js";
 
 const LISTED_CONTEXTS = 12;
 
-export function legend() {
+/** @param {boolean} isOneAllocation */
+export function legend(isOneAllocation) {
   /** @type {[look: string, meaning: string][]} */
   const keys = [
     ["cold", "Only cold contexts"],
@@ -28,14 +30,20 @@ export function legend() {
     {},
     h("h3", {}, "Legend"),
     h("ul", "keys", items),
+    h(
+      "p",
+      "muted",
+      `Colours and bytes count all contexts${isOneAllocation ? " of this allocation" : ""}, drawn or not.`,
+    ),
     h("p", "muted", "Click a node or an edge to follow its heaviest context."),
   );
 }
 
 /** @param {Api.GraphNode} node */
 export function nodeSection(node) {
+  const { whole } = node;
   const scope = (/** @type {string} */ text, /** @type {Query} */ only) =>
-    button(text, () => go(here({ allocation: null, function: null, context: null, ...only })));
+    button(text, () => go(here({ allocation: null, function: null, frame: null, context: null, ...only })));
   return h(
     "section",
     {},
@@ -47,11 +55,11 @@ export function nodeSection(node) {
     ),
     h("code", "whole", node.function),
     h("p", "muted", node.position),
-    meter(weight(node), [
-      [node.cold_bytes, "var(--cold)"],
-      [node.notcold_bytes, "var(--warm)"],
+    meter(weight(whole), [
+      [whole.cold_bytes, "var(--cold)"],
+      [whole.notcold_bytes, "var(--warm)"],
     ]),
-    h("p", {}, `${sizes(node)}, in ${plural(node.contexts, "context")}`, node.hint && `; hinted ${node.hint}`),
+    h("p", {}, `${sizes(whole)}, in ${plural(whole.contexts, "context")}`, node.hint && `; hinted ${node.hint}`),
     h(
       "div",
       "row",
@@ -64,39 +72,35 @@ export function nodeSection(node) {
 /**
  * @param {JobVisit} visit
  * @param {number} id
- * @param {number} allocation
  */
-async function siblings(visit, id, allocation) {
+async function aboutContext(visit, id) {
+  const chosen = await contextWithId(visit, id);
+  if (!chosen) return null;
+  const { allocation } = chosen;
   /** @type {Api.Page<Api.Context>} */
   const { items, total } = await result(visit, "contexts", { allocation, limit: LISTED_CONTEXTS });
-  const chosen = items.find((context) => context.id === id);
+  const listed = items.some((context) => context.id === id) ? items : [...items, chosen];
   const row = (/** @type {Api.Context} */ context) =>
     button([outcomeTag(context.outcome), size(context.bytes)], () => go(here({ context: context.id, node: null })), {
       class: "quiet",
       id: `context-${context.id}`,
-      "aria-pressed": String(context === chosen),
+      "aria-pressed": String(context.id === id),
     });
+  const stacks = jobLink(visit.job, "contexts", { allocation, open: id });
   return [
-    chosen && [h("p", {}, sentence(chosen.reason)), chosen.remedy && h("p", "remedy", sentence(chosen.remedy))],
+    h("p", "row", outcomeTag(chosen.outcome), h("b", {}, size(chosen.bytes))),
+    h("p", {}, sentence(chosen.reason)),
+    chosen.remedy && h("p", "remedy", sentence(chosen.remedy)),
+    !chosen.planned && h("p", "muted", "It is in no graph, since its allocation is not planned."),
     h("h3", {}, "Contexts of its allocation"),
-    h("div", "siblings", items.map(row)),
-    h(
-      "a",
-      { href: jobLink(visit.job, "contexts", { allocation, open: id }) },
-      `All ${plural(total, "context")}, with stacks`,
-    ),
+    h("div", "siblings", listed.map(row)),
+    h("a", { href: stacks }, `All ${plural(total, "context")}, with stacks`),
   ];
 }
 
 /**
  * @param {JobVisit} visit
  * @param {number} id
- * @param {Api.Graph} path The graph of that context alone.
  */
-export function contextSection(visit, id, path) {
-  const allocation = path.nodes.find((node) => node.allocation !== null)?.allocation ?? null;
-  if (allocation === null)
-    return h("section", {}, h("p", "muted", `Context ${id} is in no graph, since its allocation needs no plan.`));
-  const about = h("p", {}, h("b", {}, sizes(path.shown)), `, through ${plural(path.nodes.length, "node")}`);
-  return h("section", {}, h("h3", {}, `Context ${id}`), about, later("…", siblings(visit, id, allocation)));
-}
+export const contextSection = (visit, id) =>
+  h("section", {}, h("h3", {}, `Context ${id}`), later("…", aboutContext(visit, id)));

@@ -68,7 +68,7 @@ function mergeChanges(graph, earlier) {
 export function stageChanges(stage, graph, earlier) {
   if (earlier) return mergeChanges(graph, earlier);
   const clones = graph.nodes.filter((node) => node.original);
-  const mixed = graph.nodes.filter((node) => node.kind === "allocation" && node.type === "both").length;
+  const mixed = graph.nodes.filter((node) => node.kind === "allocation" && node.whole.type === "both").length;
   /** @type {Map<string, string>} */
   const marks = new Map();
   for (const node of stage === "cloned" ? clones : []) marks.set(node.id, "copy").set(node.original ?? "", "split");

@@ -1,5 +1,6 @@
 // Calls the API. Its URLs are relative, so a proxy may serve everything under a prefix.
 
+import { forBrowser } from "./faults.js";
 import { withQuery } from "./route.js";
 
 const TOKEN = "coldcall.token";
@@ -28,18 +29,30 @@ export class ApiError extends Error {
   }
 }
 
-const unreachable = () =>
+export const unreachable = () =>
   new ApiError({ code: "unreachable", cause: "the server does not answer", remedy: "check that it is running" });
 
+/**
+ * Whether the same request may well succeed in a moment.
+ * @param {unknown} error
+ */
+export const isPassing = (error) =>
+  error instanceof ApiError && ["unreachable", "proxy", "unavailable", "draining"].includes(error.fault.code);
+
+/** In milliseconds. */
+export const RETRY_PAUSE = 2000;
+
 /** @param {Response} response */
-async function refusal(response) {
-  if (response.headers.get("content-type")?.includes("problem+json")) return new ApiError(await response.json());
+export async function refusal(response) {
+  if (response.status === 401) dispatchEvent(new Event("tokenrefused"));
+  const isProblem = response.headers.get("content-type")?.includes("problem+json");
+  if (isProblem) return new ApiError(forBrowser(await response.json()));
   const cause = `the answer has status ${response.status}`;
   return new ApiError({ code: "proxy", cause, remedy: "check the proxy in front of the server" });
 }
 
 /** @returns {Record<string, string>} */
-const credentials = () => (token() ? { authorization: `Bearer ${token()}` } : {});
+export const credentials = () => (token() ? { authorization: `Bearer ${token()}` } : {});
 
 /**
  * @param {string} path
@@ -67,7 +80,12 @@ export async function request(method, url, signal) {
  * @param {AbortSignal} signal
  * @returns {Promise<Answer>}
  */
-export const get = async (path, query, signal) => (await request("GET", apiUrl(path, query), signal)).json();
+export async function get(path, query, signal) {
+  const response = await request("GET", apiUrl(path, query), signal);
+  return response.json().catch((error) => {
+    throw signal.aborted ? error : unreachable();
+  });
+}
 
 /**
  * One of the results of the job that is being visited.
@@ -80,35 +98,8 @@ export const get = async (path, query, signal) => (await request("GET", apiUrl(p
 export const result = ({ job, signal }, name, query = {}) => get(`jobs/${job.id}/${name}`, query, signal);
 
 /**
- * Submits a job. `fetch` cannot tell how far an upload has got.
- * @param {File[]} files
- * @param {Query} query
- * @param {(share: number) => void} onProgress
- * @param {AbortSignal} signal
- * @returns {Promise<Api.Job>}
- */
-export function submit(files, query, onProgress, signal) {
-  const [body, upload] = [new FormData(), new XMLHttpRequest()];
-  files.forEach((file) => body.append("file", file));
-  upload.open("POST", apiUrl("jobs", query));
-  Object.entries(credentials()).forEach((header) => upload.setRequestHeader(...header));
-  upload.upload.onprogress = (event) => onProgress(event.loaded / event.total);
-  signal.addEventListener("abort", () => upload.abort());
-  return new Promise((resolve, reject) => {
-    upload.onerror = () => reject(unreachable());
-    upload.onabort = () => reject(signal.reason);
-    upload.onload = () => {
-      const headers = { "content-type": upload.getResponseHeader("content-type") ?? "" };
-      const response = new Response(upload.responseText, { status: upload.status, headers });
-      if (response.ok) resolve(response.json());
-      else refusal(response).then(reject, reject);
-    };
-    upload.send(body);
-  });
-}
-
-/**
- * Calls `step` until it returns null, after each pause that it returns. It goes on while the server is away.
+ * Calls `step` until it returns null, after each pause that it returns. It goes on while the server is away,
+ * and the page says so.
  * @param {AbortSignal} signal
  * @param {number} firstPause In milliseconds.
  * @param {() => Promise<number | null>} step
@@ -123,10 +114,12 @@ export async function poll(signal, firstPause, step, onError) {
     if (document.hidden) continue;
     try {
       pause = await step();
+      document.body.classList.remove("offline");
     } catch (error) {
       if (signal.aborted) return;
-      if (!(error instanceof ApiError && ["unreachable", "proxy"].includes(error.fault.code))) return onError(error);
-      pause = 3000;
+      if (!isPassing(error)) return onError(error);
+      document.body.classList.add("offline");
+      pause = RETRY_PAUSE;
     }
   }
 }

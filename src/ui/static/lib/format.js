@@ -94,18 +94,3 @@ export function shorten(text, length) {
   const letters = [...text];
   return letters.length > length ? `…${letters.slice(1 - length).join("")}` : text;
 }
-
-/**
- * Ids begin with the time, so it is their ends that differ.
- * @param {Api.Job} job
- */
-export const shortId = (job) => job.id.slice(-8);
-
-/**
- * A job goes by its profile's name.
- * @param {Api.Job} job
- */
-export function jobName(job) {
-  const names = job.files.map((file) => file.name);
-  return names.find((name) => /prof|\.ya?ml/.test(name)) ?? names[0] ?? shortId(job);
-}

@@ -37,7 +37,7 @@ export function here(changes) {
  * Puts what a view shows already into the URL, without drawing it again.
  * @param {Query} changes
  */
-export const remember = (changes) => history.replaceState(null, "", here(changes));
+export const remember = (changes) => history.replaceState(history.state, "", here(changes));
 
 /** @param {string} link */
 export function go(link) {

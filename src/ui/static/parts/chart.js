@@ -2,7 +2,7 @@
 
 import { h, svg } from "../lib/dom.js";
 
-/** @typedef {Point & { label: string, choose: () => void, marked?: boolean }} ChartPoint */
+/** @typedef {Point & { label: string, choose: () => void, note?: string, isOffLine?: boolean }} ChartPoint */
 /** @typedef {{ least: number, most: number, ticks: number[], format: (value: number) => string }} Axis */
 
 const MARGIN = { left: 72, right: 48, top: 16, bottom: 28 };
@@ -36,10 +36,10 @@ export function lineChart({ title, height, x, y, points, limit }) {
       svg("line", { class: kind, x1: left, x2: right, y1: toY(value), y2: toY(value) });
     const dot = (/** @type {ChartPoint} */ point) => {
       const [enter, leave] = [() => (readout.textContent = point.label), () => (readout.textContent = title)];
-      const place = { cx: toX(point.x), cy: toY(point.y), r: point.marked ? 6 : 4.5 };
+      const place = { cx: toX(point.x), cy: toY(point.y), r: point.note ? 6 : 4.5 };
       const circle = svg("circle", {
         ...place,
-        class: point.marked && "marked",
+        class: point.isOffLine ? "apart" : point.note && "marked",
         tabindex: 0,
         role: "button",
         "aria-label": point.label,
@@ -47,10 +47,13 @@ export function lineChart({ title, height, x, y, points, limit }) {
       ["pointerenter", "focus"].forEach((name) => circle.addEventListener(name, enter));
       ["pointerleave", "blur"].forEach((name) => circle.addEventListener(name, leave));
       circle.onclick = point.choose;
-      return circle;
+      const anchor = place.cx > width / 2 ? "end" : "start";
+      const note = { x: place.cx, y: place.cy + (place.cy + 20 > bottom ? -12 : 20), "text-anchor": anchor };
+      return [circle, point.note && svg("text", { ...note, class: "note" }, point.note)];
     };
-    const line = points.map((point) => `${toX(point.x)},${toY(point.y)}`).join(" ");
-    const floor = [points.at(-1), points[0]].map((point) => `${toX(point?.x ?? 0)},${bottom}`).join(" ");
+    const joined = points.filter((point) => !point.isOffLine);
+    const line = joined.map((point) => `${toX(point.x)},${toY(point.y)}`).join(" ");
+    const floor = [joined.at(-1), joined[0]].map((point) => `${toX(point?.x ?? 0)},${bottom}`).join(" ");
     const picture = svg(
       "svg",
       { width, height, role: "group", "aria-label": title },

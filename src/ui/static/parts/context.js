@@ -69,12 +69,17 @@ function detail(job, context) {
  * @param {Child} tag
  */
 export function contextRow(job, context, amount = size(context.bytes), tag = outcomeTag(context.outcome)) {
-  const opened = () => currentRoute().query.get("open") === String(context.id);
+  const id = String(context.id);
+  const openRows = () => currentRoute().query.getAll("open");
   const summary = h("summary", {}, h("span", "amount", amount), h("span", "tag", tag), trail(context.stack));
-  const row = h("details", { class: "context", open: opened() }, summary);
+  const isOpen = openRows().includes(id);
+  const attributes = { class: "context", open: isOpen, "data-reveal": isOpen };
+  const row = h("details", attributes, summary, isOpen && detail(job, context));
   row.ontoggle = () => {
     if (row.open && row.childElementCount === 1) row.append(detail(job, context));
-    if (row.isConnected && (row.open || opened())) remember({ open: row.open ? context.id : null });
+    const others = openRows().filter((other) => other !== id);
+    if (row.isConnected && row.open !== openRows().includes(id))
+      remember({ open: row.open ? [id, ...others] : others });
   };
   return row;
 }

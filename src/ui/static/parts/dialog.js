@@ -15,12 +15,12 @@ export function openDialog(title, body, action) {
   const dialog = h("dialog", { "aria-label": title });
   const [closing, outcome] = [new AbortController(), h("div")];
   const confirm = h("button", "primary", action?.text);
-  const buttons = h(
-    "footer",
-    {},
-    button(action ? "Cancel" : "Close", () => dialog.close()),
-    action && confirm,
-  );
+  // The event `close` comes in a later task, by which time the action may have gone on.
+  const close = () => {
+    closing.abort();
+    dialog.close();
+  };
+  const buttons = h("footer", {}, button(action ? "Cancel" : "Close", close), action && confirm);
   const form = h("form", {}, h("h2", {}, title), body, outcome, buttons);
   form.onsubmit = async (event) => {
     event.preventDefault();
@@ -31,6 +31,7 @@ export function openDialog(title, body, action) {
       dialog.close();
     } catch (error) {
       fill(outcome, errorNotice(error));
+      outcome.scrollIntoView({ block: "nearest" });
     }
     confirm.disabled = false;
   };

@@ -1,25 +1,26 @@
-// The form for a job's options and labels, and the dialog that reruns a job with others.
+// A job's options: as a form, and as text.
 
-import { apiUrl, request } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { go, jobLink } from "../lib/route.js";
-import { field, openDialog } from "./dialog.js";
+import { field } from "./dialog.js";
 
-/** @type {{ name: keyof Api.Options, label: string, usual: string, help: string, step?: string, auto?: boolean, choices?: string[] }[]} */
+/** What the API takes for a limit that is not set. */
+const UNSET = "none";
+
+/** @type {{ name: keyof Api.Options, label: string, usual: string, help: string, unset?: string, step?: string, isText?: boolean, choices?: string[] }[]} */
 export const OPTIONS = [
   {
     name: "cold_lifetime",
     label: "Cold lifetime",
     usual: "200",
     help: "Cold memory lives at least this many seconds",
-    auto: true,
+    isText: true,
   },
   {
     name: "cold_density",
     label: "Cold density",
     usual: "0.05",
     help: "and has fewer accesses per byte per second. Either can be auto",
-    auto: true,
+    isText: true,
   },
   {
     name: "planner",
@@ -28,7 +29,14 @@ export const OPTIONS = [
     help: "Classic is LLVM’s algorithm",
     choices: ["partition", "classic"],
   },
-  { name: "max_clones", label: "Most clones", usual: "no limit", help: "For the partition planner", step: "1" },
+  {
+    name: "max_clones",
+    label: "Most clones",
+    usual: UNSET,
+    unset: "no limit",
+    help: "For the partition planner",
+    step: "1",
+  },
   {
     name: "recursion",
     label: "Recursion",
@@ -44,66 +52,71 @@ export const OPTIONS = [
     help: "Frames in a row that may be missing",
     step: "1",
   },
+  {
+    name: "cold_originals",
+    label: "Cold originals",
+    usual: "allow",
+    help: "Forbid keeps callers that were not profiled safe",
+    choices: ["allow", "forbid"],
+  },
+  {
+    name: "explicit_new",
+    label: "Explicit new",
+    usual: "unhinted",
+    help: "Whether ThinLTO hints operator new called by name",
+    choices: ["unhinted", "hinted"],
+  },
+  {
+    name: "max_growth",
+    label: "Most growth",
+    usual: UNSET,
+    unset: "5%, or 256 kB if that is more",
+    help: "Of the target’s code: bytes, or a percentage",
+    isText: true,
+  },
 ];
 
-/** @param {Api.Job} job */
-export const labelsOf = (job) => Object.entries(job.labels).map((pair) => pair.join("="));
+/**
+ * Only a target has code to grow.
+ * @param {Partial<Api.Options>} values
+ */
+const optionsFor = (values) => OPTIONS.filter(({ name }) => name !== "max_growth" || values.target);
 
 /**
- * @param {Partial<Api.Options>} values
- * @param {string[]} labels
+ * Each option with its value, which a job leaves out if it is the usual one.
+ * @param {Api.Options} values
+ * @returns {[keyof Api.Options, string][]}
  */
-export function optionFields(values, labels) {
-  const fields = OPTIONS.map(({ name, label, usual, help, step = "any", auto, choices }) => {
-    const kind = auto ? { type: "text" } : { type: "number", min: 0, step };
-    const control = choices
-      ? h(
-          "select",
-          { name },
-          choices.map((choice) => h("option", { selected: choice === values[name] }, choice)),
-        )
-      : h("input", { name, ...kind, placeholder: usual, value: values[name] });
-    return field(label, control, help);
-  });
-  const text = h(
-    "textarea",
-    { name: "label", rows: 2, placeholder: "branch=main", spellcheck: "false" },
-    labels.join("\n"),
-  );
-  return h("div", "fields", fields, field("Labels", text, "One key=value on each line"));
+export const listOptions = (values) =>
+  optionsFor(values).map(({ name, usual }) => [name, String(values[name] ?? usual)]);
+
+/**
+ * The options in which two jobs differ.
+ * @param {Api.Options} one
+ * @param {Api.Options} other
+ */
+export function differences(one, other) {
+  const pairs = OPTIONS.map(({ name, usual }) => ({ name, from: one[name] ?? usual, to: other[name] ?? usual }));
+  return pairs.filter(({ from, to }) => from !== to);
 }
 
+/** @param {Partial<Api.Options>} values */
+export const optionFields = (values) =>
+  optionsFor(values).map(({ name, label, usual, unset = usual, help, step = "any", isText, choices }) => {
+    const kind = isText ? { type: "text" } : { type: "number", min: 0, step };
+    const options = choices?.map((choice) => h("option", { selected: choice === values[name] }, choice));
+    const control = options
+      ? h("select", { name }, options)
+      : h("input", { name, ...kind, placeholder: unset, value: values[name] });
+    return field(label, control, help);
+  });
+
 /**
+ * An empty box stands for the usual value, while a rerun would keep an option that is left out.
  * @param {FormData} values
  * @returns {Query}
  */
-export const readOptions = (values) => ({
-  ...Object.fromEntries(OPTIONS.map(({ name }) => [name, String(values.get(name))])),
-  label: String(values.get("label"))
-    .split("\n")
-    .map((line) => line.trim()),
-});
-
-/**
- * @param {Api.Job} job
- * @param {Partial<Api.Options>} changes
- */
-export function openRerun(job, changes = {}) {
-  const about = h(
-    "p",
-    "muted",
-    "Makes a new job from the same files. It keeps this job’s labels, with any that you add or change.",
-  );
-  openDialog("Rerun with other options", [about, optionFields({ ...job.options, ...changes }, labelsOf(job))], {
-    text: "Rerun",
-    async run(values) {
-      // The route keeps an option that is left out, but an empty box shows the usual value.
-      const usual = OPTIONS.filter(({ name }) => !values.get(name)).map(({ name, usual }) => [
-        name,
-        name === "max_clones" ? "none" : usual,
-      ]);
-      const query = { ...readOptions(values), ...Object.fromEntries(usual) };
-      go(jobLink(await (await request("POST", apiUrl(`jobs/${job.id}/rerun`, query))).json()));
-    },
-  });
+export function readOptions(values) {
+  const shown = OPTIONS.filter(({ name }) => values.has(name));
+  return Object.fromEntries(shown.map(({ name, usual }) => [name, String(values.get(name)).trim() || usual]));
 }

@@ -25,11 +25,27 @@ const OUTCOMES = {
   unbound_call: ["Unbound call", "#e6c15c"],
   outside_target: ["Outside the target", "#b3b9c4"],
   no_matching_site: ["No matching site", "#a3a66b"],
+  invoked_new: ["Invoked new", "#d98c6a"],
+  explicit_new: ["Explicit new", "#b98a2e"],
+  cold_original: ["Needs a cold original", "#9a6bb5"],
+  unloaded_library: ["Unloaded library", "#7f8a6b"],
+  unhinted_function: ["Unhinted function", "#9b8b8b"],
+  indirect_allocation: ["Indirect allocation", "#c9962b"],
+  runtime: ["The runtime’s own", "var(--border)"],
   wrongly_cold: ["Wrongly cold", "var(--bad)"],
   notcold: ["Not cold", "var(--warm-soft)"],
 };
 
 export const OUTCOME_NAMES = Object.keys(OUTCOMES);
+
+/**
+ * The runtime's own memory is neither a gain nor a miss.
+ * @param {string} outcome
+ */
+export const isCold = (outcome) => !["notcold", "wrongly_cold", "runtime"].includes(outcome);
+
+/** @param {string} outcome */
+export const isMiss = (outcome) => isCold(outcome) && !["hinted", "cold_without_cloning"].includes(outcome);
 
 /** @param {string} outcome */
 export const outcomeTitle = (outcome) => OUTCOMES[outcome]?.[0] ?? outcome;

@@ -1,109 +1,73 @@
-// A new job, from files that are picked, or dropped anywhere on the page.
+// The dialogs that make a job: from new files, or from those of another job.
 
-import { submit } from "../lib/api.js";
-import { fill, h } from "../lib/dom.js";
-import { plural, size } from "../lib/format.js";
+import { apiUrl } from "../lib/api.js";
+import { h } from "../lib/dom.js";
 import { currentRoute, go, jobLink } from "../lib/route.js";
-import { openDialog, showError } from "./dialog.js";
+import { submit } from "../lib/submit.js";
+import { openDialog } from "./dialog.js";
+import { filePicker } from "./files.js";
+import { labelField, labelsOf, readLabels } from "./labels.js";
 import { optionFields, readOptions } from "./options.js";
-import { button } from "./widgets.js";
 
-const MOST_LISTED = 200;
+/** @import { Child } from "../lib/dom.js" */
 
 /**
- * Adds to the open dialog's files.
- * @type {((files: File[]) => void) | null}
+ * @param {{ title: string, action: string, route: string }} words
+ * @param {ReturnType<typeof filePicker>} picker
+ * @param {Child} body
+ * @param {(values: FormData) => Query} read
  */
-let addFiles = null;
+function openSubmission({ title, action, route }, picker, body, read) {
+  const progress = h("progress", { hidden: true, "aria-label": "Upload" });
+  openDialog(title, [...[body].flat(2), progress], {
+    text: action,
+    async run(values, closed) {
+      const { files, query } = picker.chosen();
+      const url = apiUrl(route, { ...read(values), ...query });
+      progress.hidden = files.length === 0;
+      const sent = submit(url, files, (share) => (progress.value = share), closed);
+      go(jobLink(await sent.finally(() => (progress.hidden = true))));
+    },
+  });
+}
 
 export function openUpload() {
-  /** @type {File[]} */
-  let files = [];
-  const picker = h("input", { type: "file", multiple: true, class: "unseen", "aria-label": "Files" });
-  const [list, total, progress] = [
-    h("ul", "files"),
-    h("p", "muted"),
-    h("progress", { hidden: true, "aria-label": "Upload" }),
-  ];
-  const show = (/** @type {File[]} */ chosen) => {
-    files = chosen;
-    const remove = (/** @type {File} */ file) =>
-      button("×", () => show(files.filter((other) => other !== file)), {
-        class: "quiet",
-        "aria-label": `Remove ${file.name}`,
-      });
-    fill(
-      list,
-      files.slice(0, MOST_LISTED).map((file) => h("li", {}, h("code", {}, file.name), size(file.size), remove(file))),
-    );
-    fill(
-      total,
-      files.length > 1 && `${plural(files.length, "file")}, ${size(files.reduce((sum, file) => sum + file.size, 0))}`,
-    );
-    picker.value = "";
-    picker.required = files.length === 0;
-  };
-  addFiles = (more) => show([...files, ...more]);
-  picker.onchange = () => addFiles?.([...(picker.files ?? [])]);
-  show([]);
-
-  const kinds = "Heap profiles, executables and ThinLTO objects, or a contextual profile and its decisions";
-  const zone = h(
-    "label",
-    "dropzone",
-    picker,
-    h("strong", {}, "Drop files or folders, or choose files"),
-    h("small", {}, kinds),
-  );
-  const dialog = openDialog(
-    "New job",
-    [zone, list, total, optionFields({}, currentRoute().query.getAll("label")), progress],
-    {
-      text: "Analyze",
-      async run(values, closed) {
-        progress.hidden = false;
-        const sent = submit(files, readOptions(values), (share) => (progress.value = share), closed);
-        go(jobLink(await sent.finally(() => (progress.hidden = true))));
-      },
-    },
-  );
-  dialog.addEventListener("close", () => (addFiles = null));
+  const picker = filePicker();
+  const fields = h("div", "fields", optionFields({}), labelField(currentRoute().query.getAll("label")));
+  const words = { title: "New job", action: "Analyze", route: "jobs" };
+  openSubmission(words, picker, [picker.elements, fields], (values) => ({
+    ...readOptions(values),
+    label: labelsOf({ labels: readLabels(values) }),
+  }));
 }
 
-/** @param {DataTransfer} dropped */
-async function filesIn(dropped) {
-  // The transfer is emptied once the event has passed, so everything is taken from it first.
-  const items = [...dropped.items].map((item) => ({ entry: item.webkitGetAsEntry(), file: item.getAsFile() }));
-  const files = items.flatMap(({ entry, file }) => (file && !entry?.isDirectory ? [file] : []));
-  const pending = items.flatMap(({ entry }) => (entry?.isDirectory ? [entry] : []));
-  for (const entry of pending) {
-    if (entry.isFile) {
-      files.push(
-        await new Promise((resolve, reject) => /** @type {FileSystemFileEntry} */ (entry).file(resolve, reject)),
-      );
-      continue;
-    }
-    const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
-    /** @type {() => Promise<FileSystemEntry[]>} */
-    const read = () => new Promise((resolve, reject) => reader.readEntries(resolve, reject));
-    for (let batch = await read(); batch.length > 0; batch = await read()) pending.push(...batch);
-  }
-  return files;
+/**
+ * A job lists only its first files, and the one that it failed on may come later.
+ * @param {Api.Job} job
+ */
+function filesOf({ files, file_count: count, error }) {
+  const name = error?.file;
+  const isUnlisted = name && count > files.length && !files.some((file) => name.startsWith(file.name));
+  return isUnlisted ? [{ name }, ...files] : files;
 }
 
-export function acceptDrops() {
-  const mark = (/** @type {boolean} */ dragging) => document.body.classList.toggle("dragging", dragging);
-  addEventListener("dragover", (event) => {
-    if (!event.dataTransfer?.types.includes("Files")) return;
-    event.preventDefault();
-    mark(true);
-  });
-  addEventListener("dragleave", (event) => mark(event.relatedTarget !== null && document.body.matches(".dragging")));
-  addEventListener("drop", (event) => {
-    mark(false);
-    if (!event.dataTransfer?.types.includes("Files")) return;
-    event.preventDefault();
-    if (!addFiles) openUpload();
-    filesIn(event.dataTransfer).then((files) => addFiles?.(files), showError);
+/**
+ * @param {Api.Job} job
+ * @param {Partial<Api.Options>} changes
+ */
+export function openRerun(job, changes = {}) {
+  const picker = filePicker(filesOf(job));
+  const about = h("p", "muted", "Makes a new job, and leaves this one as it is.");
+  const fields = h("div", "fields", optionFields({ ...job.options, ...changes }), labelField(labelsOf(job)));
+  const words = { title: "Rerun the job", action: "Rerun", route: `jobs/${job.id}/rerun` };
+  // It is most often a file that makes a job fail.
+  const body = job.error ? [about, picker.elements, fields] : [about, fields, picker.elements];
+  openSubmission(words, picker, body, (values) => {
+    const labels = readLabels(values);
+    return {
+      ...readOptions(values),
+      label: labelsOf({ labels }),
+      without_label: Object.keys(job.labels).filter((key) => !Object.hasOwn(labels, key)),
+    };
   });
 }

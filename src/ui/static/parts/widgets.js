@@ -41,16 +41,17 @@ export const stat = (label, value, note) =>
  */
 export function table(headings, rows) {
   const align = headings.map((heading) => ({ class: heading.startsWith(">") && "number" }));
+  const titles = headings.map((heading) => heading.replace(/^>/, ""));
   const head = h(
     "tr",
     {},
-    headings.map((heading, column) => h("th", align[column], heading.replace(/^>/, ""))),
+    titles.map((title, column) => h("th", align[column], title)),
   );
   const body = rows.map((row) =>
     h(
       "tr",
       {},
-      row.map((cell, column) => h("td", align[column], cell)),
+      row.map((cell, column) => h("td", { ...align[column], "data-title": titles[column] }, cell)),
     ),
   );
   return h("div", "scroll", h("table", {}, h("thead", {}, head), h("tbody", {}, body)));
@@ -97,7 +98,7 @@ export function choice(name, present, choices, alsoSet = {}) {
 export function select(name, label, present, choices) {
   const options = choices.map(([value, text]) => h("option", { value, selected: value === present }, text));
   const menu = h("select", { id: name, "aria-label": label }, options);
-  menu.onchange = () => go(here({ [name]: menu.value, cursor: null }));
+  menu.onchange = () => go(here({ [name]: menu.value, cursor: null, open: null }));
   return menu;
 }
 
@@ -107,7 +108,7 @@ export function select(name, label, present, choices) {
  * @param {Query} without
  */
 export const filterChip = (text, without) =>
-  button([h("span", {}, text), "×"], () => go(here({ cursor: null, ...without })), {
+  button([h("span", {}, text), "×"], () => go(here({ cursor: null, open: null, ...without })), {
     class: "chip active",
     title: "Remove this filter",
   });
@@ -129,16 +130,16 @@ export const searchBox = (placeholder, value) =>
   });
 
 /**
- * @param {URLSearchParams} query
+ * @param {boolean} hasEarlier
  * @param {string | null} next
  */
-export const pager = (query, next) =>
-  (next !== null || query.has("cursor")) &&
+export const pager = (hasEarlier, next) =>
+  (next !== null || hasEarlier) &&
   h(
     "nav",
     { class: "pager", "aria-label": "Pages" },
-    query.has("cursor") && h("a", { class: "button", href: here({ cursor: null }) }, "First page"),
-    next !== null && h("a", { class: "button", href: here({ cursor: next }) }, "Next page"),
+    hasEarlier && h("a", { class: "button", href: here({ cursor: null, open: null }) }, "First page"),
+    next !== null && h("a", { class: "button", href: here({ cursor: next, open: null }) }, "Next page"),
   );
 
 /**
@@ -174,6 +175,14 @@ export function errorNotice(error) {
   return notice("error", `the dashboard failed: ${error}`, "reload the page");
 }
 
+/** @type {Set<Promise<void>>} */
+const unfilled = new Set();
+
+/** Waits for everything that `later` holds a place for. */
+export async function allFilled() {
+  while (unfilled.size > 0) await Promise.all(unfilled);
+}
+
 /**
  * Holds the place of something slow, so that the rest of a view is shown at once.
  * @param {string} waiting
@@ -181,9 +190,11 @@ export function errorNotice(error) {
  */
 export function later(waiting, content) {
   const slot = h("div", { "aria-busy": "true" }, h("p", "empty waiting", waiting));
-  content.catch(errorNotice).then((ready) => {
+  const filled = content.catch(errorNotice).then((ready) => {
+    unfilled.delete(filled);
     fill(slot, ready);
     slot.removeAttribute("aria-busy");
   });
+  unfilled.add(filled);
   return slot;
 }

@@ -5,14 +5,16 @@ import { count, size } from "../lib/format.js";
 import { jobLink } from "../lib/route.js";
 import { trail } from "../parts/context.js";
 import { filteredList } from "../parts/list.js";
-import { OUTCOME_NAMES, outcomeColour, outcomeTitle } from "../parts/outcomes.js";
+import { OUTCOME_NAMES, isCold, outcomeColour, outcomeTitle } from "../parts/outcomes.js";
+import { scopeOf } from "../parts/scope.js";
 import { meter, table } from "../parts/widgets.js";
 
 /** @param {Api.Allocation} allocation */
 function outcomeMeter({ cold_bytes: cold, outcomes }) {
-  const parts = OUTCOME_NAMES.filter((name) => name in outcomes && !["notcold", "wrongly_cold"].includes(name)).map(
-    (name) => ({ name, amount: outcomes[name] ?? 0 }),
-  );
+  const parts = OUTCOME_NAMES.filter((name) => name in outcomes && isCold(name)).map((name) => ({
+    name,
+    amount: outcomes[name] ?? 0,
+  }));
   const bar = meter(
     cold,
     parts.map(({ name, amount }) => [amount, outcomeColour(name)]),
@@ -31,7 +33,7 @@ export async function allocationsView(visit) {
       "a",
       {
         class: "job wide",
-        href: jobLink(job, "contexts", { allocation: allocation.id, outcome }),
+        href: jobLink(job, "contexts", { ...scopeOf(query), allocation: allocation.id, outcome }),
         title: allocation.function,
       },
       trail(allocation.stack),
@@ -46,6 +48,7 @@ export async function allocationsView(visit) {
     allocation.planned && h("a", { href: jobLink(job, "graph", { allocation: allocation.id }) }, "Graph"),
   ];
   const headings = ["Allocation", "Its cold bytes", ">Cold", ">By the plan", ">Missed", ">All bytes", ">Contexts", ">"];
-  const draw = (/** @type {Api.Allocation[]} */ allocations) => table(headings, allocations.map(row));
+  const draw = (/** @type {Api.Allocation[]} */ allocations) =>
+    h("div", "stacking", table(headings, allocations.map(row)));
   return filteredList(visit, "allocation", "most cold bytes first", draw);
 }

@@ -15,11 +15,7 @@ export async function decisionsView(visit) {
   const { decisions } = report;
   const start = Math.max(0, Math.trunc(Number(visit.query.get("cursor"))) || 0);
   const name = (/** @type {string} */ text) =>
-    h(
-      "a",
-      { href: jobLink(visit.job, "tree", { stage: "before", function: text }), title: text },
-      h("code", "trail", text),
-    );
+    h("a", { href: jobLink(visit.job, "tree", { function: text }), title: text }, h("code", "trail", text));
   const row = (/** @type {Api.Decision} */ decision, /** @type {number} */ index) => [
     start + index + 1,
     decision.op,
@@ -51,13 +47,13 @@ export async function decisionsView(visit) {
   ];
   const list =
     decisions.length > 0
-      ? table(headings, decisions.slice(start, start + PAGE).map(row))
+      ? h("div", "stacking", table(headings, decisions.slice(start, start + PAGE).map(row)))
       : empty("The job has no decisions. Upload them with the profile, to inline and promote calls.");
   return [
     h("section", "card", h("div", "answer", h("h2", {}, answer), h("div", "stats", stats))),
     report.warnings.length > 0 &&
       card("Warnings", report.warnings.length, h("div", "notices", warnings(report.warnings))),
     card("Decisions", "In the order of applying", list),
-    pager(visit.query, start + PAGE < decisions.length ? String(start + PAGE) : null),
+    pager(start > 0, start + PAGE < decisions.length ? String(start + PAGE) : null),
   ];
 }

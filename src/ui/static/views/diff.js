@@ -2,11 +2,12 @@
 
 import { get } from "../lib/api.js";
 import { fill, h, keepingFocus } from "../lib/dom.js";
-import { count, jobName, moment, percent, plural, shortId, signed, size } from "../lib/format.js";
+import { count, moment, percent, plural, signed, size } from "../lib/format.js";
+import { jobName, shortId } from "../lib/names.js";
 import { jobLink, remember } from "../lib/route.js";
 import { contextRow } from "../parts/context.js";
-import { OPTIONS, labelsOf } from "../parts/options.js";
-import { labelChips } from "../parts/status.js";
+import { labelChips, labelsOf } from "../parts/labels.js";
+import { differences } from "../parts/options.js";
 import { button, card, empty, later, meter, stat, table } from "../parts/widgets.js";
 
 /** @import { Child } from "../lib/dom.js" */
@@ -15,6 +16,7 @@ const CANDIDATES = 200;
 /** The base's plan holds if it loses, and wrongly hints, no more than this share of what a new plan hints. */
 const TOLERANCE = 0.05;
 const ROWS = 25;
+const MOST_LABELS = 4;
 
 /** @type {[Api.ContextChanges | Api.CloneChanges, string][]} */
 const LISTS = [
@@ -39,6 +41,10 @@ async function picker({ job, signal }) {
   const others = jobs
     .filter((other) => other.kind === "heap" && other.id !== job.id)
     .sort((a, b) => shared(b) - shared(a));
+  const optionsOf = (/** @type {Api.Job} */ other) => {
+    const chips = differences(job.options, other.options).map(({ name, to }) => h("code", {}, `${name}=${to}`));
+    return chips.length > 0 ? h("span", "row", chips) : h("span", "muted", "the same");
+  };
   const row = (/** @type {Api.Job} */ other) => [
     h(
       "a",
@@ -46,13 +52,18 @@ async function picker({ job, signal }) {
       h("b", "clipped", jobName(other)),
       h("small", {}, h("code", {}, shortId(other))),
     ),
-    labelChips(other),
+    labelChips(other, { most: MOST_LABELS }),
+    optionsOf(other),
     size(other.score?.hinted_bytes ?? 0),
     moment(other.created_at),
   ];
   const list =
     others.length > 0
-      ? table(["Base", "Labels", ">Hinted by the plan", ">Submitted"], others.map(row))
+      ? h(
+          "div",
+          "jobs stacking",
+          table(["Base", "Labels", "Options that differ", ">Hinted by the plan", ">Submitted"], others.map(row)),
+        )
       : empty("There is no other job on a heap profile yet.");
   return card("Choose a job to compare with", "Those with the same labels come first", list);
 }
@@ -173,20 +184,14 @@ export async function diffView(visit) {
   const base = await get(`jobs/${encodeURIComponent(query.get("base") ?? "")}`, {}, signal);
   /** @type {Promise<Api.Diff>} */
   const diff = get(`jobs/${base.id}/diff/${job.id}`, { limit: ROWS }, signal);
-  const differing = OPTIONS.filter(({ name }) => base.options[name] !== job.options[name]);
+  const differing = differences(base.options, job.options);
   const toolbar = h(
     "div",
     "toolbar",
     h("span", "muted", "Base"),
     h("a", { href: jobLink(base) }, h("b", {}, jobName(base)), ` ${shortId(base)}`),
     labelChips(base),
-    h(
-      "span",
-      "muted",
-      differing
-        .map(({ name }) => `${name} ${base.options[name] ?? "none"} → ${job.options[name] ?? "none"}`)
-        .join(" · "),
-    ),
+    h("span", "muted", differing.map(({ name, from, to }) => `${name} ${from} → ${to}`).join(" · ")),
     h("span", "spacer"),
     h("a", { class: "button", href: jobLink(base, "diff", { base: job.id }) }, "Swap"),
     h("a", { class: "button", href: jobLink(job, "diff") }, "Another base"),

@@ -1,110 +1,98 @@
 // The heaviest stacks as an icicle: callers above callees, as wide as their bytes and coloured by their cold share.
 
+import { arrange, link, neighbour } from "../icicle/blocks.js";
+import { framePanel } from "../icicle/panel.js";
 import { result } from "../lib/api.js";
-import { fill, h, keepingFocus } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { percent, plural, share, size, unqualified } from "../lib/format.js";
-import { remember } from "../lib/route.js";
-import { button, choice, empty, later, searchBox, swatch } from "../parts/widgets.js";
+import { go, here, jobLink, remember } from "../lib/route.js";
+import { isMiss, outcomeColour, outcomeTitle } from "../parts/outcomes.js";
+import { scopeChips, wantedFunction } from "../parts/scope.js";
+import { FunctionSearch } from "../parts/search.js";
+import { button, choice, empty, errorNotice, swatch } from "../parts/widgets.js";
+
+/** @import { Block, Measure, Placed } from "../icicle/blocks.js" */
 
 const MOST_NODES = 3000;
-const [ROW_HEIGHT, LETTER_WIDTH] = [22, 7.5];
+const [ROW_HEIGHT, LETTER_WIDTH] = [24, 9];
 /** As shares of the whole width. */
-const [NARROWEST, NARROWEST_NAMED] = [0.002, 0.02];
+const [NARROWEST_NAMED, NARROWEST_MATCH] = [0.02, 0.08];
 
-/** @typedef {Api.IcicleNode & { id: number, weight: number, depth: number, above?: Block, children: Block[], element?: HTMLElement }} Block */
-
-/**
- * @param {Api.IcicleNode[]} nodes Parents first.
- * @param {"bytes" | "cold_bytes"} measure
- */
-function link(nodes, measure) {
-  /** @type {Block[]} */
-  const blocks = [];
-  nodes.forEach((node, id) => {
-    const above = blocks[node.parent ?? -1];
-    const block = { ...node, id, weight: node[measure], depth: above ? above.depth + 1 : 0, above, children: [] };
-    above?.children.push(block);
-    blocks.push(block);
-  });
-  blocks.forEach((block) => block.children.sort((a, b) => b.weight - a.weight));
-  return blocks;
-}
+/** @type {[Measure, string][]} */
+const MEASURES = [
+  ["bytes", "All bytes"],
+  ["cold_bytes", "Cold bytes"],
+  ["missed_bytes", "Missed bytes"],
+];
 
 /**
- * The focus and its callers fill the width, and its callees share it.
- * @param {Block} focus
- */
-function arrange(focus) {
-  const placed = [{ block: focus, left: 0, width: 1 }];
-  for (const { block, left: start } of placed) {
-    let left = start;
-    for (const child of block.children) {
-      const width = share(child.weight, focus.weight);
-      if (width >= NARROWEST) placed.push({ block: child, left, width });
-      left += width;
-    }
-  }
-  for (let block = focus.above; block; block = block.above) placed.push({ block, left: 0, width: 1 });
-  return placed;
-}
-
-/**
- * The block that an arrow key leads to.
+ * The cold bytes within a frame's width, by what becomes of them.
  * @param {Block} block
- * @param {string} key
+ * @param {Measure} measure
+ * @returns {{ title: string, colour: string, bytes: number }[]}
  */
-function neighbour(block, key) {
-  const shown = (/** @type {Block[]} */ blocks) => blocks.filter((other) => other.element?.isConnected);
-  const siblings = shown(block.above?.children ?? []);
-  const place = siblings.indexOf(block);
-  return {
-    ArrowUp: block.above,
-    ArrowDown: shown(block.children)[0],
-    ArrowLeft: siblings[place - 1],
-    ArrowRight: siblings[place + 1],
-  }[key];
+function underlineParts({ outcomes, missed_bytes: missed }, measure) {
+  const part = (/** @type {string} */ name) => ({
+    title: outcomeTitle(name),
+    colour: outcomeColour(name),
+    bytes: outcomes[name] ?? 0,
+  });
+  if (measure === "missed_bytes") return Object.keys(outcomes).filter(isMiss).sort().map(part);
+  return [part("hinted"), part("cold_without_cloning"), { title: "Missed", colour: "var(--missed)", bytes: missed }];
 }
 
 /**
- * @param {Block[]} blocks
- * @param {Block} root
- * @param {URLSearchParams} query
- * @param {HTMLInputElement} search
+ * @param {Block} block
+ * @param {Measure} measure
  */
-function chart(blocks, root, query, search) {
-  const [area, readout, matches] = [h("div", "icicle"), h("div", "readout"), h("span", "muted")];
-  let focus = blocks[Number(query.get("focus"))] ?? root;
+function underline(block, measure) {
+  const stops = [];
+  let end = 0;
+  for (const { colour, bytes } of underlineParts(block, measure)) {
+    end += bytes;
+    stops.push(`${colour} 0 ${100 * share(end, block.weight)}%`);
+  }
+  return `linear-gradient(to right, ${[...stops, "transparent 0 100%"].join(", ")})`;
+}
 
-  const describe = (/** @type {Block} */ { function: name, bytes, cold_bytes: cold, hinted_bytes: hinted }) => {
-    const amounts = `${size(bytes)}, ${percent(bytes, root.bytes)} of all · ${size(cold)} cold, ${percent(cold, bytes)} · ${size(hinted)} hinted by the plan`;
-    fill(readout, h("code", "trail", h("b", {}, name)), h("span", {}, amounts));
-  };
-  const mark = () => {
-    const text = search.value.trim().toLowerCase();
-    const found = new Set(text ? blocks.filter((block) => block.function.toLowerCase().includes(text)) : []);
-    blocks.forEach((block) => block.element?.classList.toggle("faded", text !== "" && !found.has(block)));
-    fill(matches, text && plural(found.size, "matching frame"));
-  };
-  const element = (/** @type {ReturnType<typeof arrange>[number]} */ { block, left, width }) => {
+/** @param {Block} block */
+function amounts({ bytes, cold_bytes: cold, hinted_bytes: hinted, missed_bytes: missed }) {
+  return [
+    size(bytes),
+    `${size(cold)} cold, ${percent(cold, bytes)}`,
+    `${size(hinted)} hinted by the plan`,
+    `${size(cold - hinted - missed)} without cloning`,
+    `${size(missed)} missed`,
+  ].join(" · ");
+}
+
+/** @param {Block} block */
+const zoom = (block) => go(here({ focus: block.id }));
+
+/**
+ * @param {Block} focus
+ * @param {Measure} measure
+ */
+function chart(focus, measure) {
+  const readout = h("div", "readout");
+  const describe = (/** @type {Block} */ block) =>
+    fill(readout, h("code", "trail", h("b", {}, block.function)), h("span", {}, amounts(block)));
+  const element = (/** @type {Placed} */ { block, left, width }) => {
     const style = {
       left: `${100 * left}%`,
       width: `${100 * width}%`,
       top: `${block.depth * ROW_HEIGHT}px`,
       "--cold-share": `${100 * share(block.cold_bytes, block.bytes)}%`,
-      "--hinted-share": `${100 * share(block.hinted_bytes, block.bytes)}%`,
+      "--underline": underline(block, measure),
     };
-    const attributes = {
+    const name = width >= NARROWEST_NAMED && unqualified(block.short_name, (width * innerWidth) / LETTER_WIDTH);
+    const element = button(name, () => block !== focus && zoom(block), {
       id: `frame-${block.id}`,
       class: block.depth < focus.depth && "caller",
       tabindex: block === focus ? 0 : -1,
       "aria-label": block.short_name,
       style,
-    };
-    const element = button(
-      width >= NARROWEST_NAMED && unqualified(block.short_name, (width * innerWidth) / LETTER_WIDTH),
-      () => zoom(block),
-      attributes,
-    );
+    });
     element.onpointerenter = element.onfocus = () => describe(block);
     element.onkeydown = (event) => {
       if (event.key.startsWith("Arrow")) event.preventDefault();
@@ -112,52 +100,101 @@ function chart(blocks, root, query, search) {
     };
     return (block.element = element);
   };
-  const draw = () => {
-    const placed = arrange(focus);
-    area.style.height = `${ROW_HEIGHT * (1 + Math.max(...placed.map(({ block }) => block.depth)))}px`;
-    fill(area, placed.map(element));
-    describe(focus);
-    mark();
-  };
-  const zoom = (/** @type {Block} */ block) => {
-    focus = block;
-    remember({ focus: block.id || null });
-    keepingFocus(draw);
-  };
+  const placed = arrange(focus);
+  const rows = 1 + Math.max(...placed.map(({ block }) => block.depth));
+  const area = h("div", { class: "icicle", style: { height: `${ROW_HEIGHT * rows}px` } }, placed.map(element));
   area.onpointerleave = () => describe(focus);
-  search.oninput = () => {
-    remember({ search: search.value });
-    mark();
-  };
-  search.after(
-    matches,
-    button("Zoom out", () => zoom(root), { "data-key": "Escape" }),
-  );
-  draw();
-  return h("section", "card", readout, area);
+  describe(focus);
+  return h("div", {}, readout, area);
 }
 
-/** @param {JobVisit} visit */
-export async function icicleView(visit) {
-  const measure = visit.query.get("width") === "cold_bytes" ? "cold_bytes" : "bytes";
-  const search = searchBox("Search functions", visit.query.get("search"));
-  /** @type {Promise<{ nodes: Api.IcicleNode[] }>} */
-  const icicle = result(visit, "icicle", { max_nodes: MOST_NODES });
-  const content = icicle.then(({ nodes }) => {
-    const blocks = link(nodes, measure);
-    return blocks[0]?.weight
-      ? chart(blocks, blocks[0], visit.query, search)
-      : empty("There are no such bytes to draw.");
+/**
+ * Fades the frames that do not match, as the user types.
+ * @param {FunctionSearch} search
+ * @param {Block[]} blocks
+ */
+function connectSearch(search, blocks) {
+  const tally = h("span", { class: "muted", role: "status" });
+  const drawn = blocks.filter((block) => block.element);
+  const mark = () => {
+    const text = search.text.toLowerCase();
+    const found = new Set(drawn.filter((block) => block.function.toLowerCase().includes(text)));
+    drawn.forEach((block) => block.element?.classList.toggle("faded", !found.has(block)));
+    fill(tally, text && `${plural(found.size, "frame")} drawn; Enter looks in the whole program`);
+  };
+  search.input.addEventListener("input", () => {
+    remember({ search: search.input.value });
+    mark();
   });
-  const widths = choice("width", measure, [
-    ["bytes", "All bytes"],
-    ["cold_bytes", "Cold bytes"],
-  ]);
-  const legend = h(
-    "span",
-    "legend",
-    h("span", "outcome", "0%", h("i", "ramp"), "100% cold"),
-    h("span", "outcome", swatch("var(--cold)"), "Underline: hinted by the plan"),
-  );
-  return [h("div", "toolbar", widths, search, h("span", "spacer"), legend), later("Gathering the stacks…", content)];
+  search.element.after(tally);
+  mark();
+}
+
+/**
+ * @param {Block} root
+ * @param {Measure} measure
+ */
+function legend(root, measure) {
+  const key = (/** @type {{ title: string, colour: string }} */ part) =>
+    h("span", "outcome", swatch(part.colour), part.title);
+  const ramp = h("span", "outcome", "0%", h("i", "ramp"), "100% cold");
+  return h("p", "legend", ramp, "Underline:", underlineParts(root, measure).map(key));
+}
+
+/**
+ * @param {HeapVisit} visit
+ * @param {Measure} measure
+ * @param {FunctionSearch} search
+ */
+async function picture(visit, measure, search) {
+  const { job, query } = visit;
+  /** @type {Api.HeapFunction | undefined} */
+  const wanted = await wantedFunction(visit);
+  const name = query.get("function");
+  if (name && !wanted) return empty(`No function is called “${name}”. Search for a part of it.`);
+  const frame = query.get("focus")?.includes(".") ? query.get("focus") : null;
+  /** @type {Api.Icicle} */
+  const icicle = await result(visit, "icicle", { max_nodes: MOST_NODES, width: measure, function: name, frame });
+  const blocks = link(icicle.nodes, measure);
+  const [root] = blocks;
+  if (!root?.weight) {
+    const bytes = measure.replace("_", " ");
+    const contexts = h("a", { href: jobLink(job, "contexts", { function: name }) }, "See the contexts");
+    return empty(wanted ? `No ${bytes} come through ${wanted.short_name}. ` : `There are no ${bytes}. `, contexts);
+  }
+  let focus = blocks[icicle.focus ?? -1];
+  if (!focus?.weight) {
+    const out = h("a", { href: here({ focus: null }) }, "Zoom out");
+    return empty(`That frame has no ${measure.replace("_", " ")}. `, out);
+  }
+
+  const matches = blocks.filter((block) => block.guid === wanted?.guid).sort((a, b) => b.weight - a.weight);
+  const [match] = frame ? [] : matches;
+  if (match && share(match.weight, root.weight) < NARROWEST_MATCH) focus = match;
+  const drawing = chart(focus, measure);
+  matches.forEach((block) => block.element?.classList.add("match"));
+  (match ?? focus).element?.setAttribute("data-reveal", "");
+  connectSearch(search, blocks);
+  const zoomOut = button("Zoom out", () => zoom(root), { "data-key": "Escape", disabled: focus === root });
+  const unseen =
+    wanted &&
+    !frame &&
+    !match &&
+    h("p", "muted", `${wanted.short_name} made a tail call, and so has no frame. These stacks ran through it.`);
+  return [
+    h("div", "toolbar", zoomOut, unseen, h("span", "spacer"), legend(root, measure)),
+    h("section", "card frames", drawing, framePanel(visit, focus)),
+  ];
+}
+
+/** @param {HeapVisit} visit */
+export async function icicleView(visit) {
+  const measure = MEASURES.find(([name]) => name === visit.query.get("width"))?.[0] ?? "bytes";
+  const search = new FunctionSearch(visit, (found) => {
+    // It must be seen, even if it has none of the bytes that are drawn now.
+    const width = "bytes" in found && found[measure] > 0 ? visit.query.get("width") : null;
+    go(here({ function: found.guid, width, focus: null, search: null }));
+  });
+  const toolbar = h("div", "toolbar", choice("width", measure, MEASURES), search.element, await scopeChips(visit));
+  return [toolbar, ...[await picture(visit, measure, search).catch(errorNotice)].flat()];
 }

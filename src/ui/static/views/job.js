@@ -1,18 +1,22 @@
 // The frame of one job: its name, actions and tabs, or its progress or failure.
 
-import { apiUrl, get, poll, request } from "../lib/api.js";
+import { apiUrl, get, poll, request, result } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { jobName, moment, plural, shortId } from "../lib/format.js";
+import { forBrowser } from "../lib/faults.js";
+import { moment, plural } from "../lib/format.js";
+import { jobName, shortId } from "../lib/names.js";
 import { go, jobLink, reload } from "../lib/route.js";
 import { openDialog, showError } from "../parts/dialog.js";
 import { downloadMenu } from "../parts/downloads.js";
-import { openRerun } from "../parts/options.js";
-import { isActive, labelChips, progressBar, stateTag } from "../parts/status.js";
+import { labelChips } from "../parts/labels.js";
+import { isActive, progressBar, stateTag } from "../parts/status.js";
+import { openRerun } from "../parts/upload.js";
 import { button, empty, errorNotice, faultNotice } from "../parts/widgets.js";
 import { allocationsView } from "./allocations.js";
 import { contextsView } from "./contexts.js";
 import { decisionsView } from "./decisions.js";
 import { diffView } from "./diff.js";
+import { flatView } from "./flat.js";
 import { graphView } from "./graph.js";
 import { icicleView } from "./icicle.js";
 import { overviewView } from "./overview.js";
@@ -21,42 +25,28 @@ import { treeView } from "./tree.js";
 
 /** @import { Child } from "../lib/dom.js" */
 
-/** @type {Record<"heap" | "contextual", [name: string, title: string, view: (visit: JobVisit) => Promise<Child>][]>} */
-const TABS = {
-  heap: [
-    ["", "Overview", overviewView],
-    ["contexts", "Contexts", contextsView],
-    ["allocations", "Allocations", allocationsView],
-    ["graph", "Graph", graphView],
-    ["icicle", "Icicle", icicleView],
-    ["sweep", "Sweep", sweepView],
-    ["diff", "Compare", diffView],
-  ],
-  contextual: [
-    ["", "Overview", decisionsView],
-    ["tree", "Context tree", treeView],
-  ],
-};
+/**
+ * @template Seen
+ * @typedef {[name: string, title: string, view: (visit: Seen) => Promise<Child>][]} Tabs
+ */
 
-const DOWNLOADS = {
-  heap: {
-    plan: "Plan",
-    report: "Report",
-    program: "Program",
-    "graph.dot": "Graph, for Graphviz",
-    "profile.memprofdata": "Profile, indexed for clang",
-    "profile.yaml": "Profile, as YAML",
-    "profile.pprof": "Profile, for pprof",
-    "profile.folded": "Profile, as folded stacks",
-  },
-  contextual: {
-    report: "Report",
-    flat: "Flat profile",
-    "graph.dot": "Tree, for Graphviz",
-    "profile.ctxprof": "Profile, as a bitstream",
-    "profile.yaml": "Profile, as YAML",
-  },
-};
+/** @type {Tabs<HeapVisit>} */
+const HEAP_TABS = [
+  ["", "Overview", overviewView],
+  ["contexts", "Contexts", contextsView],
+  ["allocations", "Allocations", allocationsView],
+  ["graph", "Graph", graphView],
+  ["icicle", "Icicle", icicleView],
+  ["sweep", "Sweep", sweepView],
+  ["diff", "Compare", diffView],
+];
+
+/** @type {Tabs<JobVisit>} */
+const CONTEXTUAL_TABS = [
+  ["", "Overview", decisionsView],
+  ["tree", "Context tree", treeView],
+  ["flat", "Flat profile", flatView],
+];
 
 /** @param {Api.Job} job */
 function confirmDelete(job) {
@@ -67,8 +57,11 @@ function confirmDelete(job) {
   });
 }
 
-/** @param {Api.Job} job */
-function heading(job) {
+/**
+ * @param {Api.Job} job
+ * @param {Api.Report | null} report Of a heap job.
+ */
+function heading(job, report = null) {
   const cancel = () => request("POST", apiUrl(`jobs/${job.id}/cancel`)).then(reload, showError);
   const others = job.file_count > 1 && `and ${plural(job.file_count - 1, "more file")} · `;
   return h(
@@ -80,7 +73,7 @@ function heading(job) {
     job.profile_job && h("a", { href: `#/jobs/${job.profile_job}` }, "Its profile"),
     h("span", "spacer"),
     isActive(job) ? button("Cancel the job", cancel) : button("Rerun", () => openRerun(job), { "data-key": "r" }),
-    job.kind && downloadMenu(job, DOWNLOADS[job.kind]),
+    job.kind && downloadMenu(job, report),
     button("Delete", () => confirmDelete(job)),
   );
 }
@@ -99,6 +92,28 @@ function progress({ job, signal }) {
   return panel;
 }
 
+/** @param {Api.Job} job */
+function failure(job) {
+  const mend = job.error && button("Rerun with other files or options", () => openRerun(job));
+  return h("section", "card welcome", stateTag(job), job.error && faultNotice(forBrowser(job.error)), mend);
+}
+
+/**
+ * @template {JobVisit} Seen
+ * @param {Tabs<Seen>} tabs
+ * @param {string} tab
+ * @param {Seen} visit
+ */
+async function tabbed(tabs, tab, visit) {
+  const links = tabs.map(([name, title], index) => {
+    const href = jobLink(visit.job, name);
+    return h("a", { id: `tab-${name}`, href, "aria-current": name === tab && "page", "data-key": index + 1 }, title);
+  });
+  const view = tabs.find(([name]) => name === tab)?.[2];
+  const content = view ? await view(visit).catch(errorNotice) : empty("This job has no such view.");
+  return [h("nav", { class: "tabs", "aria-label": "Views" }, links), h("div", "view", content)];
+}
+
 /**
  * @param {string} id
  * @param {string} tab
@@ -109,16 +124,9 @@ export async function jobView(id, tab, visit) {
   /** @type {Api.Job} */
   const job = await get(`jobs/${id}`, {}, visit.signal);
   if (isActive(job)) return [heading(job), progress({ ...visit, job })];
-  if (!job.kind)
-    return [heading(job), h("section", "card welcome", stateTag(job), job.error && faultNotice(job.error))];
-  const links = TABS[job.kind].map(([name, title], index) =>
-    h(
-      "a",
-      { id: `tab-${name}`, href: jobLink(job, name), "aria-current": name === tab && "page", "data-key": index + 1 },
-      title,
-    ),
-  );
-  const view = TABS[job.kind].find(([name]) => name === tab)?.[2];
-  const content = view ? await view({ ...visit, job }).catch(errorNotice) : empty("This job has no such view.");
-  return [heading(job), h("nav", { class: "tabs", "aria-label": "Views" }, links), h("div", "view", content)];
+  if (!job.kind) return [heading(job), failure(job)];
+  if (job.kind === "contextual") return [heading(job), await tabbed(CONTEXTUAL_TABS, tab, { ...visit, job })];
+  /** @type {Api.Report} */
+  const report = await result({ ...visit, job }, "report");
+  return [heading(job, report), await tabbed(HEAP_TABS, tab, { ...visit, job, report })];
 }

@@ -2,22 +2,24 @@
 
 import { get, poll } from "../lib/api.js";
 import { fill, h, keepingFocus } from "../lib/dom.js";
-import { count, jobName, moment, percent, plural, share, shortId, size } from "../lib/format.js";
+import { count, moment, percent, plural, share, size } from "../lib/format.js";
+import { jobName, shortId } from "../lib/names.js";
 import { go, here, jobLink, reload } from "../lib/route.js";
 import { lineChart } from "../parts/chart.js";
-import { labelsOf } from "../parts/options.js";
-import { isActive, labelChips, progressBar, stateTag } from "../parts/status.js";
+import { labelChips, labelsOf, parseLabel } from "../parts/labels.js";
+import { isActive, progressBar, stateTag } from "../parts/status.js";
 import { openUpload } from "../parts/upload.js";
 import { button, card, choice, empty, filterChip, meter, pager, searchBox, table } from "../parts/widgets.js";
 
 const TREND_JOBS = 200;
+const MOST_LABELS = 4;
 
 /** @param {Api.Job} job */
 function outcome(job) {
   if (isActive(job)) return progressBar(job);
   if (job.error) return h("span", { class: "clipped muted", title: job.error.cause }, job.error.cause);
   if (!job.score) return job.kind && h("span", "muted", "Contextual profile");
-  const { hinted_bytes: hinted, cold_bytes: cold } = job.score;
+  const { hinted_bytes: hinted, cold_bytes: cold, wrongly_cold_bytes: wrong } = job.score;
   if (cold === 0) return h("span", "muted", "Nothing needs a plan");
   return h(
     "span",
@@ -25,6 +27,7 @@ function outcome(job) {
     meter(cold, [[hinted, "var(--cold)"]]),
     h("b", {}, percent(hinted, cold)),
     h("span", "muted", `of ${size(cold)}`),
+    wrong > 0 && h("small", "bad", `${size(wrong)} wrongly cold`),
   );
 }
 
@@ -40,7 +43,7 @@ function jobTable(jobs, filters) {
       h("b", "clipped", jobName(job)),
       h("small", {}, h("code", {}, shortId(job)), ` · ${plural(job.file_count, "file")} · ${size(job.file_bytes)}`),
     ),
-    labelChips(job, filters),
+    labelChips(job, { filters, most: MOST_LABELS }),
     stateTag(job),
     outcome(job),
     job.score && count(job.score.function_clones),
@@ -109,8 +112,8 @@ export async function jobsView({ query, signal }) {
       keepingFocus(() =>
         fill(
           list,
-          h("section", "card", page.jobs.length > 0 ? jobTable(page.jobs, label) : none),
-          pager(query, page.next_cursor),
+          h("section", "card jobs stacking", page.jobs.length > 0 ? jobTable(page.jobs, label) : none),
+          pager(query.has("cursor"), page.next_cursor),
         ),
       );
     }
@@ -124,8 +127,8 @@ export async function jobsView({ query, signal }) {
   form.onsubmit = (event) => {
     event.preventDefault();
     // A job has one value for a key, so a new value replaces the old.
-    const key = `${search.value.split("=")[0]}=`;
-    go(here({ label: [...label.filter((other) => !other.startsWith(key)), search.value], cursor: null }));
+    const [key, value] = parseLabel(search.value);
+    go(here({ label: [...label.filter((other) => !other.startsWith(`${key}=`)), `${key}=${value}`], cursor: null }));
   };
   const filters = label.map((pair) => filterChip(pair, { label: label.filter((other) => other !== pair) }));
   /** @type {[string, string][]} */

@@ -5,13 +5,31 @@ import { h } from "../lib/dom.js";
 import { count, duration, percent, plural, sentence, size } from "../lib/format.js";
 import { jobLink } from "../lib/route.js";
 import { contextRow } from "../parts/context.js";
-import { OPTIONS, openRerun } from "../parts/options.js";
+import { listOptions } from "../parts/options.js";
 import { outcomeColour, outcomeTag, outcomeTitle } from "../parts/outcomes.js";
+import { openRerun } from "../parts/upload.js";
 import { button, card, empty, later, meter, stat, table, warnings } from "../parts/widgets.js";
 
 /** @import { Child } from "../lib/dom.js" */
 
 const MISSES = 8;
+/** The classic planner keeps to none. */
+const NO_BUDGETS = { max_clones: null, max_growth: undefined, cold_originals: undefined };
+
+/**
+ * What the headline leaves out, or cannot know.
+ * @param {Api.Job} job
+ * @param {Api.Report["ledger"]} ledger
+ */
+function footnotes(job, { runtime_bytes: runtime = 0, is_upper_bound: isUpperBound }) {
+  const contexts = h("a", { href: jobLink(job, "contexts", { outcome: "runtime" }) }, `${size(runtime)} more`);
+  const own = " is cold, but a library keeps it for itself, as libstdc++ does its reserve for exceptions. ";
+  const bound = "Clang refuses some hints, and only whole objects or a link show which ones a build gets.";
+  return [
+    runtime > 0 && h("p", "footnote", contexts, own, "It counts neither as cold nor as missed."),
+    isUpperBound && h("p", "footnote", "The hinted bytes are an upper bound. ", bound),
+  ];
+}
 
 /**
  * @param {Api.Job} job
@@ -26,6 +44,7 @@ function ledgerCard(job, { ledger, score, upload, alive, code_growth: growth }) 
       "card welcome",
       h("h2", {}, `None of the ${size(upload.bytes)} is cold at these thresholds`),
       sweep,
+      footnotes(job, { ...ledger, is_upper_bound: false }),
     );
   }
   // Only what is lost has a remedy. What is won comes first, and then the largest loss.
@@ -50,7 +69,8 @@ function ledgerCard(job, { ledger, score, upload, alive, code_growth: growth }) 
       line.remedy && h("span", "remedy", sentence(line.remedy)),
     ],
   ];
-  const answer = h("h2", {}, h("b", {}, percent(cold - missed, cold)), " of the cold memory gets a cold hint");
+  const bound = ledger.is_upper_bound && missed < cold && "Up to ";
+  const answer = h("h2", {}, bound, h("b", {}, percent(cold - missed, cold)), " of the cold memory gets a cold hint");
   const stats = [
     stat("Cold", size(cold), `${percent(cold, upload.bytes)} of ${size(upload.bytes)}`),
     stat("Hinted", size(cold - missed), `${size(score.hinted_bytes)} by the plan`),
@@ -68,7 +88,12 @@ function ledgerCard(job, { ledger, score, upload, alive, code_growth: growth }) 
     "card ledger",
     h("div", "answer", answer, h("div", "stats", stats)),
     h("div", "bar", lines.map(segment)),
-    table(["Outcome", ">Bytes", ">Share", ">Contexts", "Why, and what to change"], lines.map(row)),
+    h(
+      "div",
+      "stacking",
+      table(["Outcome", ">Bytes", ">Share", ">Contexts", "Why, and what to change"], lines.map(row)),
+    ),
+    footnotes(job, ledger),
   );
 }
 
@@ -101,7 +126,7 @@ function plannersCard(job, { planners, score }) {
   const served = names.map((planner) =>
     planner === job.options.planner
       ? h("span", "state succeeded", "served")
-      : button("Rerun with it", () => openRerun(job, { planner, max_clones: null }), { class: "link" }),
+      : button("Rerun with it", () => openRerun(job, { planner, ...NO_BUDGETS }), { class: "link" }),
   );
   const rows = [
     row("Hinted", (scored) => size(scored.hinted_bytes)),
@@ -112,8 +137,18 @@ function plannersCard(job, { planners, score }) {
     row("Clones", (scored) => count(scored.function_clones)),
     ["Plan", ...served],
   ];
-  const ceiling = `No plan can hint more than the ceiling, ${size(score.ceiling_bytes)}`;
-  return card("Planners", ceiling, table(["", ">Partition", ">Classic (LLVM’s algorithm)"], rows));
+  const ceiling = `The ceiling, ${size(score.ceiling_bytes)}, is the most that cloning can hint with no byte wrongly cold`;
+  const beyond = score.hinted_bytes - score.ceiling_bytes;
+  const price =
+    beyond > 0 &&
+    h(
+      "p",
+      "footnote",
+      `This plan passes the ceiling by ${size(beyond)}, and pays with `,
+      wronglyCold(job, score),
+      ` wrongly cold, as min_cold_percent=${job.options.min_cold_percent} allows.`,
+    );
+  return card("Planners", ceiling, table(["", ">Partition", ">Classic (LLVM)"], rows), price);
 }
 
 /** @param {Api.Target} target */
@@ -168,10 +203,7 @@ function particulars(job, { stages, upload, options, threshold_reasons: reasons 
   return h(
     "div",
     "columns",
-    card("Options", null, [
-      facts(OPTIONS.map(({ name }) => [name, options[name] ?? "none"])),
-      reasons.map((reason) => h("p", "muted", `${reason}.`)),
-    ]),
+    card("Options", null, [facts(listOptions(options)), reasons.map((reason) => h("p", "footnote", `${reason}.`))]),
     card(
       "Stages",
       `${duration(took)} in all`,
@@ -185,11 +217,14 @@ function particulars(job, { stages, upload, options, threshold_reasons: reasons 
   );
 }
 
-/** @param {JobVisit} visit */
+/** @param {HeapVisit} visit */
 export async function overviewView(visit) {
-  const [{ job }, missed] = [visit, later("Finding the largest misses…", misses(visit))];
-  /** @type {Api.Report} */
-  const report = await result(visit, "report");
+  const { job, report } = visit;
+  const missed = later("Finding the largest misses…", misses(visit));
+  const allMisses = [
+    h("a", { href: jobLink(job, "icicle", { width: "missed_bytes" }) }, "As an icicle"),
+    h("a", { href: jobLink(job, "contexts", { outcome: "missed" }) }, "All misses"),
+  ];
   const notices =
     report.warnings.length > 0
       ? h("div", "notices", warnings(report.warnings))
@@ -198,7 +233,7 @@ export async function overviewView(visit) {
     ledgerCard(job, report),
     report.target && targetCard(report.target),
     h("div", "columns", plannersCard(job, report), card("Warnings", report.warnings.length || null, notices)),
-    card("Largest misses", h("a", { href: jobLink(job, "contexts", { outcome: "missed" }) }, "All misses"), missed),
+    card("Largest misses", allMisses, missed),
     particulars(job, report),
   ];
 }

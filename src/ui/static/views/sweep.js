@@ -1,130 +1,84 @@
-// What other thresholds and other budgets of clones would give. Each point is a plan, so the halves load apart.
+// What other budgets of clones and other thresholds would give.
 
-import { result } from "../lib/api.js";
+import { ApiError, result } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, percent, plural, size } from "../lib/format.js";
 import { go, here } from "../lib/route.js";
-import { axisTo, lineChart } from "../parts/chart.js";
-import { openRerun } from "../parts/options.js";
-import { button, card, empty, later, meter, swatch, table } from "../parts/widgets.js";
+import { card, later, swatch } from "../parts/widgets.js";
+import { budgetCurve } from "../sweep/budgets.js";
+import { thresholdGrid } from "../sweep/thresholds.js";
+
+const USUAL_TARGET = "90";
+const LISTS = ["budgets", "lifetimes", "densities"];
+/** As the page prints numbers. With more commas it is a list, unless a part could not stand alone. */
+const THOUSANDS = /^[1-9]\d{0,2}(,\d{3}|(,\d{3})*,0\d\d(,\d{3})*)$/;
 
 /**
- * @param {JobVisit} visit
- * @param {Promise<Api.Sweep>} pending
+ * From what the user types to the API's list: `30 1,713` and `30, 1,713` become `30,1713`.
+ * @param {string} text
  */
-async function budgetCurve(visit, pending) {
-  const { job } = visit;
-  const { budgets } = await pending;
-  const ceiling = budgets[0]?.ceiling_bytes ?? 0;
-  if (ceiling === 0) return empty("At this job’s thresholds there is nothing for clones to gain.");
-  const points = budgets
-    .toSorted((a, b) => a.function_clones - b.function_clones)
-    .map((budget) => ({
-      x: budget.function_clones,
-      y: budget.hinted_bytes,
-      label: `With ${plural(budget.function_clones, "clone")}: ${size(budget.hinted_bytes)}, ${percent(budget.hinted_bytes, ceiling)} of the ceiling`,
-      marked: budget.function_clones === job.score?.function_clones,
-      choose: () => openRerun(job, { planner: "partition", max_clones: budget.max_clones }),
-    }));
-  const chart = lineChart({
-    title: "Hinted bytes against clones. Click a point to rerun with that budget.",
-    height: 250,
-    x: axisTo(points.at(-1)?.x ?? 0, count),
-    y: axisTo(ceiling, size),
-    limit: { y: ceiling, label: `ceiling, ${size(ceiling)}` },
-    points,
-  });
-  const rows = points.map(({ x, y }) => [count(x), size(y), percent(y, ceiling)]);
-  return h("div", "budget", chart, table([">Clones", ">Hinted", ">Of the ceiling"], rows));
+function numberList(text) {
+  const words = text.split(/[,;]?\s+|;/).filter(Boolean);
+  const lists = words.map((word) => (THOUSANDS.test(word) ? word.replaceAll(",", "") : word));
+  return lists.join(",").replace(/,$/, "");
 }
 
 /**
- * @param {JobVisit} visit
- * @param {Promise<Api.Sweep>} pending
+ * @param {URLSearchParams} query
+ * @param {string} target
  */
-async function thresholdGrid(visit, pending) {
-  const { job } = visit;
-  const sweep = await pending;
-  if (sweep.thresholds.length === 0) return empty("Other thresholds need a profile’s counters, and this job has none.");
-  /** @type {Api.Report} */
-  const { options } = await result(visit, "report");
-  const most = Math.max(...sweep.thresholds.map((cell) => cell.cold_bytes));
-  const tile = (/** @type {Api.SweepCell} */ cell) => {
-    const {
-      cold_lifetime,
-      cold_density,
-      cold_bytes: cold,
-      hinted_bytes: hinted,
-      cold_without_cloning_bytes: settled,
-    } = cell;
-    const isOwn = cold_lifetime === options.cold_lifetime && cold_density === options.cold_density;
-    const content = [
-      h("span", "row", h("b", {}, size(hinted + settled)), h("span", "muted", `of ${size(cold)} cold`)),
-      meter(most, [
-        [hinted, "var(--cold)"],
-        [settled, "var(--settled)"],
-        [cold - hinted - settled, "var(--missed)"],
-      ]),
-      h("small", {}, plural(cell.function_clones, "clone"), isOwn && " · this job"),
-    ];
-    return button(content, () => openRerun(job, { cold_lifetime, cold_density }), {
-      class: "tile",
-      "aria-current": isOwn && "true",
-    });
+function valuesForm(query, target) {
+  const box = (/** @type {string} */ name) => {
+    const value = query.get(name)?.replaceAll(",", " ");
+    const input = h("input", { name, id: name, value, placeholder: "automatic, or 1 10 100" });
+    return h("label", "row", h("span", "capitalized", name), input);
   };
-  const rows = sweep.lifetimes.map((lifetime, row) => [
-    h("b", {}, `≥ ${lifetime} s`),
-    ...sweep.thresholds.slice(row * sweep.densities.length, (row + 1) * sweep.densities.length).map(tile),
-  ]);
-  return h("div", "grid", table(["Lifetime", ...sweep.densities.map((density) => `Density < ${density}`)], rows));
-}
-
-/** @param {URLSearchParams} query */
-function valuesForm(query) {
-  const names = ["lifetimes", "densities", "budgets"];
-  const box = (/** @type {string} */ name) =>
-    h(
-      "label",
-      "row",
-      h("span", "capitalized", name),
-      h("input", { name, id: name, value: query.get(name), placeholder: "automatic, or 1, 10, 100" }),
-    );
-  const form = h("form", "toolbar", names.map(box), h("button", {}, "Sweep"));
+  const share = h("input", { id: "target", type: "number", min: 0, max: 100, step: "any", value: target });
+  const goal = h("label", "row", "Target", share, "% of the ceiling");
+  const form = h("form", "toolbar", goal, LISTS.map(box), h("button", {}, "Sweep"));
   form.onsubmit = (event) => {
     event.preventDefault();
-    go(here(Object.fromEntries(names.map((name) => [name, String(new FormData(form).get(name)).trim()]))));
+    const values = new FormData(form);
+    const lists = Object.fromEntries(LISTS.map((name) => [name, numberList(String(values.get(name)))]));
+    go(here({ ...lists, target_percent: share.value }));
   };
   return form;
 }
 
-/** @param {JobVisit} visit */
+/**
+ * The server's remedies for these speak of a job's files, or of its own syntax.
+ * @param {unknown} error
+ * @returns {never}
+ */
+function reword(error) {
+  if (!(error instanceof ApiError)) throw error;
+  const { fault } = error;
+  if (["time_limit", "memory_limit"].includes(fault.code))
+    throw new ApiError({ ...fault, remedy: "give fewer lifetimes and densities" });
+  throw new ApiError({ ...fault, remedy: fault.remedy.replace("separated by commas", "separated by spaces") });
+}
+
+/** @param {HeapVisit} visit */
 export async function sweepView(visit) {
-  const { query } = visit;
-  /** @type {Promise<Api.Sweep>} */
-  const pending = result(visit, "sweep", {
-    lifetimes: query.get("lifetimes"),
-    densities: query.get("densities"),
-    budgets: query.get("budgets"),
-  });
+  const { job, query } = visit;
+  const target = query.get("target_percent") ?? USUAL_TARGET;
+  const lists = Object.fromEntries(LISTS.map((name) => [name, query.get(name)]));
   const key = (/** @type {string} */ colour, /** @type {string} */ text) =>
     h("span", "outcome", swatch(`var(--${colour})`), text);
   const legend = [
     key("cold", "Hinted by the plan"),
     key("settled", "Cold without cloning"),
     key("missed", "Missed"),
-    "Click a tile to rerun with it",
+    `A tile reruns the job, with its ${job.options.planner} planner`,
   ];
-  return [
-    valuesForm(visit.query),
+  const cards = (/** @type {Api.Sweep} */ sweep) => [
     card(
       "What each clone buys",
       "Partition planner, at this job’s thresholds",
-      later("Planning with each budget…", budgetCurve(visit, pending)),
+      budgetCurve(job, sweep, Number(target)),
     ),
-    card(
-      "Hinted bytes at other thresholds",
-      legend,
-      later("Planning at each pair of thresholds…", thresholdGrid(visit, pending)),
-    ),
+    card("Hinted bytes at other thresholds", legend, thresholdGrid(visit, sweep)),
   ];
+  /** @type {Promise<Api.Sweep>} */
+  const sweep = result(visit, "sweep", { ...lists, target_percent: target });
+  return [valuesForm(query, target), later("Planning each budget and pair of thresholds…", sweep.then(cards, reword))];
 }
