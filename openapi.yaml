@@ -6,6 +6,8 @@ info:
     name: Apache-2.0
     identifier: Apache-2.0
   version: 0.1.0
+servers:
+- url: .
 paths:
   /healthz:
     get:
@@ -37,7 +39,7 @@ paths:
     get:
       tags:
       - operations
-      summary: Whether the database and the blob store answer, and the process is not draining
+      summary: Whether the database and the blob store answer, the disk has room, and the process is not draining
       operationId: readyz
       responses:
         '200':
@@ -326,6 +328,12 @@ paths:
             type: string
             maxLength: 512
             pattern: ^[^=]+=
+      - name: skip_unknown
+        in: query
+        description: Pass over files that are empty or of no known kind, with a warning, as in an archive
+        required: false
+        schema:
+          type: boolean
       - name: name
         in: query
         description: What messages call a file that is sent as the whole body
@@ -543,6 +551,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -709,6 +719,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -768,6 +780,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -812,6 +826,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -856,6 +872,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -936,6 +954,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1016,6 +1036,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1096,6 +1118,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1148,6 +1172,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1192,6 +1218,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1236,6 +1264,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1280,6 +1310,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1324,6 +1356,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1368,6 +1402,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1412,6 +1448,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1456,6 +1494,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1500,6 +1540,8 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1508,7 +1550,9 @@ paths:
       tags:
       - jobs
       summary: Run a job's files again
-      description: Makes a new job. Options and labels that are not given are kept from the first.
+      description: |-
+        Makes a new job. Options and labels that are not given are kept from the first. A multipart body adds files,
+        each in place of any old one of its name.
       operationId: rerun_job
       parameters:
       - name: id
@@ -1631,6 +1675,28 @@ paths:
             type: string
             maxLength: 512
             pattern: ^[^=]+=
+      - name: without_file
+        in: query
+        description: The name of a file to leave out
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+      - name: without_label
+        in: query
+        description: The key of a label to leave out
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+      - name: skip_unknown
+        in: query
+        description: Pass over files that are empty or of no known kind, with a warning, as in an archive
+        required: false
+        schema:
+          type: boolean
       - name: Idempotency-Key
         in: header
         description: A repeat of a request with this key returns the first one's job, for as long as that job is kept
@@ -1638,6 +1704,13 @@ paths:
         schema:
           type: string
           maxLength: 255
+      requestBody:
+        content:
+          multipart/form-data:
+            schema:
+              oneOf:
+              - $ref: '#/components/schemas/Files'
+              - type: 'null'
       responses:
         '202':
           description: The new job
@@ -1657,8 +1730,12 @@ paths:
           $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
+        '408':
+          $ref: '#/components/responses/Problem408'
         '409':
           $ref: '#/components/responses/Problem409'
+        '413':
+          $ref: '#/components/responses/Problem413'
         '429':
           $ref: '#/components/responses/Problem429'
         '500':
@@ -1725,10 +1802,14 @@ paths:
           $ref: '#/components/responses/Problem409'
         '422':
           $ref: '#/components/responses/Problem422'
+        '429':
+          $ref: '#/components/responses/Problem429'
         '500':
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -1995,7 +2076,7 @@ components:
           schema:
             $ref: '#/components/schemas/Problem'
     Problem422:
-      description: The file cannot be used, or the view cannot be drawn from this job
+      description: The file cannot be used, or the view cannot be drawn from this job within the limits
       content:
         application/problem+json:
           schema:

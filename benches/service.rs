@@ -46,7 +46,8 @@ fn main() {
 
     one_job(&input);
     views(&input);
-    polls(&input);
+    polls_beside_jobs(&input);
+    polls_beside_views(&input);
     for workers in [1, 2] {
         let small = throughput(workers, 400, |seed| Input {
             bytes: program(seed, 10),
@@ -143,7 +144,7 @@ fn views(input: &Input) {
 }
 
 /// Polls a job every few milliseconds while reruns keep a queue in front of every worker.
-fn polls(input: &Input) {
+fn polls_beside_jobs(input: &Input) {
     let (site, done) = (site(), AtomicBool::new(false));
     let server = site.serve(&format!("--workers {WORKERS}"));
     let id = server.submit(&input.query, input.bytes.clone());
@@ -159,16 +160,53 @@ fn polls(input: &Input) {
         wait_until("every worker is busy", || {
             server.list("state=running").len() == WORKERS
         });
-        let poll = |_| {
-            std::thread::sleep(Duration::from_millis(3));
-            timed(|| server.job(&id)).1
-        };
-        let times = (0..2_000).map(poll).collect();
+        let times = poll_times(&server, &id);
         done.store(true, Ordering::Relaxed);
         times
     });
     let (median, tail) = (percentile(&mut times, 50), percentile(&mut times, 99));
     println!("status polls with {WORKERS} busy workers: median {median:.2?}, p99 {tail:.2?}");
+}
+
+fn poll_times(server: &Api, id: &str) -> Vec<Duration> {
+    let poll = |_| {
+        std::thread::sleep(Duration::from_millis(3));
+        timed(|| server.job(id)).1
+    };
+    (0..2_000).map(poll).collect()
+}
+
+/// Polls a job while eight clients download it with gzip, and others ask for sweeps, SVGs and diffs that are new each time.
+fn polls_beside_views(input: &Input) {
+    let (site, done) = (site(), AtomicBool::new(false));
+    let server = site.serve("");
+    let id = server.submit(&input.query, input.bytes.clone());
+    server.succeeded(&id);
+    let has_profile = server.result_json(&id, "report")["upload"]["has_profile"] == true;
+    let route = |client: usize, round: usize| match client {
+        0 => format!("sweep?budgets=1,10,100,{round}"),
+        1 => "graph.svg".into(),
+        2 => format!("diff/{id}"),
+        _ if has_profile => "profile.yaml".into(),
+        _ => "program".into(),
+    };
+    let keep_asking = |client| {
+        for round in (0..).take_while(|_| !done.load(Ordering::Relaxed)) {
+            let request = server.get(&format!("/v1/jobs/{id}/{}", route(client, round)));
+            let mut answer = request.header("accept-encoding", "gzip").answer(200);
+            answer.copy_to(&mut std::io::sink()).unwrap();
+        }
+    };
+    let mut times = std::thread::scope(|scope| {
+        for client in 0..11 {
+            scope.spawn(move || keep_asking(client));
+        }
+        let times = poll_times(&server, &id);
+        done.store(true, Ordering::Relaxed);
+        times
+    });
+    let (median, tail) = (percentile(&mut times, 50), percentile(&mut times, 99));
+    println!("status polls beside heavy views: median {median:.2?}, p99 {tail:.2?}");
 }
 
 /// Jobs per second from the first upload to the last result, with one API process and `workers` worker processes.

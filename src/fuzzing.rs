@@ -23,6 +23,7 @@ const LIMITS: Limits = Limits {
     expanded_bytes: 4 << 20,
     files: 100,
     follows_paths: false,
+    skips_unknown: false,
 };
 const THRESHOLDS: Thresholds = Thresholds {
     lifetime: 1.0,

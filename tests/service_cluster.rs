@@ -14,6 +14,7 @@ macro_rules! on_each_setup {
     };
 }
 
+mod cluster_suite;
 mod service_suite;
 mod support;
 
@@ -61,7 +62,7 @@ fn a_blob_store_outage_gives_503_and_costs_no_job_its_attempts() {
         switch.load(Ordering::Relaxed)
     });
     let server = Process::start(
-        site.command("serve", "--max-attempts 1")
+        site.command("serve", "--max-attempts 1 --s3-retry-for 1s")
             .env("AWS_ENDPOINT", &relay.url),
     )
     .unwrap();
@@ -108,47 +109,4 @@ fn a_missing_bucket_is_reported_at_the_start() {
         .err()
         .unwrap();
     assert!(log.contains("NoSuchBucket"), "{log}");
-}
-
-#[test]
-#[ignore = "needs a file system of 16 MiB"]
-fn a_full_disk_is_named_and_damages_nothing() {
-    let site = Site::local();
-    let disk = tempfile::tempdir_in(required_variable("COLDCALL_TEST_SMALL_DISK")).unwrap();
-    let start = || {
-        Process::start(
-            site.command("serve", "")
-                .env("COLDCALL_DATA_DIR", disk.path()),
-        )
-        .unwrap()
-    };
-    let server = start();
-    let before = server.submit("", program(1, 2));
-    server.succeeded(&before);
-    let plan = server.result(&before, "plan");
-
-    server
-        .post("/v1/jobs")
-        .body(vec![b' '; 32 << 20])
-        .refused(507, "storage_full");
-    let filler = disk.path().join("filler");
-    // The refused upload is removed in the background, which makes room again.
-    wait_until("the disk is full", || {
-        std::fs::write(&filler, vec![0; 32 << 20]).unwrap_err();
-        filler.metadata().unwrap().len() > 12 << 20
-    });
-    server
-        .post("/v1/jobs")
-        .body(program(2, 2))
-        .refused(507, "storage_full");
-    server
-        .post(&format!("/v1/jobs/{before}/rerun"))
-        .refused(507, "storage_full");
-    assert_eq!(server.result(&before, "plan"), plan);
-
-    std::fs::remove_file(filler).unwrap();
-    let after = server.submit("", program(2, 2));
-    server.succeeded(&after);
-    drop(server);
-    assert_eq!(start().list("state=succeeded"), [after, before]);
 }

@@ -37,14 +37,14 @@ pub struct TargetFile {
 }
 
 pub fn read(files: &[InputFile], limits: Limits) -> Result<Upload, Error> {
-    let mut reader = Reader::default();
+    let mut reader = Reader::new(limits);
     for_each_member(files, limits, &mut |member| reader.member(member))?;
     Ok(reader.finish(limits)?)
 }
 
 /// Passes over every file but ThinLTO objects and indexes.
 pub fn read_objects(files: &[InputFile], limits: Limits) -> Result<Objects, Error> {
-    let mut reader = Reader::default();
+    let mut reader = Reader::new(limits);
     for_each_member(files, limits, &mut |member| match kind::of(&member.head) {
         Ok(Kind::Bitcode | Kind::NativeObject) => reader.member(member),
         _ => Ok(()),
@@ -61,7 +61,7 @@ pub fn read_with_target(
     borrowed: Option<Profile>,
     limits: Limits,
 ) -> Result<Upload, Error> {
-    let mut reader = Reader::default();
+    let mut reader = Reader::new(limits);
     reader.upload.profile = borrowed;
     let (mut target, mut facts) = (None, None);
     for_each_member(files, limits, &mut |member| {
@@ -143,6 +143,7 @@ pub fn wanted_build_ids(files: &[InputFile], limits: Limits) -> Result<Vec<Strin
 
 #[derive(Default)]
 struct Reader {
+    skips_unknown: bool,
     upload: Upload,
     builder: ProfileBuilder,
     has_symbolized: bool,
@@ -155,8 +156,16 @@ struct Reader {
 }
 
 impl Reader {
+    fn new(limits: Limits) -> Self {
+        Self {
+            skips_unknown: limits.skips_unknown,
+            ..Self::default()
+        }
+    }
+
     fn member(&mut self, member: Member) -> Result<(), Error> {
-        let (name, in_archive) = (member.name, member.in_archive);
+        let name = member.name;
+        let may_be_stray = member.in_archive || self.skips_unknown;
         if member.is_link {
             let link = InputError::new(
                 Code::UnknownFormat,
@@ -171,7 +180,7 @@ impl Reader {
             .and_then(|kind| self.read(kind, member))
         {
             Err(Error::Input(error))
-                if in_archive
+                if may_be_stray
                     && [Code::UnknownFormat, Code::EmptyFile, Code::NativeObject]
                         .contains(&error.code) =>
             {
@@ -251,6 +260,7 @@ impl Reader {
             mut debug_files,
             duplicates,
             skipped,
+            ..
         } = self;
         upload
             .warnings
@@ -314,7 +324,7 @@ impl Reader {
                     error.cause
                 )
             }));
-            let remedy = "leave them out of the archive, or send one alone to see what is wrong with it; for links, pack with tar --dereference --hard-dereference";
+            let remedy = "leave them out, or send one alone to see what is wrong with it; have tar follow any links";
             upload.warnings.push(Warning::new(
                 "files_skipped",
                 format!("passed over {files}"),

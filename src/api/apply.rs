@@ -8,6 +8,7 @@ use axum::response::IntoResponse;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::background::compute;
 use super::binaries::NameQuery;
 use super::openapi::FileBytes;
 use super::parameters::{JobIds, Query};
@@ -17,7 +18,7 @@ use super::{Api, Result, Shared, uninterrupted};
 use crate::analysis::upload;
 use crate::error::{Code, InputError};
 use crate::jobs::results::PLAN_FILE;
-use crate::jobs::{JobId, Role, StoredFile, blocking};
+use crate::jobs::{JobId, Role, StoredFile};
 use crate::thinlto::Objects;
 use crate::thinlto::apply::Rewriter;
 
@@ -67,14 +68,15 @@ async fn apply_plan(
                 .into(),
         );
     }
+    let permit = api.lanes.bulk.acquire().await;
     let rewritten = uninterrupted(async move {
-        let _permit = api.permits.acquire().await;
+        let _permit = permit;
         let build = api
             .cached(&id.to_string(), load_build(&api, id, &plan))
             .await?;
         let bytes = tokio::fs::read(&index.path).await?;
         drop(upload);
-        Ok(blocking(move || build.borrow_dependent().rewrite(&index.name, &bytes)).await??)
+        Ok(compute(move || build.borrow_dependent().rewrite(&index.name, &bytes)).await??)
     });
     Ok((
         [(header::CONTENT_TYPE, "application/octet-stream")],
@@ -87,7 +89,7 @@ async fn load_build(api: &Api, id: JobId, plan: &StoredFile) -> Result<(Build, u
     let folder = service.scratch.folder()?;
     let inputs = service.files(id, Role::Input).await?;
     let files = service.fetch(&inputs, &folder).await?;
-    let objects = blocking(move || upload::read_objects(&files, limits)).await??;
+    let objects = compute(move || upload::read_objects(&files, limits)).await??;
     if objects.is_empty() {
         let cause = "this job was given no ThinLTO objects";
         return Err(InputError::new(
@@ -100,8 +102,7 @@ async fn load_build(api: &Api, id: JobId, plan: &StoredFile) -> Result<(Build, u
     let plan = service.blobs.read(&plan.key).await?;
     let weight = plan.len() + weight(&objects);
     Ok((
-        blocking(move || Build::try_new(objects, |objects| Rewriter::new(&plan, objects)))
-            .await??,
+        compute(move || Build::try_new(objects, |objects| Rewriter::new(&plan, objects))).await??,
         weight,
     ))
 }

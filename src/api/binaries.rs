@@ -52,12 +52,13 @@ async fn put(
     request: Request,
 ) -> Result<Json<wire::Binary>> {
     let build_id = normalize(&path.map(|path| path.0).unwrap_or_default())?;
+    api.service.check_space().await?;
     let upload = Upload::receive(&api, request, query.name.as_deref().unwrap_or(&build_id)).await?;
     uninterrupted(async move {
         let file = upload.only_file()?;
         let input = file.input();
         let limits = api.limits;
-        let permit = api.permits.acquire().await;
+        let permit = api.lanes.bulk.acquire().await;
         let found = blocking(move || analysis::upload::build_id(&input, limits)).await??;
         drop(permit);
         if found.as_ref() != Some(&build_id) {

@@ -36,7 +36,6 @@ pub fn routes() -> OpenApiRouter<Arc<Api>> {
         .routes(routes!(submit, list))
         .routes(routes!(get, delete))
         .routes(routes!(cancel))
-        .routes(routes!(rerun))
 }
 
 struct UploadQuery;
@@ -45,6 +44,7 @@ impl IntoParams for UploadQuery {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
         let binary = "The build id of a stored executable to add to the files; raw profiles find theirs unasked";
         vec![
+            skip_unknown_parameter(),
             parameter(
                 "name",
                 "What messages call a file that is sent as the whole body",
@@ -62,6 +62,12 @@ impl IntoParams for UploadQuery {
             ),
         ]
     }
+}
+
+pub(super) fn skip_unknown_parameter() -> Parameter {
+    let meaning =
+        "Pass over files that are empty or of no known kind, with a warning, as in an archive";
+    parameter("skip_unknown", meaning, json!({"type": "boolean"}))
 }
 
 /// Submit a job
@@ -85,6 +91,7 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
     .concat();
     let mut pairs = Pairs::read(request.uri().query(), declared)?;
     let (name, build_ids) = (pairs.take("name").pop(), pairs.take("binary"));
+    let skip_unknown = pairs.flag("skip_unknown")?.unwrap_or(false);
     let labels = pairs.labels(Labels::new())?;
     let (profile, options) = match pairs.take("profile_job").pop() {
         Some(id) => borrow_profile(&api, &id, pairs).await?,
@@ -94,6 +101,7 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
     api.service
         .check_room(idempotency_key.as_deref(), api.settings.max_queued)
         .await?;
+    api.service.check_space().await?;
     let mut executables = Vec::new();
     for build_id in build_ids {
         executables.push(binaries::find(&api, &build_id).await?);
@@ -110,6 +118,7 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
                 idempotency_key,
                 files,
                 profile,
+                skip_unknown,
             },
         )
         .await
@@ -142,7 +151,7 @@ async fn borrow_profile(
     Ok((profile.or(Some(BorrowedProfile { job, results })), options))
 }
 
-async fn borrowed_by(
+pub(super) async fn borrowed_by(
     api: &Api,
     job: JobId,
     lender: Option<JobId>,
@@ -157,56 +166,7 @@ async fn borrowed_by(
     }))
 }
 
-/// Run a job's files again
-///
-/// Makes a new job. Options and labels that are not given are kept from the first.
-#[utoipa::path(
-    post, path = "/v1/jobs/{id}/rerun", operation_id = "rerun_job", tag = "jobs",
-    params(JobOptions, Retry),
-    responses(
-        (status = 202, description = "The new job", body = wire::Job, headers(("Location" = String))),
-        (status = 409), (status = 429), (status = 507),
-    ),
-)]
-async fn rerun(
-    State(api): Shared,
-    JobIds([id]): JobIds<1>,
-    query: RawQuery,
-    headers: HeaderMap,
-) -> Result<Response> {
-    let mut pairs = Pairs::read(query.0.as_deref(), JobOptions::into_params(|| None))?;
-    let idempotency_key = idempotency_key(&headers)?;
-    let files = [
-        api.service.files(id, Role::Input).await?,
-        api.service.files(id, Role::Binary).await?,
-    ]
-    .concat();
-    // After the files: if the job is still here, none of them was missed.
-    let first = api
-        .service
-        .job(id)
-        .await?
-        .ok_or_else(|| Problem::no_job(id))?
-        .request;
-    let profile = borrowed_by(&api, id, first.profile_job).await?;
-    let (labels, options) = (pairs.labels(first.labels)?, pairs.options(&first.options)?);
-    uninterrupted(async move {
-        accept(
-            &api,
-            Submission {
-                options,
-                labels,
-                idempotency_key,
-                files,
-                profile,
-            },
-        )
-        .await
-    })
-    .await
-}
-
-async fn accept(api: &Api, submission: Submission) -> Result<Response> {
+pub(super) async fn accept(api: &Api, submission: Submission) -> Result<Response> {
     let job = wire::Job::from(
         api.service
             .submit(&submission, api.settings.max_queued)
@@ -220,7 +180,7 @@ async fn accept(api: &Api, submission: Submission) -> Result<Response> {
         .into_response())
 }
 
-struct Retry;
+pub(super) struct Retry;
 
 impl IntoParams for Retry {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
@@ -235,7 +195,7 @@ impl IntoParams for Retry {
     }
 }
 
-fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {
+pub(super) fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {
     let Some(value) = headers.get(IDEMPOTENCY_KEY) else {
         return Ok(None);
     };

@@ -2,15 +2,20 @@
 
 mod access;
 mod apply;
+mod background;
 mod binaries;
 mod body;
 mod cache;
+mod delivery;
 mod jobs;
+mod listen;
 mod openapi;
 mod operations;
 mod parameters;
 mod permit;
 mod problem;
+mod render;
+mod rerun;
 mod results;
 mod settings;
 mod stream;
@@ -23,8 +28,9 @@ use std::time::Instant;
 use axum::Router;
 use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
 use axum::http::{HeaderValue, Method, Uri, header};
-use axum::middleware::{Next, from_fn_with_state};
+use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
+pub use listen::listen;
 pub use parameters::{parse_label, to_query};
 use problem::Problem;
 pub use settings::Settings;
@@ -34,35 +40,40 @@ use tower_http::compression::{CompressionLayer, CompressionLevel};
 use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
 use tower_http::trace::TraceLayer;
 use tracing::Instrument;
+pub use upload::{NAME_HEADER, check_file_name};
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::error::Code;
+use crate::error::text::shown;
 use crate::formats::Limits;
-use crate::jobs::Service;
+use crate::jobs::{Service, WorkerSettings};
 
 type Result<T, E = Problem> = std::result::Result<T, E>;
 
 struct Api {
     service: Arc<Service>,
     settings: Settings,
+    workers: WorkerSettings,
     limits: Limits,
     cache: cache::Cache,
-    permits: permit::Permits,
+    lanes: permit::Lanes,
 }
 
 type Shared = State<Arc<Api>>;
 
 /// Everything that `coldcall serve` answers.
-pub fn router(service: Arc<Service>, settings: Settings, limits: Limits) -> Router {
+pub fn router(service: Arc<Service>, settings: Settings, workers: WorkerSettings) -> Router {
     let api = Arc::new(Api {
-        cache: cache::Cache::new(settings.cache_size.as_u64()),
-        permits: permit::Permits::new(settings.renders()),
+        cache: cache::Cache::new(settings.cache_size()),
+        lanes: permit::Lanes::new(settings.renders()),
         service: service.clone(),
         settings,
-        limits,
+        limits: workers.limits(),
+        workers,
     });
     let guarded = OpenApiRouter::new()
         .merge(jobs::routes())
+        .merge(rerun::routes())
         .merge(results::routes())
         .merge(apply::routes())
         .merge(binaries::routes())
@@ -81,7 +92,9 @@ pub fn router(service: Arc<Service>, settings: Settings, limits: Limits) -> Rout
         // `body::meter` has the limit.
         .layer(DefaultBodyLimit::disable())
         .layer(from_fn_with_state(api.clone(), body::meter))
-        .layer(compression());
+        .layer(map_response(delivery::mark_small))
+        .layer(compression())
+        .layer(from_fn_with_state(api.clone(), delivery::deliver));
     observed(access::with_cors(routes, &api.settings), service)
 }
 
@@ -130,9 +143,9 @@ fn observed(routes: Router, service: Arc<Service>) -> Router {
         let (method, path) = (request.method().as_str(), request.uri().path());
         tracing::info_span!(
             "request",
-            request_id = id,
-            method,
-            path,
+            request_id = id.map(shown),
+            method = shown(method),
+            path = shown(path),
             job = tracing::field::Empty
         )
     };

@@ -2,12 +2,13 @@
 
 use axum::Router;
 use axum::body::Bytes;
-use axum::http::header;
+use axum::http::{HeaderValue, header};
+use axum::middleware::map_response;
 use axum::routing::get;
 use serde_json::{Value, json};
 use utoipa::openapi::path::{Operation, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, Header, OpenApi, Ref, RefOr, Required, Response, Schema};
+use utoipa::openapi::{Content, Header, OpenApi, Ref, RefOr, Required, Response, Schema, Server};
 use utoipa::{OpenApi as _, PartialSchema, ToSchema};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
@@ -72,7 +73,7 @@ const PROBLEMS: [(&str, &str); 12] = [
     ("413", "The upload is too large, or has too many files"),
     (
         "422",
-        "The file cannot be used, or the view cannot be drawn from this job",
+        "The file cannot be used, or the view cannot be drawn from this job within the limits",
     ),
     ("429", "The queue is full; see Retry-After"),
     ("500", "A fault of the server's"),
@@ -88,18 +89,28 @@ pub fn pages(routes: OpenApi) -> Router {
     );
     // By default the page has a public validator fetch the description.
     let browser = SwaggerUi::new("/docs").config(
-        Config::from("/openapi.yaml")
+        Config::from("../openapi.yaml")
             .use_base_layout()
             .validator_url("none"),
     );
     let description = get(async move || ([(header::CONTENT_TYPE, "application/yaml")], yaml));
     Router::new()
         .route("/openapi.yaml", description)
-        .merge(browser)
+        .merge(Router::from(browser).layer(map_response(redirect_relatively)))
+}
+
+/// The page's only redirect adds a slash to `/docs`. Without a leading one it holds under any prefix.
+async fn redirect_relatively(mut response: axum::response::Response) -> axum::response::Response {
+    if let Some(location) = response.headers_mut().get_mut(header::LOCATION) {
+        *location = HeaderValue::from_static("docs/");
+    }
+    response
 }
 
 fn complete(routes: OpenApi) -> OpenApi {
     let mut description = Outline::openapi().merge_from(routes);
+    // Relative to the description itself, which a proxy may serve under a prefix.
+    description.servers = Some(vec![Server::new(".")]);
     let components = description.components.get_or_insert_default();
     components.add_security_scheme(
         "token",
@@ -138,6 +149,8 @@ fn complete_operation(operation: &mut Operation, path: &str, writes: bool) {
             "403" => writes && !is_result,
             "404" => path.contains('{'),
             "409" | "422" => is_result,
+            "429" => path.ends_with("/sweep"),
+            "507" => is_result,
             _ => false,
         };
         if implied || responses.contains_key(status) {

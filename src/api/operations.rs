@@ -32,7 +32,7 @@ async fn healthz() -> &'static str {
     "ok\n"
 }
 
-/// Whether the database and the blob store answer, and the process is not draining
+/// Whether the database and the blob store answer, the disk has room, and the process is not draining
 #[utoipa::path(
     get, path = "/readyz", tag = "operations",
     responses((status = 200, description = "They do", body = String), (status = 503)),
@@ -42,9 +42,15 @@ async fn readyz(State(service): State<Arc<Service>>) -> Result<&'static str> {
     if service.stopping.is_cancelled() {
         return Err(unready(Code::Draining, "the process is shutting down"));
     }
-    match tokio::time::timeout(CHECK_TIMEOUT, service.check()).await {
-        Ok(Ok(())) => Ok("ready\n"),
-        Ok(Err(error)) if error.is_outage() => Err(error.into()),
+    let check = async { tokio::try_join!(service.check(), service.check_space()) };
+    match tokio::time::timeout(CHECK_TIMEOUT, check).await {
+        Ok(Ok(_)) => Ok("ready\n"),
+        Ok(Err(error)) if error.is_disk_full() => Err(Problem::new(
+            Code::Unavailable,
+            "the server's disk is full",
+            "delete jobs or free some space",
+        )),
+        Ok(Err(error)) if error.is_outage() || error.is_refusal() => Err(error.into()),
         Ok(Err(error)) => {
             tracing::error!(%error, "not ready");
             Err(unready(Code::Unavailable, "a store cannot be read"))

@@ -103,6 +103,19 @@ impl Pairs {
             .collect()
     }
 
+    pub fn flag(&mut self, name: &str) -> Result<Option<bool>> {
+        let parse = |value: String| {
+            value.parse().map_err(|_| {
+                Problem::new(
+                    Code::InvalidOption,
+                    format!("{name} is {value:?}"),
+                    "give true or false",
+                )
+            })
+        };
+        self.take(name).pop().map(parse).transpose()
+    }
+
     /// Takes each `label`, over those that are `inherited`.
     pub fn labels(&mut self, mut inherited: Labels) -> Result<Labels> {
         let invalid =

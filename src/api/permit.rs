@@ -7,6 +7,26 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// For each request at work, this many may be under way, waiting for their clients to read.
 const UNDER_WAY_FOR_EACH: usize = 8;
 
+/// Each kind of work waits only for its own kind.
+pub struct Lanes {
+    /// Pages of lists, and parts of graphs.
+    pub quick: Permits,
+    /// Whatever takes time in proportion to a whole job.
+    pub bulk: Permits,
+    /// Processes that lay out an SVG.
+    pub layout: Semaphore,
+}
+
+impl Lanes {
+    pub fn new(renders: usize) -> Self {
+        Self {
+            quick: Permits::new(renders),
+            bulk: Permits::new(renders),
+            layout: Semaphore::new(renders.div_ceil(4)),
+        }
+    }
+}
+
 pub struct Permits {
     under_way: Arc<Semaphore>,
     at_work: Arc<Semaphore>,

@@ -37,8 +37,8 @@ fn status(code: Code) -> StatusCode {
         NotReady | JobFailed | JobCancelled | IdempotencyKeyReused => StatusCode::CONFLICT,
         UploadTooLarge | UploadHasTooManyFiles => StatusCode::PAYLOAD_TOO_LARGE,
         QueueFull => StatusCode::TOO_MANY_REQUESTS,
-        Internal => StatusCode::INTERNAL_SERVER_ERROR,
-        Unavailable | Draining => StatusCode::SERVICE_UNAVAILABLE,
+        Internal | Crashed | WorkerLost | WorkerError => StatusCode::INTERNAL_SERVER_ERROR,
+        Unavailable | Draining | StorageRefused => StatusCode::SERVICE_UNAVAILABLE,
         StorageFull => StatusCode::INSUFFICIENT_STORAGE,
         // The request was sound, but a reader refused one of its files.
         _ => StatusCode::UNPROCESSABLE_ENTITY,
@@ -72,7 +72,7 @@ impl From<InputError> for Problem {
 impl From<jobs::Error> for Problem {
     fn from(error: jobs::Error) -> Self {
         let (code, cause, remedy) = match &error {
-            jobs::Error::QueueFull(_) => (
+            jobs::Error::QueueFull(_) | jobs::Error::TooManySweeps(_) => (
                 Code::QueueFull,
                 error.to_string(),
                 "try again later, or add workers",
@@ -90,6 +90,11 @@ impl From<jobs::Error> for Problem {
                     remedy,
                 )
             }
+            _ if error.is_refusal() => (
+                Code::Unavailable,
+                "the blob store refuses the server's requests".into(),
+                "check the rights of its credentials, and see its log",
+            ),
             _ if error.is_outage() => {
                 let store = if let jobs::Error::Database(_) = error {
                     "database"

@@ -12,14 +12,12 @@ use utoipa_axum::routes;
 
 use super::openapi::{FileBytes, JsonObject, YamlObject};
 use super::parameters::{JobIds, NoParameters, Query};
-use super::{Api, Problem, Result, Shared, stream, uninterrupted};
+use super::{Api, Problem, Result, Shared, render};
 use crate::error::{Code, InputError};
 use crate::jobs::results::{EDITS_FILE, PLAN_FILE, REPORT_FILE, RESULTS_FILE};
-use crate::jobs::{self, JobId, Role, StoredFile, blocking};
-use crate::store;
+use crate::jobs::{self, JobId, Role, StoredFile};
 use crate::views::{
     DiffQuery, GraphFormat, GraphQuery, IcicleQuery, ListQuery, ProfileFormat, SweepQuery, View,
-    Views,
 };
 
 pub const GZIP: &str = "application/gzip";
@@ -37,7 +35,7 @@ macro_rules! views {
                 responses((status = 200, description = $doc, body = $schema, content_type = $content_type)))]
             async fn $name(State(api): Shared, JobIds([id]): JobIds<1>, Query($query): Query<$parameters>, asked: Asked)
                 -> Result<Response> {
-                render(api, id, $view, $content_type, asked).await
+                drawn(api, id, $view, $content_type, asked).await
             }
         )*
 
@@ -151,15 +149,9 @@ async fn get_diff(
     let old = result_file(&api, id, RESULTS_FILE).await?;
     let new = result_file(&api, other, RESULTS_FILE).await?;
     let tag = asked.tag(&[&old, &new]);
-    let body = uninterrupted(async move {
-        let permit = api.permits.acquire().await;
-        let (old, new) = (api.decoded(&old).await?, api.decoded(&new).await?);
-        stream::body(api.settings.stall_timeout, permit, move |out| {
-            old.diff(&new, &query, out)
-        })
+    asked
+        .answer(tag, JSON, render::diff(api, old, new, query))
         .await
-    });
-    asked.answer(tag, JSON, body).await
 }
 
 async fn stored(api: &Api, id: JobId, name: &str, asked: Asked) -> Result<Response> {
@@ -178,7 +170,7 @@ async fn stored(api: &Api, id: JobId, name: &str, asked: Asked) -> Result<Respon
     Ok(response)
 }
 
-async fn render(
+async fn drawn(
     api: Arc<Api>,
     id: JobId,
     view: View,
@@ -187,15 +179,9 @@ async fn render(
 ) -> Result<Response> {
     let file = result_file(&api, id, RESULTS_FILE).await?;
     let tag = asked.tag(&[&file]);
-    let body = uninterrupted(async move {
-        let permit = api.permits.acquire().await;
-        let results = api.decoded(&file).await?;
-        stream::body(api.settings.stall_timeout, permit, move |out| {
-            results.render(&view, out)
-        })
+    asked
+        .answer(tag, content_type, render::view(api, id, file, view))
         .await
-    });
-    asked.answer(tag, content_type, body).await
 }
 
 /// Finds one of a job's result files, or says why the job has none.
@@ -243,35 +229,6 @@ fn lacking(name: &str) -> InputError {
         ),
     };
     InputError::new(Code::WrongJobKind, cause, remedy)
-}
-
-impl Api {
-    /// From the cache, or else by `load`.
-    pub(super) async fn cached<T: Send + Sync + 'static>(
-        &self,
-        key: &str,
-        load: impl Future<Output = Result<(T, usize)>>,
-    ) -> Result<Arc<T>> {
-        let metrics = &self.service.metrics;
-        let counted = async {
-            metrics.cache_loads.inc();
-            load.await
-        };
-        let value = self.cache.get(key, counted).await;
-        metrics.cache_bytes.set(self.cache.weight() as i64);
-        value
-    }
-
-    async fn decoded(&self, file: &StoredFile) -> Result<Arc<Views>> {
-        self.cached(&file.hash, async {
-            let bytes = self.service.blobs.read(&file.key).await?;
-            let analysis = blocking(move || store::decode(&bytes)).await??;
-            let views = Views::new(analysis);
-            let weight = views.weight();
-            Ok((views, weight))
-        })
-        .await
-    }
 }
 
 /// What a request for a result asks, and which answers the client holds already.

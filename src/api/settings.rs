@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::http::HeaderValue;
 use bytesize::ByteSize;
 
-use crate::jobs::{cores, period};
+use crate::jobs::{cores, memory, period};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "API")]
@@ -48,18 +48,13 @@ pub struct Settings {
         default_value_t = 10_000
     )]
     pub(super) max_queued: u32,
-    /// Give up on an upload or a rendered download that makes no progress for this long
+    /// Give up on headers, an upload or a rendered download that make no progress for this long
     #[arg(long, env = "COLDCALL_STALL_TIMEOUT", value_name = "TIME", default_value = "1m", value_parser = period)]
-    pub(super) stall_timeout: Duration,
-    /// Memory for decoded results
-    #[arg(
-        long,
-        env = "COLDCALL_CACHE_SIZE",
-        value_name = "SIZE",
-        default_value = "1GiB"
-    )]
-    pub(super) cache_size: ByteSize,
-    /// Views that are rendered at once [default: two for each core]
+    pub stall_timeout: Duration,
+    /// Memory for decoded results [default: 1GiB, or an eighth of a container's limit]
+    #[arg(long, env = "COLDCALL_CACHE_SIZE", value_name = "SIZE")]
+    cache_size: Option<ByteSize>,
+    /// Quick views that are rendered at once, and likewise downloads [default: two for each core]
     #[arg(long, env = "COLDCALL_RENDERS", value_name = "N")]
     renders: Option<NonZeroU16>,
 }
@@ -83,6 +78,13 @@ impl Settings {
 
     fn tokens(&self) -> impl Iterator<Item = &String> {
         self.read_token.iter().chain(&self.write_token)
+    }
+
+    pub(super) fn cache_size(&self) -> u64 {
+        let usual = ByteSize::gib(1)
+            .as_u64()
+            .min(memory::for_cache().unwrap_or(u64::MAX));
+        self.cache_size.map_or(usual, |size| size.as_u64())
     }
 
     pub(super) fn renders(&self) -> usize {

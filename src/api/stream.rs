@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::permit::Permit;
-use super::{Problem, Result};
+use super::{Problem, Result, background};
 use crate::error::Error;
 
 const CHUNK_BYTES: usize = 256 << 10;
@@ -37,7 +37,7 @@ pub async fn body(
     render: impl FnOnce(&mut dyn Write) -> Result<(), Error> + Send + 'static,
 ) -> Result<Body> {
     let (pieces, mut receiver) = mpsc::channel(CHUNKS_AHEAD);
-    tokio::task::spawn_blocking(move || {
+    background::runtime().spawn_blocking(move || {
         let mut writer = Writer {
             buffer: Vec::new(),
             pieces,

@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use axum::body::Bytes;
+use axum::extract::multipart::Field;
 use axum::extract::{FromRequest, Multipart, Request};
 use axum::http::header;
 use futures_util::{Stream, StreamExt};
@@ -17,6 +18,8 @@ use crate::error::Code;
 use crate::jobs::{Folder, LocalFile};
 
 const MAX_NAME_BYTES: usize = 1024;
+/// In a part: its file's name, percent-encoded. Clients disagree on how to quote `filename`.
+pub const NAME_HEADER: &str = "coldcall-file-name";
 const BUFFER_BYTES: usize = 1 << 20;
 
 /// At least one file. They are removed when this is dropped.
@@ -39,11 +42,7 @@ impl Upload {
             folder: api.service.scratch.folder()?,
             meter,
         };
-        let content_type = request
-            .headers()
-            .get(header::CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok());
-        if content_type.is_some_and(|value| value.to_ascii_lowercase().starts_with("multipart/")) {
+        if is_multipart(&request) {
             upload.spool_parts(request, api.limits.files).await?;
         } else {
             upload
@@ -98,11 +97,7 @@ impl Upload {
                 let remedy = "send fewer, or raise the server's --max-files";
                 return Err(Problem::new(Code::UploadHasTooManyFiles, cause, remedy));
             }
-            let name = part
-                .file_name()
-                .filter(|name| !name.is_empty())
-                .unwrap_or(field)
-                .to_owned();
+            let name = file_name(&part).unwrap_or_else(|| field.into());
             self.spool(
                 name,
                 part.map(|chunk| chunk.map_err(|error| error.body_text())),
@@ -118,8 +113,8 @@ impl Upload {
         name: String,
         chunks: impl Stream<Item = Result<Bytes, impl Display>>,
     ) -> Result<()> {
-        check_text("a file's name", &name, MAX_NAME_BYTES)
-            .map_err(|cause| self.meter.explain(cause))?;
+        check_file_name(&name)
+            .map_err(|cause| Problem::new(Code::MalformedUpload, cause, "rename the file"))?;
         let path = self.folder.join(self.files.len().to_string());
         let mut file =
             BufWriter::with_capacity(BUFFER_BYTES, tokio::fs::File::create(&path).await?);
@@ -144,4 +139,30 @@ impl Upload {
         });
         Ok(())
     }
+}
+
+pub fn check_file_name(name: &str) -> Result<(), String> {
+    check_text("a file's name", name, MAX_NAME_BYTES)
+}
+
+fn file_name(part: &Field) -> Option<String> {
+    let name = match part.headers().get(NAME_HEADER) {
+        Some(encoded) => url::form_urlencoded::parse(encoded.as_bytes())
+            .next()?
+            .0
+            .into_owned(),
+        // As browsers and curl write a quotation mark.
+        None => part.file_name()?.replace("%22", "\""),
+    };
+    Some(name).filter(|name| !name.is_empty())
+}
+
+pub fn is_multipart(request: &Request) -> bool {
+    let content_type = request.headers().get(header::CONTENT_TYPE);
+    content_type.is_some_and(|value| {
+        value
+            .as_bytes()
+            .to_ascii_lowercase()
+            .starts_with(b"multipart/")
+    })
 }

@@ -14,6 +14,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::error::text::printable;
+
 type Fault = Box<dyn std::error::Error + Send + Sync>;
 /// A command's exit code, or the error to print before exiting with 1.
 type Outcome = Result<ExitCode, Fault>;
@@ -49,7 +51,7 @@ pub fn main() -> ExitCode {
         Command::Service(command) => service::run(command),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("coldcall: {error}");
+        eprintln!("coldcall: {}", printable(&error.to_string()));
         ExitCode::FAILURE
     })
 }

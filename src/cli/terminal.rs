@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::error::Warning;
+use crate::error::text::printable;
 use crate::formats::InputFile;
 
 /// Errors name a file as the user did.
@@ -19,9 +20,8 @@ pub fn input_files(paths: impl IntoIterator<Item = PathBuf>) -> Vec<InputFile> {
 
 pub fn print_warnings(warnings: &[Warning]) -> io::Result<()> {
     for warning in warnings {
-        // Warnings quote uploads, whose control characters must not reach a terminal.
-        let line = format!("warning: {}; {}", warning.message, warning.remedy)
-            .replace(char::is_control, "\u{fffd}");
+        // One that an older server wrote may quote control characters.
+        let line = printable(&format!("warning: {}; {}", warning.message, warning.remedy));
         writeln!(io::stderr(), "{line}")?;
     }
     Ok(())

@@ -93,6 +93,7 @@ codes! {
     WorkerLost = "worker_lost",
     WorkerError = "worker_error",
     StorageFull = "storage_full",
+    StorageRefused = "storage_refused",
     DamagedResults = "damaged_results",
 
     // Requests

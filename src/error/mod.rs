@@ -6,6 +6,7 @@ pub mod text;
 use std::{fmt, io};
 
 pub use code::Code;
+use text::shown;
 
 use serde::{Deserialize, Serialize};
 
@@ -34,19 +35,20 @@ pub struct InputError<C = Code> {
 }
 
 impl InputError {
+    /// Each part may quote any text of a user's, since it is kept only as [`shown`].
     pub fn new(code: Code, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {
             code,
             file: None,
             position: None,
-            cause: cause.into(),
-            remedy: remedy.into(),
+            cause: shown(&cause.into()),
+            remedy: shown(&remedy.into()),
         }
     }
 
     pub fn at(self, position: impl Into<String>) -> Self {
         Self {
-            position: Some(position.into()),
+            position: Some(shown(&position.into())),
             ..self
         }
     }
@@ -61,7 +63,7 @@ impl InputError {
 
     /// Names the file, unless a reader nearer to the fault already has.
     pub fn in_file(mut self, name: &str) -> Self {
-        self.file.get_or_insert_with(|| name.into());
+        self.file.get_or_insert_with(|| shown(name));
         self
     }
 }
@@ -92,8 +94,8 @@ impl Warning {
     pub fn new(code: &str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self {
             code: code.into(),
-            message: message.into(),
-            remedy: remedy.into(),
+            message: shown(&message.into()),
+            remedy: shown(&remedy.into()),
         }
     }
 }

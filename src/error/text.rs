@@ -1,8 +1,44 @@
-//! Names the two usual reasons for which a text file is unreadable: its encoding, and comments in JSON.
+//! Users' text: why a file of it cannot be read, and how it is shown in a message.
 
 use super::{Code, InputError};
 
 const SAVE_AS_UTF8: &str = "save it as UTF-8";
+
+/// Most mangled names and paths are shorter.
+const LONGEST_WORD: usize = 240;
+const LONGEST_MESSAGE: usize = 1500;
+
+/// With its control characters escaped, so that it stays on its line and cannot steer a terminal.
+pub fn printable(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if letter.is_control() {
+            escaped.extend(letter.escape_default());
+        } else {
+            escaped.push(letter);
+        }
+    }
+    escaped
+}
+
+/// Printable, and without the middle of any long word or of a long whole.
+pub fn shown(text: &str) -> String {
+    let whole = without_middle(text, LONGEST_MESSAGE);
+    let words: Vec<_> = whole
+        .split(' ')
+        .map(|word| without_middle(word, LONGEST_WORD))
+        .collect();
+    printable(&words.join(" "))
+}
+
+fn without_middle(text: &str, longest: usize) -> String {
+    if text.len() <= longest {
+        return text.into();
+    }
+    let start = &text[..text.floor_char_boundary(longest * 2 / 3)];
+    let end = &text[text.ceil_char_boundary(text.len() - longest / 4)..];
+    format!("{start}…{end}")
+}
 
 /// The text without its byte order mark.
 pub fn utf8(bytes: &[u8], code: Code) -> Result<&str, InputError> {
@@ -50,6 +86,23 @@ pub fn json_comment(text: &[u8], error: &serde_json::Error, code: Code) -> Optio
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_quoted_value_stays_short_and_on_its_line() {
+        assert_eq!(shown("a\nb \x1b[31m"), r"a\nb \u{1b}[31m");
+        for filler in ["é", "é "] {
+            let error = InputError::new(
+                Code::BadPlan,
+                format!("the type {} is unknown", filler.repeat(100_000)),
+                "",
+            );
+            assert!(
+                error.cause.len() <= LONGEST_MESSAGE
+                    && error.cause.starts_with("the type é")
+                    && error.cause.ends_with(" is unknown")
+            );
+        }
+    }
 
     #[test]
     fn encodings_are_named() {

@@ -29,7 +29,7 @@ pub struct InputFile {
     pub path: PathBuf,
 }
 
-/// How much one job may unpack.
+/// How much one job may unpack, and how freely it reads.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Limits {
     /// Bytes, over all files, after decompression.
@@ -39,6 +39,8 @@ pub struct Limits {
     /// Whether debug files are looked for where a binary says. Never for an upload, whose paths are not this machine's.
     #[serde(skip)]
     pub follows_paths: bool,
+    /// Whether a loose file of no known kind is passed over, as a member of an archive is.
+    pub skips_unknown: bool,
 }
 
 impl Limits {
@@ -57,6 +59,7 @@ impl Default for Limits {
             expanded_bytes: 64 << 30,
             files: 100_000,
             follows_paths: false,
+            skips_unknown: false,
         }
     }
 }

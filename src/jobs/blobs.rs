@@ -23,11 +23,14 @@ use super::{Error, Result, StoreSettings, blocking};
 pub const TRANSFERS_AT_ONCE: usize = 8;
 const PART_BYTES: usize = 16 << 20;
 const PARTS_AT_ONCE: usize = 2;
+const CHECK_RETRY_FOR: Duration = Duration::from_secs(1);
 
 pub struct Blobs {
     store: Arc<dyn ObjectStore>,
+    /// The same store, for checks that must not wait out an outage.
+    impatient: Arc<dyn ObjectStore>,
     /// Where the store is, if it is a folder. Then files are linked into it and read in place.
-    root: Option<PathBuf>,
+    pub(super) root: Option<PathBuf>,
 }
 
 impl Blobs {
@@ -40,7 +43,7 @@ impl Blobs {
             Some(url) if url.scheme() == "file" => {
                 Self::folder(url.to_file_path().map_err(|()| unknown())?)
             }
-            Some(url) if url.scheme() == "s3" => Self::bucket(url, settings.s3_role),
+            Some(url) if url.scheme() == "s3" => Self::bucket(url, settings),
             Some(_) => Err(unknown()),
         }
     }
@@ -52,28 +55,26 @@ impl Blobs {
                 root.display()
             ))
         })?;
+        let store = Arc::new(LocalFileSystem::new_with_prefix(&root)?.with_fsync(true));
         Ok(Self {
-            store: Arc::new(LocalFileSystem::new_with_prefix(&root)?.with_fsync(true)),
+            impatient: store.clone(),
+            store,
             root: Some(root),
         })
     }
 
-    fn bucket(url: &url::Url, use_role: bool) -> Result<Self> {
-        let retry = RetryConfig {
-            max_retries: 3,
-            retry_timeout: Duration::from_secs(10),
-            ..RetryConfig::default()
-        };
+    fn bucket(url: &url::Url, settings: &StoreSettings) -> Result<Self> {
         // The default gives a whole request 30 s, which no large download meets.
         let builder = AmazonS3Builder::from_env()
             .with_url(url.as_str())
-            .with_retry(retry)
+            // Not every S3 server has it, and blobs are deleted one by one anyway.
+            .with_disable_bulk_delete(true)
             .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "6h")
             .with_config(
                 AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout),
                 "2m",
             );
-        if !use_role
+        if !settings.s3_role
             && builder
                 .get_config_value(&AmazonS3ConfigKey::AccessKeyId)
                 .is_none()
@@ -84,8 +85,18 @@ impl Blobs {
             )));
         }
         let prefix = Location::from_url_path(url.path()).map_err(object_store::Error::from)?;
+        let retrying_for = |retry_timeout| {
+            let retry = RetryConfig {
+                max_retries: usize::MAX,
+                retry_timeout,
+                ..RetryConfig::default()
+            };
+            let bucket = builder.clone().with_retry(retry).build()?;
+            Ok::<_, Error>(Arc::new(PrefixStore::new(bucket, prefix.clone())))
+        };
         Ok(Self {
-            store: Arc::new(PrefixStore::new(builder.build()?, prefix)),
+            store: retrying_for(settings.s3_retry_for)?,
+            impatient: retrying_for(CHECK_RETRY_FOR)?,
             root: None,
         })
     }
@@ -95,7 +106,7 @@ impl Blobs {
             Some(root) => drop(tokio::fs::read_dir(root).await?),
             // Unlike a look at one key, a listing tells a missing bucket from a missing blob.
             None => drop(
-                self.store
+                self.impatient
                     .list_with_delimiter(Some(&"ready".into()))
                     .await?,
             ),

@@ -1,4 +1,4 @@
-//! The worker's end of a job's process. Dropping it kills the process.
+//! The worker's end of the process of a job or a view. Dropping it kills the process.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -13,13 +13,21 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::time::Instant;
 
 use super::WorkerSettings;
+use super::memory::{self, Account};
 use super::runner::{self, Message};
 use crate::error::{Code, InputError};
 
 const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 const LAST_WORDS_BYTES: usize = 600;
 
+#[derive(Clone, Copy)]
+pub enum Work {
+    Job,
+    View,
+}
+
 pub struct Child {
+    work: Work,
     process: tokio::process::Child,
     pub pid: u32,
     input: ChildStdin,
@@ -29,10 +37,11 @@ pub struct Child {
     deadline: Instant,
     timeout: Duration,
     memory: ByteSize,
+    account: Account,
 }
 
 impl Child {
-    pub fn start(settings: &WorkerSettings, folder: &Path) -> io::Result<Self> {
+    pub fn start(work: Work, settings: &WorkerSettings, folder: &Path) -> io::Result<Self> {
         // Still this very program after an upgrade has replaced its file.
         let program = if cfg!(target_os = "linux") {
             "/proc/self/exe".into()
@@ -40,7 +49,10 @@ impl Child {
             std::env::current_exe()?
         };
         let log = tempfile::tempfile_in(folder)?;
-        let mut process = Command::new(program)
+        let mut command = Command::new(program);
+        // SAFETY: `signal` may be called between fork and exec.
+        unsafe { command.pre_exec(ignore_sigterm) };
+        let mut process = command
             .arg0("coldcall")
             .arg(runner::COMMAND)
             .env("TMPDIR", folder)
@@ -51,15 +63,22 @@ impl Child {
             .process_group(0)
             .kill_on_drop(true)
             .spawn()?;
+        let pid = process.id().expect("nobody has waited for it");
+        let timeout = match work {
+            Work::Job => settings.job_timeout,
+            Work::View => settings.view_timeout,
+        };
         Ok(Self {
-            pid: process.id().expect("nobody has waited for it"),
+            work,
+            pid,
             input: process.stdin.take().expect("it is piped"),
             output: BufReader::new(process.stdout.take().expect("it is piped")).lines(),
             process,
             log,
-            deadline: Instant::now() + settings.job_timeout,
-            timeout: settings.job_timeout,
-            memory: settings.job_memory,
+            deadline: Instant::now() + timeout,
+            timeout,
+            memory: settings.job_memory(),
+            account: Account(pid),
         })
     }
 
@@ -74,41 +93,65 @@ impl Child {
     /// Its next message. Passing a limit or crashing counts as a refusal, since another attempt would do the same.
     pub async fn receive(&mut self) -> io::Result<Message> {
         loop {
-            if let Some(error) = self.limit_passed() {
+            // Without mapped files, which the kernel can take back.
+            let held = self.memory_figure("RssAnon:").unwrap_or(0);
+            if let Some(error) = self.limit_passed(held) {
                 return Ok(Message::Refused(error));
             }
-            if let Ok(line) =
-                tokio::time::timeout(MEMORY_CHECK_INTERVAL, self.output.next_line()).await
+            if let Some(budget) = memory::for_children()
+                && self
+                    .account
+                    .must_give_way(held, budget.max(self.memory.as_u64()))
             {
-                return match line? {
-                    Some(line) => runner::parse(&line),
-                    None => self.cause_of_death().await.map(Message::Refused),
-                };
+                return Err(io::Error::other(
+                    "the jobs that ran at once needed more memory than the container has; lower --workers",
+                ));
             }
+            let Ok(line) =
+                tokio::time::timeout(MEMORY_CHECK_INTERVAL, self.output.next_line()).await
+            else {
+                continue;
+            };
+            let Some(line) = line? else {
+                return self.cause_of_death().await.map(Message::Refused);
+            };
+            return match runner::parse(&line)? {
+                Message::Broke {
+                    cause,
+                    is_disk_full: true,
+                } => Err(io::Error::new(io::ErrorKind::StorageFull, cause)),
+                Message::Broke { cause, .. } => Err(io::Error::other(cause)),
+                message => Ok(message),
+            };
         }
     }
 
-    fn limit_passed(&self) -> Option<InputError> {
-        if Instant::now() >= self.deadline {
-            let cause = format!(
-                "the job ran for longer than {}",
-                humantime::format_duration(self.timeout)
-            );
-            return Some(InputError::new(
+    fn limit_passed(&self, held: u64) -> Option<InputError> {
+        let (work, do_less, timeout_flag) = match self.work {
+            Work::Job => ("job", "send fewer files", "--job-timeout"),
+            Work::View => ("view", "ask for fewer values or nodes", "--view-timeout"),
+        };
+        let (code, cause, flag) = if Instant::now() >= self.deadline {
+            let limit = humantime::format_duration(self.timeout);
+            (
                 Code::TimeLimit,
-                cause,
-                "send fewer files, or raise the worker's --job-timeout",
-            ));
-        }
-        // Without mapped files, which the kernel can take back.
-        (self.memory_figure("RssAnon:")? > self.memory.as_u64()).then(|| {
-            let cause = format!("the job needed more than {} of memory", self.memory);
-            InputError::new(
-                Code::MemoryLimit,
-                cause,
-                "send fewer files, or raise the worker's --job-memory",
+                format!("the {work} ran for longer than {limit}"),
+                timeout_flag,
             )
-        })
+        } else if held > self.memory.as_u64() {
+            (
+                Code::MemoryLimit,
+                format!("the {work} needed more than {} of memory", self.memory),
+                "--job-memory",
+            )
+        } else {
+            return None;
+        };
+        Some(InputError::new(
+            code,
+            cause,
+            format!("{do_less}, or raise the worker's {flag}"),
+        ))
     }
 
     /// The most that it has had resident, mapped files included.
@@ -129,10 +172,7 @@ impl Child {
 
     async fn cause_of_death(&mut self) -> io::Result<InputError> {
         let status = self.process.wait().await?;
-        if [Signal::KILL, Signal::TERM]
-            .iter()
-            .any(|signal| status.signal() == Some(signal.as_raw()))
-        {
+        if status.signal() == Some(Signal::KILL.as_raw()) {
             return Err(io::Error::other(format!(
                 "the job's process was ended from outside ({status})"
             )));
@@ -149,4 +189,11 @@ impl Child {
             "report this as a fault of coldcall's, with the job's files",
         ))
     }
+}
+
+/// systemd sends it to every process of a service. The worker alone decides whether a job may finish.
+fn ignore_sigterm() -> io::Result<()> {
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
+    Ok(())
 }

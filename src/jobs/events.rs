@@ -8,6 +8,7 @@ use sqlx::postgres::PgListener;
 use tokio::sync::{Notify, watch};
 
 use super::JobId;
+use super::database::within;
 
 /// Bounds the delay when a wake-up is lost, or when processes share SQLite, which sends none.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -15,6 +16,7 @@ pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub struct Events {
     work: Notify,
+    sweeps: Notify,
     watchers: Arc<DashMap<JobId, watch::Sender<()>>>,
 }
 
@@ -34,6 +36,14 @@ impl Events {
         let _ = tokio::time::timeout(POLL_INTERVAL, self.work.notified()).await;
     }
 
+    pub fn announce_sweep(&self) {
+        self.sweeps.notify_one();
+    }
+
+    pub async fn wait_for_sweep(&self) {
+        let _ = tokio::time::timeout(POLL_INTERVAL, self.sweeps.notified()).await;
+    }
+
     pub fn announce_change(&self, id: JobId) {
         if let Some(watchers) = self.watchers.get(&id) {
             watchers.send_replace(());
@@ -49,21 +59,34 @@ impl Events {
     }
 
     /// Passes on what PostgreSQL says of other processes' changes, for ever.
-    pub async fn relay(&self, url: &str) {
+    pub async fn relay(&self, url: &str, patience: Duration) {
         loop {
-            let Err(error) = self.listen(url).await;
+            let Err(error) = self.listen(url, patience).await;
             tracing::warn!(%error, "not listening to the database");
             tokio::time::sleep(2 * POLL_INTERVAL).await;
         }
     }
 
-    async fn listen(&self, url: &str) -> sqlx::Result<std::convert::Infallible> {
-        let mut listener = PgListener::connect(url).await?;
-        listener.listen("coldcall").await?;
+    async fn listen(
+        &self,
+        url: &str,
+        patience: Duration,
+    ) -> sqlx::Result<std::convert::Infallible> {
+        let mut listener = within(patience, PgListener::connect(url)).await?;
         loop {
-            match listener.recv().await?.payload().parse() {
-                Ok(id) => self.announce_change(id),
-                Err(_) => self.announce_work(),
+            // Repeating this is how a quiet farm is told from a lost connection.
+            within(
+                patience,
+                sqlx::Executor::execute(&mut listener, "LISTEN coldcall"),
+            )
+            .await?;
+            while let Ok(heard) = tokio::time::timeout(patience, listener.try_recv()).await {
+                match heard?.map(|notice| notice.payload().parse()) {
+                    Some(Ok(id)) => self.announce_change(id),
+                    Some(Err(_)) => self.announce_work(),
+                    // The connection was lost, and its successor does not listen yet.
+                    None => break,
+                }
             }
         }
     }

@@ -53,6 +53,9 @@ pub struct Request {
     /// The job whose profile this one borrows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub profile_job: Option<JobId>,
+    /// Loose files of no known kind are passed over.
+    #[serde(default)]
+    pub skip_unknown: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -149,6 +149,8 @@ mod tests {
             database_url: None,
             blob_url: None,
             s3_role: false,
+            s3_retry_for: Duration::ZERO,
+            database_timeout: Duration::ZERO,
         };
         let service = Service::open(&stores).await.unwrap();
         let submission = Submission {
@@ -157,6 +159,7 @@ mod tests {
             idempotency_key: None,
             files: Vec::new(),
             profile: None,
+            skip_unknown: false,
         };
         let id = service.submit(&submission, 1).await.unwrap().id;
 

@@ -6,11 +6,14 @@
 mod blobs;
 mod child;
 mod database;
+mod disks;
+mod draw;
 mod error;
 mod events;
 mod files;
 mod job;
 mod lease;
+pub mod memory;
 mod metrics;
 mod queue;
 pub mod results;
@@ -18,6 +21,7 @@ mod retention;
 pub mod runner;
 mod scratch;
 mod settings;
+mod sweeps;
 mod worker;
 
 use std::sync::Arc;
@@ -28,12 +32,14 @@ pub use job::{Job, JobId, Labels, State};
 pub use queue::{BorrowedProfile, Filter, Submission};
 pub use scratch::Folder;
 pub use settings::{RetentionSettings, StoreSettings, WorkerSettings, cores, period};
+pub use sweeps::{Swept, plan_sweeps};
 use tokio_util::sync::CancellationToken;
 pub use worker::work;
 
 /// One process's hold on the stores that all processes share.
 pub struct Service {
     database: database::Database,
+    disks: disks::Disks,
     events: events::Events,
     pub blobs: blobs::Blobs,
     pub scratch: scratch::Scratch,
@@ -55,8 +61,13 @@ impl Service {
         let scratch = scratch::Scratch::open(&folder.join("scratch")).map_err(unusable)?;
         let folder = folder.canonicalize().map_err(unusable)?;
         let blobs = blobs::Blobs::open(settings, &folder)?;
-        let database = database::Database::open(settings.database_url.as_deref(), &folder).await?;
+        let database = database::Database::open(settings, &folder).await?;
+        let folders = [Some(folder), blobs.root.clone()]
+            .into_iter()
+            .flatten()
+            .collect();
         let service = Arc::new(Self {
+            disks: disks::Disks::new(folders, database.sqlite_file.as_deref()),
             database,
             events: events::Events::default(),
             blobs,
@@ -65,9 +76,15 @@ impl Service {
             stopping: CancellationToken::new(),
         });
         service.check().await?;
+        // It starts all the same, since that is how jobs get deleted.
+        if let Err(error) = service.check_space().await {
+            tracing::warn!(%error, "there is no room for new jobs");
+        }
         if let Some(url) = service.database.postgres_url() {
             let (service, url) = (service.clone(), url.to_owned());
-            tokio::spawn(async move { service.events.relay(&url).await });
+            tokio::spawn(
+                async move { service.events.relay(&url, service.database.patience).await },
+            );
         }
         Ok(service)
     }

@@ -20,6 +20,7 @@ pub struct Submission {
     pub idempotency_key: Option<String>,
     pub files: Vec<StoredFile>,
     pub profile: Option<BorrowedProfile>,
+    pub skip_unknown: bool,
 }
 
 /// The profile of an earlier job, for a job that brings only a target.
@@ -43,6 +44,7 @@ impl Submission {
             file_count: self.files.len() as u64,
             file_bytes: self.files.iter().map(|file| file.size).sum(),
             profile_job: self.profile_job(),
+            skip_unknown: self.skip_unknown,
         }
     }
 
@@ -95,6 +97,7 @@ impl Service {
 
     /// Commits a new job, or finds the one that an earlier try of the same request made.
     pub async fn submit(&self, submission: &Submission, max_queued: u32) -> Result<Job> {
+        self.check_space().await?;
         let key = submission.idempotency_key.as_deref();
         let fingerprint = submission.fingerprint();
         let insert = format!(
@@ -116,6 +119,7 @@ impl Service {
             let job = Job::from_row(&earlier)?;
             let same = earlier.try_get::<String, _>("fingerprint")? == fingerprint
                 && job.request.profile_job == submission.profile_job()
+                && job.request.skip_unknown == submission.skip_unknown
                 && (&job.request.options, &job.request.labels)
                     == (&submission.options, &submission.labels);
             return if same { Ok(job) } else { Err(Error::KeyReused) };
@@ -229,19 +233,25 @@ impl Service {
     /// From the commit on no worker can publish the job. One that has finished stays as it is.
     pub async fn cancel(&self, id: JobId) -> Result<Option<Job>> {
         let update = "UPDATE jobs SET state = 'cancelled', finished_at = {now} WHERE id = $1 AND finished_at IS NULL";
-        let update = self.database.query(update).bind(id.to_string());
-        if update.execute(&self.database.writer).await?.rows_affected() > 0 {
+        let cancel = || async {
+            let update = self.database.query(update).bind(id.to_string());
+            Ok(update.execute(&self.database.writer).await?)
+        };
+        if self.despite_full_disk(cancel).await?.rows_affected() > 0 {
             self.announce_end(id, State::Cancelled);
         }
         self.job(id).await
     }
 
     pub async fn delete(&self, id: JobId) -> Result<()> {
-        let delete = self
-            .database
-            .query("DELETE FROM jobs WHERE id = $1")
-            .bind(id.to_string());
-        delete.execute(&self.database.writer).await?;
+        let delete = || async {
+            let delete = self
+                .database
+                .query("DELETE FROM jobs WHERE id = $1")
+                .bind(id.to_string());
+            Ok(delete.execute(&self.database.writer).await?)
+        };
+        self.despite_full_disk(delete).await?;
         self.events.announce_change(id);
         Ok(())
     }

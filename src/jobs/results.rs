@@ -10,7 +10,7 @@ use crate::formats::output::{write_file, write_json};
 use crate::formats::{InputFile, Limits};
 use crate::profile::Profile;
 use crate::store;
-use crate::views::Views;
+use crate::views::{View, Views};
 
 pub const REPORT_FILE: &str = "report.json";
 /// Heap jobs only.
@@ -75,6 +75,13 @@ pub fn produce(
         finished.files.push(EDITS_FILE.into());
     }
     Ok(finished)
+}
+
+/// A view that is text, from a job's [`RESULTS_FILE`].
+pub fn draw(results: &Path, view: &View) -> Result<String, Error> {
+    let mut text = Vec::new();
+    Views::new(store::decode(&std::fs::read(results)?)?).render(view, &mut text)?;
+    Ok(String::from_utf8(text).map_err(std::io::Error::other)?)
 }
 
 fn stored_profile(results: &Path) -> Result<Profile, Error> {

@@ -24,7 +24,7 @@ const BATCH: usize = 200;
 impl Service {
     pub async fn enforce_retention(self: Arc<Self>, settings: RetentionSettings) {
         while !self.stopping.is_cancelled() {
-            if let Err(error) = self.sweep(&settings).await {
+            if let Err(error) = self.despite_full_disk(|| self.collect(&settings)).await {
                 tracing::warn!(%error, "retention must wait for its next round");
             }
             self.stopping
@@ -33,7 +33,7 @@ impl Service {
         }
     }
 
-    async fn sweep(&self, settings: &RetentionSettings) -> Result<()> {
+    async fn collect(&self, settings: &RetentionSettings) -> Result<()> {
         if settings.retain_for.is_some() || settings.retain_size.is_some() {
             while self.remove_oldest(settings).await? {}
         }

@@ -1,4 +1,4 @@
-//! A job's own process. It hears from its worker on stdin and answers on stdout, in lines of JSON.
+//! The process of one job or view. It hears from its worker on stdin and answers on stdout, in lines of JSON.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -10,14 +10,21 @@ use super::results::{self, Finished};
 use crate::analysis::{Options, Progress, upload};
 use crate::error::{Error, InputError};
 use crate::formats::{InputFile, Limits};
+use crate::views::View;
 
 /// The hidden subcommand that calls [`run`].
 pub const COMMAND: &str = "run-job";
 /// Lets the API answer promptly while jobs use every core.
-const NICENESS: i32 = 5;
+pub const NICENESS: i32 = 5;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
+pub(super) enum Order {
+    Job(JobOrder),
+    View { results: PathBuf, view: View },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct JobOrder {
     pub files: Vec<InputFile>,
     /// The results of the job whose profile this one borrows.
     pub profile_results: Option<PathBuf>,
@@ -34,9 +41,13 @@ pub(super) enum Message {
     Wants(Vec<String>),
     Stage(String, f32),
     Finished(Finished),
+    Drawn(String),
     Refused(InputError),
-    /// The machine's fault, with the system's error number if there is one.
-    Broke(String, Option<i32>),
+    /// The machine's fault.
+    Broke {
+        cause: String,
+        is_disk_full: bool,
+    },
 }
 
 pub fn run() -> io::Result<()> {
@@ -54,29 +65,40 @@ pub fn run() -> io::Result<()> {
     });
     let next_line = || lines.recv().map_err(io::Error::other);
 
-    let mut order: Order = parse(&next_line()?)?;
+    let outcome = match parse(&next_line()?)? {
+        Order::Job(order) => run_job(order, next_line).map(Message::Finished),
+        Order::View { results, view } => results::draw(&results, &view).map(Message::Drawn),
+    };
+    send(&outcome.unwrap_or_else(|error| match error {
+        Error::Input(error) => Message::Refused(error),
+        Error::Io(error) => Message::Broke {
+            cause: error.to_string(),
+            is_disk_full: super::Error::Io(error).is_disk_full(),
+        },
+    }))?;
+    // Stays until the worker has read off its peak memory, and ends it.
+    next_line().map(drop)
+}
+
+fn run_job(
+    mut order: JobOrder,
+    next_line: impl Fn() -> io::Result<String>,
+) -> Result<Finished, Error> {
     if order.offer_binaries {
         // A file that cannot be read here is reported by the job proper.
-        send(&Message::Wants(
-            upload::wanted_build_ids(&order.files, order.limits).unwrap_or_default(),
-        ))?;
+        let wanted = upload::wanted_build_ids(&order.files, order.limits);
+        send(&Message::Wants(wanted.unwrap_or_default()))?;
         order.files.extend(parse::<Vec<InputFile>>(&next_line()?)?);
     }
     let progress = Progress::new(|stage, done| drop(send(&Message::Stage(stage.into(), done))));
-    send(&match results::produce(
+    results::produce(
         &order.files,
         order.profile_results.as_deref(),
         &order.options,
         order.limits,
         &order.folder,
         &progress,
-    ) {
-        Ok(finished) => Message::Finished(finished),
-        Err(Error::Input(error)) => Message::Refused(error),
-        Err(Error::Io(error)) => Message::Broke(error.to_string(), error.raw_os_error()),
-    })?;
-    // Stays until the worker has read off its peak memory, and ends it.
-    next_line().map(drop)
+    )
 }
 
 pub(super) fn parse<T: DeserializeOwned>(line: &str) -> io::Result<T> {

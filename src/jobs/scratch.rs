@@ -35,6 +35,11 @@ impl Scratch {
         Ok(Folder(TempDir::with_prefix_in("work-", &self.path)?.keep()))
     }
 
+    /// It has no name, and is gone once it is closed.
+    pub fn file(&self) -> io::Result<File> {
+        tempfile::tempfile_in(&self.path)
+    }
+
     pub fn remove(&self) {
         remove(&self.path);
     }

@@ -6,7 +6,10 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 
+use super::memory;
 use crate::formats::Limits;
+
+const USUAL_JOB_MEMORY: ByteSize = ByteSize::gib(16);
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Stores")]
@@ -33,6 +36,12 @@ pub struct StoreSettings {
     /// Without AWS_ACCESS_KEY_ID, ask the machine, task or pod for its role's credentials
     #[arg(long, env = "COLDCALL_S3_ROLE", value_parser = BoolishValueParser::new())]
     pub s3_role: bool,
+    /// How long a failed request to S3 is tried again
+    #[arg(long, env = "COLDCALL_S3_RETRY_FOR", value_name = "TIME", default_value = "2m", value_parser = period)]
+    pub s3_retry_for: Duration,
+    /// How long PostgreSQL may take over a statement; it ends a transaction that is silent for half as long
+    #[arg(long, env = "COLDCALL_DATABASE_TIMEOUT", value_name = "TIME", default_value = "20s", value_parser = period)]
+    pub database_timeout: Duration,
 }
 
 #[derive(Clone, clap::Args)]
@@ -44,14 +53,12 @@ pub struct WorkerSettings {
     /// The longest that a job may run
     #[arg(long, env = "COLDCALL_JOB_TIMEOUT", value_name = "TIME", default_value = "1h", value_parser = period)]
     pub job_timeout: Duration,
-    /// The most memory that a job may allocate
-    #[arg(
-        long,
-        env = "COLDCALL_JOB_MEMORY",
-        value_name = "SIZE",
-        default_value = "16GiB"
-    )]
-    pub job_memory: ByteSize,
+    /// The longest that a sweep or an SVG may take
+    #[arg(long, env = "COLDCALL_VIEW_TIMEOUT", value_name = "TIME", default_value = "5m", value_parser = period)]
+    pub view_timeout: Duration,
+    /// The most memory that a job, a sweep or an SVG may allocate [default: 16GiB, or three quarters of a container's limit]
+    #[arg(long, env = "COLDCALL_JOB_MEMORY", value_name = "SIZE")]
+    job_memory: Option<ByteSize>,
     /// The most that a job's files may hold once unpacked
     #[arg(
         long,
@@ -85,11 +92,17 @@ impl WorkerSettings {
         self.workers.map_or_else(cores, usize::from)
     }
 
+    pub fn job_memory(&self) -> ByteSize {
+        let in_container = memory::for_children().map_or(USUAL_JOB_MEMORY, ByteSize);
+        self.job_memory
+            .unwrap_or(USUAL_JOB_MEMORY.min(in_container))
+    }
+
     pub fn limits(&self) -> Limits {
         Limits {
             expanded_bytes: self.max_expanded.as_u64(),
             files: self.max_files,
-            follows_paths: false,
+            ..Limits::default()
         }
     }
 }

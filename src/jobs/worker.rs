@@ -9,13 +9,14 @@ use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
-use super::child::Child;
+use super::child::{Child, Work};
 use super::job::Outcome;
 use super::lease::Verdict;
 use super::results::Finished;
-use super::runner::{Message, Order};
+use super::runner::{JobOrder, Message, Order};
 use super::{Error, Job, LocalFile, Result, Role, Service, StoredFile, WorkerSettings, blocking};
 use crate::error::{Code, InputError};
+use crate::formats::Limits;
 
 /// How often progress is written, unless the lease is too short for that.
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
@@ -31,7 +32,10 @@ pub async fn work(service: Arc<Service>, settings: WorkerSettings) {
         .await
     {
         while attempts.try_join_next().is_some() {}
-        match service.claim(settings.lease).await {
+        match service
+            .despite_full_disk(|| service.claim(settings.lease))
+            .await
+        {
             Ok(Some(job)) => {
                 let span = tracing::info_span!("attempt", job = %job.id, attempt = job.attempt);
                 let stage = watch::Sender::new(Stage {
@@ -130,7 +134,8 @@ impl Attempt {
     async fn settle(&self, verdict: &Verdict) {
         let deadline = Instant::now() + self.settings.lease;
         loop {
-            match self.service.settle(&self.job, verdict).await {
+            let settle = || self.service.settle(&self.job, verdict);
+            match self.service.despite_full_disk(settle).await {
                 Ok(true) => return,
                 Ok(false) => {
                     return tracing::info!("job dropped: it was cancelled, deleted or taken over");
@@ -158,18 +163,7 @@ impl Attempt {
                 excused: error.is_outage(),
             };
         }
-        Verdict::Failed(match error.is_disk_full() {
-            true => InputError::new(
-                Code::StorageFull,
-                "the worker's disk is full",
-                "free some space, then rerun the job",
-            ),
-            false => InputError::new(
-                Code::WorkerError,
-                error.to_string(),
-                "see the worker's log, then rerun the job",
-            ),
-        })
+        Verdict::Failed(error.explain())
     }
 
     async fn execute(&self) -> Result<Verdict> {
@@ -185,22 +179,27 @@ impl Attempt {
             )));
         }
         let service = &self.service;
+        service.check_space().await?;
         let folder = service.scratch.folder()?;
+        let results_folder = folder.join("results");
         let inputs = service.files(self.job.id, Role::Input).await?;
         let borrowed = service.files(self.job.id, Role::Profile).await?;
         let borrowed = service.fetch(&borrowed, &folder).await?.pop();
-        let order = Order {
+        let order = JobOrder {
             files: service.fetch(&inputs, &folder).await?,
             profile_results: borrowed.map(|file| file.path),
             options: self.job.request.options.clone(),
-            limits: self.settings.limits(),
-            folder: folder.join("results"),
+            limits: Limits {
+                skips_unknown: self.job.request.skip_unknown,
+                ..self.settings.limits()
+            },
+            folder: results_folder.clone(),
             offer_binaries: service.has_binaries().await?,
         };
-        std::fs::create_dir(&order.folder)?;
-        let mut child = Child::start(&self.settings, &folder)?;
+        std::fs::create_dir(&results_folder)?;
+        let mut child = Child::start(Work::Job, &self.settings, &folder)?;
         tracing::info!(pid = child.pid, "job started");
-        child.send(&order).await?;
+        child.send(&Order::Job(order)).await?;
 
         let mut binaries = Vec::new();
         let finished = loop {
@@ -216,15 +215,16 @@ impl Attempt {
                 Message::Stage(name, done) => self.enter(name, done),
                 Message::Finished(finished) => break finished,
                 Message::Refused(error) => return Ok(Verdict::Failed(error)),
-                Message::Broke(_, Some(number)) => {
-                    return Err(io::Error::from_raw_os_error(number).into());
+                _ => {
+                    return Err(
+                        io::Error::other("the process answered as if it drew a view").into(),
+                    );
                 }
-                Message::Broke(cause, None) => return Err(io::Error::other(cause).into()),
             }
         };
         tracing::info!(peak_bytes = child.peak_bytes(), "job analyzed");
         drop(child);
-        let results = self.store_results(&finished, &order.folder).await?;
+        let results = self.store_results(&finished, &results_folder).await?;
         Ok(Verdict::Succeeded {
             outcome: Outcome {
                 kind: finished.kind,

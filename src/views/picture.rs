@@ -11,9 +11,14 @@ use layout::std_shapes::shapes::{Arrow, Element, LineEndKind, ShapeKind};
 use layout::topo::layout::VisualGraph;
 
 use super::text::DotString;
+use crate::error::{Code, Error, InputError};
 
 /// The layout takes seconds beyond this.
 pub const MOST_SVG_NODES: u32 = 150;
+
+/// Past so many bends, crossings are not reduced: that takes time in the cube of a rank's width.
+const MOST_BENDS_UNTANGLED: usize = 200;
+const MOST_BENDS: usize = 3000;
 
 /// A Graphviz name and what it stands for.
 #[derive(Clone, Copy)]
@@ -110,7 +115,41 @@ impl Picture {
         writeln!(out, "}}")
     }
 
-    pub fn write_svg(&self, out: &mut dyn Write) -> io::Result<()> {
+    /// About how often the edges bend: once in each rank that they pass. The layout makes a node of each bend.
+    fn bends(&self) -> usize {
+        let forward = || {
+            self.edges
+                .iter()
+                .filter(|edge| !edge.backwards && edge.from != edge.to)
+        };
+        let mut ranks = vec![0_usize; self.nodes.len()];
+        // No path without a cycle is longer.
+        for _ in 0..self.nodes.len() {
+            for edge in forward() {
+                ranks[edge.to] = ranks[edge.to]
+                    .max(ranks[edge.from] + 1)
+                    .min(self.nodes.len());
+            }
+        }
+        self.edges
+            .iter()
+            .map(|edge| ranks[edge.from].abs_diff(ranks[edge.to]).saturating_sub(1))
+            .sum()
+    }
+
+    pub fn write_svg(&self, out: &mut dyn Write) -> Result<(), Error> {
+        let bends = self.bends();
+        if bends > MOST_BENDS {
+            let cause = format!(
+                "the graph's {} edges are too long and tangled to lay out",
+                self.edges.len()
+            );
+            let remedy = format!(
+                "set max_nodes below {}, or give the DOT to Graphviz",
+                self.nodes.len()
+            );
+            return Err(InputError::new(Code::TooLarge, cause, remedy).into());
+        }
         let colour = |colour: Colour| Color::new(colour.1 << 8 | 0xff);
         let mut graph = VisualGraph::new(Orientation::TopToBottom);
         let mut add_box = |text: &str, look: StyleAttr| {
@@ -155,7 +194,8 @@ impl Picture {
             graph.add_edge(arrow, handles[edge.from], handles[edge.to]);
         }
         let mut svg = SVGWriter::new();
-        graph.do_it(false, false, false, &mut svg);
-        out.write_all(svg.finalize().as_bytes())
+        let keeps_crossings = bends > MOST_BENDS_UNTANGLED;
+        graph.do_it(false, keeps_crossings, false, &mut svg);
+        Ok(out.write_all(svg.finalize().as_bytes())?)
     }
 }

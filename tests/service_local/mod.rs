@@ -2,7 +2,9 @@
 
 mod access;
 mod operations;
+mod peers;
 mod requests;
+mod reruns;
 mod submit;
 mod targets;
 mod upgrade;

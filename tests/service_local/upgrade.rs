@@ -51,6 +51,7 @@ fn a_folder_written_now_opens_whole_in_another_place() {
         Err(_) => site.path("now.tar.xz"),
     };
     write_jobs(&site);
+    std::fs::remove_file(site.path("data/coldcall.db.reserve")).unwrap();
     let mut tar = tar::Builder::new(liblzma::write::XzEncoder::new(
         File::create_new(&archive).unwrap(),
         1,
@@ -94,6 +95,7 @@ fn write_jobs(site: &Site) {
                 "profdata22-v4.memprofdata",
             ],
         ),
+        server.submit("", fixture("../thinlto/clang23-claims.o")),
         server.submit_fixtures("", &["input.ctxprof", "decisions.json"]),
     ] {
         server.succeeded(&id);

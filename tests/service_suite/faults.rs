@@ -147,6 +147,8 @@ fn sigterm_finishes_what_is_running(site: &Site) {
     let mut server = site.serve("--workers 1 --drain-timeout 2m");
     let running = server.submit("", slow_program());
     let (runner, queued) = (server.freeze(&running, 1), server.submit("", program(1, 1)));
+    // As systemd does.
+    signal(runner, Signal::TERM);
     signal(server.pid(), Signal::TERM);
     server.wait_for_log("draining");
     signal(runner, Signal::CONT);

@@ -1,5 +1,6 @@
 //! Tests that run on SQLite with a folder, and again on PostgreSQL with S3.
 
+mod bounds;
 mod chaos;
 mod faults;
 mod jobs;

@@ -1,5 +1,7 @@
 //! Requests, and what is expected of their answers.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::sync::LazyLock;
 
 use reqwest::Method;
@@ -54,6 +56,14 @@ impl Api {
 
     pub fn post(&self, path: &str) -> RequestBuilder {
         self.request(Method::POST, path)
+    }
+
+    /// Sends any text, and leaves the connection open.
+    pub fn connect(&self, request: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(self.url.strip_prefix("http://").unwrap()).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.write_all(request.as_bytes()).unwrap();
+        stream
     }
 
     /// Returns the job's id.

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 pub use http::{Api, Checked, client, form};
 pub use inputs::{BUILD_ID, TARGET, fixture, fixture_path, program, slow_program};
 pub use process::{Process, coldcall, is_alive, signal};
-pub use relay::Relay;
+pub use relay::{Fate, Packet, Relay};
 pub use site::{Site, required_variable};
 
 /// Only a test that is about to fail waits this long.

@@ -51,6 +51,11 @@ impl Site {
         self.cluster.is_some()
     }
 
+    pub fn postgres_url(&self) -> String {
+        let name = &self.cluster.as_ref().unwrap().name;
+        format!("{}/{name}", required_variable("COLDCALL_TEST_POSTGRES"))
+    }
+
     /// For the test's own files.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
@@ -73,10 +78,7 @@ impl Site {
             ("COLDCALL_METRICS_LISTEN", "127.0.0.1:0"),
         ]);
         if let Some(Cluster { name, .. }) = &self.cluster {
-            command.env(
-                "COLDCALL_DATABASE_URL",
-                format!("{}/{name}", required_variable("COLDCALL_TEST_POSTGRES")),
-            );
+            command.env("COLDCALL_DATABASE_URL", self.postgres_url());
             command.env("COLDCALL_BLOB_URL", format!("s3://coldcall/{name}"));
             command
                 .env("AWS_ENDPOINT", required_variable("COLDCALL_TEST_S3"))

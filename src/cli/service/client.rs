@@ -8,6 +8,7 @@ use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
 use url::Url;
 
 use crate::api::wire;
+use crate::error::text::printable;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -175,7 +176,9 @@ pub async fn send(request: RequestBuilder) -> Result<Response, Error> {
         _ if status == StatusCode::UNAUTHORIZED => {
             "it needs a token that it knows; set COLDCALL_TOKEN".into()
         }
-        Ok(problem) => problem.fault.detail,
+        Ok(problem) => printable(&problem.fault.detail),
+Err(_) if status == StatusCode::PAYLOAD_TOO_LARGE => "a proxy in front of it refuses uploads of this size; compress the files, or raise the proxy's limit (in nginx, client_max_body_size)".into(),
+Err(_) if [502, 503, 504].contains(&status.as_u16()) => "a proxy in front of it got no answer from it".into(),
         Err(_) => "it gave no reason; check --server".into(),
     };
     Err(Error::Refused {

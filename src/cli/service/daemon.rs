@@ -7,22 +7,34 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::serve::ListenerExt;
+
 use clap::builder::BoolishValueParser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
+use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use super::Outcome;
 use crate::api;
+use crate::error::text::shown;
 use crate::jobs::{self, RetentionSettings, Service, StoreSettings, WorkerSettings};
 
 /// After the drain timeout, the time to hand unfinished jobs back.
 const HAND_BACK_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// For the headers of a request for a worker's health or metrics.
+const METRICS_STALL_TIMEOUT: Duration = Duration::from_mins(1);
+
+struct Server {
+    listener: TcpListener,
+    router: Router,
+    stall_timeout: Duration,
+}
 
 #[derive(clap::Args)]
 pub struct ServeArguments {
@@ -102,8 +114,12 @@ pub async fn serve(arguments: ServeArguments) -> Outcome {
     let listener = bind(&listen, &addresses).await?;
     let service = shared.open().await?;
     tokio::spawn(service.clone().enforce_retention(retention));
-    let router = api::router(service.clone(), api, shared.workers.limits());
-    run_until_stopped(service, shared.workers, Some((listener, router))).await
+    let server = Server {
+        listener,
+        stall_timeout: api.stall_timeout,
+        router: api::router(service.clone(), api, shared.workers.clone()),
+    };
+    run_until_stopped(service, shared.workers, Some(server)).await
 }
 
 pub async fn work(
@@ -123,7 +139,11 @@ pub async fn work(
         None => None,
     };
     let service = shared.open().await?;
-    let server = listener.map(|listener| (listener, api::operations_router(service.clone())));
+    let server = listener.map(|listener| Server {
+        listener,
+        router: api::operations_router(service.clone()),
+        stall_timeout: METRICS_STALL_TIMEOUT,
+    });
     run_until_stopped(service, shared.workers, server).await
 }
 
@@ -141,7 +161,12 @@ impl Shared {
             LogFormat::Json
         }) {
             LogFormat::Text => logs
-                .with(lines.with_target(false).with_ansi(on_terminal))
+                .with(
+                    lines
+                        .fmt_fields(debug_fn(write_field).delimited(" "))
+                        .with_target(false)
+                        .with_ansi(on_terminal),
+                )
                 .init(),
             LogFormat::Json => logs
                 .with(lines.json().flatten_event(true).with_span_list(false))
@@ -157,6 +182,19 @@ impl Shared {
             },
         );
         Service::open(&self.stores).await
+    }
+}
+
+/// A value may hold a user's or a peer's text, which must not start a line of its own.
+fn write_field(
+    out: &mut Writer,
+    field: &tracing::field::Field,
+    value: &dyn std::fmt::Debug,
+) -> std::fmt::Result {
+    let value = shown(&format!("{value:?}"));
+    match field.name() {
+        "message" => out.write_str(&value),
+        name => write!(out, "{name}={value}"),
     }
 }
 
@@ -176,7 +214,7 @@ async fn bind(listen: &str, addresses: &[SocketAddr]) -> Result<TcpListener, Str
 async fn run_until_stopped(
     service: Arc<Service>,
     workers: WorkerSettings,
-    server: Option<(TcpListener, Router)>,
+    server: Option<Server>,
 ) -> Outcome {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -186,15 +224,23 @@ async fn run_until_stopped(
     let mut tasks = JoinSet::new();
     let url = server
         .as_ref()
-        .map(|server| server.0.local_addr())
+        .map(|server| server.listener.local_addr())
         .transpose()?
         .map(|at| format!("http://{at}"));
-    if let Some((listener, router)) = server {
-        let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let serve = axum::serve(listener, router)
-            .with_graceful_shutdown(service.stopping.clone().cancelled_owned());
-        tasks.spawn(async { serve.await.expect("serving has no errors") });
+    if let Some(Server {
+        listener,
+        router,
+        stall_timeout,
+    }) = server
+    {
+        tasks.spawn(api::listen(
+            listener,
+            router,
+            stall_timeout,
+            service.stopping.clone(),
+        ));
     }
+    tasks.spawn(jobs::plan_sweeps(service.clone(), workers.clone()));
     tasks.spawn(jobs::work(service.clone(), workers.clone()));
     tracing::info!(
         url,

@@ -75,7 +75,7 @@ pub async fn follow(client: &Client, mut job: wire::Job) -> Result<wire::Job, Er
 /// For a job that failed or was cancelled. It completes "The job ...".
 pub fn why_unfinished(error: Option<wire::Fault>) -> String {
     match error {
-        Some(error) => format!("failed: {}", error.detail),
+        Some(error) => format!("failed: {}", crate::error::text::printable(&error.detail)),
         None => "was cancelled".into(),
     }
 }

@@ -4,13 +4,15 @@ use std::io;
 
 use futures_util::{TryFutureExt, TryStreamExt};
 use indicatif::ProgressBar;
+use reqwest::header::{HeaderMap, HeaderName};
 use reqwest::multipart::{Form, Part};
 use reqwest::{Body, Method, StatusCode, header};
 use tokio_util::io::ReaderStream;
 
 use super::client::{Client, Error, progress_bar, send};
 use crate::analysis::upload;
-use crate::api::wire;
+use crate::api::{NAME_HEADER, check_file_name, wire};
+use crate::error::text::shown;
 use crate::formats::{InputFile, Limits};
 use crate::jobs::LocalFile;
 
@@ -75,7 +77,9 @@ pub async fn submit(
     let post = async || {
         bar.reset();
         let part = |file: &File| {
-            Part::stream_with_length(file.body(&bar), file.size).file_name(file.input.name.clone())
+            Part::stream_with_length(file.body(&bar), file.size)
+                .file_name(file.input.name.clone())
+                .headers(file.name_header())
         };
         let form = parts
             .iter()
@@ -134,6 +138,12 @@ async fn store_executable(client: &Client, file: &File, build_id: &str) -> Resul
 impl File {
     fn inspect(input: &InputFile) -> io::Result<Self> {
         let InputFile { name, path } = input;
+        check_file_name(name).map_err(|cause| {
+            io::Error::other(format!(
+                "cannot send {}: {cause}; rename the file",
+                shown(name)
+            ))
+        })?;
         let metadata = std::fs::metadata(path).and_then(|metadata| match metadata.is_file() {
             true => std::fs::File::open(path).map(|_| metadata),
             false => Err(io::Error::other(
@@ -149,6 +159,15 @@ impl File {
             input: input.clone(),
             size,
         })
+    }
+
+    fn name_header(&self) -> HeaderMap {
+        let encoded: String =
+            url::form_urlencoded::byte_serialize(self.input.name.as_bytes()).collect();
+        HeaderMap::from_iter([(
+            HeaderName::from_static(NAME_HEADER),
+            encoded.parse().expect("it is ASCII"),
+        )])
     }
 
     /// Opens the file only when its turn comes, since there may be thousands.

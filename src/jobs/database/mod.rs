@@ -1,27 +1,21 @@
 //! SQLite and PostgreSQL behind one set of statements.
 
-use std::path::Path;
+mod migrate;
+mod timed;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use sqlx::any::{AnyArguments, AnyPoolOptions};
-use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
-use sqlx::{Any, AnyPool, AssertSqlSafe, SqlStr};
+use sqlx::any::AnyPoolOptions;
+use sqlx::{AnyPool, AssertSqlSafe, Connection, Executor};
+pub use timed::{Query, Transaction, within};
 
-use super::{Error, Result};
-
-/// Each version's description, and its script for SQLite and for PostgreSQL.
-const MIGRATIONS: [(&str, &str, &str); 1] = [(
-    "jobs",
-    include_str!("../../migrations/sqlite/0001_jobs.sql"),
-    include_str!("../../migrations/postgres/0001_jobs.sql"),
-)];
+use super::{Error, Result, StoreSettings, blocking};
 
 const CONNECTIONS: u32 = 8;
 /// How long a request waits for a connection before it reports an outage.
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(5);
-
-pub type Query = sqlx::query::Query<'static, Any, AnyArguments>;
-pub type Transaction = sqlx::Transaction<'static, Any>;
 
 /// Work that only one transaction at a time may do.
 #[derive(Clone, Copy)]
@@ -29,10 +23,14 @@ pub type Transaction = sqlx::Transaction<'static, Any>;
 pub enum Turn {
     Admission = 0x636f_6c64_0001,
     Retention = 0x636f_6c64_0002,
+    Migration = 0x636f_6c64_0003,
 }
 
 pub struct Database {
     postgres_url: Option<String>,
+    pub sqlite_file: Option<PathBuf>,
+    /// How long an answer is waited for.
+    pub patience: Duration,
     pub reader: AnyPool,
     /// On SQLite one connection, so that writers queue here and do not poll for the file's lock.
     /// Take the rows of `RETURNING` with `fetch_all`: SQLite commits only after the last.
@@ -40,7 +38,8 @@ pub struct Database {
 }
 
 impl Database {
-    pub async fn open(url: Option<&str>, data_dir: &Path) -> Result<Self> {
+    pub async fn open(settings: &StoreSettings, data_dir: &Path) -> Result<Self> {
+        let url = settings.database_url.as_deref();
         sqlx::any::install_default_drivers();
         let database = match url.map(|url| (url, url.split_once(':'))) {
             None => Self::sqlite(&data_dir.join("coldcall.db")).await?,
@@ -48,7 +47,9 @@ impl Database {
                 let path = path.split_once('?').map_or(path, |(path, _)| path);
                 Self::sqlite(path.strip_prefix("//").unwrap_or(path).as_ref()).await?
             }
-            Some((url, Some(("postgres" | "postgresql", _)))) => Self::postgres(url).await?,
+            Some((url, Some(("postgres" | "postgresql", _)))) => {
+                Self::postgres(url, settings.database_timeout).await?
+            }
             Some(_) => {
                 return Err(Error::Setting(
                     "--database-url must start with postgres:// or sqlite://".into(),
@@ -60,8 +61,8 @@ impl Database {
     }
 
     async fn sqlite(path: &Path) -> Result<Self> {
-        let file =
-            url::Url::from_file_path(std::path::absolute(path)?).expect("the path is absolute");
+        let path = std::path::absolute(path)?;
+        let file = url::Url::from_file_path(&path).expect("the path is absolute");
         let url = format!("sqlite://{}?mode=rwc", file.path());
         let pool = |connections| {
             let options = AnyPoolOptions::new()
@@ -69,27 +70,50 @@ impl Database {
                 .test_before_acquire(false);
             options.after_connect(|connection, _| {
                 let pragmas = "PRAGMA busy_timeout = 20000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
-                Box::pin(async move { sqlx::Executor::execute(connection, pragmas).await.map(drop) })
+                Box::pin(async move { connection.execute(pragmas).await.map(drop) })
             })
         };
-        let unusable = |error| {
+        let unusable = |error: sqlx::Error| {
             Error::Setting(format!(
                 "cannot open the database {}: {error}",
                 path.display()
             ))
         };
+        // Turning a new file to WAL fails at once, without waiting, if another process is doing the same.
+        let folder =
+            File::open(path.parent().unwrap_or(&path)).map_err(|error| unusable(error.into()))?;
+        let turn = blocking(move || folder.lock().map(|()| folder)).await??;
         let writer = pool(1).connect(&url).await.map_err(unusable)?;
+        drop(turn);
         Ok(Self {
             postgres_url: None,
+            sqlite_file: Some(path),
+            // SQLite has no peer to lose, and ends its own waits.
+            patience: Duration::MAX,
             reader: pool(CONNECTIONS).connect_lazy(&url)?,
             writer,
         })
     }
 
-    async fn postgres(url: &str) -> Result<Self> {
+    /// Each side gives up on the other. A silent client loses its transaction, and so its locks, before
+    /// those who wait for them give up; and the client outwaits the server, whose error says more.
+    async fn postgres(url: &str, timeout: Duration) -> Result<Self> {
+        let limits = format!(
+            "SET statement_timeout = {}; SET idle_in_transaction_session_timeout = {}; SET tcp_keepalives_idle = 60",
+            milliseconds(timeout).min(i32::MAX.into()),
+            milliseconds(timeout / 2).clamp(1, i32::MAX.into())
+        );
         let options = AnyPoolOptions::new()
             .max_connections(CONNECTIONS)
-            .acquire_timeout(ACQUIRE_TIMEOUT);
+            .acquire_timeout(ACQUIRE_TIMEOUT.min(timeout))
+            .after_connect(move |connection, _| {
+                let limits = AssertSqlSafe(limits.clone());
+                Box::pin(async move { connection.execute(limits).await.map(drop) })
+            })
+            // The pool's own test of a returned connection has no time limit, so a silent one would keep its place for ever.
+            .after_release(move |connection, _| {
+                Box::pin(async move { within(timeout, connection.ping()).await.map(|()| true) })
+            });
         let pool = options.connect(url).await.map_err(|error| {
             let cause = if let sqlx::Error::PoolTimedOut = error {
                 "it does not answer".into()
@@ -102,30 +126,10 @@ impl Database {
         })?;
         Ok(Self {
             postgres_url: Some(url.into()),
+            sqlite_file: None,
+            patience: timeout + timeout / 4,
             reader: pool.clone(),
             writer: pool,
-        })
-    }
-
-    async fn migrate(&self) -> Result<()> {
-        let migrations = (1..)
-            .zip(MIGRATIONS)
-            .map(|(version, (description, sqlite, postgres))| {
-                let script =
-                    SqlStr::from_static(if self.is_postgres() { postgres } else { sqlite });
-                Migration::new(
-                    version,
-                    description.into(),
-                    MigrationType::Simple,
-                    script,
-                    false,
-                )
-            });
-        Migrator::with_migrations(migrations.collect()).run(&self.writer).await.map_err(|error| match error {
-            MigrateError::VersionMissing(version) => Error::Setting(format!(
-                "the database has schema version {version}, from a later release; upgrade coldcall or restore a backup"
-            )),
-            error => Error::Setting(format!("cannot bring the database's schema up to date: {error}")),
         })
     }
 
@@ -147,21 +151,29 @@ impl Database {
             ),
             false => ("CAST(unixepoch('subsec') * 1000 AS INTEGER)", ""),
         };
-        sqlx::query(AssertSqlSafe(
-            text.replace("{now}", now)
-                .replace("{skip_locked}", skip_locked),
-        ))
+        let text = text
+            .replace("{now}", now)
+            .replace("{skip_locked}", skip_locked);
+        Query::new(text, self.patience)
     }
 
     pub async fn begin(&self) -> Result<Transaction> {
-        Ok(self
-            .writer
-            .begin_with(if self.is_postgres() {
-                "BEGIN"
-            } else {
-                "BEGIN IMMEDIATE"
-            })
-            .await?)
+        let statement = if self.is_postgres() {
+            "BEGIN"
+        } else {
+            "BEGIN IMMEDIATE"
+        };
+        Ok(Transaction::begin(&self.writer, statement, self.patience).await?)
+    }
+
+    /// Empties SQLite's log into its file, so that later writes need no new space.
+    pub async fn checkpoint(&self) -> Result<()> {
+        if !self.is_postgres() {
+            self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+                .fetch_all(&self.writer)
+                .await?;
+        }
+        Ok(())
     }
 
     /// Holds `turn` until the transaction ends. On SQLite every transaction is alone already.

@@ -1,0 +1,133 @@
+//! A new job from the files, options and labels of an old one.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::response::Response;
+use serde_json::json;
+use utoipa::IntoParams;
+use utoipa::openapi::path::{Parameter, ParameterIn};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::jobs::{Retry, accept, borrowed_by, idempotency_key, skip_unknown_parameter};
+use super::openapi::Files;
+use super::parameters::{JobIds, JobOptions, Pairs, parameter};
+use super::upload::{Upload, is_multipart};
+use super::{Api, Problem, Result, Shared, uninterrupted, wire};
+use crate::error::Code;
+use crate::jobs::{Role, StoredFile, Submission};
+
+pub fn routes() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new().routes(routes!(rerun))
+}
+
+struct Changes;
+
+impl IntoParams for Changes {
+    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
+        let names = json!({"type": "array", "items": {"type": "string"}});
+        vec![
+            parameter(
+                "without_file",
+                "The name of a file to leave out",
+                names.clone(),
+            ),
+            parameter("without_label", "The key of a label to leave out", names),
+            skip_unknown_parameter(),
+        ]
+    }
+}
+
+/// Run a job's files again
+///
+/// Makes a new job. Options and labels that are not given are kept from the first. A multipart body adds files,
+/// each in place of any old one of its name.
+#[utoipa::path(
+    post, path = "/v1/jobs/{id}/rerun", operation_id = "rerun_job", tag = "jobs",
+    params(JobOptions, Changes, Retry),
+    request_body(content = Option<Files>, content_type = "multipart/form-data"),
+    responses(
+        (status = 202, description = "The new job", body = wire::Job, headers(("Location" = String))),
+        (status = 408), (status = 409), (status = 413), (status = 429), (status = 507),
+    ),
+)]
+async fn rerun(State(api): Shared, JobIds([id]): JobIds<1>, request: Request) -> Result<Response> {
+    let declared = [
+        JobOptions::into_params(|| None),
+        Changes::into_params(|| None),
+    ]
+    .concat();
+    let mut pairs = Pairs::read(request.uri().query(), declared)?;
+    let idempotency_key = idempotency_key(request.headers())?;
+    let mut files = api.service.files(id, Role::Input).await?;
+    files.extend(api.service.files(id, Role::Binary).await?);
+    // After the files: if the job is still here, none of them was missed.
+    let mut first = api
+        .service
+        .job(id)
+        .await?
+        .ok_or_else(|| Problem::no_job(id))?
+        .request;
+    let profile = borrowed_by(&api, id, first.profile_job).await?;
+
+    leave_out(&mut files, &pairs.take("without_file"))?;
+    for key in pairs.take("without_label") {
+        first.labels.remove(&key);
+    }
+    let skip_unknown = pairs.flag("skip_unknown")?.unwrap_or(first.skip_unknown);
+    let labels = pairs.labels(first.labels)?;
+    let options = pairs.options(&first.options)?;
+    let added = added_files(&api, request).await?;
+    uninterrupted(async move {
+        if let Some(added) = added {
+            files.retain(|old| added.files.iter().all(|new| new.name != old.name));
+            files.extend(api.service.store(&added.files).await?);
+        }
+        if files.is_empty() {
+            return Err(Problem::new(
+                Code::EmptyUpload,
+                "no file is left",
+                "keep one, or add one",
+            ));
+        }
+        accept(
+            &api,
+            Submission {
+                options,
+                labels,
+                idempotency_key,
+                files,
+                profile,
+                skip_unknown,
+            },
+        )
+        .await
+    })
+    .await
+}
+
+fn leave_out(files: &mut Vec<StoredFile>, names: &[String]) -> Result<()> {
+    if let Some(name) = names
+        .iter()
+        .find(|&name| files.iter().all(|file| file.name != *name))
+    {
+        let cause = format!("without_file is {name:?}, and the job has no such file");
+        return Err(Problem::new(
+            Code::InvalidOption,
+            cause,
+            "name one of its files",
+        ));
+    }
+    files.retain(|file| !names.contains(&file.name));
+    Ok(())
+}
+
+/// Any other body is ignored, since some clients cannot send a POST without one.
+async fn added_files(api: &Api, request: Request) -> Result<Option<Upload>> {
+    if !is_multipart(&request) {
+        return Ok(None);
+    }
+    api.service.check_space().await?;
+    Upload::receive(api, request, "upload").await.map(Some)
+}
