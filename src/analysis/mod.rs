@@ -14,6 +14,7 @@ mod options;
 mod planning;
 mod progress;
 mod reasons;
+pub mod scoring;
 pub mod target;
 #[cfg(test)]
 pub mod tests;
@@ -23,7 +24,7 @@ pub mod upload;
 pub use contextual::ContextualAnalysis;
 pub use heap::{Findings, HeapAnalysis};
 pub use options::Options;
-pub use planning::{Extras, score};
+pub use planning::Extras;
 pub use progress::{Progress, StageTime};
 pub use reasons::LeftAlone;
 use serde::{Deserialize, Serialize};

@@ -106,16 +106,8 @@ pub fn plan(program: &Program, options: &Options, extras: Extras, progress: &Pro
     }
 }
 
-/// The score of the plan that the options ask for, and nothing else.
-pub fn score(program: &Program, options: &Options) -> Score {
-    let chains = Chains::trace(program, options.tail_call_depth);
-    let plan = plan_only(program, &chains, options);
-    Checker::new(program, options.tail_call_depth)
-        .replay(&plan)
-        .score
-}
-
-fn plan_only(program: &Program, chains: &Chains, options: &Options) -> Plan {
+/// The plan that the options ask for, and nothing else.
+pub(super) fn plan_only(program: &Program, chains: &Chains, options: &Options) -> Plan {
     let planned = match options.planner {
         Planner::Classic => {
             let trimmed = classic::trim(program, chains, options.min_cold_percent);

@@ -48,7 +48,7 @@ fn bit(question: u32) -> u64 {
 }
 
 /// The answers that one caller requires. They are few, so the set is sparse.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Need {
     /// The words that have answers, sorted by their index.
     words: SmallVec<[(usize, Word); 2]>,
@@ -128,6 +128,12 @@ impl Answers {
         let word = self.words[word_index(question)];
         let is_answered = word.answered() & bit(question) != 0;
         is_answered.then_some(word.cold & bit(question) != 0)
+    }
+
+    /// How many questions it answers. It grows whenever it learns.
+    pub fn count(&self) -> u32 {
+        let words = self.words.iter();
+        words.map(|word| word.answered().count_ones()).sum()
     }
 
     /// For setting up an original, before any caller relies on it.

@@ -6,6 +6,7 @@ pub mod ceiling;
 mod chains;
 
 pub mod from_profile;
+mod narrowing;
 pub mod order;
 mod tail_calls;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use std::collections::BTreeMap;
 pub use builder::ProgramBuilder;
 pub use call_graph::{CallGraph, HopId, VertexId};
 pub use chains::Chains;
+pub use narrowing::Narrowing;
 pub use tracer::{ChainId, MOST_CHAINS};
 
 use crate::arena::{Arena, Id, IdRange, Lists};

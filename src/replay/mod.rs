@@ -21,6 +21,7 @@
 mod ceiling;
 mod cycles;
 pub mod ledger;
+mod narrow;
 mod outcome;
 mod run;
 mod tail_calls;
@@ -37,7 +38,7 @@ use walk::{Chain, Trie};
 
 use crate::arena::{Arena, Id};
 use crate::plan::Plan;
-use crate::program::{Context, ContextId, End, FunctionId, Program};
+use crate::program::{Context, ContextId, End, FunctionId, Narrowing, Program};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Score {
@@ -99,7 +100,19 @@ struct Findings {
 
 impl<'a> Checker<'a> {
     pub fn new(program: &'a Program, tail_call_depth: u32) -> Self {
-        let mut tries = walk::walk(program, tail_call_depth);
+        Self::of(program, walk::walk(program, tail_call_depth))
+    }
+
+    /// For the narrow program, if this is the wide one's. The chains of doubtful contexts may be wrong.
+    pub fn narrowed<'b>(&self, narrowing: &Narrowing<'b>) -> Checker<'b> {
+        let tries = self
+            .tries
+            .iter()
+            .map(|trie| narrow::narrow(trie, narrowing));
+        Checker::of(narrowing.narrow, tries.collect())
+    }
+
+    fn of(program: &'a Program, mut tries: Vec<Trie>) -> Self {
         tries.par_iter_mut().for_each(ceiling::mark_shared_chains);
         Self {
             program,

@@ -122,10 +122,7 @@ impl<'a> Runner<'a> {
     }
 
     pub fn top_function(&self, trie: &Trie, chain: &Chain) -> FunctionId {
-        match trie.nodes[chain.top] {
-            Node::Allocation(allocation) => self.program.allocations[allocation].function,
-            Node::Call { call, .. } => self.program.calls[call].caller,
-        }
+        trie.nodes[chain.top].function(self.program)
     }
 
     fn descend(&self, trie: &Trie, chain: &Chain, mut running: Versions) -> Hints {

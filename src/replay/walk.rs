@@ -37,6 +37,16 @@ pub enum Node {
     },
 }
 
+impl Node {
+    /// The function that holds it.
+    pub fn function(self, program: &Program) -> FunctionId {
+        match self {
+            Self::Allocation(allocation) => program.allocations[allocation].function,
+            Self::Call { call, .. } => program.calls[call].caller,
+        }
+    }
+}
+
 pub struct Chain {
     pub context: ContextId,
     pub cold: bool,

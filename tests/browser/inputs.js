@@ -31,13 +31,13 @@ export const busyMail = file(
   mailText.replace(/(Callstack:(?:\n.*){3}\n.*keep_for_audit[^]*?AccessDensity: +)\d+/, "$1900000"),
 );
 
-/** A profile in which only the depth of a recursion tells the types apart, which the classic planner alone learns. */
+/** A profile in which only the depth of a recursion tells the types apart, which the two planners treat differently. */
 export const recursive = file(
   "recursive.yaml",
   `HeapProfileRecords:
   - GUID: f
     AllocSites:
-${[1, 2, 3].map(recursiveContext).join("\n")}`,
+${[0, 1, 2].map(recursiveContext).join("\n")}`,
 );
 
 /** @param {number} depth */
@@ -98,7 +98,7 @@ export const nested = [
   file(
     "nested.yaml",
     `Contexts:
-  - { Guid: 1, TotalRootEntryCount: 2, Counters: [10], Unhandled: {7: [5, 6]}, Callsites: [
+  - { Guid: 1, TotalRootEntryCount: 2, Counters: [10], Unhandled: [{Guid: 7, Counters: [5, 6]}], Callsites: [
       [{Guid: ${guid("outer")}, Counters: [9, 91], Callsites: [
          [{Guid: ${guid("inner")}, Counters: [${Array.from({ length: 40 }, (_, index) => 100 + index)}],
            Callsites: [[{Guid: 4, Counters: [3]}]]}]]},

@@ -135,13 +135,12 @@ test("labels are trimmed, and a rerun can remove one and keeps the options", asy
 test("cancelling a rerun that is on its way leaves no job", async () => {
   const job = await submit(server, [mail], { query: "label=app=cancelled" });
   await visit(job, async (page) => {
-    const { promise: cancelled, resolve } = Promise.withResolvers();
-    await page.route(/rerun/, (route) => cancelled.then(() => route.continue()));
+    const held = new Promise((resolve) => page.route(/rerun/, resolve));
     await press(page, "r");
-    await Promise.all([page.waitForRequest(/rerun/), click(page, "Rerun")]);
+    await click(page, "Rerun");
+    const route = await held;
     await click(page, "Cancel");
-    resolve();
-    await page.waitForResponse((response) => response.request().method() === "DELETE");
+    await Promise.all([page.waitForResponse((response) => response.request().method() === "DELETE"), route.continue()]);
     assert.equal(page.url(), job);
     assert.equal((await api(`${server}/#/jobs?label=app=cancelled`)).jobs.length, 1);
   });

@@ -38,7 +38,7 @@ test("the page finds the fewest clones for a target, and has the job's own point
   visit(`${await submit(server, [stairs], { query: "max_clones=7" })}/sweep`, async (page) => {
     assert.deepEqual(await texts(page.locator(".answer h2")), ["14 clones hint 90.0% of the ceiling"]);
     await page.getByRole("button", { name: /^With 7 clones.*this job$/ }).waitFor();
-    await page.getByLabel("Target").fill("60");
+    await page.getByRole("spinbutton", { name: "Target" }).fill("60");
     await click(page, "Sweep");
     assert.deepEqual(await texts(page.locator(".answer h2")), ["8 clones hint 62.9% of the ceiling"]);
     await click(page, "Rerun with this budget");

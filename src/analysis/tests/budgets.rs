@@ -12,6 +12,11 @@ use crate::replay::{Checker, Outcome, Replay};
 
 const TAIL_CALL_DEPTH: u32 = 5;
 const FUNCTION_SIZE: u32 = 100;
+const SETTINGS: Settings = Settings {
+    fold_recursion: true,
+    min_cold_percent: 100.0,
+    allow_cold_originals: true,
+};
 
 /// Every call of the function named `guarded` goes through a pointer.
 fn target(contexts: &str, guarded: &str) -> Program {
@@ -38,12 +43,7 @@ fn growth(bytes: u64) -> Budget {
 /// Also checks what every plan must keep to.
 fn plan(program: &Program, budget: Budget) -> (Planned, Replay) {
     let chains = Chains::trace(program, TAIL_CALL_DEPTH);
-    let settings = Settings {
-        fold_recursion: true,
-        min_cold_percent: 100.0,
-        allow_cold_originals: true,
-    };
-    let planned = Planner::new(program, &chains, settings).plan(budget);
+    let planned = Planner::new(program, &chains, SETTINGS).plan(budget);
     let plan = &planned.plan;
     let replay = Checker::new(program, TAIL_CALL_DEPTH).replay(plan);
 
@@ -212,6 +212,46 @@ fn budgets_and_the_cap_are_kept_and_named() {
         }
     }
     assert!(capped > 10 && over_budget > 500, "{capped}, {over_budget}");
+}
+
+#[test]
+fn a_larger_budget_of_clones_never_hints_less() {
+    let mut most_clones = 0;
+    for seed in 0..24 {
+        let shape = Shape {
+            functions: 6 + seed as usize,
+            runs: 20 + 5 * seed as usize,
+            oddities: seed % 2 == 0,
+            cycles: seed % 3 == 0,
+        };
+        let program = match seed % 4 {
+            1 => random_target(seed),
+            _ => Source::random(seed, shape).compile().0,
+        };
+        let chains = Chains::trace(&program, TAIL_CALL_DEPTH);
+        let planner = Planner::new(&program, &chains, SETTINGS);
+        let checker = Checker::new(&program, TAIL_CALL_DEPTH);
+        let curve = planner.curve(Budget::default());
+        let all = curve.steps().last().unwrap().clones;
+        let score = |budget| checker.replay(&curve.plan(budget).plan).score;
+        let scores = Vec::from_iter((0..=all).map(score));
+        assert!(
+            scores.is_sorted_by_key(|score| score.hinted_bytes),
+            "seed {seed}"
+        );
+
+        let half = Budget {
+            max_clones: Some(all as u32 / 2),
+            max_growth: None,
+        };
+        assert_eq!(
+            plan(&program, half).1.score,
+            scores[all as usize / 2],
+            "seed {seed}"
+        );
+        most_clones = most_clones.max(all);
+    }
+    assert!(most_clones > 40, "{most_clones}");
 }
 
 #[test]

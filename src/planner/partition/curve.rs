@@ -12,11 +12,11 @@
 //! the two heaviest groups     4               1600     4
 //! ```
 //!
-//! There are two rules. Each of the smallest budgets gets a [search](super::budget) of its own,
-//! since there one group more or less matters most. Beyond those, the starts of the two rankings
-//! are proposed. Their lengths are found by halving, until neighbours differ little in bytes or in
-//! clones. A longer start is only open to a budget that fits the shorter ones on the way to it, so
-//! a small budget need not plan them.
+//! There are two rules. Small budgets get a [search](super::budget) of their own, since there one
+//! group more or less matters most: each up to 32, and a few up to 128. Besides, the starts of the
+//! two rankings are proposed. Their lengths are found by halving, until neighbours differ little in
+//! bytes or in clones. A longer start is only open to a budget that fits the shorter ones on the way
+//! to it, so a small budget need not plan them.
 
 use std::cmp::Reverse;
 
@@ -30,9 +30,12 @@ use crate::plan::Plan;
 use crate::planner::planned::Planned;
 use crate::program::Chains;
 
-/// So many budgets get a search of their own, and fewer if the program's sizes add up to more.
-const MOST_SEARCHES: u64 = 32;
-const SEARCH_WORK: u64 = 4_000_000;
+/// Every budget up to this gets a search with both rankings.
+const SMALL_BUDGET: u64 = 32;
+/// These get one with the ranking by bytes for each clone.
+const LARGER_BUDGETS: [u64; 12] = [36, 40, 45, 50, 56, 63, 70, 80, 90, 100, 112, 128];
+/// A large program gets only the first searches: as many as its size goes into this.
+const SEARCH_WORK: usize = 6_000_000;
 /// Neighbouring starts differ little if by one part in so many of all bytes, or of their clones.
 const PARTS_OF_BYTES: u64 = 1000;
 const PARTS_OF_CLONES: u64 = 50;
@@ -139,14 +142,18 @@ impl Proposer<'_> {
         let Spender { index, groups, .. } = self.spender;
         let ranker = Ranker::new(index, groups, by_bytes);
         let search = |budget: u64| {
-            [&ranker.rank(budget), by_bytes].map(|ranking| {
+            let thrifty = ranker.rank(budget);
+            let heaviest = (budget <= SMALL_BUDGET).then_some(by_bytes);
+            let spend = |ranking: &[GroupId]| {
                 let (taken, plan) = self.spender.spend(ranking, budget);
                 self.step(budget, taken, &plan)
-            })
+            };
+            Vec::from_iter([&thrifty[..]].into_iter().chain(heaviest).map(spend))
         };
-        let searches = MOST_SEARCHES.min(SEARCH_WORK / index.size().max(1) as u64);
-        let budgets = (0..=searches.min(self.most)).into_par_iter();
-        let mut steps: Vec<Step> = budgets.flat_map_iter(search).collect();
+        let mut budgets = Vec::from_iter((0..=SMALL_BUDGET).chain(LARGER_BUDGETS));
+        budgets.truncate(1 + SEARCH_WORK / index.size());
+        budgets.retain(|&budget| budget <= self.most);
+        let mut steps: Vec<Step> = budgets.into_par_iter().flat_map_iter(search).collect();
 
         let (thrifty, heaviest) = rayon::join(
             || self.starts_of(&ranker.rank(u64::MAX)),

@@ -95,9 +95,10 @@ impl<'a> Index<'a> {
         }
     }
 
-    /// Roughly the work of one plan.
+    /// Roughly the work of one plan. Never 0.
     pub fn size(&self) -> usize {
-        self.transitions_at.items().len() + self.program.functions.len() + self.program.calls.len()
+        let rows = self.program.functions.len() + self.program.calls.len();
+        self.transitions_at.items().len() + rows.max(1)
     }
 
     pub fn function_size(&self, vertex: VertexId) -> u64 {

@@ -20,12 +20,15 @@
 
 use std::cmp::Reverse;
 
+use smallvec::SmallVec;
+
 use super::automaton::{Answer, LeafId, QuestionId, Transition};
 use super::index::Index;
 use crate::arena::Arena;
+use crate::hash::Map;
 use crate::plan::Version;
 use crate::planner::answers::{self, Answers, Need};
-use crate::planner::draft::Draft;
+use crate::planner::draft::{Draft, Row};
 use crate::planner::planned::MOST_VERSIONS;
 use crate::program::{HopId, VertexId};
 
@@ -62,6 +65,9 @@ pub struct Versions<'a> {
     /// The versions of each function. There are none for a function without live questions.
     pub answers: Arena<VertexId, Vec<Answers>>,
     pub draft: Draft,
+    /// For a recursive call: how many answers each version of its caller had when it was last served.
+    /// With no more than that, it needs nothing new.
+    served_with: Map<HopId, Row>,
     pub work: u64,
     pub clones: u64,
     pub clone_bytes: u64,
@@ -94,6 +100,7 @@ impl<'a> Versions<'a> {
             is_live,
             answers,
             draft: Draft::new(index.graph),
+            served_with: Map::default(),
             work: 0,
             clones: 0,
             clone_bytes: 0,
@@ -132,28 +139,49 @@ impl<'a> Versions<'a> {
 
     /// Adds what one call needs, given its transitions.
     fn add_requests(&mut self, transitions: &[Transition], requests: &mut Vec<Request>) {
+        let index = self.index;
         let hop = transitions[0].hop;
-        let caller_versions = &self.answers[self.index.graph.hops[hop].caller];
-        let depends_on_caller = transitions.iter().any(|transition| {
-            matches!(transition.answer, Answer::Ask(question) if self.is_live[question])
-        });
+        let mut in_every_version = Need::default();
+        // A question of the callee's, and the caller's that answers it.
+        let mut passed_on = SmallVec::<[(u32, u32); 16]>::new();
+        let mut depends_on_caller = false;
+        for transition in transitions {
+            let number = index.number[transition.question];
+            let is_live = self.is_live[transition.question];
+            if let Answer::Ask(asked) = transition.answer
+                && self.is_live[asked]
+            {
+                depends_on_caller = true;
+                passed_on.extend(is_live.then(|| (number, index.number[asked])));
+            } else if is_live && let Some(cold) = self.is_cold(transition.answer, None) {
+                in_every_version.require(number, cold);
+            }
+        }
+
+        let caller_versions = &self.answers[index.graph.hops[hop].caller];
         // Otherwise the caller's clones are left undecided, and so follow its original.
         let distinct = if depends_on_caller {
             caller_versions.len()
         } else {
             1
         };
+        self.work += (distinct * transitions.len()) as u64;
+        let may_recur = depends_on_caller && index.graph.recursive[hop] && !self.limited;
+        let mut served_with = may_recur.then(|| self.served_with.entry(hop).or_default());
         for version in 0..distinct {
-            let mut need = Need::default();
-            for transition in transitions {
-                if self.is_live[transition.question]
-                    && let Some(cold) =
-                        self.is_cold(transition.answer, caller_versions.get(version))
-                {
-                    need.require(self.index.number[transition.question], cold);
+            if let Some(served_with) = &mut served_with {
+                let known = caller_versions[version].count();
+                if served_with.get(version as Version) == Some(known) {
+                    continue;
+                }
+                served_with.set(version as Version, known);
+            }
+            let mut need = in_every_version.clone();
+            for &(question, asked) in &passed_on {
+                if let Some(cold) = caller_versions[version].get(asked) {
+                    need.require(question, cold);
                 }
             }
-            self.work += transitions.len() as u64;
             if !need.is_empty() {
                 requests.push(Request {
                     hop,

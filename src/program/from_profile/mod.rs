@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use sites::{RunId, Sites};
 
-use super::{Context, Derived, FrameId, FunctionId, Placement, ProgramBuilder};
+use super::{Context, Derived, FrameId, FunctionId, Placement, Program, ProgramBuilder};
 use crate::arena::{Arena, Lists};
 use crate::error::Warning;
 use crate::hash::Guid;
@@ -26,118 +26,171 @@ struct Body {
 
 /// Lists the allocations that have both types, with the calls that their contexts run through.
 pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
-    let types = profile
-        .samples
-        .rows()
-        .iter()
-        .map(|sample| thresholds.is_cold(&sample.counters))
-        .collect();
-    derive_typed(profile, &types)
+    Deriver::new(profile).derive(&types_at(profile, thresholds))
 }
 
-pub fn derive_typed(profile: &Profile, types: &Arena<SampleId, bool>) -> Derived {
-    let mut sites = Sites::default();
-    let hintable = profile
-        .stacks
-        .iter()
-        .filter(|&(sample, _)| profile.samples[sample].obstacle.is_none());
-    let owned = hintable
-        .filter_map(|(sample, stack)| Some((sites.run(profile.runs(stack).next()?), sample)));
-    let owned: Vec<_> = owned.collect();
-    let contexts: Lists<RunId, SampleId> =
-        Lists::grouped(sites.frames.len(), owned.iter().copied());
-    let is_cold = |sample: SampleId| types[sample];
+/// Whether each of a profile's contexts is cold.
+pub type Types = Arena<SampleId, bool>;
 
-    let mut bodies: BTreeMap<Guid, Body> = BTreeMap::new();
-    let mut placements = Arena::filled(Placement::Obstructed, profile.samples.len());
-    for (run, samples) in contexts.iter() {
-        let mixed = samples
-            .iter()
-            .any(|&sample| is_cold(sample) != is_cold(samples[0]));
-        for &sample in samples.iter() {
-            placements[sample] = if mixed {
-                Placement::Planned
-            } else {
-                Placement::Settled
+pub fn types_at(profile: &Profile, thresholds: Thresholds) -> Types {
+    let samples = profile.samples.rows().iter();
+    samples
+        .map(|sample| thresholds.is_cold(&sample.counters))
+        .collect()
+}
+
+/// Whether an allocation with these contexts has both types.
+pub fn is_mixed(types: &Types, contexts: &[SampleId]) -> bool {
+    contexts.iter().any(|&id| types[id] != types[contexts[0]])
+}
+
+/// What the stacks show of allocations and calls. It holds at any thresholds.
+pub struct Deriver<'a> {
+    profile: &'a Profile,
+    sites: Sites<'a>,
+    /// Of each allocation.
+    contexts: Lists<RunId, SampleId>,
+    calls_taken: Lists<RunId, RunId>,
+}
+
+impl<'a> Deriver<'a> {
+    pub fn new(profile: &'a Profile) -> Self {
+        let mut sites = Sites::default();
+        let mut allocations = Arena::default();
+        for (sample, stack) in profile.stacks.iter() {
+            let is_hintable = profile.samples[sample].obstacle.is_none();
+            let frames = profile.runs(stack).next().filter(|_| is_hintable);
+            allocations.push(frames.map(|frames| sites.run(frames)));
+        }
+        let owned = (allocations.iter()).filter_map(|(sample, &run)| Some((run?, sample)));
+        let contexts = Lists::grouped(sites.frames.len(), owned);
+        let calls_taken = sites.observe(profile, &allocations);
+        Self {
+            profile,
+            sites,
+            contexts,
+            calls_taken,
+        }
+    }
+
+    pub fn derive(&self, types: &Types) -> Derived {
+        self.outline(types, |_| true)
+    }
+
+    /// Leaves out the frames of the contexts that `has_frames` refuses, which are most of a program.
+    pub fn outline(&self, types: &Types, has_frames: impl Fn(SampleId) -> bool) -> Derived {
+        self.assemble(types, &|contexts| is_mixed(types, contexts), &has_frames)
+    }
+
+    /// Lists the allocations that `is_listed` picks by their contexts, and calls no context cold.
+    pub fn program_with(&self, is_listed: impl Fn(&[SampleId]) -> bool) -> Program {
+        let types = Types::filled(false, self.profile.samples.len());
+        self.assemble(&types, &is_listed, &|_| true).program
+    }
+
+    fn assemble(
+        &self,
+        types: &Types,
+        is_listed: &dyn Fn(&[SampleId]) -> bool,
+        has_frames: &dyn Fn(SampleId) -> bool,
+    ) -> Derived {
+        let Self {
+            profile,
+            sites,
+            contexts,
+            calls_taken,
+        } = self;
+        let mut is_needed = Arena::filled(false, sites.frames.len());
+        let mut bodies: BTreeMap<Guid, Body> = BTreeMap::new();
+        let mut placements = Arena::filled(Placement::Obstructed, profile.samples.len());
+        for (run, samples) in contexts.iter() {
+            let is_planned = is_listed(samples);
+            for &sample in samples.iter() {
+                placements[sample] = if is_planned {
+                    Placement::Planned
+                } else {
+                    Placement::Settled
+                }
+            }
+            if is_planned {
+                bodies
+                    .entry(sites.owner(profile, run))
+                    .or_default()
+                    .allocations
+                    .push(run);
+                for &call in &calls_taken[run] {
+                    is_needed[call] = true;
+                }
             }
         }
-        if mixed {
+        let calls = sites.needed_calls(profile, &is_needed);
+        for call in &calls {
             bodies
-                .entry(sites.owner(profile, run))
+                .entry(sites.owner(profile, call.run))
                 .or_default()
-                .allocations
-                .push(run);
+                .calls
+                .push((call.callee, call.run));
         }
-    }
-    if !bodies.is_empty() {
-        sites.observe(profile, |sample| placements[sample] == Placement::Planned);
-    }
-    let calls = sites.needed_calls(profile);
-    for call in &calls {
-        bodies
-            .entry(sites.owner(profile, call.run))
-            .or_default()
-            .calls
-            .push((call.callee, call.run));
-    }
-    // A tail call that leads elsewhere is listed too, since it may make a chain ambiguous.
-    for (caller, callee) in profile.tail_calls_from(
-        calls
-            .iter()
-            .filter(|call| !call.assumed)
-            .filter_map(|call| call.callee),
-    ) {
-        bodies.entry(caller).or_default().tail_calls.push(callee);
-    }
-
-    let mut writer = Writer {
-        profile,
-        builder: ProgramBuilder::default(),
-        frames: Arena::filled(None, profile.locations.len()),
-    };
-    writer.builder.program.origin = super::Origin::Profile;
-    let ids: Vec<_> = bodies.keys().map(|&guid| writer.function(guid)).collect();
-    for (id, body) in ids.into_iter().zip(bodies.values()) {
-        writer.builder.define(id);
-        let calls = body
-            .calls
-            .iter()
-            .map(|&(callee, run)| (callee, sites.frames[run]));
-        for (callee, frames) in calls.chain(
-            body.tail_calls
+        // A tail call that leads elsewhere is listed too, since it may make a chain ambiguous.
+        for (caller, callee) in profile.tail_calls_from(
+            calls
                 .iter()
-                .map(|&callee| (Some(callee), &[][..])),
+                .filter(|call| !call.assumed)
+                .filter_map(|call| call.callee),
         ) {
-            let callee = callee.map(|guid| writer.function(guid));
-            let frames = writer.frames(frames);
-            writer.builder.call(callee, &frames);
+            bodies.entry(caller).or_default().tail_calls.push(callee);
         }
-        for &run in &body.allocations {
-            let inner = writer.frames(sites.frames[run]);
-            writer.builder.allocation(inner.iter().copied());
-            for &sample in &contexts[run] {
-                let bytes = profile.samples[sample].counters.bytes;
-                let frames = writer.frames(&profile.stacks[sample][inner.len()..]);
-                writer.builder.context(
-                    Context {
-                        cold: is_cold(sample),
-                        bytes,
-                        sample: Some(sample),
-                    },
-                    frames,
-                );
+
+        let mut writer = Writer {
+            profile,
+            builder: ProgramBuilder::default(),
+            frames: Arena::filled(None, profile.locations.len()),
+        };
+        writer.builder.program.origin = super::Origin::Profile;
+        let ids: Vec<_> = bodies.keys().map(|&guid| writer.function(guid)).collect();
+        for (id, body) in ids.into_iter().zip(bodies.values()) {
+            writer.builder.define(id);
+            let calls = body
+                .calls
+                .iter()
+                .map(|&(callee, run)| (callee, sites.frames[run]));
+            for (callee, frames) in calls.chain(
+                body.tail_calls
+                    .iter()
+                    .map(|&callee| (Some(callee), &[][..])),
+            ) {
+                let callee = callee.map(|guid| writer.function(guid));
+                let frames = writer.frames(frames);
+                writer.builder.call(callee, &frames);
+            }
+            for &run in &body.allocations {
+                let inner = writer.frames(sites.frames[run]);
+                writer.builder.allocation(inner.iter().copied());
+                for &sample in &contexts[run] {
+                    let bytes = profile.samples[sample].counters.bytes;
+                    let callers = &profile.stacks[sample][inner.len()..];
+                    let frames = writer.frames(if has_frames(sample) { callers } else { &[] });
+                    writer.builder.context(
+                        Context {
+                            cold: types[sample],
+                            bytes,
+                            sample: Some(sample),
+                        },
+                        frames,
+                    );
+                }
             }
         }
-    }
-    let assumed = calls.iter().filter(|call| call.assumed).count();
-    let warnings =
-        Vec::from_iter((assumed > 0).then(|| assumed_direct(assumed, calls.len(), profile)));
-    Derived {
-        program: writer.builder.finish(),
-        placements,
-        is_upper_bound: true,
-        warnings,
-        ..Derived::default()
+        let assumed = calls.iter().filter(|call| call.assumed).count();
+        let warnings =
+            Vec::from_iter((assumed > 0).then(|| assumed_direct(assumed, calls.len(), profile)));
+        Derived {
+            program: writer.builder.finish(),
+            placements,
+            is_upper_bound: true,
+            warnings,
+            ..Derived::default()
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Decides what each machine call of a profile calls.
 
-use crate::arena::Arena;
+use crate::arena::{Arena, Lists};
 use crate::hash::{Guid, Map};
 use crate::profile::{Callee, Location, LocationId, Profile, SampleId, shared_start};
 
@@ -27,8 +27,8 @@ impl Seen {
 pub struct Sites<'a> {
     pub frames: Arena<RunId, &'a [LocationId]>,
     ids: Map<&'a [LocationId], RunId>,
-    /// The functions found below each run, and whether a planned context runs through it.
-    below: Arena<RunId, (Seen, bool)>,
+    /// The functions found below each run.
+    below: Arena<RunId, Seen>,
 }
 
 pub struct NeededCall {
@@ -41,7 +41,7 @@ pub struct NeededCall {
 impl<'a> Sites<'a> {
     pub fn run(&mut self, frames: &'a [LocationId]) -> RunId {
         *self.ids.entry(frames).or_insert_with(|| {
-            self.below.push((Seen::Nothing, false));
+            self.below.push(Seen::Nothing);
             self.frames.push(frames)
         })
     }
@@ -52,13 +52,22 @@ impl<'a> Sites<'a> {
     }
 
     /// Notes the callees in every context: one that is not planned can still show that a call is indirect.
-    pub fn observe(&mut self, profile: &'a Profile, is_planned: impl Fn(SampleId) -> bool) {
+    ///
+    /// Returns, for each allocation, the calls that its contexts run through.
+    pub fn observe(
+        &mut self,
+        profile: &'a Profile,
+        allocations: &Arena<SampleId, Option<RunId>>,
+    ) -> Lists<RunId, RunId> {
+        let allocation_count = self.frames.len();
+        let mut taken = Vec::new();
+        let mut latest_taker = Arena::<RunId, Option<RunId>>::default();
         let mut previous: [&[LocationId]; 2] = [&[], &[]];
         for (sample, stack) in profile.stacks.iter() {
             // Stacks are sorted, so the inner calls have mostly been noted for the stack before.
-            let planned = is_planned(sample);
+            let allocation = allocations[sample];
             let shared = shared_start(
-                std::mem::replace(&mut previous[usize::from(planned)], stack),
+                std::mem::replace(&mut previous[usize::from(allocation.is_some())], stack),
                 stack,
             );
             let start = stack[..shared]
@@ -71,15 +80,24 @@ impl<'a> Sites<'a> {
             };
             for frames in runs {
                 let run = self.run(frames);
-                let (seen, needed) = &mut self.below[run];
-                *seen = seen.and(Seen::One(callee));
-                *needed |= planned;
+                self.below[run] = self.below[run].and(Seen::One(callee));
                 callee = owner(profile, frames);
+                latest_taker.rows_mut().resize(self.frames.len(), None);
+                if let Some(allocation) = allocation
+                    && latest_taker[run].replace(allocation) != Some(allocation)
+                {
+                    taken.push((allocation, run));
+                }
             }
         }
+        Lists::grouped(allocation_count, taken.iter().copied())
     }
 
-    pub fn needed_calls(&self, profile: &Profile) -> Vec<NeededCall> {
+    pub fn needed_calls(
+        &self,
+        profile: &Profile,
+        is_needed: &Arena<RunId, bool>,
+    ) -> Vec<NeededCall> {
         let mut known: Arena<RunId, &[Callee]> = Arena::filled(&[], self.frames.len());
         for (site, callees) in profile.callees.nonempty() {
             if let Some(&run) = self.ids.get(&profile.sites[site]) {
@@ -92,14 +110,14 @@ impl<'a> Sites<'a> {
             ..profile.locations[self.frames[run][0]]
         };
         let mut by_source = Map::default();
-        for (run, &(seen, _)) in self.below.iter() {
+        for (run, &seen) in self.below.iter() {
             by_source
                 .entry(source(run))
                 .and_modify(|all: &mut Seen| *all = all.and(seen))
                 .or_insert(seen);
         }
         let mut calls = Vec::new();
-        for (run, _) in self.below.iter().filter(|(_, (_, needed))| *needed) {
+        for run in is_needed.ids().filter(|&run| is_needed[run]) {
             let mut callees: Vec<_> = known[run].iter().map(|callee| callee.direct()).collect();
             callees.sort_unstable();
             callees.dedup();

@@ -2,7 +2,6 @@ use super::*;
 use crate::formats::tests::profile_of;
 use crate::profile::Obstacle;
 use crate::profile::tests::{DEFAULT, builder, frames, profile};
-use crate::program::Program;
 
 /// Sorted, as `caller>callee/frames`; an indirect callee is `?`.
 fn calls(program: &Program) -> Vec<String> {

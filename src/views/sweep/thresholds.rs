@@ -13,11 +13,11 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Gain;
-use crate::analysis::{self, HeapAnalysis};
-use crate::arena::Arena;
+use crate::analysis::{HeapAnalysis, scoring};
 use crate::hash::Map;
 use crate::profile::{Obstacle, Profile, SampleId, Thresholds};
-use crate::program::{Origin, Placement, from_profile};
+use crate::program::from_profile::{Types, types_at};
+use crate::program::{Origin, Placement};
 use crate::replay::Outcome;
 use crate::replay::ledger::{Ledger, allocation_frames};
 
@@ -38,16 +38,6 @@ struct Yield {
     gain: Gain,
     /// A rerun may differ, because it reads the objects or the target again.
     is_estimate: bool,
-}
-
-/// Whether each of the profile's contexts is cold.
-type Types = Arena<SampleId, bool>;
-
-fn types_at(profile: &Profile, thresholds: Thresholds) -> Types {
-    let samples = profile.samples.rows().iter();
-    samples
-        .map(|sample| thresholds.is_cold(&sample.counters))
-        .collect()
 }
 
 fn bytes(profile: &Profile, samples: impl Iterator<Item = SampleId>) -> u64 {
@@ -80,9 +70,9 @@ pub fn sweep(
 
     let mut yields = vec![own];
     if analysis.program.origin == Origin::Profile {
-        yields.par_extend(from_the_profile(analysis, profile, &distinct[1..]));
+        yields.extend(from_the_profile(analysis, profile, &distinct[1..]));
     } else {
-        yields.par_extend(from_the_program(analysis, profile, &distinct[1..]));
+        yields.extend(from_the_program(analysis, profile, &distinct[1..]));
     }
     let cell = |(thresholds, place): (&Thresholds, usize)| Cell {
         cold_lifetime: thresholds.lifetime,
@@ -98,17 +88,20 @@ fn cold_bytes(profile: &Profile, types: &Types) -> u64 {
 }
 
 fn from_the_profile(analysis: &HeapAnalysis, profile: &Profile, all: &[Types]) -> Vec<Yield> {
-    let yield_of = |types: &Types| {
-        let derived = from_profile::derive_typed(profile, types);
-        let is_settled = |&id: &SampleId| types[id] && derived.placements[id] == Placement::Settled;
-        Yield {
-            cold_bytes: cold_bytes(profile, types),
-            cold_without_cloning_bytes: bytes(profile, types.ids().filter(is_settled)),
-            gain: analysis::score(&derived.program, &analysis.options).into(),
-            is_estimate: false,
-        }
-    };
-    all.par_iter().map(yield_of).collect()
+    scoring::score_each(
+        profile,
+        &analysis.options,
+        all,
+        |types, score, placements| {
+            let is_settled = |&id: &SampleId| types[id] && placements[id] == Placement::Settled;
+            Yield {
+                cold_bytes: cold_bytes(profile, types),
+                cold_without_cloning_bytes: bytes(profile, types.ids().filter(is_settled)),
+                gain: score.into(),
+                is_estimate: false,
+            }
+        },
+    )
 }
 
 /// A program from objects or a target keeps its allocations, and only its contexts change their types.
@@ -133,7 +126,7 @@ fn from_the_program(analysis: &HeapAnalysis, profile: &Profile, all: &[Types]) -
         Yield {
             cold_bytes: cold_bytes(profile, types),
             cold_without_cloning_bytes: bytes(profile, settled.map(|&(id, _)| id)),
-            gain: analysis::score(&program, &analysis.options).into(),
+            gain: scoring::score(&program, &analysis.options).into(),
             is_estimate: true,
         }
     };

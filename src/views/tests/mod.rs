@@ -1,14 +1,18 @@
+mod scopes;
+mod sweep;
+
 use serde_json::{Value, json};
 
 use super::*;
 use crate::analysis::graphs::STAGES;
 use crate::analysis::tests::{analyze_with, fold, spelt};
+use crate::analysis::upload::Upload;
 use crate::analysis::{self, Extras, Options, Progress, Threshold};
 use crate::error::Error;
 use crate::formats::{InputFile, Limits};
 use crate::program::Program;
 use crate::program::testing::{Shape, Source};
-use crate::replay::{Outcome, Score};
+use crate::replay::Score;
 use crate::store;
 
 const RUNS: &str = "main>a>wrap>make cold 1000; main>b>wrap>make notcold 10; main>c?>wrap>make cold 300; main#2>c?>wrap>make notcold 2; \
@@ -36,6 +40,10 @@ pub fn graph(set: impl FnOnce(&mut GraphQuery)) -> View {
     let mut query = GraphQuery::default();
     set(&mut query);
     View::Graph(GraphFormat::Json, query)
+}
+
+fn query<T: serde::de::DeserializeOwned>(parameters: Value) -> T {
+    serde_json::from_value(parameters).unwrap()
 }
 
 fn column(rows: &Value, key: &str) -> Value {
@@ -142,6 +150,21 @@ fn bad_queries_are_refused_by_name() {
             }),
             "invalid_query",
         ),
+        (graph(|query| query.lit = Some(6)), "not_found"),
+        (graph(|query| query.frame = Some("0.9".into())), "not_found"),
+        (
+            graph(|query| query.frame = Some("main".into())),
+            "not_found",
+        ),
+        (
+            View::Icicle(query(json!({"width": "wide"}))),
+            "invalid_query",
+        ),
+        (
+            View::Sweep(query(json!({"target_percent": 101}))),
+            "invalid_query",
+        ),
+        (View::Functions(query(json!({"limit": 0}))), "invalid_query"),
         (View::Flat, "wrong_job_kind"),
     ] {
         assert!(
@@ -309,7 +332,7 @@ fn stored_results_come_back_whole_and_damage_is_noticed() {
     assert!(store::decode(&bytes).is_err());
 }
 
-fn example(options: &Options) -> (HeapViews, Score) {
+fn example(options: &Options) -> HeapViews {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/mail.yaml").into();
     let upload = analysis::upload::read(
         &[InputFile {
@@ -319,6 +342,10 @@ fn example(options: &Options) -> (HeapViews, Score) {
         Limits::default(),
     )
     .unwrap();
+    job_on(upload, options).0
+}
+
+fn job_on(upload: Upload, options: &Options) -> (HeapViews, Score) {
     let extras = Extras {
         other_planner: false,
         graphs: true,
@@ -332,60 +359,13 @@ fn example(options: &Options) -> (HeapViews, Score) {
 }
 
 #[test]
-fn every_point_of_a_sweep_is_what_a_rerun_gives() {
-    let query = SweepQuery {
-        lifetimes: Some("1, 5000".into()),
-        densities: Some("0.05,1e9".into()),
-        ..SweepQuery::default()
-    };
-    let sweep = json(&example(&fold()).0, View::Sweep(query));
-    assert_eq!(
-        column(&sweep["thresholds"], "hinted_bytes"),
-        json!([4_096_000, 0, 0, 0])
-    );
-    for point in sweep["thresholds"].as_array().unwrap() {
-        let [cold_lifetime, cold_density] = ["cold_lifetime", "cold_density"]
-            .map(|key| Threshold::Fixed(point[key].as_f64().unwrap()));
-        let (heap, score) = example(&Options {
-            cold_lifetime,
-            cold_density,
-            ..fold()
-        });
-        let settled = heap
-            .ledger()
-            .bytes(|outcome| outcome == Outcome::ColdWithoutCloning);
-        let expected = [
-            heap.ledger().bytes(Outcome::is_cold),
-            settled,
-            score.hinted_bytes,
-            score.function_clones,
-        ];
-        let keys = [
-            "cold_bytes",
-            "cold_without_cloning_bytes",
-            "hinted_bytes",
-            "function_clones",
-        ];
-        assert_eq!(
-            keys.map(|key| point[key].as_u64().unwrap()),
-            expected,
-            "{point}"
-        );
-    }
-    assert_eq!(
-        column(&sweep["budgets"], "hinted_bytes"),
-        json!([0, 0, 0, 4_096_000])
-    );
-}
-
-#[test]
 fn a_flip_at_the_threshold_is_noise() {
     let with_lifetime = |seconds: f64| {
         let options = Options {
             cold_lifetime: Threshold::Fixed(seconds),
             ..fold()
         };
-        example(&options).0
+        example(&options)
     };
     // The example's messages live for a little over 300 seconds.
     let before = with_lifetime(295.0);
