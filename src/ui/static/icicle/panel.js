@@ -43,7 +43,7 @@ export function framePanel({ job, query, report }, block) {
         outcomeTag(line.outcome),
         h("span", "spacer"),
         h("b", {}, size(bytesOf(line))),
-        h("span", "muted", percent(bytesOf(line), block.cold_bytes)),
+        h("span", { class: "muted", title: "Of its cold bytes" }, percent(bytesOf(line), block.cold_bytes)),
       ),
       line.remedy && [h("p", "muted", sentence(line.reason)), h("p", "remedy", sentence(line.remedy))],
     );

@@ -14,15 +14,14 @@ const LONGEST_NAME = 32;
 const frameName = (frame) => unqualified(frame.short_name, LONGEST_NAME) || frame.position;
 
 /**
- * The innermost frames, less repeats and the standard library's, which seldom tell two contexts apart.
+ * The innermost frames, less repeats, the nameless and the standard library's, which seldom tell two contexts apart.
  * @param {Api.Frame[]} stack
  */
 export function trail(stack) {
-  const outsideStd = stack.filter((frame) => !/^(std|__gnu_cxx)::/.test(frame.short_name));
-  const [first, ...callers] = [...new Set((outsideStd.length > 0 ? outsideStd : stack).map(frameName))].slice(
-    0,
-    MOST_CALLERS,
-  );
+  const named = stack.filter((frame) => frame.short_name);
+  const outsideStd = named.filter((frame) => !/^(std|__gnu_cxx)::/.test(frame.short_name));
+  const telling = [outsideStd, named].find((frames) => frames.length > 0) ?? stack;
+  const [first, ...callers] = [...new Set(telling.map(frameName))].slice(0, MOST_CALLERS);
   return h("code", "trail", h("b", {}, first ?? "no stack"), callers.map((name) => ` ← ${name}`).join(""));
 }
 

@@ -15,11 +15,12 @@ const KEYS = [
   ["1 … 7", "A job’s tabs"],
   ["r", "Rerun the job"],
   ["/", "Search or filter"],
+  ["↑ ↓ Enter", "Choose among the search’s suggestions"],
   ["[ ]", "The graph’s stage before or after"],
   ["+ - f", "Zoom the graph in, out, or to fit"],
   ["← ↑ → ↓", "Pan the graph, or move in the icicle"],
   ["Tab Enter", "Move between rows, nodes and points, and open one"],
-  ["Esc", "Close, or clear the selection"],
+  ["Esc", "Close, clear the selection, or zoom out"],
   ["t", "Light or dark"],
 ];
 

@@ -48,7 +48,7 @@ function answer(job, { target, own }, wanted) {
     "div",
     "answer",
     h("h2", {}, h("b", {}, count(clones)), ` ${reach}${wrongly(target)}`),
-    h("span", "muted", `The fewest that reach ${goal}`),
+    h("span", "muted", `The fewest with which the planner reaches ${goal}`),
     button("Rerun with this budget", () => openRerun(job, { planner: "partition", max_clones })),
   );
 }
