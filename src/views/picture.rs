@@ -115,30 +115,50 @@ impl Picture {
         writeln!(out, "}}")
     }
 
-    /// About how often the edges bend: once in each rank that they pass. The layout makes a node of each bend.
-    fn bends(&self) -> usize {
-        let forward = || {
-            self.edges
-                .iter()
-                .filter(|edge| !edge.backwards && edge.from != edge.to)
-        };
-        let mut ranks = vec![0_usize; self.nodes.len()];
+    /// The edges, each with its upper and its lower end. They form no cycle, and those of upper nodes come first.
+    fn edges_downwards(&self) -> Vec<(&Edge, usize, usize)> {
+        let mut depths = vec![0_usize; self.nodes.len()];
         // No path without a cycle is longer.
         for _ in 0..self.nodes.len() {
-            for edge in forward() {
-                ranks[edge.to] = ranks[edge.to]
-                    .max(ranks[edge.from] + 1)
-                    .min(self.nodes.len());
+            for edge in self
+                .edges
+                .iter()
+                .filter(|edge| !edge.backwards && edge.from != edge.to)
+            {
+                depths[edge.to] = depths[edge.to].max(depths[edge.from] + 1);
             }
         }
-        self.edges
+        let place = |node: usize| (depths[node], node);
+        let mut edges = Vec::new();
+        for edge in &self.edges {
+            let is_downwards = place(edge.from) <= place(edge.to);
+            edges.push(if is_downwards {
+                (edge, edge.from, edge.to)
+            } else {
+                (edge, edge.to, edge.from)
+            });
+        }
+        edges.sort_by_key(|&(_, upper, _)| place(upper));
+        edges
+    }
+
+    /// An edge bends once in each rank that it passes, and the layout makes a node of each bend.
+    fn bends(&self, edges: &[(&Edge, usize, usize)]) -> usize {
+        let mut ranks = vec![0_usize; self.nodes.len()];
+        for &(_, upper, lower) in edges.iter().filter(|(_, upper, lower)| upper != lower) {
+            ranks[lower] = ranks[lower].max(ranks[upper] + 1);
+        }
+        edges
             .iter()
-            .map(|edge| ranks[edge.from].abs_diff(ranks[edge.to]).saturating_sub(1))
+            .map(|&(_, upper, lower)| (ranks[lower] - ranks[upper]).saturating_sub(1))
             .sum()
     }
 
+    /// The library looks for cycles by walking every path, which takes exponential time. So its checks are
+    /// off, and it gets the edges in an order in which no path leads on from the latest one.
     pub fn write_svg(&self, out: &mut dyn Write) -> Result<(), Error> {
-        let bends = self.bends();
+        let edges = self.edges_downwards();
+        let bends = self.bends(&edges);
         if bends > MOST_BENDS {
             let cause = format!(
                 "the graph's {} edges are too long and tangled to lay out",
@@ -152,6 +172,7 @@ impl Picture {
         }
         let colour = |colour: Colour| Color::new(colour.1 << 8 | 0xff);
         let mut graph = VisualGraph::new(Orientation::TopToBottom);
+        graph.dag.set_validate(false);
         let mut add_box = |text: &str, look: StyleAttr| {
             let printable = |letter: char| {
                 letter == '\n' || !letter.is_control() && !matches!(letter, '\u{fffe}' | '\u{ffff}')
@@ -175,7 +196,7 @@ impl Picture {
             .iter()
             .map(|node| add_box(&node.label, look(node)))
             .collect();
-        for edge in &self.edges {
+        for (edge, upper, lower) in edges {
             let line = if edge.backwards {
                 LineStyleKind::Dotted
             } else {
@@ -191,11 +212,65 @@ impl Picture {
                 &None,
                 &None,
             );
-            graph.add_edge(arrow, handles[edge.from], handles[edge.to]);
+            let arrow = if upper == edge.from {
+                arrow
+            } else {
+                arrow.reverse()
+            };
+            graph.add_edge(arrow, handles[upper], handles[lower]);
         }
         let mut svg = SVGWriter::new();
         let keeps_crossings = bends > MOST_BENDS_UNTANGLED;
         graph.do_it(false, keeps_crossings, false, &mut svg);
         Ok(out.write_all(svg.finalize().as_bytes())?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each node leads to those that are `steps` after it, round the end too.
+    fn ladder(count: usize, steps: &[usize]) -> Picture {
+        let node = |index| Node {
+            id: format!("n{index}"),
+            label: "node".into(),
+            tooltip: String::new(),
+            fill: BLACK,
+            border: BLACK,
+            dashed: false,
+        };
+        let mut edges = Vec::new();
+        for from in 0..count {
+            let edge = |step| Edge {
+                from,
+                to: (from + step) % count,
+                tooltip: String::new(),
+                colour: BLACK,
+                width: 1,
+                backwards: from + step >= count,
+            };
+            edges.extend(steps.iter().copied().map(edge));
+        }
+        Picture {
+            name: String::new(),
+            caption: "ladder".into(),
+            nodes: (0..count).map(node).collect(),
+            edges,
+        }
+    }
+
+    #[test]
+    fn a_graph_with_billions_of_paths_is_drawn_and_a_tangle_refused() {
+        let mut svg = Vec::new();
+        ladder(60, &[1, 2]).write_svg(&mut svg).unwrap();
+        assert_eq!(
+            String::from_utf8(svg).unwrap().matches(">node<").count(),
+            60
+        );
+        let refusal = ladder(150, &[1, 40])
+            .write_svg(&mut io::sink())
+            .unwrap_err();
+        assert!(refusal.to_string().contains("max_nodes"), "{refusal}");
     }
 }
