@@ -35,7 +35,7 @@ const SMALL_BUDGET: u64 = 32;
 /// These get one with the ranking by bytes for each clone.
 const LARGER_BUDGETS: [u64; 12] = [36, 40, 45, 50, 56, 63, 70, 80, 90, 100, 112, 128];
 /// A large program gets only the first searches: as many as its size goes into this.
-const SEARCH_WORK: usize = 6_000_000;
+const SEARCH_WORK: usize = 10_000_000;
 /// Neighbouring starts differ little if by one part in so many of all bytes, or of their clones.
 const PARTS_OF_BYTES: u64 = 1000;
 const PARTS_OF_CLONES: u64 = 50;

@@ -57,6 +57,18 @@ struct Request {
     need_len: u32,
 }
 
+impl Request {
+    /// `None` if nothing is needed.
+    fn new(hop: HopId, caller_version: Version, need: Need) -> Option<Self> {
+        (!need.is_empty()).then(|| Self {
+            hop,
+            caller_version,
+            need_len: need.len(),
+            need,
+        })
+    }
+}
+
 pub struct Versions<'a> {
     index: &'a Index<'a>,
     selection: &'a Selection,
@@ -158,38 +170,30 @@ impl<'a> Versions<'a> {
             }
         }
 
+        if !depends_on_caller {
+            // The caller's clones are left undecided, and so follow its original.
+            self.work += transitions.len() as u64;
+            return requests.extend(Request::new(hop, 0, in_every_version));
+        }
         let caller_versions = &self.answers[index.graph.hops[hop].caller];
-        // Otherwise the caller's clones are left undecided, and so follow its original.
-        let distinct = if depends_on_caller {
-            caller_versions.len()
-        } else {
-            1
-        };
-        self.work += (distinct * transitions.len()) as u64;
-        let may_recur = depends_on_caller && index.graph.recursive[hop] && !self.limited;
+        self.work += (caller_versions.len() * transitions.len()) as u64;
+        let may_recur = index.graph.recursive[hop] && !self.limited;
         let mut served_with = may_recur.then(|| self.served_with.entry(hop).or_default());
-        for version in 0..distinct {
+        for (version, answers) in (0..).zip(caller_versions) {
             if let Some(served_with) = &mut served_with {
-                let known = caller_versions[version].count();
-                if served_with.get(version as Version) == Some(known) {
+                let known = answers.count();
+                if served_with.get(version) == Some(known) {
                     continue;
                 }
-                served_with.set(version as Version, known);
+                served_with.set(version, known);
             }
             let mut need = in_every_version.clone();
             for &(question, asked) in &passed_on {
-                if let Some(cold) = caller_versions[version].get(asked) {
+                if let Some(cold) = answers.get(asked) {
                     need.require(question, cold);
                 }
             }
-            if !need.is_empty() {
-                requests.push(Request {
-                    hop,
-                    caller_version: version as Version,
-                    need_len: need.len(),
-                    need,
-                });
-            }
+            requests.extend(Request::new(hop, version, need));
         }
     }
 
