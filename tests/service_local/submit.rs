@@ -192,3 +192,24 @@ fn an_executable_is_sent_once() {
         1
     );
 }
+
+#[test]
+fn it_gives_up_on_a_silent_server() {
+    let site = Site::local();
+    let server = site.serve("");
+    site.write("program.json", &program(1, 1));
+    let relay = Relay::judging(&server.url, |packet| {
+        if packet.bytes.starts_with(b"POST") {
+            Fate::Drop
+        } else {
+            Fate::Pass
+        }
+    });
+    let (_, errors) = submit(
+        &site,
+        &relay.url,
+        "program.json --silence-timeout 500ms --retries 1",
+        1,
+    );
+    assert!(errors.matches("silent for 500ms").count() >= 2, "{errors}");
+}

@@ -9,6 +9,7 @@ use url::Url;
 
 use crate::api::wire;
 use crate::error::text::printable;
+use crate::jobs::period;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -30,6 +31,9 @@ pub struct Settings {
     /// How often a request is tried again, with pauses that double up to 30 s
     #[arg(long, env = "COLDCALL_RETRIES", value_name = "N", default_value_t = 8)]
     retries: u32,
+    /// Give a request up, and try it again, once none of it has moved for this long
+    #[arg(long, env = "COLDCALL_SILENCE_TIMEOUT", value_name = "TIME", default_value = "10m", value_parser = period)]
+    silence_timeout: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +46,8 @@ pub enum Error {
     },
     #[error("no answer from {}: {}", .0.url().map_or("the server".into(), |url| url.origin().ascii_serialization()), root_cause(.0))]
     Network(#[from] reqwest::Error),
+    #[error("the server has been silent for {}", humantime::format_duration(*.0))]
+    Silent(Duration),
     #[error(transparent)]
     Local(#[from] io::Error),
 }
@@ -51,6 +57,7 @@ impl Error {
         match self {
             Self::Refused { status, .. } => [408, 429, 502, 503, 504].contains(&status.as_u16()),
             Self::Network(error) => !error.is_builder(),
+            Self::Silent(_) => true,
             Self::Local(_) => false,
         }
     }
@@ -122,12 +129,30 @@ impl Client {
         }
     }
 
-    /// `call` must be safe to repeat.
+    /// Returns once the bar has stood still for too long.
+    async fn silence(&self, bar: &ProgressBar) -> Error {
+        const LOOKS: u32 = 10;
+        let limit = self.settings.silence_timeout;
+        let (mut position, mut still_for) = (bar.position(), 0);
+        while still_for < LOOKS {
+            tokio::time::sleep(limit / LOOKS).await;
+            still_for = if bar.position() == position {
+                still_for + 1
+            } else {
+                0
+            };
+            position = bar.position();
+        }
+        Error::Silent(limit)
+    }
+
+    /// `call` must be safe to repeat. A long one must move the bar.
     pub async fn retrying<T>(
         &self,
         bar: &ProgressBar,
         call: impl AsyncFn() -> Result<T, Error>,
     ) -> Result<T, Error> {
+        let call = async || tokio::select! { outcome = call() => outcome, silence = self.silence(bar) => Err(silence) };
         let mut backoff = FIRST_PAUSE;
         for _ in 0..self.settings.retries {
             let error = match call().await {

@@ -214,7 +214,7 @@ impl<'a> FirstLink<'a> {
     }
 
     pub fn read_debug_info<'t>(&self, target: &Target<'t>) -> Result<DebugInfo<'t>, InputError> {
-        let files = DebugFiles::beside(self.original.output().as_ref());
+        let files = DebugFiles::beside(self.original.output());
         debug::load(target, files, Limits::default())
     }
 

@@ -80,6 +80,8 @@ pub fn check_profile(
         };
         let placement = &mut derived.placements[sample];
         let frames = stack.iter().map(|&location| hashes[location]);
+        let is_absent =
+            || !instructions.may_have(hashes[innermost], profile.locations[innermost].function);
         match (*placement, instructions.run_by(hashes[innermost], frames)) {
             (Placement::Planned, Some(run)) => unhintable[sample] = run.unhintable,
             (Placement::Settled | Placement::Unmatched, Some(run)) => {
@@ -89,11 +91,8 @@ pub fn check_profile(
                     None => Placement::Unmatched,
                 }
             }
-            (Placement::Settled, None) if !derived.is_upper_bound => {
-                if !instructions.may_have(hashes[innermost], profile.locations[innermost].function)
-                {
-                    *placement = Placement::Unmatched;
-                }
+            (Placement::Settled, None) if !derived.is_upper_bound && is_absent() => {
+                *placement = Placement::Unmatched
             }
             _ => {}
         }
