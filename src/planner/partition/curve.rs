@@ -30,9 +30,8 @@ use crate::plan::Plan;
 use crate::planner::planned::Planned;
 use crate::program::Chains;
 
-/// Every budget up to this gets a search with both rankings.
+/// Every budget up to this gets a search, and so do the larger ones below.
 const SMALL_BUDGET: u64 = 32;
-/// These get one with the ranking by bytes for each clone.
 const LARGER_BUDGETS: [u64; 12] = [36, 40, 45, 50, 56, 63, 70, 80, 90, 100, 112, 128];
 /// A large program gets only the first searches: as many as its size goes into this.
 const SEARCH_WORK: usize = 10_000_000;
@@ -142,13 +141,10 @@ impl Proposer<'_> {
         let Spender { index, groups, .. } = self.spender;
         let ranker = Ranker::new(index, groups, by_bytes);
         let search = |budget: u64| {
-            let thrifty = ranker.rank(budget);
-            let heaviest = (budget <= SMALL_BUDGET).then_some(by_bytes);
-            let spend = |ranking: &[GroupId]| {
+            [&ranker.rank(budget), by_bytes].map(|ranking| {
                 let (taken, plan) = self.spender.spend(ranking, budget);
                 self.step(budget, taken, &plan)
-            };
-            Vec::from_iter([&thrifty[..]].into_iter().chain(heaviest).map(spend))
+            })
         };
         let mut budgets = Vec::from_iter((0..=SMALL_BUDGET).chain(LARGER_BUDGETS));
         budgets.truncate(1 + SEARCH_WORK / index.size());
