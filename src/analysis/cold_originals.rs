@@ -56,11 +56,9 @@ pub fn warning(
     let total = by_function.values().copied().reduce(u64::saturating_add)?;
     let mut functions = Vec::from_iter(by_function);
     functions.sort_by_key(|&(_, bytes)| Reverse(bytes));
-    let describe = |&(function, bytes): &(FunctionId, u64)| {
-        format!(
-            "{:.80} ({bytes} bytes)",
-            short_name(&program.functions[function].name)
-        )
+    let describe = |&(function, bytes): &(FunctionId, u64)| match &program.functions[function] {
+        unnamed if unnamed.name.is_empty() => format!("{:#x} ({bytes} bytes)", unnamed.guid),
+        named => format!("{:.80} ({bytes} bytes)", short_name(&named.name)),
     };
     let mut names = Vec::from_iter(functions.iter().take(FUNCTIONS_SHOWN).map(describe)).join(", ");
     if functions.len() > FUNCTIONS_SHOWN {

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use dashmap::DashMap;
 use sqlx::postgres::PgListener;
+use sqlx::{AssertSqlSafe, Executor};
 use tokio::sync::{Notify, watch};
 
 use super::JobId;
-use super::database::within;
+use super::database::{session_limits, within};
 
 /// Bounds the delay when a wake-up is lost, or when processes share SQLite, which sends none.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -74,13 +75,11 @@ impl Events {
     ) -> sqlx::Result<std::convert::Infallible> {
         let mut listener = within(patience, PgListener::connect(url)).await?;
         loop {
-            // Repeating this is how a quiet farm is told from a lost connection.
-            within(
-                patience,
-                sqlx::Executor::execute(&mut listener, "LISTEN coldcall"),
-            )
-            .await?;
-            while let Ok(heard) = tokio::time::timeout(patience, listener.try_recv()).await {
+            // Repeating this shows each side that the other is still there.
+            let listen = AssertSqlSafe(format!("{}; LISTEN coldcall", session_limits(patience)));
+            within(patience, listener.execute(listen)).await?;
+            let next_time = tokio::time::Instant::now() + patience;
+            while let Ok(heard) = tokio::time::timeout_at(next_time, listener.try_recv()).await {
                 match heard?.map(|notice| notice.payload().parse()) {
                     Some(Ok(id)) => self.announce_change(id),
                     Some(Err(_)) => self.announce_work(),

@@ -82,9 +82,8 @@ impl Service {
         }
         if let Some(url) = service.database.postgres_url() {
             let (service, url) = (service.clone(), url.to_owned());
-            tokio::spawn(
-                async move { service.events.relay(&url, service.database.patience).await },
-            );
+            let timeout = settings.database_timeout;
+            tokio::spawn(async move { service.events.relay(&url, timeout).await });
         }
         Ok(service)
     }

@@ -116,7 +116,7 @@ outcomes! {
     NoMatchingAllocation {
         "no_matching_allocation",
         "no allocation in the objects runs it: clang settled it with other thresholds, or lost it",
-        Some("compile the objects with this profile and this job's thresholds"),
+        Some("if the objects were compiled with this profile and these thresholds, clang lost it in inlining: use coldcall link"),
     }
     OverBudget {
         "over_budget",

@@ -1,5 +1,6 @@
 //! Stores that go silent, or that refuse for good.
 
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
@@ -62,7 +63,7 @@ fn a_worker_whose_claims_go_unanswered_connects_again() {
             Fate::Pass
         }
     });
-    let (server, _worker) = (
+    let (server, worker) = (
         site.serve("--workers 0"),
         through(&relay, &site, "worker", ""),
     );
@@ -71,6 +72,18 @@ fn a_worker_whose_claims_go_unanswered_connects_again() {
         1
     );
     assert_eq!(answers_to_drop.load(Relaxed), 0);
+
+    // Only PostgreSQL itself can end the sessions that were left behind.
+    drop((server, worker));
+    let count = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()";
+    let sessions = || {
+        Command::new("psql")
+            .args([&site.postgres_url(), "-Atc", count])
+            .output()
+            .unwrap()
+            .stdout
+    };
+    wait_until("no other session is left", || sessions() == b"1\n");
 }
 
 #[test]

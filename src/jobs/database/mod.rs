@@ -30,7 +30,7 @@ pub struct Database {
     postgres_url: Option<String>,
     pub sqlite_file: Option<PathBuf>,
     /// How long an answer is waited for.
-    pub patience: Duration,
+    patience: Duration,
     pub reader: AnyPool,
     /// On SQLite one connection, so that writers queue here and do not poll for the file's lock.
     /// Take the rows of `RETURNING` with `fetch_all`: SQLite commits only after the last.
@@ -95,16 +95,12 @@ impl Database {
         })
     }
 
-    /// Each side gives up on the other. A silent client loses its transaction, and so its locks, before
-    /// those who wait for them give up; and the client outwaits the server, whose error says more.
+    /// Each side gives up on the other. The client outwaits the server, whose error says more.
     async fn postgres(url: &str, timeout: Duration) -> Result<Self> {
-        let limits = format!(
-            "SET statement_timeout = {}; SET idle_in_transaction_session_timeout = {}; SET tcp_keepalives_idle = 60",
-            milliseconds(timeout).min(i32::MAX.into()),
-            milliseconds(timeout / 2).clamp(1, i32::MAX.into())
-        );
+        let limits = session_limits(timeout);
         let options = AnyPoolOptions::new()
             .max_connections(CONNECTIONS)
+            .idle_timeout(2 * timeout)
             .acquire_timeout(ACQUIRE_TIMEOUT.min(timeout))
             .after_connect(move |connection, _| {
                 let limits = AssertSqlSafe(limits.clone());
@@ -198,6 +194,16 @@ impl Database {
         self.reader.close().await;
         self.writer.close().await;
     }
+}
+
+/// Has PostgreSQL give up on a silent client. That loses its transaction, and so its locks, before those who
+/// wait for them give up. Later it loses its connection, of which the server has few.
+pub fn session_limits(timeout: Duration) -> String {
+    let [statement, transaction, session] = [timeout, timeout / 2, timeout * 3]
+        .map(|time| milliseconds(time).clamp(1, i32::MAX.into()));
+    // Before version 14 there is no such setting as the last, and keepalives must do.
+    format!("SET statement_timeout = {statement}; SET idle_in_transaction_session_timeout = {transaction}; SET tcp_keepalives_idle = 60;
+        SELECT set_config(name, '{session}', false) FROM pg_settings WHERE name = 'idle_session_timeout'")
 }
 
 pub fn milliseconds(time: Duration) -> i64 {
