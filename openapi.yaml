@@ -524,6 +524,26 @@ paths:
           type: integer
           format: int32
           minimum: 0
+      - name: function
+        in: query
+        description: 'Only rows with contexts that run through this function: a GUID, a mangled name or a short demangled one'
+        required: false
+        schema:
+          type: string
+      - name: frame
+        in: query
+        description: Only rows with contexts under the icicle's frame with this id
+        required: false
+        schema:
+          type: string
+      - name: containing
+        in: query
+        description: 'In place of a cursor: the page that holds the row with this id, if the list has it'
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
       responses:
         '200':
           description: ' A page of allocations, heaviest first, with what became of their cold bytes'
@@ -687,6 +707,26 @@ paths:
       - name: allocation
         in: query
         description: Only rows of the allocation with this id
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: function
+        in: query
+        description: 'Only rows with contexts that run through this function: a GUID, a mangled name or a short demangled one'
+        required: false
+        schema:
+          type: string
+      - name: frame
+        in: query
+        description: Only rows with contexts under the icicle's frame with this id
+        required: false
+        schema:
+          type: string
+      - name: containing
+        in: query
+        description: 'In place of a cursor: the page that holds the row with this id, if the list has it'
         required: false
         schema:
           type: integer
@@ -877,6 +917,72 @@ paths:
       security:
       - {}
       - token: []
+  /v1/jobs/{id}/functions:
+    get:
+      tags:
+      - results
+      summary: A page of the functions whose names contain a text, heaviest first
+      operationId: list_functions
+      parameters:
+      - name: id
+        in: path
+        description: A job's id
+        required: true
+        schema:
+          type: string
+          format: uuid
+      - name: search
+        in: query
+        description: Any part of a mangled or demangled name, in any case, or a whole GUID
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: 'Rows on a page: 50 unless given, at most 1000'
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: ' A page of the functions whose names contain a text, heaviest first'
+          headers:
+            ETag:
+              schema:
+                type: string
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/JsonObject'
+        '304':
+          description: The ETag in If-None-Match still holds
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '409':
+          $ref: '#/components/responses/Problem409'
+        '422':
+          $ref: '#/components/responses/Problem422'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
+      security:
+      - {}
+      - token: []
   /v1/jobs/{id}/graph.dot:
     get:
       tags:
@@ -919,6 +1025,20 @@ paths:
         required: false
         schema:
           type: string
+      - name: frame
+        in: query
+        description: Draw only the contexts under the icicle's frame with this id
+        required: false
+        schema:
+          type: string
+      - name: lit
+        in: query
+        description: Also draw the context with this id, and mark it
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
       - name: max_nodes
         in: query
         description: Keep the heaviest contexts that fit in this many nodes
@@ -1001,6 +1121,20 @@ paths:
         required: false
         schema:
           type: string
+      - name: frame
+        in: query
+        description: Draw only the contexts under the icicle's frame with this id
+        required: false
+        schema:
+          type: string
+      - name: lit
+        in: query
+        description: Also draw the context with this id, and mark it
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
       - name: max_nodes
         in: query
         description: Keep the heaviest contexts that fit in this many nodes
@@ -1083,6 +1217,20 @@ paths:
         required: false
         schema:
           type: string
+      - name: frame
+        in: query
+        description: Draw only the contexts under the icicle's frame with this id
+        required: false
+        schema:
+          type: string
+      - name: lit
+        in: query
+        description: Also draw the context with this id, and mark it
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
       - name: max_nodes
         in: query
         description: Keep the heaviest contexts that fit in this many nodes
@@ -1145,6 +1293,24 @@ paths:
           type: integer
           format: int32
           minimum: 0
+      - name: width
+        in: query
+        description: 'What makes a node heavy: bytes (the default), cold_bytes or missed_bytes'
+        required: false
+        schema:
+          type: string
+      - name: function
+        in: query
+        description: 'Only the stacks that run through this function: a GUID, a mangled name or a short demangled one'
+        required: false
+        schema:
+          type: string
+      - name: frame
+        in: query
+        description: Only the frame with this id, its callers and its callees
+        required: false
+        schema:
+          type: string
       responses:
         '200':
           description: ' The heaviest stacks as one tree, outermost frame first'
@@ -1779,6 +1945,13 @@ paths:
         required: false
         schema:
           type: string
+      - name: target_percent
+        in: query
+        description: Also find the fewest clones that hint this share of the ceiling, from 0 to 100
+        required: false
+        schema:
+          type: number
+          format: double
       responses:
         '200':
           description: ' Cold and hinted bytes at other thresholds, and hinted bytes at other budgets of clones'
