@@ -153,11 +153,11 @@ fn pprof_opens_the_export_and_finds_the_reports_totals() {
         "coldcall analyze clang22-v5.* --cold-lifetime 1 --profile heap.pprof --report report.json",
     );
     let report: serde_json::Value = serde_json::from_str(&work.run("cat report.json")).unwrap();
-    let hinted = report["score"]["hinted_bytes"].as_u64().unwrap();
-    // 72704 bytes are libstdc++'s reserve for exceptions, which has no frames.
+    let hinted = 12_296 - report["ledger"]["missed_bytes"].as_u64().unwrap();
+    // 72704 bytes are libstdc++'s reserve for exceptions, which has no frames and is not counted as cold.
     for (sample_type, bytes) in [
         ("total", 12_544 + 72_704),
-        ("cold", 12_296 + 72_704),
+        ("cold", 12_296),
         ("hinted", hinted),
     ] {
         let top = work.run(&format!(
