@@ -1,4 +1,6 @@
 //! Tables indexed by typed 32-bit ids.
+//!
+//! A release is several codegen units without LTO, so whatever runs for each row is marked `#[inline]`.
 
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
@@ -53,24 +55,29 @@ impl<I: Id, T> Arena<I, T> {
         id
     }
 
+    #[inline]
     pub fn next_id(&self) -> I {
         I::new(self.rows.len())
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.rows.len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }
 
+    #[inline]
     pub fn ids(
         &self,
     ) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone + use<I, T> {
         (0..self.rows.len()).map(I::new)
     }
 
+    #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (I, &T)> + Clone {
         self.rows
             .iter()
@@ -78,6 +85,7 @@ impl<I: Id, T> Arena<I, T> {
             .map(|(index, row)| (I::new(index), row))
     }
 
+    #[inline]
     pub fn rows(&self) -> &[T] {
         &self.rows
     }
@@ -132,18 +140,22 @@ pub struct IdRange<I> {
 }
 
 impl<I: Id> IdRange<I> {
+    #[inline]
     pub fn ids(self) -> impl DoubleEndedIterator<Item = I> + ExactSizeIterator + Clone {
         self.indexes().map(I::new)
     }
 
+    #[inline]
     pub fn indexes(self) -> Range<usize> {
         self.start.index()..self.end.index()
     }
 
+    #[inline]
     pub fn len(self) -> usize {
         self.indexes().len()
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.len() == 0
     }
@@ -161,7 +173,10 @@ pub struct Lists<I, T> {
 impl<I: Id, T> Lists<I, T> {
     #[inline]
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) -> I {
-        self.items.extend(list);
+        // Most lists have a few items, for which `extend` costs more in calls than it saves.
+        for item in list {
+            self.items.push(item);
+        }
         self.bounds
             .push(u32::try_from(self.items.len()).expect("input limits keep lists within 32 bits"));
         I::new(self.len() - 1)
@@ -244,10 +259,12 @@ impl<I: Id, T> Lists<I, T> {
         }
     }
 
+    #[inline]
     pub fn len(&self) -> usize {
         self.bounds.len() - 1
     }
 
+    #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (I, &[T])> + Clone {
         (0..self.len()).map(I::new).map(|id| (id, &self[id]))
     }
@@ -274,11 +291,13 @@ impl<I: Id, T> Lists<I, T> {
     }
 
     /// The items of every list, back to back.
+    #[inline]
     pub fn items(&self) -> &[T] {
         &self.items
     }
 
     /// The items of consecutive lists.
+    #[inline]
     pub fn items_of(&self, lists: IdRange<I>) -> &[T] {
         &self.items
             [self.bounds[lists.start.index()] as usize..self.bounds[lists.end.index()] as usize]

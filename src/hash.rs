@@ -36,12 +36,16 @@ pub fn module_digits(hash: ModuleHash) -> String {
     hash.map(|word| format!("{word:08x}")).concat()
 }
 
+pub fn are_module_digits(text: &str) -> bool {
+    text.len() == 40 && text.as_bytes().iter().all(u8::is_ascii_hexdigit)
+}
+
 pub fn parse_module_digits(digits: &str) -> Option<ModuleHash> {
     let mut hash = [0; 5];
     for (index, word) in hash.iter_mut().enumerate() {
         *word = u32::from_str_radix(digits.get(8 * index..8 * index + 8)?, 16).ok()?;
     }
-    (digits.len() == 40).then_some(hash)
+    are_module_digits(digits).then_some(hash)
 }
 
 fn first_word(digest: &[u8]) -> u64 {

@@ -9,13 +9,13 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Plan, Version};
-use crate::arena::{Arena, Id};
+use crate::arena::Arena;
 use crate::error::{Code, InputError, text};
 use crate::hash::{self, Guid};
 use crate::program::{AllocationId, CallId, FrameId, FunctionId, ModuleId, Program};
@@ -92,20 +92,20 @@ impl<'a> Named<'a> {
     }
 
     pub fn document(&self) -> Document<'_> {
+        let ids = self.program.functions.ids();
         Document {
-            functions: self.functions().collect(),
+            functions: ids.filter_map(|id| self.function(id)).collect(),
         }
     }
 
     /// One function to a line. Only the text is kept, since the document is several times as large.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        let add_line = |mut text: Vec<u8>, function: Function| {
-            text.extend_from_slice(b",\n");
-            let mut serializer = serde_json::Serializer::with_formatter(&mut text, SpacedKeys);
-            (function.serialize(&mut serializer)).expect("writing to memory cannot fail");
-            text
-        };
-        let pieces: Vec<Vec<u8>> = self.functions().fold(Vec::new, add_line).collect();
+        const FUNCTIONS_IN_PIECE: usize = 4096;
+        let ids = Vec::from_iter(self.program.functions.ids());
+        let pieces = ids
+            .par_chunks(FUNCTIONS_IN_PIECE)
+            .map(|ids| self.lines(ids));
+        let pieces: Vec<Vec<u8>> = pieces.collect::<io::Result<_>>()?;
         out.write_all(b"{\"functions\": [")?;
         for (index, piece) in pieces.iter().filter(|piece| !piece.is_empty()).enumerate() {
             // The first line follows no other, and so no comma.
@@ -114,14 +114,23 @@ impl<'a> Named<'a> {
         out.write_all(b"\n]}\n")
     }
 
-    fn functions(&self) -> impl ParallelIterator<Item = Function<'_>> {
-        const FUNCTIONS_IN_PIECE: usize = 4096;
-        (0..self.program.functions.len())
-            .into_par_iter()
-            .with_max_len(FUNCTIONS_IN_PIECE)
-            .map(FunctionId::new)
-            .filter(|&id| self.plan.changes(self.program, id))
-            .map(|id| Function::new(self.program, self.plan, id, &self.modules))
+    /// Each starts with the comma that parts it from the one before.
+    fn lines(&self, ids: &[FunctionId]) -> io::Result<Vec<u8>> {
+        // serde_json writes a few bytes at a time, which a buffer takes without a call.
+        let mut text = BufWriter::new(Vec::new());
+        for function in ids.iter().filter_map(|&id| self.function(id)) {
+            text.write_all(b",\n")?;
+            function.serialize(&mut serde_json::Serializer::with_formatter(
+                &mut text, SpacedKeys,
+            ))?;
+        }
+        Ok(text.into_inner()?)
+    }
+
+    /// `None` if the plan leaves it as it is.
+    fn function(&self, id: FunctionId) -> Option<Function<'_>> {
+        let is_listed = self.plan.changes(self.program, id);
+        is_listed.then(|| Function::new(self.program, self.plan, id, &self.modules))
     }
 }
 
@@ -293,10 +302,12 @@ impl<'de> Deserialize<'de> for Reference<'_> {
 struct SpacedKeys;
 
 impl serde_json::ser::Formatter for SpacedKeys {
+    #[inline]
     fn begin_object_key<W: Write + ?Sized>(&mut self, out: &mut W, first: bool) -> io::Result<()> {
         out.write_all(if first { b"" } else { b", " })
     }
 
+    #[inline]
     fn begin_object_value<W: Write + ?Sized>(&mut self, out: &mut W) -> io::Result<()> {
         out.write_all(b": ")
     }

@@ -49,10 +49,8 @@ fn check_shape(function: &Function) -> Result<(), InputError> {
     if let Some(Reference::Name(guid)) = &function.guid {
         return Err(bad_plan(format!("its guid {guid:?} is not a number")));
     }
-    if function
-        .module
-        .as_deref()
-        .is_some_and(|digits| hash::parse_module_digits(digits).is_none())
+    if let Some(module) = &function.module
+        && !hash::are_module_digits(module)
     {
         return Err(bad_plan("its module is not 40 hex digits"));
     }

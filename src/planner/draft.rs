@@ -112,17 +112,16 @@ impl Draft {
     /// Marks the originals, and the clones that they lead to.
     pub fn reachable(&self, graph: &CallGraph) -> Lists<VertexId, bool> {
         let mut is_reached = self.version_table(|version| version == 0);
+        // Every original runs, so all their calls are followed, in the order in which they are stored.
         let mut pending = Vec::new();
-        for original in graph.vertices.ids() {
-            pending.push((original, 0));
-            while let Some((caller, version)) = pending.pop() {
-                for &hop in &graph.leaving[caller] {
-                    let callee = graph.hops[hop].callee;
-                    let target = self.targets[hop].get(version).unwrap_or(0);
-                    if target != 0 && !is_reached[callee][target as usize] {
-                        is_reached[callee][target as usize] = true;
-                        pending.push((callee, target));
-                    }
+        for hop in graph.hops.ids() {
+            pending.push((hop, 0));
+            while let Some((hop, version)) = pending.pop() {
+                let callee = graph.hops[hop].callee;
+                let target = self.targets[hop].get(version).unwrap_or(0);
+                if target != 0 && !is_reached[callee][target as usize] {
+                    is_reached[callee][target as usize] = true;
+                    pending.extend(graph.leaving[callee].iter().map(|&next| (next, target)));
                 }
             }
         }

@@ -105,11 +105,16 @@ impl ProgramBuilder {
     fn find_twin(&mut self, callee: Option<FunctionId>, frames: &[FrameId]) -> Option<CallId> {
         let program = &self.program;
         let earlier = program.functions[self.current].calls;
-        let is_twin =
-            |&id: &CallId| program.calls[id].callee == callee && program.call_frames[id] == *frames;
-        let twin = earlier.ids().take(MOST_SEARCHED_CALLS).find(is_twin);
-        if twin.is_some() || earlier.len() < MOST_SEARCHED_CALLS {
-            return twin;
+        let searched =
+            &program.calls.rows()[earlier.indexes()][..earlier.len().min(MOST_SEARCHED_CALLS)];
+        for (place, call) in searched.iter().enumerate() {
+            let id = CallId::new(earlier.start.index() + place);
+            if call.callee == callee && program.call_frames[id] == *frames {
+                return Some(id);
+            }
+        }
+        if earlier.len() < MOST_SEARCHED_CALLS {
+            return None;
         }
         let next = program.calls.next_id();
         let first = *self

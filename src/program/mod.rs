@@ -225,8 +225,10 @@ impl Program {
     /// Whether each function is the callee of some call.
     pub fn called_functions(&self) -> Arena<FunctionId, bool> {
         let mut is_called = Arena::filled(false, self.functions.len());
-        for callee in self.calls.rows().iter().filter_map(|call| call.callee) {
-            is_called[callee] = true;
+        for call in self.calls.rows() {
+            if let Some(callee) = call.callee {
+                is_called[callee] = true;
+            }
         }
         is_called
     }

@@ -240,7 +240,8 @@ impl<'a> Tracer<'a> {
             let mut end = End::UnknownCall;
             for &call in &by_first_frame[next] {
                 let call_frames = &program.call_frames[call];
-                if call_frames.iter().zip(rest).any(|(a, b)| a != b) {
+                let length = call_frames.len().min(rest.len());
+                if (1..length).any(|depth| call_frames[depth] != rest[depth]) {
                     continue;
                 }
                 match self.obstacle(call, entered) {
@@ -249,7 +250,7 @@ impl<'a> Tracer<'a> {
                         call,
                         entered,
                         depth: self.path.len(),
-                        explained: frames.len().min(*explained + call_frames.len()),
+                        explained: *explained + length,
                     }),
                 }
             }

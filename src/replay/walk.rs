@@ -39,6 +39,7 @@ pub enum Node {
 
 impl Node {
     /// The function that holds it.
+    #[inline]
     pub fn function(self, program: &Program) -> FunctionId {
         match self {
             Self::Allocation(allocation) => program.allocations[allocation].function,
@@ -243,8 +244,9 @@ impl<'a> Walker<'a> {
         let mut end = End::UnknownCall;
         for &call in &by_first_frame[next_frame] {
             // A stack that was cut short can end among a call's inlined frames.
-            let length = program.call_frames[call].len().min(rest.len());
-            if program.call_frames[call][..length] != rest[..length] {
+            let call_frames = &program.call_frames[call];
+            let length = call_frames.len().min(rest.len());
+            if (1..length).any(|depth| call_frames[depth] != rest[depth]) {
                 continue;
             }
             match self.climb(fork, call) {

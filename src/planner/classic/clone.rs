@@ -122,10 +122,16 @@ impl PathTypes {
 
 impl Original {
     fn count(&mut self, graph: &Graph, at_site: &[(SiteId, EntryId)]) {
-        let entries = at_site.iter().map(|&(_, id)| graph.entries[id]);
-        self.first_path = entries.clone().map(|entry| entry.path).min().unwrap_or(0);
+        self.first_path = u32::MAX;
+        for &(_, id) in at_site {
+            self.first_path = self.first_path.min(graph.entries[id].path);
+        }
         self.paths.clear();
-        for entry in entries.filter(|entry| entry.clone_no == 0) {
+        for &(_, id) in at_site {
+            let entry = graph.entries[id];
+            if entry.clone_no != 0 {
+                continue;
+            }
             let index = self.index(entry.path);
             if self.paths.len() <= index {
                 self.paths.resize(index + 1, PathTypes::default());
@@ -230,12 +236,15 @@ impl Cloner<'_> {
     fn moving_separates_types(&self, edge: &Edge) -> bool {
         edge.chunk_by(|a, b| a.path == b.path).any(|on_path| {
             let staying = self.original.paths[self.original.index(on_path[0].path)];
-            let types = self.still_on_original(on_path).map(|entry| entry.cold);
-            match types.reduce(|all_cold, cold| all_cold && cold) {
-                Some(true) => staying.notcold > 0 && !staying.must_stay_cold(),
-                Some(false) => staying.must_stay_cold(),
-                None => false,
+            let mut has_cold = false;
+            for context in on_path {
+                match self.graph.entries[context.entry] {
+                    StackEntry { clone_no: 1.., .. } => {}
+                    StackEntry { cold: true, .. } => has_cold = true,
+                    StackEntry { cold: false, .. } => return staying.must_stay_cold(),
+                }
             }
+            has_cold && staying.notcold > 0 && !staying.must_stay_cold()
         })
     }
 

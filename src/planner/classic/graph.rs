@@ -90,6 +90,7 @@ pub struct StackEntry {
 }
 
 impl StackEntry {
+    #[inline]
     pub fn node(self) -> Node {
         Node {
             clone_no: self.clone_no,
@@ -99,10 +100,12 @@ impl StackEntry {
 }
 
 impl EntryId {
+    #[inline]
     pub fn next(self) -> Self {
         Self(self.0 + 1)
     }
 
+    #[inline]
     pub fn previous(self) -> Self {
         Self(self.0 - 1)
     }

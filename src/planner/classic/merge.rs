@@ -69,10 +69,13 @@ fn entries_by_site(
     has_clones: &Arena<SiteId, bool>,
     is_wanted: impl Fn(Caller) -> bool,
 ) -> Lists<SiteId, EntryId> {
-    let wanted = (graph.entries.iter())
-        .filter(|(_, entry)| is_wanted(entry.caller) && has_clones[entry.site])
-        .map(|(id, entry)| (entry.site, id));
-    Lists::grouped(graph.sites.len(), wanted)
+    let mut wanted = Vec::new();
+    for (id, entry) in graph.entries.iter() {
+        if is_wanted(entry.caller) && has_clones[entry.site] {
+            wanted.push((entry.site, id));
+        }
+    }
+    Lists::grouped(graph.sites.len(), wanted.iter().copied())
 }
 
 /// A context at the site in hand.

@@ -29,29 +29,36 @@ const CONTEXTS: u64 = 34;
 /// In a call's convention: one more operand comes before the callee's type.
 const HAS_FAST_MATH_FLAGS: u64 = 1 << 17;
 
+/// Those up to a function's attributes.
+const FUNCTION_OPERANDS: usize = 7;
+
 /// In the order of their instructions. `summary` is what the same block's summary gave.
 pub fn read(
     bytes: &[u8],
     block: Block,
     summary: &Module,
+    has_debug_info: bool,
 ) -> Result<Vec<AllocationCall>, InputError> {
     let mut reader = reader(bytes);
-    let mut scanner = Scanner::default();
+    let mut scanner = Scanner {
+        has_debug_info,
+        ..Scanner::default()
+    };
     let mut allocating = None;
     let mut symbols = 0;
     let mut with_bodies = Vec::new();
     let mut bodies_read = 0;
     reader.enter(block);
     loop {
-        match reader.next()? {
+        match reader.next_wanting(|_| false)? {
             Entry::Record(code) if module::declares_symbol(code) => {
-                if !scanner.may_find_any(summary) {
+                if symbols == 0 && !scanner.may_find_any(summary) {
                     return Ok(Vec::new());
                 }
                 if let (
                     module::FUNCTION,
                     &[_, _, signature, _, is_declaration, _, attributes, ..],
-                ) = (code, reader.operands())
+                ) = (code, reader.first_operands(FUNCTION_OPERANDS))
                 {
                     if is_declaration == 0 {
                         with_bodies.push(SymbolId::new(symbols));
@@ -66,7 +73,9 @@ pub fn read(
                 block::INFO => reader.read_block_info(block)?,
                 block::ATTRIBUTE_GROUPS => scanner.attributes.read_groups(&mut reader, block)?,
                 block::ATTRIBUTE_LISTS => scanner.attributes.read_lists(&mut reader, block)?,
-                block::METADATA => scanner.metadata.read_of_module(&mut reader, block)?,
+                block::METADATA if has_debug_info => {
+                    scanner.metadata.read_of_module(&mut reader, block)?
+                }
                 block::FUNCTION => {
                     let allocating =
                         allocating.get_or_insert_with(|| allocating_functions(summary));
@@ -89,10 +98,12 @@ pub fn read(
 
 /// The definition of each symbol that calls an allocation function.
 fn allocating_functions(summary: &Module) -> Arena<SymbolId, Option<DefinitionId>> {
+    let allocates: Arena<SymbolId, bool> = (summary.symbols.ids())
+        .map(|symbol| AllocationFunction::has_overload(summary.name_bytes(symbol)))
+        .collect();
     let mut found = Arena::filled(None, summary.symbols.len());
     for (id, edges) in summary.edges.iter() {
-        let mut callees = edges.iter().map(|edge| summary.name_bytes(edge.callee));
-        if callees.any(AllocationFunction::has_overload) {
+        if edges.iter().any(|edge| allocates[edge.callee]) {
             found[summary.definitions[id].symbol] = Some(id);
         }
     }
@@ -111,6 +122,8 @@ struct Call {
 #[derive(Default)]
 struct Scanner<'a> {
     attributes: AttributeLists,
+    /// Without it no instruction has a position, so the metadata is not read.
+    has_debug_info: bool,
     metadata: Metadata<'a>,
     /// The types of the functions that are declared `nobuiltin`.
     replaceable_signatures: Set<u64>,
@@ -159,7 +172,7 @@ impl<'a> Scanner<'a> {
                     calls.extend(self.call(instructions, code, reader.operands()));
                     instructions += 1;
                 }
-                Entry::Block(block) if block.id == block::METADATA => {
+                Entry::Block(block) if block.id == block::METADATA && self.has_debug_info => {
                     self.metadata.read(reader, block)?
                 }
                 Entry::Block(block) if block.id == block::ATTACHMENTS => {

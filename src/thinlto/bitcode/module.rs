@@ -82,7 +82,8 @@ pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Fo
         ..module
     };
     if outline.has_bodies || module.definitions.is_empty() {
-        module.allocation_calls = Some(allocation_calls::read(bytes, block, &module)?);
+        let calls = allocation_calls::read(bytes, block, &module, debug.has_debug_info)?;
+        module.allocation_calls = Some(calls);
     }
     Ok(Found::Summary(Box::new(module)))
 }
