@@ -7,6 +7,8 @@ use std::ops::{Index, IndexMut, Range};
 
 use rayon::prelude::*;
 
+use crate::parallel::CollectVec;
+
 pub trait Id: Copy + Send + Sync + 'static {
     fn new(index: usize) -> Self;
     fn index(self) -> usize;
@@ -240,7 +242,7 @@ impl<I: Id, T> Lists<I, T> {
         });
         let bounds: Vec<_> = [0].into_iter().chain(ends).collect();
         let mut items: Vec<T> =
-            rayon::iter::repeat_n(T::default(), bounds[bounds.len() - 1] as usize).collect();
+            rayon::iter::repeat_n(T::default(), bounds[bounds.len() - 1] as usize).collect_vec();
         let mut rest = items.as_mut_slice();
         let next = |[start, end]: &[u32; 2]| {
             rest.split_off_mut(..(end - start) as usize)

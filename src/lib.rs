@@ -15,6 +15,7 @@ mod arena;
 mod demangle;
 mod error;
 mod hash;
+mod parallel;
 
 mod ctxprof;
 mod plan;

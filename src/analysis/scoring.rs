@@ -19,6 +19,7 @@ use super::options::Options;
 use super::planning::plan_only;
 use crate::arena::Arena;
 use crate::hash::Set;
+use crate::parallel::CollectVec;
 use crate::profile::{Profile, SampleId};
 use crate::program::from_profile::{Deriver, Types, is_mixed};
 use crate::program::{CallId, Chains, ContextId, End, Narrowing, Placement, Program};
@@ -61,7 +62,7 @@ pub fn score_each<T: Send>(
         let score = shared.score(types, &outline.program).unwrap_or_else(afresh);
         conclude(types, score, &outline.placements)
     };
-    all_types.par_iter().with_max_len(1).map(one).collect()
+    all_types.par_iter().with_max_len(1).map(one).collect_vec()
 }
 
 struct Shared<'a> {

@@ -9,6 +9,7 @@ use memmap2::Mmap;
 use rayon::prelude::*;
 
 use crate::error::{Code, InputError};
+use crate::parallel::CollectVec;
 use crate::thinlto::Objects;
 use crate::thinlto::apply::Rewriter;
 
@@ -61,7 +62,7 @@ pub fn run(
                 bytes,
             ))
         })
-        .collect();
+        .collect_vec();
     let rewritten = rewritten.into_iter().collect::<Result<Vec<_>, _>>()?;
     let holds_all = |folder: &&Path| rewritten.iter().all(|(path, _)| path.starts_with(folder));
     let common = rewritten[0]

@@ -18,6 +18,7 @@ use super::{Plan, Version};
 use crate::arena::Arena;
 use crate::error::{Code, InputError, text};
 use crate::hash::{self, Guid};
+use crate::parallel::CollectVec;
 use crate::program::{AllocationId, CallId, FrameId, FunctionId, ModuleId, Program};
 
 /// It lists each function that has clones, a redirected call or a cold hint.
@@ -105,7 +106,7 @@ impl<'a> Named<'a> {
         let pieces = ids
             .par_chunks(FUNCTIONS_IN_PIECE)
             .map(|ids| self.lines(ids));
-        let pieces: Vec<Vec<u8>> = pieces.collect::<io::Result<_>>()?;
+        let pieces = pieces.collect_vec();
         out.write_all(b"{\"functions\": [")?;
         for (index, piece) in pieces.iter().filter(|piece| !piece.is_empty()).enumerate() {
             // The first line follows no other, and so no comma.
@@ -115,16 +116,22 @@ impl<'a> Named<'a> {
     }
 
     /// Each starts with the comma that parts it from the one before.
-    fn lines(&self, ids: &[FunctionId]) -> io::Result<Vec<u8>> {
+    fn lines(&self, ids: &[FunctionId]) -> Vec<u8> {
+        let mut text = Vec::new();
+        let written = self.write_lines(ids, &mut text);
+        written.expect("writing to memory cannot fail");
+        text
+    }
+
+    fn write_lines(&self, ids: &[FunctionId], text: &mut Vec<u8>) -> io::Result<()> {
         // serde_json writes a few bytes at a time, which a buffer takes without a call.
-        let mut text = BufWriter::new(Vec::new());
+        let mut out = BufWriter::new(text);
         for function in ids.iter().filter_map(|&id| self.function(id)) {
-            text.write_all(b",\n")?;
-            function.serialize(&mut serde_json::Serializer::with_formatter(
-                &mut text, SpacedKeys,
-            ))?;
+            out.write_all(b",\n")?;
+            let mut serializer = serde_json::Serializer::with_formatter(&mut out, SpacedKeys);
+            function.serialize(&mut serializer)?;
         }
-        Ok(text.into_inner()?)
+        out.flush()
     }
 
     /// `None` if the plan leaves it as it is.

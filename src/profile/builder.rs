@@ -9,6 +9,7 @@ use super::{
 use crate::arena::{Arena, Id, Lists};
 use crate::error::InputError;
 use crate::hash::{self, Guid, Map, Set};
+use crate::parallel::CollectVec;
 
 define_id!(StackId);
 
@@ -209,10 +210,10 @@ impl ProfileBuilder {
         let add = |[frames, pieces]: [usize; 2], &address| {
             [frames + sizes[address][0], pieces + sizes[address][1]]
         };
-        let sizes: Vec<_> = contexts
+        let sizes = contexts
             .par_iter()
             .map(|context| context.stack.iter().fold([0; 2], add))
-            .collect();
+            .collect_vec();
         super::check_frame_count(
             self.stacks.lists.items().len() + sizes.iter().map(|size| size[0]).sum::<usize>(),
         )?;

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::tracer::{Batch, CallIndex, Chain, ChainId, Tracer};
 use super::{AllocationId, CallGraph, CallId, End, HopId, Narrowing, Program};
 use crate::arena::{Arena, Id, IdRange, Lists};
+use crate::parallel::CollectVec;
 
 /// An allocation's chains are sorted by hops, then open ones first, then notcold ones first.
 /// The chains that share their innermost calls are therefore a range.
@@ -29,7 +30,7 @@ impl Chains {
                 || Tracer::new(&index),
                 |tracer, &batch| tracer.trace_batch(batch),
             )
-            .collect();
+            .collect_vec();
         drop(index);
 
         let mut all = Batch::default();

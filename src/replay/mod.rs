@@ -37,6 +37,7 @@ pub use walk::MOST_CHAINS;
 use walk::{Chain, Trie};
 
 use crate::arena::{Arena, Id};
+use crate::parallel::CollectVec;
 use crate::plan::Plan;
 use crate::program::{Context, ContextId, End, FunctionId, Narrowing, Program};
 
@@ -128,11 +129,11 @@ impl<'a> Checker<'a> {
 
     pub fn replay(&self, plan: &Plan) -> Replay {
         let runner = Runner::new(self.program, plan);
-        let findings: Vec<_> = self
+        let findings = self
             .tries
             .par_iter()
             .map(|trie| self.examine(trie, &runner))
-            .collect();
+            .collect_vec();
         let mut replay = Replay {
             score: Score {
                 function_clones: plan.function_clones(),

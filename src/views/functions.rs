@@ -12,6 +12,7 @@ use super::stacks::Level;
 use crate::arena::{Arena, Id, Lists};
 use crate::error::{Code, InputError};
 use crate::hash::{Guid, Map};
+use crate::parallel::CollectVec;
 use crate::program::{ContextId, FunctionId};
 use crate::replay::ledger::EntryId;
 
@@ -118,7 +119,7 @@ impl Functions {
             .par_iter()
             .enumerate()
             .map(row)
-            .collect();
+            .collect_vec();
         rows.sort_by_key(|row| Reverse(row.amounts.bytes));
         Self { rows, of_entry }
     }

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use crate::arena::{Id, Lists};
 use crate::hash::Map;
+use crate::parallel::CollectVec;
 use crate::profile::{LocationId, Profile, SampleId, SiteId, SiteRole, hash_ids};
 
 /// Stacks share their outer frames in runs of this many, which are much quicker to find than single frames.
@@ -51,7 +52,7 @@ impl StackArray {
             .map(|(_, stack)| stack)
             .chain(profile.sites.iter().map(listed));
         let stacks: Vec<_> = stacks.collect();
-        let homes: Vec<_> = stacks.par_iter().map(|stack| home(stack)).collect();
+        let homes = stacks.par_iter().map(|stack| home(stack)).collect_vec();
         let members = Lists::grouped(PARTS, homes.iter().copied().zip(0..));
         let pack_part = |part| {
             pack(
@@ -60,11 +61,11 @@ impl StackArray {
                     .map(|&index: &usize| stacks[index]),
             )
         };
-        let packed: Vec<_> = (0..PARTS)
+        let packed = (0..PARTS)
             .into_par_iter()
             .with_max_len(1)
             .map(pack_part)
-            .collect();
+            .collect_vec();
 
         let mut parts = Vec::new();
         let mut ids = vec![0; stacks.len()];

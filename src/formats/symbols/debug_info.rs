@@ -18,6 +18,7 @@ use super::{Request, Slice, damaged, damaged_unit, elf};
 use crate::error::InputError;
 use crate::formats::Limits;
 use crate::hash::{Guid, Map, Set};
+use crate::parallel::CollectVec;
 
 pub struct DebugInfo<'a> {
     sections: Sections<'a>,
@@ -239,7 +240,7 @@ impl<'a> DebugInfo<'a> {
             }))
         };
         // Collected whole, so that the error does not depend on which thread is first.
-        let answers: Vec<_> = headers.linked.par_iter().map(read_unit).collect();
+        let answers = headers.linked.par_iter().map(read_unit).collect_vec();
         answers.into_iter().filter_map(Result::transpose).collect()
     }
 

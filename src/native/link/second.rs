@@ -28,6 +28,7 @@ use crate::native::rewrite::object::{self, Hints};
 use crate::native::rewrite::tasks::{self, TaskId, Tasks, misfit};
 use crate::native::rewrite::{bypass, description};
 use crate::native::target::Target;
+use crate::parallel::CollectVec;
 
 /// An object or an archive in which something changes.
 struct EditedFile<'a> {
@@ -110,7 +111,7 @@ impl FirstLink<'_> {
             let origin = self.origins.find(function);
             origin.map_err(|hazard| misfit(task.address, hazard.reason()))
         };
-        let origins: Vec<_> = tasks.rows().par_iter().map(find).collect();
+        let origins = tasks.rows().par_iter().map(find).collect_vec();
 
         let mut files: Vec<EditedFile> = Vec::new();
         let mut file_by_path = Map::default();

@@ -12,6 +12,7 @@ use crate::formats::symbols::{DebugInfo, SourceFrame, SourceFrames, missing_debu
 use crate::hash::{Guid, Map, Set};
 use crate::native::debug::site_address;
 use crate::native::target::{Destination, Function, Site, Target, Transfer};
+use crate::parallel::CollectVec;
 use crate::profile::{AllocationFunction, Profile};
 
 /// Calls to names that start so neither allocate nor call back, and often share their frames with one that does.
@@ -118,10 +119,10 @@ fn disassemble_around<'a>(
     let mut round = named.to_vec();
     let mut is_first_round = true;
     while !round.is_empty() {
-        let decoded: Vec<_> = round
+        let decoded = round
             .par_iter()
             .map(|function| disassemble(target, function, allocators))
-            .collect();
+            .collect_vec();
         let mut next = Vec::new();
         for (function, disassembly) in round.into_iter().zip(decoded) {
             let Some(disassembly) = disassembly else {

@@ -8,6 +8,7 @@ use super::code::Code;
 use super::sites::MachineFunctionId;
 use crate::arena::{Arena, Id};
 use crate::native::hazard::{Hazard, Hazards};
+use crate::parallel::CollectVec;
 
 /// A function that a chain runs through, and why it cannot be changed as the chain would need.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,7 +39,10 @@ impl<'a> KnownHazards<'a> {
     /// Asks about these on all cores. The first question about a function has its whole object parsed.
     pub fn prefetch(&mut self, functions: BTreeSet<MachineFunctionId>) {
         let ask = |function| (function, self.ask(function));
-        let answers: Vec<_> = Vec::from_iter(functions).into_par_iter().map(ask).collect();
+        let answers = Vec::from_iter(functions)
+            .into_par_iter()
+            .map(ask)
+            .collect_vec();
         for (function, hazards) in answers {
             self.known[function] = Some(hazards);
         }

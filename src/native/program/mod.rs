@@ -43,6 +43,7 @@ use super::hazard::Hazards;
 use super::target::Target;
 use crate::arena::{Arena, Id};
 use crate::error::{InputError, Warning};
+use crate::parallel::CollectVec;
 use crate::profile::{AllocationFunction, Profile, SampleId, Thresholds};
 use crate::program::{Derived, Origin, Placement, Program};
 use assemble::Matched;
@@ -155,7 +156,7 @@ fn find_paths(
         let cold = settings.thresholds.is_cold(&sample.counters);
         Search::new(index, &stack, settings.tail_call_depth).run(cold, sample.obstacle)
     });
-    found.collect::<Vec<_>>().into()
+    found.collect_vec().into()
 }
 
 fn undescribed(profile: &Profile) -> TargetProgram {

@@ -12,6 +12,7 @@ use crate::arena::{Arena, Id};
 use crate::formats::symbols::SourceFrame;
 use crate::hash::{Guid, Map, Set};
 use crate::native::target::{self, Destination, Transfer};
+use crate::parallel::CollectVec;
 use crate::profile::AllocationFunction;
 
 define_id!(
@@ -59,7 +60,7 @@ pub fn collect(code: &Code, frames: &Frames, allocators: &[&'static AllocationFu
         allocators,
         names: names
             .map(|disassembly| frames.aliases.of_name(disassembly.function.names[0]))
-            .collect(),
+            .collect_vec(),
         thunks: thunks
             .map(|(&guid, _)| frames.aliases.canonical(guid))
             .collect(),

@@ -18,6 +18,7 @@
 use rayon::prelude::*;
 
 use crate::arena::IdRange;
+use crate::parallel::CollectVec;
 use crate::planner::tally::Tally;
 use crate::program::{AllocationId, ChainId, Chains, End, HopId, Program};
 
@@ -48,7 +49,7 @@ pub fn trim(program: &Program, chains: &Chains, min_cold_percent: f64) -> Vec<Tr
         }
         trimmer.trimmed
     };
-    let batches: Vec<_> = chains.batches().map(trim_batch).collect();
+    let batches = chains.batches().map(trim_batch).collect_vec();
     batches.concat()
 }
 

@@ -6,6 +6,7 @@ use super::salvage;
 use crate::arena::Arena;
 use crate::error::Warning;
 use crate::hash::{Map, Set, StackHash};
+use crate::parallel::CollectVec;
 use crate::profile::{Location, LocationId, Profile, Thresholds};
 use crate::program::{FrameId, Program};
 
@@ -22,8 +23,11 @@ pub fn spell(
     thresholds: Thresholds,
 ) -> Spelling {
     let locations = profile.locations.rows().par_iter();
-    let mut hashes: Arena<LocationId, StackHash> =
-        Vec::into(locations.map(|location| location.stack_hash()).collect());
+    let mut hashes: Arena<LocationId, StackHash> = Vec::into(
+        locations
+            .map(|location| location.stack_hash())
+            .collect_vec(),
+    );
     let mut warnings = Vec::from_iter(follow_wide_offsets(program, profile, &mut hashes));
 
     let moved = salvage::moved_frames(program, allocations, profile, &hashes, thresholds);

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use crate::arena::{Arena, Lists};
 use crate::hash::{self, Guid, Map, StackHash};
+use crate::parallel::CollectVec;
 use crate::profile::{LocationId, Profile, SampleId, Thresholds};
 use crate::program::FrameId;
 
@@ -148,7 +149,7 @@ impl<'a> Stacks<'a> {
             (0..samples.len() as u32)
                 .into_par_iter()
                 .map(full_id)
-                .collect(),
+                .collect_vec(),
         )
     }
 }

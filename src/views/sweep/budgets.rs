@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::Gain;
 use crate::analysis::HeapAnalysis;
+use crate::parallel::CollectVec;
 use crate::planner::partition::{self, Curve};
 use crate::program::Chains;
 use crate::replay::Checker;
@@ -50,7 +51,7 @@ pub fn sweep(
     };
     let mut budgets = budgets.unwrap_or_else(|| default_budgets(&curve, options.max_clones));
     budgets.dedup();
-    let points: Vec<Point> = budgets.into_par_iter().map(point).collect();
+    let points: Vec<Point> = budgets.into_par_iter().map(point).collect_vec();
 
     let target = target_percent.and_then(|percent| {
         let ceiling = points[0].gain.ceiling_bytes;
