@@ -10,9 +10,9 @@ use utoipa_axum::routes;
 
 use super::background::compute;
 use super::binaries::NameQuery;
-use super::openapi::FileBytes;
 use super::parameters::{JobIds, Query};
 use super::results::result_file;
+use super::schema::FileBytes;
 use super::upload::Upload;
 use super::{Api, Result, Shared, uninterrupted};
 use crate::analysis::upload;

@@ -12,8 +12,8 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::openapi::FileBytes;
 use super::parameters::{NoParameters, Query};
+use super::schema::FileBytes;
 use super::upload::Upload;
 use super::{Api, Problem, Result, Shared, uninterrupted, wire};
 use crate::analysis;

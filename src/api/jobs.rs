@@ -8,17 +8,15 @@ use axum::extract::{RawQuery, Request, State};
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
-use serde_json::json;
 use utoipa::IntoParams;
+use utoipa::openapi::Type;
 use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::openapi::{FileBytes, Files};
-use super::parameters::{
-    JobIds, JobOptions, NoParameters, Pairs, Query, label_parameter, parameter,
-};
+use super::parameters::{JobIds, JobOptions, NoParameters, Pairs, Query, label_parameter};
 use super::results::result_file;
+use super::schema::{self, FileBytes, Files, parameter};
 use super::upload::Upload;
 use super::{Api, Problem, Result, Shared, binaries, uninterrupted, wire};
 use crate::analysis::Options;
@@ -48,17 +46,13 @@ impl IntoParams for UploadQuery {
             parameter(
                 "name",
                 "What messages call a file that is sent as the whole body",
-                json!({"type": "string"}),
+                schema::string(),
             ),
-            parameter(
-                "binary",
-                binary,
-                json!({"type": "array", "items": {"type": "string"}}),
-            ),
+            parameter("binary", binary, schema::array_of(schema::string())),
             parameter(
                 "profile_job",
                 "A succeeded job whose profile to plan the target with. Options that are not given are that job's",
-                json!({"type": "string", "format": "uuid"}),
+                schema::job_id(),
             ),
         ]
     }
@@ -67,7 +61,7 @@ impl IntoParams for UploadQuery {
 pub(super) fn skip_unknown_parameter() -> Parameter {
     let meaning =
         "Pass over files that are empty or of no known kind, with a warning, as in an archive";
-    parameter("skip_unknown", meaning, json!({"type": "boolean"}))
+    parameter("skip_unknown", meaning, schema::of_type(Type::Boolean))
 }
 
 /// Submit a job
@@ -188,7 +182,7 @@ impl IntoParams for Retry {
         let mut key = parameter(
             "Idempotency-Key",
             meaning,
-            json!({"type": "string", "maxLength": MAX_KEY_BYTES}),
+            schema::string().max_length(Some(MAX_KEY_BYTES)),
         );
         key.parameter_in = ParameterIn::Header;
         vec![key]

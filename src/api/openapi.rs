@@ -2,18 +2,15 @@
 
 use axum::Router;
 use axum::body::Bytes;
-use axum::http::{HeaderValue, header};
-use axum::middleware::map_response;
+use axum::http::header;
 use axum::routing::get;
-use serde_json::{Value, json};
-use utoipa::openapi::path::{Operation, ParameterIn};
+use utoipa::OpenApi as _;
+use utoipa::openapi::path::{Operation, Parameter, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, Header, OpenApi, Ref, RefOr, Required, Response, Schema, Server};
-use utoipa::{OpenApi as _, PartialSchema, ToSchema};
-use utoipa_swagger_ui::{Config, SwaggerUi};
+use utoipa::openapi::{Content, Header, OpenApi, Ref, RefOr, Required, Response, Server};
 
-use super::parameters::parameter;
-use super::{problem, wire};
+use super::schema::{self, parameter};
+use super::{browser, problem, wire};
 
 #[derive(utoipa::OpenApi)]
 #[openapi(
@@ -26,29 +23,6 @@ use super::{problem, wire};
     ),
 )]
 struct Outline;
-
-/// Types that stand for a body in the description alone.
-macro_rules! schemas {
-    ($($name:ident = $schema:tt;)*) => {$(
-        pub enum $name {}
-
-        impl ToSchema for $name {}
-
-        impl PartialSchema for $name {
-            fn schema() -> RefOr<Schema> {
-                serde_json::from_value(json!($schema)).expect("it has the shape of a schema")
-            }
-        }
-    )*};
-}
-
-schemas! {
-    FileBytes = {"type": "string", "format": "binary"};
-    Files = {"type": "object", "description": "Every part is a file, whatever its field is called",
-        "properties": {"file": {"type": "array", "items": {"type": "string", "format": "binary"}}}};
-    JsonObject = {"type": "object", "description": "docs/results.md has the keys"};
-    YamlObject = {"type": "object", "description": "As LLVM's own tools read and write it"};
-}
 
 /// What each status means, wherever a route lists it.
 const PROBLEMS: [(&str, &str); 12] = [
@@ -87,24 +61,10 @@ pub fn pages(routes: OpenApi) -> Router {
             .to_yaml()
             .expect("a description is plain data"),
     );
-    // By default the page has a public validator fetch the description.
-    let browser = SwaggerUi::new("/docs").config(
-        Config::from("../openapi.yaml")
-            .use_base_layout()
-            .validator_url("none"),
-    );
     let description = get(async move || ([(header::CONTENT_TYPE, "application/yaml")], yaml));
     Router::new()
         .route("/openapi.yaml", description)
-        .merge(Router::from(browser).layer(map_response(redirect_relatively)))
-}
-
-/// The page's only redirect adds a slash to `/docs`. Without a leading one it holds under any prefix.
-async fn redirect_relatively(mut response: axum::response::Response) -> axum::response::Response {
-    if let Some(location) = response.headers_mut().get_mut(header::LOCATION) {
-        *location = HeaderValue::from_static("docs/");
-    }
-    response
+        .merge(browser::routes())
 }
 
 fn complete(routes: OpenApi) -> OpenApi {
@@ -185,13 +145,13 @@ fn complete_operation(operation: &mut Operation, path: &str, writes: bool) {
     operation.parameters = Some(parameters).filter(|parameters| !parameters.is_empty());
 }
 
-fn path_parameter(name: &str) -> utoipa::openapi::path::Parameter {
-    let (meaning, schema): (_, Value) = match name {
+fn path_parameter(name: &str) -> Parameter {
+    let (meaning, schema) = match name {
         "build_id" => (
             "The ELF build id, in hex",
-            json!({"type": "string", "pattern": "^[0-9a-fA-F]{2,128}$"}),
+            schema::string().pattern(Some("^[0-9a-fA-F]{2,128}$")),
         ),
-        _ => ("A job's id", json!({"type": "string", "format": "uuid"})),
+        _ => ("A job's id", schema::job_id()),
     };
     let mut parameter = parameter(name, meaning, schema);
     parameter.parameter_in = ParameterIn::Path;

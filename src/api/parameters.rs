@@ -7,11 +7,13 @@ use axum::http::request::Parts;
 use clap::Args;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::{Value, json};
 use url::form_urlencoded;
 use utoipa::IntoParams;
 use utoipa::openapi::path::{Parameter, ParameterIn};
+use utoipa::openapi::{OneOfBuilder, RefOr, Schema, Type};
 
+use super::schema::{self, parameter};
 use super::{Problem, Result};
 use crate::analysis::{Options, Threshold};
 use crate::error::Code;
@@ -218,33 +220,9 @@ impl IntoParams for JobOptions {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
         let defaults = json!(Options::default());
         let describe = |flag: &clap::Arg| {
-            let (name, choices) = (flag.get_id().as_str(), flag.get_possible_values());
-            let mut schema = if !choices.is_empty() {
-                json!({"type": "string", "enum": choices.iter().map(|choice| choice.get_name()).collect::<Vec<_>>()})
-            } else if flag.get_value_parser().type_id() == TypeId::of::<f64>() {
-                json!({"type": "number", "minimum": 0})
-            } else if flag.get_value_parser().type_id() == TypeId::of::<Threshold>() {
-                json!({"oneOf": [{"type": "number", "minimum": 0}, {"type": "string", "enum": [Threshold::Auto]}]})
-            } else if flag.get_value_parser().type_id() == TypeId::of::<u32>() {
-                json!({"type": "integer", "minimum": 0})
-            } else {
-                json!({"type": "string"})
-            };
-            match &defaults[name] {
-                serde_json::Value::Null if !choices.is_empty() => {
-                    schema["default"] = json!(flag.get_default_values()[0].to_string_lossy())
-                }
-                serde_json::Value::Null if schema["type"] == "string" => {}
-                serde_json::Value::Null => {
-                    schema = json!({"oneOf": [schema, {"type": "string", "enum": [UNSET]}]})
-                }
-                default => schema["default"] = default.clone(),
-            }
-            parameter(
-                name,
-                &flag.get_help().map(ToString::to_string).unwrap_or_default(),
-                schema,
-            )
+            let name = flag.get_id().as_str();
+            let help = flag.get_help().map(ToString::to_string).unwrap_or_default();
+            parameter(name, &help, flag_schema(flag, &defaults[name]))
         };
         let flags = Options::augment_args(clap::Command::new(""));
         flags
@@ -255,16 +233,46 @@ impl IntoParams for JobOptions {
     }
 }
 
+/// `default` is null for an option that has none, or that is left out of JSON while it has its default.
+fn flag_schema(flag: &clap::Arg, default: &Value) -> RefOr<Schema> {
+    let default = Some(default.clone()).filter(|default| !default.is_null());
+    let choices = flag.get_possible_values();
+    if !choices.is_empty() {
+        let of_flag = || json!(flag.get_default_values()[0].to_string_lossy());
+        let words = schema::one_of_words(choices.iter().map(|choice| choice.get_name()));
+        return words.default(Some(default.unwrap_or_else(of_flag))).into();
+    }
+    let parsed_as = flag.get_value_parser().type_id();
+    let not_negative = |kind| schema::of_type(kind).minimum(Some(0));
+    let or_word = |number, word| {
+        OneOfBuilder::new()
+            .item(number)
+            .item(schema::one_of_words([word]))
+    };
+    let number = if parsed_as == TypeId::of::<Threshold>() {
+        return or_word(not_negative(Type::Number), "auto")
+            .default(default)
+            .into();
+    } else if parsed_as == TypeId::of::<f64>() {
+        not_negative(Type::Number)
+    } else if parsed_as == TypeId::of::<u32>() {
+        not_negative(Type::Integer)
+    } else {
+        return schema::string().default(default).into();
+    };
+    match default {
+        Some(_) => number.default(default).into(),
+        None => or_word(number, UNSET).into(),
+    }
+}
+
 pub fn label_parameter(meaning: &str) -> Parameter {
-    let label = json!({"type": "string", "pattern": "^[^=]+=", "maxLength": MAX_LABEL_BYTES});
+    let label = schema::string()
+        .pattern(Some("^[^=]+="))
+        .max_length(Some(MAX_LABEL_BYTES));
     parameter(
         "label",
         &format!("{meaning}, as `key=value`; repeat it for more"),
-        json!({"type": "array", "items": label}),
+        schema::array_of(label),
     )
-}
-
-pub fn parameter(name: &str, description: &str, schema: serde_json::Value) -> Parameter {
-    let parameter = json!({"name": name, "in": "query", "required": false, "description": description, "schema": schema});
-    serde_json::from_value(parameter).expect("it has the shape of a parameter")
 }

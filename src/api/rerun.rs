@@ -4,15 +4,14 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::response::Response;
-use serde_json::json;
 use utoipa::IntoParams;
 use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::jobs::{Retry, accept, borrowed_by, idempotency_key, skip_unknown_parameter};
-use super::openapi::Files;
-use super::parameters::{JobIds, JobOptions, Pairs, parameter};
+use super::parameters::{JobIds, JobOptions, Pairs};
+use super::schema::{self, Files, parameter};
 use super::upload::{Upload, is_multipart};
 use super::{Api, Problem, Result, Shared, uninterrupted, wire};
 use crate::error::Code;
@@ -26,14 +25,10 @@ struct Changes;
 
 impl IntoParams for Changes {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        let names = json!({"type": "array", "items": {"type": "string"}});
+        let names = || schema::array_of(schema::string());
         vec![
-            parameter(
-                "without_file",
-                "The name of a file to leave out",
-                names.clone(),
-            ),
-            parameter("without_label", "The key of a label to leave out", names),
+            parameter("without_file", "The name of a file to leave out", names()),
+            parameter("without_label", "The key of a label to leave out", names()),
             skip_unknown_parameter(),
         ]
     }

@@ -10,8 +10,8 @@ use axum::response::{IntoResponse, Response};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::openapi::{FileBytes, JsonObject, YamlObject};
 use super::parameters::{JobIds, NoParameters, Query};
+use super::schema::{FileBytes, JsonObject, YamlObject};
 use super::{Api, Problem, Result, Shared, render};
 use crate::error::{Code, InputError};
 use crate::jobs::results::{EDITS_FILE, PLAN_FILE, REPORT_FILE, RESULTS_FILE};
