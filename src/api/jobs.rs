@@ -15,7 +15,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::parameters::{JobIds, JobOptions, NoParameters, Pairs, Query, label_parameter};
-use super::results::result_file;
+use super::results::result_file_of;
 use super::schema::{self, FileBytes, Files, parameter};
 use super::upload::Upload;
 use super::{Api, Problem, Result, Shared, binaries, uninterrupted, wire};
@@ -88,7 +88,10 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
     let skip_unknown = pairs.flag("skip_unknown")?.unwrap_or(false);
     let labels = pairs.labels(Labels::new())?;
     let (profile, options) = match pairs.take("profile_job").pop() {
-        Some(id) => borrow_profile(&api, &id, pairs).await?,
+        Some(id) => {
+            let (profile, options) = borrow_profile(&api, &id, pairs).await?;
+            (Some(profile), options)
+        }
         None => (None, pairs.options(&Options::default())?),
     };
     let idempotency_key = idempotency_key(request.headers())?;
@@ -121,18 +124,14 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
 }
 
 /// The profile of the job with this id, and the options in `pairs` over that job's.
-async fn borrow_profile(
-    api: &Api,
-    id: &str,
-    pairs: Pairs,
-) -> Result<(Option<BorrowedProfile>, Options)> {
+async fn borrow_profile(api: &Api, id: &str, pairs: Pairs) -> Result<(BorrowedProfile, Options)> {
     let job = id.parse().map_err(|_| Problem::no_job(id))?;
-    let results = result_file(api, job, RESULTS_FILE).await?;
     let lender = api.service.job(job).await?;
-    let lender = lender.ok_or_else(|| Problem::no_job(id))?.request;
+    let lender = lender.ok_or_else(|| Problem::no_job(id))?;
+    let results = result_file_of(api, &lender, RESULTS_FILE).await?;
     let inherited = Options {
         target: None,
-        ..lender.options.clone()
+        ..lender.request.options
     };
     let options = pairs.options(&inherited)?;
     if options.target.is_none() {
@@ -141,8 +140,8 @@ async fn borrow_profile(
         return Err(Problem::new(Code::InvalidOption, cause, remedy));
     }
     // A link's own results hold the profile as its allocator sees it, so go back to the one that it borrowed.
-    let profile = borrowed_by(api, job, lender.profile_job).await?;
-    Ok((profile.or(Some(BorrowedProfile { job, results })), options))
+    let profile = borrowed_by(api, job, lender.request.profile_job).await?;
+    Ok((profile.unwrap_or(BorrowedProfile { job, results }), options))
 }
 
 pub(super) async fn borrowed_by(

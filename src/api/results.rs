@@ -190,12 +190,13 @@ async fn drawn(
 
 /// Finds one of a job's result files, or says why the job has none.
 pub async fn result_file(api: &Api, id: JobId, name: &str) -> Result<StoredFile> {
-    let job = api
-        .service
-        .job(id)
-        .await?
-        .ok_or_else(|| Problem::no_job(id))?;
-    let (code, cause, remedy) = match (job.state, job.error) {
+    let job = api.service.job(id).await?;
+    result_file_of(api, &job.ok_or_else(|| Problem::no_job(id))?, name).await
+}
+
+pub async fn result_file_of(api: &Api, job: &jobs::Job, name: &str) -> Result<StoredFile> {
+    let id = job.id;
+    let (code, cause, remedy) = match (job.state, &job.error) {
         (jobs::State::Succeeded, _) => {
             let files = api.service.files(id, Role::Result).await?;
             if files.is_empty() {
@@ -207,7 +208,7 @@ pub async fn result_file(api: &Api, id: JobId, name: &str) -> Result<StoredFile>
         (_, Some(error)) => (
             Code::JobFailed,
             format!("job {id} failed: {}", error.cause),
-            error.remedy,
+            error.remedy.clone(),
         ),
         (jobs::State::Cancelled, _) => (
             Code::JobCancelled,

@@ -71,14 +71,10 @@ impl FirstLink<'_> {
         if printed.status.success() {
             return Ok(object);
         }
-        let messages = String::from_utf8_lossy(&printed.stderr);
+        let messages = driver::messages_in_one_line(&printed);
         Err(InputError::new(
             Code::UnsupportedLink,
-            format!(
-                "its driver cannot compile {}: {}",
-                files[0].0,
-                messages.trim()
-            ),
+            format!("its driver cannot compile {}: {messages}", files[0].0),
             "link with a driver that compiles C11, and install the C library's headers",
         )
         .in_file("the link command"))

@@ -41,6 +41,12 @@ impl LinkerFailure {
     }
 }
 
+/// What a tool printed on stderr, for an error, whose cause is one line.
+pub fn messages_in_one_line(printed: &Output) -> String {
+    let messages = String::from_utf8_lossy(&printed.stderr);
+    Vec::from_iter(messages.split_whitespace()).join(" ")
+}
+
 /// A closed pipe is no reason to fail a link.
 pub fn pass_on(stdout: &[u8], stderr: &[u8]) {
     if io::stderr().is_terminal() {
@@ -77,4 +83,22 @@ pub fn run(
         arguments = vec![format!("@{}", file.display())];
     }
     run_words(&[command.driver.clone(), arguments].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tools_lines_are_joined_and_not_escaped() {
+        let printed = Output {
+            status: ExitStatusExt::from_raw(1),
+            stdout: Vec::new(),
+            stderr: b"ld: undefined symbol: f\r\n>>> referenced by\tmain.o\n".into(),
+        };
+        assert_eq!(
+            messages_in_one_line(&printed),
+            "ld: undefined symbol: f >>> referenced by main.o"
+        );
+    }
 }

@@ -105,14 +105,10 @@ impl Run {
         if self.printed.status.success() {
             return Ok(self);
         }
-        let messages = String::from_utf8_lossy(&self.printed.stderr);
+        let messages = driver::messages_in_one_line(&self.printed);
         Err(InputError::new(
             Code::RewriteFailed,
-            format!(
-                "{what} failed ({}): {}",
-                self.printed.status,
-                messages.trim()
-            ),
+            format!("{what} failed ({}): {messages}", self.printed.status),
             "unless a disk is full, report this as a bug in coldcall; --on-error plain works around it",
         ))
     }
