@@ -16,6 +16,7 @@ mod demangle;
 mod error;
 mod hash;
 mod parallel;
+mod sorting;
 
 mod ctxprof;
 mod plan;

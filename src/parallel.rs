@@ -1,4 +1,4 @@
-//! Gathers what a parallel iterator yields.
+//! Forms of rayon's calls that compile less code at each use.
 
 use rayon::iter::IndexedParallelIterator;
 
@@ -12,3 +12,22 @@ pub trait CollectVec: IndexedParallelIterator {
 }
 
 impl<I: IndexedParallelIterator> CollectVec for I {}
+
+/// As `rayon::join`, which compiles its scheduler again for each pair of closures.
+pub fn join<A: Send, B: Send>(
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    let (mut a, mut b) = (None, None);
+    join_boxed(
+        Box::new(|| a = Some(first())),
+        Box::new(|| b = Some(second())),
+    );
+    a.zip(b).expect("rayon runs both, or passes on a panic")
+}
+
+type Task<'a> = Box<dyn FnOnce() + Send + 'a>;
+
+fn join_boxed(first: Task, second: Task) {
+    rayon::join(first, second);
+}

@@ -19,7 +19,7 @@ use super::options::Options;
 use super::planning::plan_only;
 use crate::arena::Arena;
 use crate::hash::Set;
-use crate::parallel::CollectVec;
+use crate::parallel::{self, CollectVec};
 use crate::profile::{Profile, SampleId};
 use crate::program::from_profile::{Deriver, Types, is_mixed};
 use crate::program::{CallId, Chains, ContextId, End, Narrowing, Placement, Program};
@@ -45,7 +45,7 @@ pub fn score_each<T: Send>(
     let deriver = &Deriver::new(profile);
     let wide =
         &deriver.program_with(|contexts| all_types.iter().any(|types| is_mixed(types, contexts)));
-    let (chains, checker) = rayon::join(
+    let (chains, checker) = parallel::join(
         || Chains::trace(wide, options.tail_call_depth),
         || Checker::new(wide, options.tail_call_depth),
     );

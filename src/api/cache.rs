@@ -8,6 +8,7 @@ use dashmap::DashMap;
 use tokio::sync::OnceCell;
 
 use super::Result;
+use crate::sorting::OrderBy;
 
 pub struct Cache {
     slots: DashMap<String, Arc<Slot>>,
@@ -77,7 +78,7 @@ impl Cache {
             ))
         });
         let mut loaded: Vec<_> = loaded.collect();
-        loaded.sort_unstable();
+        loaded.order_by(Ord::cmp);
         let mut total = 0;
         for (_, weight, key) in loaded.into_iter().rev() {
             total += weight;

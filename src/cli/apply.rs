@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use crate::error::{Code, InputError};
 use crate::parallel::CollectVec;
+use crate::sorting::OrderBy;
 use crate::thinlto::Objects;
 use crate::thinlto::apply::Rewriter;
 
@@ -101,7 +102,7 @@ fn read_objects(root: &Path) -> Result<Objects, InputError> {
             }
         }
     }
-    files.sort();
+    files.order_by(Ord::cmp);
     let mut objects = Objects::default();
     for path in files {
         // SAFETY: the map is only read, and a build does not rewrite the objects that it is linking.

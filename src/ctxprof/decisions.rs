@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::MOST_CALLSITES;
 use crate::hash::{Guid, guid};
+use crate::sorting::OrderBy;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -121,7 +122,7 @@ impl Decision {
     fn surviving(&self, callee: Shape) -> Result<(Vec<u32>, Vec<u32>), String> {
         for (key, list) in [("counters", &self.counters), ("callsites", &self.callsites)] {
             let mut sorted = list.clone().unwrap_or_default();
-            sorted.sort_unstable();
+            sorted.order_by(Ord::cmp);
             if let Some(pair) = sorted.windows(2).find(|pair| pair[0] == pair[1]) {
                 return Err(format!("{key} lists index {} twice", pair[0]));
             }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tracing::Instrument;
@@ -53,7 +54,7 @@ pub async fn work(service: Arc<Service>, settings: WorkerSettings) {
                     attempt.run().await;
                     drop(slot);
                 };
-                attempts.spawn(run.instrument(span));
+                attempts.spawn(run.instrument(span).boxed());
             }
             Ok(None) => drop(
                 service

@@ -8,6 +8,7 @@ use super::{
 use crate::arena::{Arena, Lists};
 use crate::error::{Code, InputError};
 use crate::hash::{self, Set};
+use crate::parallel;
 
 impl ProfileBuilder {
     pub fn finish(mut self) -> Result<Profile, InputError> {
@@ -72,7 +73,7 @@ impl ProfileBuilder {
             renamed,
         };
         let (Arranged { stacks, entries }, ()) =
-            rayon::join(|| arrange(self, &frames), || drop_unused_symbols(profile));
+            parallel::join(|| arrange(self, &frames), || drop_unused_symbols(profile));
         let add_up = |(_, equals): (_, &[u32])| {
             let entries = equals.iter().map(|&entry| &self.entries[entry as usize]);
             let mut counters = Counters::default();

@@ -17,6 +17,7 @@ use std::io::{self, Write};
 use columns::{Reader, Writer, damaged};
 
 use crate::analysis::Analysis;
+use crate::parallel;
 use crate::program::Origin;
 
 const MAGIC: &[u8] = b"coldcall results";
@@ -30,7 +31,7 @@ const CONTEXTUAL: u8 = b'c';
 pub fn encode(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
     let frames = match analysis {
         Analysis::Heap(analysis) => {
-            let (profile, rest) = rayon::join(
+            let (profile, rest) = parallel::join(
                 || compressed(|out| heap::encode_profile(analysis, out)),
                 || compressed(|out| heap::encode_rest(analysis, out)),
             );

@@ -10,6 +10,7 @@ use crate::profile::{
     Callee, Counters, Ending, Location, LocationId, Obstacle, Profile, Sample, SiteRole, Symbol,
 };
 use crate::profile::{check_frame_count, shared_start};
+use crate::sorting::OrderBy;
 
 const VERSION: u64 = 1;
 
@@ -67,7 +68,7 @@ pub fn encode(profile: &Profile) -> Vec<u8> {
         out.guid(callee);
     });
     let mut symbols: Vec<_> = profile.symbols.iter().collect();
-    symbols.sort_unstable_by_key(|&(&function, _)| function);
+    symbols.order_by_key(|&(&function, _)| function);
     out.table(&symbols, |out, &(&function, symbol)| {
         out.guid(function);
         out.text(&symbol.name);

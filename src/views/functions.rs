@@ -15,6 +15,7 @@ use crate::hash::{Guid, Map};
 use crate::parallel::CollectVec;
 use crate::program::{ContextId, FunctionId};
 use crate::replay::ledger::EntryId;
+use crate::sorting::OrderBy;
 
 define_id!(
     /// A function of the program or of the profile, in the order of meeting.
@@ -120,7 +121,7 @@ impl Functions {
             .enumerate()
             .map(row)
             .collect_vec();
-        rows.sort_by_key(|row| Reverse(row.amounts.bytes));
+        rows.order_by_key(|row| Reverse(row.amounts.bytes));
         Self { rows, of_entry }
     }
 

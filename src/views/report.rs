@@ -155,7 +155,8 @@ impl HeapViews {
     }
 
     pub fn summary(&self, findings: &Findings) -> Summary {
-        serde_json::from_value(json!(self.report(findings)))
+        serde_json::to_vec(&self.report(findings))
+            .and_then(|report| serde_json::from_slice(&report))
             .expect("a summary is a part of a report")
     }
 }

@@ -17,7 +17,9 @@ use super::symbols::BuildId;
 use crate::arena::Arena;
 use crate::error::InputError;
 use crate::hash::Map;
+use crate::parallel;
 use crate::profile::{AddressId, Counters, Interner, StackId};
+use crate::sorting::OrderBy;
 
 pub const MAGIC: [u8; 8] = *b"\x81rforpm\xff";
 
@@ -98,7 +100,7 @@ impl RawProfiles {
                 .iter()
                 .map(|segment| (segment, module(&segment.build_id)))
                 .collect();
-            segments.sort_by_key(|(segment, _)| segment.start);
+            segments.order_by_key(|(segment, _)| segment.start);
             runs.files.insert(name.into());
             runs.count += 1;
             runs.modules
@@ -141,7 +143,7 @@ impl RawProfiles {
                 };
                 stacks.map(intern_one).collect::<Result<Vec<_>, _>>()
             };
-            let (ids, blocks) = rayon::join(intern, || dump.blocks());
+            let (ids, blocks) = parallel::join(intern, || dump.blocks());
             let Blocks {
                 counters,
                 has_histograms,

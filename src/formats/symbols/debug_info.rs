@@ -19,6 +19,7 @@ use crate::error::InputError;
 use crate::formats::Limits;
 use crate::hash::{Guid, Map, Set};
 use crate::parallel::CollectVec;
+use crate::sorting::OrderBy;
 
 pub struct DebugInfo<'a> {
     sections: Sections<'a>,
@@ -185,7 +186,7 @@ impl<'a> DebugInfo<'a> {
             }
         }
         files.extend(self.files.packages().into_iter().map(|file| file.path));
-        files.sort();
+        files.order_by(Ord::cmp);
         files.dedup();
         Ok(files)
     }
@@ -339,7 +340,7 @@ fn addresses_in(unit: UnitRef<Slice>, addresses: &[u64]) -> gimli::Result<Vec<u6
             held.extend(&addresses[within(addresses, &(range.begin..range.end))]);
         }
     }
-    held.sort_unstable();
+    held.order_by(Ord::cmp);
     held.dedup();
     Ok(held)
 }

@@ -28,7 +28,8 @@ use crate::native::rewrite::object::{self, Hints};
 use crate::native::rewrite::tasks::{self, TaskId, Tasks, misfit};
 use crate::native::rewrite::{bypass, description};
 use crate::native::target::Target;
-use crate::parallel::CollectVec;
+use crate::parallel::{self, CollectVec};
+use crate::sorting::OrderBy;
 
 /// An object or an archive in which something changes.
 struct EditedFile<'a> {
@@ -73,7 +74,7 @@ impl FirstLink<'_> {
             Ok(copy)
         };
         let copies = edited.par_iter().enumerate().map(write);
-        let (copies, description) = rayon::join(
+        let (copies, description) = parallel::join(
             || copies.collect::<Result<Vec<PathBuf>, InputError>>(),
             || description::describe(debug_info, &tasks),
         );
@@ -153,7 +154,7 @@ impl FirstLink<'_> {
         {
             let guards = tasks.rows().iter().flat_map(|task| &task.guards);
             let mut callers: Vec<String> = guards.map(|guard| guard.caller.to_string()).collect();
-            callers.sort_unstable();
+            callers.order_by(Ord::cmp);
             callers.dedup();
             for caller in callers {
                 let option = format!("--keep-unique={caller}");

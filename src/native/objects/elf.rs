@@ -11,6 +11,7 @@ use object::{LittleEndian as LE, SymbolIndex};
 use super::bytes::Bytes;
 use crate::arena::{Arena, Id};
 use crate::error::{Code, InputError};
+use crate::sorting::OrderBy;
 
 define_id!(SectionId);
 define_id!(SymbolId);
@@ -263,7 +264,7 @@ impl Object {
                 addend: entry.r_addend,
             });
         }
-        relocations.sort_by_key(|relocation| relocation.offset);
+        relocations.order_by_key(|relocation| relocation.offset);
         Ok(relocations)
     }
 }

@@ -14,6 +14,7 @@ use crate::native::debug::site_address;
 use crate::native::target::{Destination, Function, Site, Target, Transfer};
 use crate::parallel::CollectVec;
 use crate::profile::{AllocationFunction, Profile};
+use crate::sorting::OrderBy;
 
 /// Calls to names that start so neither allocate nor call back, and often share their frames with one that does.
 const IGNORED_CALLEES: [&str; 6] = ["_Zdl", "_Zda", "_Unwind_", "memcpy", "memmove", "memset"];
@@ -42,7 +43,7 @@ pub fn read<'a>(
 ) -> Result<Code<'a>, InputError> {
     let named = named_functions(target, profile);
     let mut functions = disassemble_around(target, &named, allocators, warnings);
-    functions.sort_unstable_by_key(|disassembly| disassembly.function.address);
+    functions.order_by_key(|disassembly| disassembly.function.address);
 
     let mut addresses = Vec::new();
     for Disassembly { function, sites } in &functions {

@@ -8,6 +8,7 @@ use crate::native::edits::{Change, Edits, FunctionEdits, Guard, SiteEdit};
 use crate::plan::{Plan, Version};
 use crate::profile::AllocationFunction;
 use crate::program::{AllocationId, CallId, FunctionId};
+use crate::sorting::OrderBy;
 
 /// Where a program lies in its target.
 #[derive(Debug, Default)]
@@ -70,7 +71,7 @@ impl Instructions {
             }
         }
         // The guard that passes most often comes first.
-        guards.sort_by_key(|(allocations, guard)| (guard.callee, Reverse(*allocations)));
+        guards.order_by_key(|(allocations, guard)| (guard.callee, Reverse(*allocations)));
         Edits {
             functions: functions.finish(),
             guards: guards.into_iter().map(|(_, guard)| guard).collect(),
@@ -130,7 +131,7 @@ impl Functions {
     fn finish(self) -> Vec<FunctionEdits> {
         let mut functions: Vec<_> = self.0.into_values().collect();
         for function in &mut functions {
-            function.sites.sort_by_key(|site| site.offset);
+            function.sites.order_by_key(|site| site.offset);
         }
         functions
     }

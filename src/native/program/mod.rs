@@ -43,7 +43,7 @@ use super::hazard::Hazards;
 use super::target::Target;
 use crate::arena::{Arena, Id};
 use crate::error::{InputError, Warning};
-use crate::parallel::CollectVec;
+use crate::parallel::{self, CollectVec};
 use crate::profile::{AllocationFunction, Profile, SampleId, Thresholds};
 use crate::program::{Derived, Origin, Placement, Program};
 use assemble::Matched;
@@ -99,7 +99,7 @@ pub fn derive(
 fn match_code(code: &Code, profile: &Profile, settings: Settings) -> TargetProgram {
     let frames = Frames::new(profile, code, settings.allocators);
     let sites = sites::collect(code, &frames, settings.allocators);
-    let (is_described, index) = rayon::join(
+    let (is_described, index) = parallel::join(
         || identity::is_described(profile, code, &frames, &sites),
         || SiteIndex::new(&sites),
     );

@@ -25,6 +25,7 @@ use rayon::prelude::*;
 
 use super::graph::{Caller, CloneNumber, Graph, Node, SiteId};
 use crate::arena::{Arena, Id, Lists};
+use crate::parallel;
 use crate::plan::Version;
 use crate::planner::draft::{Draft, Row};
 use crate::program::{CallGraph, VertexId};
@@ -39,7 +40,7 @@ type Holdings = Vec<Option<CloneNumber>>;
 
 pub fn assign_functions(graph: &Graph, calls: &CallGraph) -> Draft {
     let layout = Layout::new(graph, calls);
-    let (mut caller_edges, mut assigner) = rayon::join(
+    let (mut caller_edges, mut assigner) = parallel::join(
         || layout.caller_edges(graph),
         || Assigner::new(graph, &layout),
     );

@@ -26,6 +26,7 @@ use crate::hash::Set;
 use crate::profile::SampleId;
 use crate::program::{AllocationId, CallId, CallKind, ChainId, Chains, ContextId};
 use crate::program::{End, FunctionId, HopId};
+use crate::sorting::OrderBy;
 
 define_id!(
     /// Heavier groups come first.
@@ -102,7 +103,7 @@ impl Groups {
             by_bytes.push((of_leaves.fold(0, u64::saturating_add), leaves));
         }
         by_bytes.retain(|&(bytes, _)| bytes > 0);
-        by_bytes.sort_by_key(|&(bytes, _)| Reverse(bytes));
+        by_bytes.order_by_key(|&(bytes, _)| Reverse(bytes));
 
         let mut groups = Self {
             leaves: Lists::default(),
@@ -119,7 +120,7 @@ impl Groups {
     /// For a plan that promises no bytes, and so may hint a part of a sample.
     pub fn of_single_leaves(index: &Index) -> Self {
         let mut heaviest_first: Vec<LeafId> = index.leaves.ids().collect();
-        heaviest_first.sort_by_key(|&leaf| Reverse(index.leaves[leaf]));
+        heaviest_first.order_by_key(|&leaf| Reverse(index.leaves[leaf]));
         let mut groups = Self {
             leaves: Lists::default(),
             bytes: Arena::default(),
@@ -174,7 +175,7 @@ impl Groups {
                 expenses.push(Expense::Guard(call));
             }
         }
-        expenses.sort_unstable();
+        expenses.order_by(Ord::cmp);
         expenses.dedup();
         expenses
     }
@@ -194,7 +195,7 @@ fn cold_parts(index: &Index, chains: &Chains) -> Vec<Part> {
             });
         }
     }
-    parts.sort_unstable();
+    parts.order_by(Ord::cmp);
     parts
 }
 

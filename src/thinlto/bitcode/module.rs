@@ -11,6 +11,7 @@ use super::{allocation_calls, join_halves, module_hash, reader};
 use crate::error::InputError;
 use crate::formats::bitstream::{Block, Entry};
 use crate::hash::guid;
+use crate::parallel;
 use crate::thinlto::objects::{Module, ModuleHash, Symbol, SymbolKind};
 
 /// It is hashed again for every local symbol.
@@ -39,13 +40,13 @@ struct Outline {
 
 pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Found, InputError> {
     let read_summary = |block, symbols| {
-        let (summary, stacks) = rayon::join(
+        let (summary, stacks) = parallel::join(
             || Summary::read(bytes, block, symbols),
             || Stacks::read(bytes, block),
         );
         summary?.with_stacks(stacks?, block)
     };
-    let (outlined, names) = rayon::join(
+    let (outlined, names) = parallel::join(
         || {
             outline(bytes, block).map(|found| {
                 (

@@ -11,6 +11,7 @@ use crate::arena::Arena;
 use crate::ctxprof::{Fate, NodeId, Target, Tree};
 use crate::demangle::short_name;
 use crate::hash::{Guid, Map};
+use crate::sorting::OrderBy;
 use crate::views::picture::{self, BLACK, Colour, Picture};
 
 /// A label shows no more counters than this.
@@ -80,7 +81,7 @@ impl<'a> Drawing<'a> {
                     candidate(node, Some((id, callsite)))
                 }));
         }
-        nodes.sort_unstable();
+        nodes.order_by(Ord::cmp);
         let omitted = wanted.rows().iter().filter(|&&wanted| wanted).count() - nodes.len();
         let mut flat = flat_entries(tree);
         flat.retain(|entry| functions.is_none_or(|functions| functions.contains(&entry.guid)));
@@ -246,7 +247,7 @@ fn flat_entries(tree: &Tree) -> Vec<FlatEntry<'_>> {
             });
         }
     }
-    entries.sort_by_key(|entry| Reverse(entry.counters.first()));
+    entries.order_by_key(|entry| Reverse(entry.counters.first()));
     entries
 }
 

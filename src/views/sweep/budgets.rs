@@ -9,6 +9,7 @@ use crate::parallel::CollectVec;
 use crate::planner::partition::{self, Curve};
 use crate::program::Chains;
 use crate::replay::Checker;
+use crate::sorting::OrderBy;
 
 /// The default budgets, as shares of the clones that the plan makes without one.
 const PERCENTS_OF_CLONES: [u64; 6] = [0, 3, 10, 25, 50, 100];
@@ -58,7 +59,7 @@ pub fn sweep(
         let reaches = |hinted: u64| 100.0 * hinted as f64 >= percent * ceiling as f64;
         let mut steps = Vec::from_iter(curve.steps());
         steps.retain(|step| reaches(step.hinted_bytes));
-        steps.sort_by_key(|step| step.clones);
+        steps.order_by_key(|step| step.clones);
         // The planner's own count only proposes. Replay decides.
         let mut proposed = steps.iter().map(|step| point(step.least_budget as u32));
         proposed.find(|point| reaches(point.gain.hinted_bytes))

@@ -10,8 +10,10 @@ use serde::Serialize;
 use super::heap::HeapViews;
 use super::query::{SweepQuery, invalid_query};
 use crate::error::InputError;
+use crate::parallel;
 use crate::profile::{Profile, Thresholds, parting};
 use crate::replay::{Checker, Score};
+use crate::sorting::OrderBy;
 
 const MOST_VALUES: usize = 12;
 /// The default grid lets in these shares of the memory held, and of the long-lived bytes.
@@ -88,7 +90,7 @@ fn parse<T: FromStr + PartialOrd + Default>(
 /// The job's own value among others that follow the profile's bytes.
 fn with_current(mut values: Vec<f64>, current: f64) -> Vec<f64> {
     values.push(current);
-    values.sort_unstable_by(f64::total_cmp);
+    values.order_by(f64::total_cmp);
     values.dedup();
     values
 }
@@ -129,7 +131,7 @@ impl HeapViews {
         let checker = Checker::new(&analysis.program, analysis.options.tail_call_depth);
         let own = checker.replay(&analysis.plan).score.into();
         let ledger = self.ledger();
-        let (thresholds, budgets) = rayon::join(
+        let (thresholds, budgets) = parallel::join(
             || profile.map(|profile| thresholds::sweep(analysis, ledger, profile, own, &grid)),
             || budgets::sweep(analysis, &checker, budgets, query.target_percent),
         );
