@@ -7,6 +7,7 @@ use axum::extract::{FromRequestParts, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use futures_util::future::BoxFuture;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -34,9 +35,10 @@ macro_rules! views {
             #[doc = $doc]
             #[utoipa::path(get, path = $path, tag = "results", params($parameters),
                 responses((status = 200, description = $doc, body = $schema, content_type = $content_type)))]
-            async fn $name(State(api): Shared, JobIds([id]): JobIds<1>, Query($query): Query<$parameters>, asked: Asked)
-                -> Result<Response> {
-                drawn(api, id, $view, $content_type, asked).await
+            fn $name(State(api): Shared, JobIds([id]): JobIds<1>, Query($query): Query<$parameters>, asked: Asked)
+                -> BoxFuture<'static, Result<Response>> {
+                // Boxed, so that the routes share the code that drives it.
+                Box::pin(drawn(api, id, $view, $content_type, asked))
             }
         )*
 

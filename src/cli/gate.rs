@@ -1,5 +1,7 @@
 //! Gates: conditions on a plan that fail a build when they are not met.
 
+#[cfg(feature = "service")]
+use super::service::baseline;
 use crate::views::Summary;
 
 /// The exit code of `submit` and `link` when a gate fails.
@@ -14,6 +16,9 @@ pub struct Gate {
     /// So many cold bytes must get the hint, with or without a clone: 65536, or 100MB
     #[arg(long, value_name = "BYTES")]
     min_hinted_bytes: Option<bytesize::ByteSize>,
+    #[cfg(feature = "service")]
+    #[command(flatten)]
+    pub baseline: baseline::Arguments,
 }
 
 /// What gates look at.
@@ -36,20 +41,61 @@ impl From<&Summary> for Figures {
     }
 }
 
+/// The earlier job whose hinted bytes this one must keep.
+pub enum Baseline {
+    Job {
+        id: String,
+        hinted_bytes: u64,
+        max_drop_percent: f64,
+    },
+    /// No job has the label, and this one will not start the series. Most likely it is misspelt.
+    Missing((String, String)),
+}
+
 impl Gate {
     pub fn is_set(&self) -> bool {
+        #[cfg(feature = "service")]
+        if self.baseline.is_set() {
+            return true;
+        }
         self.min_hinted_percent.is_some() || self.min_hinted_bytes.is_some()
     }
 
     /// A sentence for each condition that is not met.
-    pub fn shortfalls(&self, figures: Figures) -> Vec<String> {
+    pub fn shortfalls(&self, figures: Figures, baseline: Option<Baseline>) -> Vec<String> {
         let share = self
             .min_hinted_percent
             .and_then(|least| low_share(figures, least));
         let bytes = self
             .min_hinted_bytes
             .and_then(|least| few_bytes(figures, least.as_u64()));
-        share.into_iter().chain(bytes).collect()
+        let drop = baseline.and_then(|baseline| baseline.shortfall(figures));
+        [share, bytes, drop].into_iter().flatten().collect()
+    }
+}
+
+impl Baseline {
+    fn shortfall(&self, figures: Figures) -> Option<String> {
+        match self {
+            Self::Missing((key, value)) => Some(format!(
+                "no succeeded job has the baseline's label {key}={value}; \
+                 check it, or start the series by giving it to this job with --label"
+            )),
+            Self::Job {
+                id,
+                hinted_bytes: before,
+                max_drop_percent,
+            } => {
+                let now = figures.hinted_bytes;
+                let lost = before.saturating_sub(now);
+                (lost as f64 * 100.0 > max_drop_percent * *before as f64).then(|| {
+                    format!(
+                        "the hinted bytes fell from {before} in job {id} to {now}, \
+                         which is more than {max_drop_percent}%"
+                    )
+                })
+            }
+        }
     }
 }
 
@@ -79,6 +125,8 @@ pub fn percent(text: &str) -> Result<f64, &'static str> {
 
 #[cfg(test)]
 mod tests {
+    use clap::{Args, Command, FromArgMatches};
+
     use super::*;
 
     #[test]
@@ -102,19 +150,43 @@ mod tests {
 
     #[test]
     fn a_collapse_meets_the_share_but_not_the_bytes() {
-        let gate = Gate {
-            min_hinted_percent: Some(80.0),
-            min_hinted_bytes: Some("100MB".parse().unwrap()),
-        };
+        let flags = "gate --min-hinted-percent 80 --min-hinted-bytes 100MB";
+        let command = Gate::augment_args(Command::new("gate"));
+        let gate = Gate::from_arg_matches(&command.get_matches_from(flags.split(' '))).unwrap();
         let all_of = |bytes| Figures {
             hinted_bytes: bytes,
             reached_bytes: bytes,
             ceiling_bytes: bytes,
         };
-        assert!(gate.shortfalls(all_of(100_000_000)).is_empty());
+        assert!(gate.shortfalls(all_of(100_000_000), None).is_empty());
         assert_eq!(
-            gate.shortfalls(all_of(200)),
+            gate.shortfalls(all_of(200), None),
             ["200 cold bytes get the hint, and --min-hinted-bytes is 100000000"]
         );
+    }
+
+    #[test]
+    fn only_a_drop_past_the_allowance_fails() {
+        for (before, now, passes) in [
+            (1000, 900, true),
+            (1000, 899, false),
+            (1000, 5000, true),
+            (0, 0, true),
+        ] {
+            let baseline = Baseline::Job {
+                id: "earlier".into(),
+                hinted_bytes: before,
+                max_drop_percent: 10.0,
+            };
+            let figures = Figures {
+                hinted_bytes: now,
+                ..Figures::default()
+            };
+            assert_eq!(
+                baseline.shortfall(figures).is_none(),
+                passes,
+                "{before} to {now}"
+            );
+        }
     }
 }

@@ -13,7 +13,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::gate::{Figures, Gate, TOO_LITTLE_HINTED};
+use super::gate::{Baseline, Figures, Gate, TOO_LITTLE_HINTED};
 use super::terminal::{StatusLine, print_warnings};
 use super::{Fault, Outcome};
 use crate::analysis::Options;
@@ -87,29 +87,11 @@ enum Delivery {
     Plain(String),
 }
 
-/// The gates, with what they compare against.
-struct Gates<'a> {
-    gate: &'a Gate,
-    #[cfg(feature = "service")]
-    baseline: Option<super::service::baseline::Baseline>,
-}
-
-impl Gates<'_> {
-    fn shortfalls(&self, figures: Figures) -> Vec<String> {
-        let shortfalls = self.gate.shortfalls(figures).into_iter();
-        #[cfg(feature = "service")]
-        let shortfalls = shortfalls.chain(
-            self.baseline
-                .iter()
-                .flat_map(|baseline| baseline.shortfall(figures)),
-        );
-        shortfalls.collect()
-    }
-}
-
 pub fn run(arguments: Arguments) -> Outcome {
     #[cfg(feature = "service")]
-    arguments.server.refuse_if_unused(&arguments.given);
+    arguments
+        .server
+        .refuse_if_unused(&arguments.given, &arguments.gate);
     let link = Link::new(arguments.command.clone());
     match link.nothing_to_rewrite() {
         Some(reason) => return link_plainly(&link, reason),
@@ -130,7 +112,7 @@ pub fn run(arguments: Arguments) -> Outcome {
             tell(&planned, &arguments)?;
             Ok(withhold(&link, &shortfalls))
         }
-        Ok(Delivery::Plain(reason)) if arguments.has_gate() => Ok(withhold(
+        Ok(Delivery::Plain(reason)) if arguments.gate.is_set() => Ok(withhold(
             &link,
             &[format!("no gate can be met, because {reason}")],
         )),
@@ -146,14 +128,6 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 impl Arguments {
-    fn has_gate(&self) -> bool {
-        #[cfg(feature = "service")]
-        if self.server.baseline.is_set() {
-            return true;
-        }
-        self.gate.is_set()
-    }
-
     fn plan_source(&self) -> Box<dyn PlanSource + '_> {
         #[cfg(feature = "service")]
         if self.files.is_empty() {
@@ -163,12 +137,14 @@ impl Arguments {
     }
 
     /// Call it before a server gets this link's job, which must not be its own baseline.
-    fn gates(&self) -> Result<Gates<'_>, Fault> {
-        Ok(Gates {
-            gate: &self.gate,
-            #[cfg(feature = "service")]
-            baseline: self.server.find_baseline()?,
-        })
+    #[cfg(feature = "service")]
+    fn find_baseline(&self) -> Result<Option<Baseline>, Fault> {
+        self.server.find_baseline(&self.gate)
+    }
+
+    #[cfg(not(feature = "service"))]
+    fn find_baseline(&self) -> Result<Option<Baseline>, Fault> {
+        Ok(None)
     }
 }
 
@@ -212,7 +188,7 @@ fn link_with_plan(link: &Link, arguments: &Arguments) -> Result<Delivery, Fault>
     let debug_info = first.read_debug_info(&target)?;
     let hinting = Hinting::new(arguments.allocator, &first, &target);
 
-    let gates = arguments.gates()?;
+    let baseline = arguments.find_baseline()?;
     let request = Request {
         linked: Linked {
             target: &target,
@@ -238,7 +214,9 @@ fn link_with_plan(link: &Link, arguments: &Arguments) -> Result<Delivery, Fault>
         Supply::Pointless(reason) => return Ok(Delivery::Plain(reason)),
         Supply::Refused(error) => return Err(error.in_file(&name).into()),
     };
-    let shortfalls = gates.shortfalls(Figures::from(&planned.summary));
+    let shortfalls = arguments
+        .gate
+        .shortfalls(Figures::from(&planned.summary), baseline);
     if !shortfalls.is_empty() {
         return Ok(Delivery::Withheld(planned, shortfalls));
     }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use reqwest::Method;
 
 use super::super::Fault;
-use super::super::service::baseline::{self, Baseline};
+use super::super::gate::{Baseline, Gate};
 use super::super::service::client::{self, Client, send};
 use super::super::service::{block_on, jobs, upload};
 use super::super::terminal::input_files;
@@ -46,14 +46,12 @@ pub struct Arguments {
     timeout: Duration,
     #[command(flatten)]
     settings: client::Settings,
-    #[command(flatten)]
-    pub baseline: baseline::Arguments,
 }
 
 impl Arguments {
     /// Exits as for any wrong usage. Silence would let the user think that the server knows of the link.
-    pub fn refuse_if_unused(&self, given: &GivenFlags) {
-        let is_used = self.job.is_some() || self.profile_label.is_some() || self.baseline.is_set();
+    pub fn refuse_if_unused(&self, given: &GivenFlags, gate: &Gate) {
+        let is_used = self.job.is_some() || self.profile_label.is_some() || gate.baseline.is_set();
         if given.contains("server") && !is_used {
             let message = "--server does nothing with a profile in files; \
                            submit them, and give --job or --profile-label in their place\n";
@@ -61,11 +59,11 @@ impl Arguments {
         }
     }
 
-    pub fn find_baseline(&self) -> Result<Option<Baseline>, Fault> {
-        if !self.baseline.is_set() {
+    pub fn find_baseline(&self, gate: &Gate) -> Result<Option<Baseline>, Fault> {
+        if !gate.baseline.is_set() {
             return Ok(None);
         }
-        self.ask(async |client| self.baseline.find(client, &self.label, |_| true).await)
+        self.ask(async |client| gate.baseline.find(client, &self.label, |_| true).await)
     }
 
     fn ask<T>(&self, ask: impl AsyncFnOnce(&Client) -> Result<T, Fault>) -> Result<T, Fault> {

@@ -9,7 +9,7 @@ use super::super::Fault;
 use super::super::gate::{Figures, Gate, TOO_LITTLE_HINTED};
 use super::super::terminal::{input_files, print_warnings};
 use super::client::{self, Client};
-use super::{Outcome, baseline, jobs, upload};
+use super::{Outcome, jobs, upload};
 use crate::analysis::{Kind, Options};
 use crate::api::{parse_label, to_query, wire};
 use crate::error::Warning;
@@ -45,8 +45,6 @@ pub struct Arguments {
     #[command(flatten)]
     gate: Gate,
     #[command(flatten)]
-    baseline: baseline::Arguments,
-    #[command(flatten)]
     results: download::Wanted,
     #[command(flatten)]
     server: client::Settings,
@@ -73,8 +71,7 @@ pub async fn run(arguments: Arguments) -> Outcome {
     if !arguments.json {
         println!("{}", job.id);
     }
-    let has_gate = arguments.gate.is_set() || arguments.baseline.is_set();
-    let waits = arguments.wait || has_gate || !downloads.is_empty();
+    let waits = arguments.wait || arguments.gate.is_set() || !downloads.is_empty();
     if waits {
         job = jobs::follow(&client, job).await?;
     }
@@ -148,11 +145,11 @@ async fn shortfalls(
     // The times have one width, so their order is that of their text.
     let is_earlier = |other: &wire::Job| other.id != job.id && other.created_at <= job.created_at;
     let baseline = arguments
+        .gate
         .baseline
         .find(client, &arguments.label, is_earlier)
         .await?;
-    let mut shortfalls = arguments.gate.shortfalls(figures);
-    shortfalls.extend(baseline.and_then(|baseline| baseline.shortfall(figures)));
+    let mut shortfalls = arguments.gate.shortfalls(figures, baseline);
     if job.kind != Some(Kind::Heap) && !shortfalls.is_empty() {
         shortfalls = vec!["a gate needs a heap profile, and this job has a contextual one".into()];
     }
