@@ -26,6 +26,8 @@ const FILES: [(&str, &str); 7] = [
     ("favicon-16x16.png", "image/png"),
     ("favicon-32x32.png", "image/png"),
 ];
+/// The page's place in [`FILES`].
+const PAGE: usize = 0;
 
 /// Without `validatorUrl`, the page has a public validator fetch the description.
 const INITIALIZER: &str = r##"window.ui = SwaggerUIBundle({
@@ -39,7 +41,7 @@ const INITIALIZER: &str = r##"window.ui = SwaggerUIBundle({
 pub fn routes() -> Router {
     let mut routes = Router::new()
         .route("/docs", get(async || Redirect::to("docs/")))
-        .route("/docs/", get(|| file(0)))
+        .route("/docs/", get(|| file(PAGE)))
         .route(
             "/docs/swagger-initializer.js",
             get(async || ([(header::CONTENT_TYPE, SCRIPT)], INITIALIZER)),

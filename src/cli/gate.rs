@@ -49,7 +49,7 @@ pub enum Baseline {
         max_drop_percent: f64,
     },
     /// No job has the label, and this one will not start the series. Most likely it is misspelt.
-    Missing((String, String)),
+    Missing { key: String, value: String },
 }
 
 impl Gate {
@@ -69,15 +69,15 @@ impl Gate {
         let bytes = self
             .min_hinted_bytes
             .and_then(|least| few_bytes(figures, least.as_u64()));
-        let drop = baseline.and_then(|baseline| baseline.shortfall(figures));
-        [share, bytes, drop].into_iter().flatten().collect()
+        let fall = baseline.and_then(|baseline| baseline.shortfall(figures));
+        [share, bytes, fall].into_iter().flatten().collect()
     }
 }
 
 impl Baseline {
     fn shortfall(&self, figures: Figures) -> Option<String> {
         match self {
-            Self::Missing((key, value)) => Some(format!(
+            Self::Missing { key, value } => Some(format!(
                 "no succeeded job has the baseline's label {key}={value}; \
                  check it, or start the series by giving it to this job with --label"
             )),

@@ -36,10 +36,10 @@ impl Arguments {
             return Ok(None);
         };
         let Some(job) = jobs::newest(client, label, is_earlier).await? else {
+            let (key, value) = label.clone();
             if !labels.contains(label) {
-                return Ok(Some(Baseline::Missing(label.clone())));
+                return Ok(Some(Baseline::Missing { key, value }));
             }
-            let (key, value) = label;
             eprintln!(
                 "No earlier job has the label {key}={value}, so this one is the first baseline"
             );
