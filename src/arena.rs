@@ -7,8 +7,6 @@ use std::ops::{Index, IndexMut, Range};
 
 use rayon::prelude::*;
 
-use crate::parallel::CollectVec;
-
 pub trait Id: Copy + Send + Sync + 'static {
     fn new(index: usize) -> Self;
     fn index(self) -> usize;
@@ -242,7 +240,8 @@ impl<I: Id, T> Lists<I, T> {
         });
         let bounds: Vec<_> = [0].into_iter().chain(ends).collect();
         let mut items: Vec<T> =
-            rayon::iter::repeat_n(T::default(), bounds[bounds.len() - 1] as usize).collect_vec();
+            rayon::iter::repeat_n(T::default(), bounds[bounds.len() - 1] as usize)
+                .collect::<Vec<_>>();
         let mut rest = items.as_mut_slice();
         let next = |[start, end]: &[u32; 2]| {
             rest.split_off_mut(..(end - start) as usize)

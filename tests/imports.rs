@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may import only those before it.
-const LAYERS: &str = "parallel sorting arena hash demangle error profile ctxprof program plan formats \
+const LAYERS: &str = "arena hash demangle error profile ctxprof program plan formats \
                       planner replay thinlto native analysis store views measure jobs ui api cli";
 
 /// Words that a module must not use, although the layers would allow it.

@@ -1,5 +1,4 @@
 //! The service on SQLite and a folder, which needs nothing installed.
-#![cfg(feature = "service")]
 
 /// Runs tests of the suite that `service_cluster.rs` shares.
 macro_rules! on_each_setup {

@@ -1,5 +1,4 @@
 //! The service on PostgreSQL and S3, which `.ci/services` starts.
-#![cfg(feature = "service")]
 
 /// Runs tests of the suite that `service.rs` shares.
 macro_rules! on_each_setup {

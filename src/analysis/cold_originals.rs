@@ -20,7 +20,6 @@ use crate::demangle::short_name;
 use crate::error::Warning;
 use crate::program::{ContextId, FunctionId, Program};
 use crate::replay::Outcome;
-use crate::sorting::OrderBy;
 
 const FUNCTIONS_SHOWN: usize = 5;
 
@@ -56,7 +55,7 @@ pub fn warning(
     }
     let total = by_function.values().copied().reduce(u64::saturating_add)?;
     let mut functions = Vec::from_iter(by_function);
-    functions.order_by_key(|&(_, bytes)| Reverse(bytes));
+    functions.sort_by_key(|&(_, bytes)| Reverse(bytes));
     let describe = |&(function, bytes): &(FunctionId, u64)| match &program.functions[function] {
         unnamed if unnamed.name.is_empty() => format!("{:#x} ({bytes} bytes)", unnamed.guid),
         named => format!("{:.80} ({bytes} bytes)", short_name(&named.name)),

@@ -4,7 +4,6 @@ use super::graphs::{self, Stages};
 use super::options::{MAX_TAIL_CALL_DEPTH, Options, Planner};
 use super::progress::Progress;
 use crate::error::Warning;
-use crate::parallel;
 use crate::plan::Plan;
 use crate::plan::document::Named;
 use crate::planner::classic::{self, Pass, Trimmed};
@@ -65,13 +64,13 @@ pub fn plan(program: &Program, options: &Options, extras: Extras, progress: &Pro
         planner.plan(options.budget(program))
     };
     let run_planners = || {
-        parallel::join(
+        rayon::join(
             || needs_classic.then(run_classic),
             || needs_partition.then(run_partition),
         )
     };
     // A planner keeps little more than one thread busy, so replay looks for its chains meanwhile.
-    let ((classic, partition), checker) = parallel::join(run_planners, || {
+    let ((classic, partition), checker) = rayon::join(run_planners, || {
         Checker::new(program, options.tail_call_depth)
     });
     let (classic, partition) = progress.stage("replay", 75).in_scope(|| {
@@ -146,7 +145,7 @@ fn plan_classic(
 }
 
 fn judge(program: &Program, checker: &Checker, planned: Planned) -> Judged {
-    let (validity, replay) = parallel::join(
+    let (validity, replay) = rayon::join(
         || Named::new(program, &planned.plan).document().validate(),
         || checker.replay(&planned.plan),
     );

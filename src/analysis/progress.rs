@@ -12,8 +12,6 @@ use tracing::{Dispatch, Span};
 use tracing_subscriber::Registry;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::sorting::OrderBy;
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StageTime {
     name: Cow<'static, str>,
@@ -57,7 +55,7 @@ impl Progress {
     /// The finished stages in a fixed order, although some run side by side.
     pub fn times(&self) -> Vec<StageTime> {
         let mut finished = self.finished.lock().expect("pushing cannot panic").clone();
-        finished.order_by_key(|&(percent, _)| percent);
+        finished.sort_by_key(|&(percent, _)| percent);
         finished.into_iter().map(|(_, time)| time).collect()
     }
 }

@@ -13,7 +13,6 @@ use crate::program::{
     Call, CallId, CallKind, ChainId, Chains, ContextId, End, FrameId, FunctionId, Origin, Program,
 };
 use crate::replay::Outcome;
-use crate::sorting::OrderBy;
 
 /// Uses the options, the profile and the limits that the planner met.
 pub fn sharpen(
@@ -162,7 +161,7 @@ pub fn blame_hazards(
         missed_bytes: missed_at.remove(&met.address).unwrap_or(0),
     };
     let mut left_alone: Vec<_> = hazards.iter().map(describe).collect();
-    left_alone.order_by_key(|function| std::cmp::Reverse(function.missed_bytes));
+    left_alone.sort_by_key(|function| std::cmp::Reverse(function.missed_bytes));
     left_alone
 }
 

@@ -19,7 +19,6 @@ use super::options::Options;
 use super::planning::plan_only;
 use crate::arena::Arena;
 use crate::hash::Set;
-use crate::parallel::{self, CollectVec};
 use crate::profile::{Profile, SampleId};
 use crate::program::from_profile::{Deriver, Types, is_mixed};
 use crate::program::{CallId, Chains, ContextId, End, Narrowing, Placement, Program};
@@ -45,7 +44,7 @@ pub fn score_each<T: Send>(
     let deriver = &Deriver::new(profile);
     let wide =
         &deriver.program_with(|contexts| all_types.iter().any(|types| is_mixed(types, contexts)));
-    let (chains, checker) = parallel::join(
+    let (chains, checker) = rayon::join(
         || Chains::trace(wide, options.tail_call_depth),
         || Checker::new(wide, options.tail_call_depth),
     );
@@ -62,7 +61,11 @@ pub fn score_each<T: Send>(
         let score = shared.score(types, &outline.program).unwrap_or_else(afresh);
         conclude(types, score, &outline.placements)
     };
-    all_types.par_iter().with_max_len(1).map(one).collect_vec()
+    all_types
+        .par_iter()
+        .with_max_len(1)
+        .map(one)
+        .collect::<Vec<_>>()
 }
 
 struct Shared<'a> {

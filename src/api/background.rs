@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use tokio::runtime::{Builder, Runtime};
 
-use crate::jobs::{blocking_on, cores, runner};
+use crate::jobs::{cores, runner};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     // On Linux a priority is the calling thread's alone, and the threads that it starts inherit it.
@@ -30,5 +30,5 @@ pub fn runtime() -> &'static Runtime {
 pub async fn compute<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
-    blocking_on(RUNTIME.handle(), work).await
+    Ok(RUNTIME.spawn_blocking(work).await?)
 }

@@ -11,7 +11,7 @@ use axum::http::header;
 use axum::middleware::Next;
 use axum::response::Response;
 use bytesize::ByteSize;
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{StreamExt, stream};
 
 use super::{Api, Problem, Result, Shared};
 use crate::error::Code;
@@ -125,8 +125,9 @@ impl Reader {
 impl Drop for Reader {
     fn drop(&mut self) {
         if let Some(mut chunks) = self.chunks.take().filter(|_| self.sending) {
-            let drain = async move { while let Some(Ok(_)) = chunks.next().await {} };
-            tokio::spawn(tokio::time::timeout(LINGER, drain).map(drop).boxed());
+            tokio::spawn(tokio::time::timeout(LINGER, async move {
+                while let Some(Ok(_)) = chunks.next().await {}
+            }));
         }
     }
 }

@@ -1,72 +1,34 @@
 //! Swagger UI at `/docs`. Its links are relative, so that it works under any path prefix.
 
-use std::io::{self, Cursor};
+use std::sync::Arc;
 
 use axum::Router;
-use axum::http::header;
+use axum::extract::Path;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
-use tokio::sync::OnceCell;
-use utoipa_swagger_ui_vendored::SWAGGER_UI_VENDORED;
-use zip::ZipArchive;
+use utoipa_swagger_ui::Config;
 
-use super::Result;
-use super::background::compute;
-
-const FOLDER_IN_ARCHIVE: &str = "swagger-ui-5.32.6/dist";
-
-const SCRIPT: &str = "text/javascript";
-/// The page, and the files that it links to.
-const FILES: [(&str, &str); 7] = [
-    ("index.html", "text/html"),
-    ("index.css", "text/css"),
-    ("swagger-ui.css", "text/css"),
-    ("swagger-ui-bundle.js", SCRIPT),
-    ("swagger-ui-standalone-preset.js", SCRIPT),
-    ("favicon-16x16.png", "image/png"),
-    ("favicon-32x32.png", "image/png"),
-];
-/// The page's place in [`FILES`].
-const PAGE: usize = 0;
-
-/// Without `validatorUrl`, the page has a public validator fetch the description.
-const INITIALIZER: &str = r##"window.ui = SwaggerUIBundle({
-  "url": "../openapi.yaml",
-  "validatorUrl": "none",
-  "dom_id": "#swagger-ui",
-  "deepLinking": true
-});
-"##;
+use super::{Problem, Result};
 
 pub fn routes() -> Router {
-    let mut routes = Router::new()
+    Router::new()
         .route("/docs", get(async || Redirect::to("docs/")))
-        .route("/docs/", get(|| file(PAGE)))
+        .route("/docs/", get(async || file("index.html")))
         .route(
-            "/docs/swagger-initializer.js",
-            get(async || ([(header::CONTENT_TYPE, SCRIPT)], INITIALIZER)),
-        );
-    for (index, (name, _)) in FILES.iter().enumerate() {
-        routes = routes.route(&format!("/docs/{name}"), get(move || file(index)));
-    }
-    routes
+            "/docs/{*name}",
+            get(async |Path(name): Path<String>| file(&name)),
+        )
 }
 
-async fn file(index: usize) -> Result<Response> {
-    static UNPACKED: OnceCell<Vec<Vec<u8>>> = OnceCell::const_new();
-    let unpacked = UNPACKED.get_or_try_init(async || compute(unpack).await?);
-    let (_, content_type) = FILES[index];
-    let bytes = unpacked.await?[index].as_slice();
-    Ok(([(header::CONTENT_TYPE, content_type)], bytes).into_response())
-}
-
-fn unpack() -> io::Result<Vec<Vec<u8>>> {
-    let mut archive = ZipArchive::new(Cursor::new(SWAGGER_UI_VENDORED))?;
-    let read = |(name, _): &(&str, &str)| {
-        let mut bytes = Vec::new();
-        let mut file = archive.by_name(&format!("{FOLDER_IN_ARCHIVE}/{name}"))?;
-        io::copy(&mut file, &mut bytes)?;
-        Ok(bytes)
-    };
-    FILES.iter().map(read).collect()
+fn file(name: &str) -> Result<Response> {
+    // By default the page has a public validator fetch the description.
+    let config = Config::from("../openapi.yaml")
+        .use_base_layout()
+        .validator_url("none");
+    let found = utoipa_swagger_ui::serve(name, Arc::new(config));
+    Ok(match found.map_err(Problem::internal)? {
+        Some(file) => ([(header::CONTENT_TYPE, file.content_type)], file.bytes).into_response(),
+        None => StatusCode::NOT_FOUND.into_response(),
+    })
 }

@@ -8,7 +8,6 @@ use dashmap::DashMap;
 use tokio::sync::OnceCell;
 
 use super::Result;
-use crate::sorting::OrderBy;
 
 pub struct Cache {
     slots: DashMap<String, Arc<Slot>>,
@@ -78,7 +77,7 @@ impl Cache {
             ))
         });
         let mut loaded: Vec<_> = loaded.collect();
-        loaded.order_by(Ord::cmp);
+        loaded.sort_unstable();
         let mut total = 0;
         for (_, weight, key) in loaded.into_iter().rev() {
             total += weight;

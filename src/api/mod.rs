@@ -32,12 +32,10 @@ use axum::extract::{DefaultBodyLimit, MatchedPath, Request, State};
 use axum::http::{HeaderValue, Method, Uri, header};
 use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{IntoResponse, Response};
-use futures_util::FutureExt;
 pub use listen::listen;
 pub use parameters::{parse_label, to_query};
 use problem::Problem;
 pub use settings::Settings;
-use tokio::sync::oneshot;
 use tower_http::catch_panic::CatchPanicLayer;
 use tower_http::compression::predicate::{DefaultPredicate, NotForContentType, Predicate};
 use tower_http::compression::{CompressionLayer, CompressionLevel};
@@ -191,9 +189,7 @@ async fn record(State(service): State<Arc<Service>>, request: Request, next: Nex
 async fn uninterrupted<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
-    let (sender, receiver) = oneshot::channel();
-    // Boxed, so that all callers share the code of one task.
-    let task = async move { drop(sender.send(work.await)) };
-    tokio::spawn(task.in_current_span().boxed());
-    receiver.await.map_err(Problem::internal)?
+    tokio::spawn(work.in_current_span())
+        .await
+        .map_err(Problem::internal)?
 }

@@ -9,7 +9,6 @@ use crate::analysis::{self, Extras, Options, Progress};
 use crate::error::{Code, InputError, Warning};
 use crate::formats::Limits;
 use crate::formats::output::write_file;
-use crate::parallel;
 use crate::profile::health;
 use crate::views::{self, GraphFormat, GraphQuery, ProfileFormat, View, Views, text};
 
@@ -104,7 +103,7 @@ pub fn run(arguments: Arguments) -> super::Outcome {
             (&upload.profile, &profile)
     {
         let (settled, _) = options.settled(Some(merged))?;
-        let (written, health) = parallel::join(
+        let (written, health) = rayon::join(
             || write_file(path, |out| views::write_profile(merged, *format, out)),
             || health::check(merged, settled.thresholds(), options.has_auto_thresholds()),
         );

@@ -9,8 +9,6 @@ use memmap2::Mmap;
 use rayon::prelude::*;
 
 use crate::error::{Code, InputError};
-use crate::parallel::CollectVec;
-use crate::sorting::OrderBy;
 use crate::thinlto::Objects;
 use crate::thinlto::apply::Rewriter;
 
@@ -63,7 +61,7 @@ pub fn run(
                 bytes,
             ))
         })
-        .collect_vec();
+        .collect::<Vec<_>>();
     let rewritten = rewritten.into_iter().collect::<Result<Vec<_>, _>>()?;
     let holds_all = |folder: &&Path| rewritten.iter().all(|(path, _)| path.starts_with(folder));
     let common = rewritten[0]
@@ -102,7 +100,7 @@ fn read_objects(root: &Path) -> Result<Objects, InputError> {
             }
         }
     }
-    files.order_by(Ord::cmp);
+    files.sort_unstable();
     let mut objects = Objects::default();
     for path in files {
         // SAFETY: the map is only read, and a build does not rewrite the objects that it is linking.

@@ -1,6 +1,5 @@
 //! Gates: conditions on a plan that fail a build when they are not met.
 
-#[cfg(feature = "service")]
 use super::service::baseline;
 use crate::views::Summary;
 
@@ -16,7 +15,6 @@ pub struct Gate {
     /// So many cold bytes must get the hint, with or without a clone: 65536, or 100MB
     #[arg(long, value_name = "BYTES")]
     min_hinted_bytes: Option<bytesize::ByteSize>,
-    #[cfg(feature = "service")]
     #[command(flatten)]
     pub baseline: baseline::Arguments,
 }
@@ -54,7 +52,6 @@ pub enum Baseline {
 
 impl Gate {
     pub fn is_set(&self) -> bool {
-        #[cfg(feature = "service")]
         if self.baseline.is_set() {
             return true;
         }

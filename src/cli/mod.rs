@@ -5,7 +5,6 @@ mod apply;
 mod gate;
 mod link;
 mod measure;
-#[cfg(feature = "service")]
 mod service;
 mod terminal;
 
@@ -34,7 +33,6 @@ enum Command {
     Cmake,
     /// Run one or two commands, and report the memory that they touch
     Measure(measure::Arguments),
-    #[cfg(feature = "service")]
     #[command(flatten)]
     Service(service::Command),
 }
@@ -47,7 +45,6 @@ pub fn main() -> ExitCode {
         Command::Link(arguments) => link::run(arguments),
         Command::Cmake => print_cmake_module(),
         Command::Measure(arguments) => measure::run(arguments),
-        #[cfg(feature = "service")]
         Command::Service(command) => service::run(command),
     };
     outcome.unwrap_or_else(|error| {

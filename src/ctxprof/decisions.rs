@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::MOST_CALLSITES;
 use crate::hash::{Guid, guid};
-use crate::sorting::OrderBy;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -122,7 +121,7 @@ impl Decision {
     fn surviving(&self, callee: Shape) -> Result<(Vec<u32>, Vec<u32>), String> {
         for (key, list) in [("counters", &self.counters), ("callsites", &self.callsites)] {
             let mut sorted = list.clone().unwrap_or_default();
-            sorted.order_by(Ord::cmp);
+            sorted.sort_unstable();
             if let Some(pair) = sorted.windows(2).find(|pair| pair[0] == pair[1]) {
                 return Err(format!("{key} lists index {} twice", pair[0]));
             }

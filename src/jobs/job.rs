@@ -94,7 +94,7 @@ impl Job {
             sequence: row.try_get("sequence")?,
             id: word(row, "id")?,
             state: word(row, "state")?,
-            request: serde_json::from_slice(row.try_get::<String, _>("request")?.as_bytes())?,
+            request: serde_json::from_str(&row.try_get::<String, _>("request")?)?,
             attempt: row.try_get("attempt")?,
             excused: row.try_get("excused")?,
             stage: row.try_get("stage")?,
@@ -117,6 +117,7 @@ fn word<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<T> {
 fn json<T: DeserializeOwned>(row: &AnyRow, column: &str) -> Result<Option<T>> {
     Ok(row
         .try_get::<Option<String>, _>(column)?
-        .map(|text| serde_json::from_slice(text.as_bytes()))
+        .as_deref()
+        .map(serde_json::from_str)
         .transpose()?)
 }

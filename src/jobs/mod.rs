@@ -24,18 +24,15 @@ mod settings;
 mod sweeps;
 mod worker;
 
-use std::any::Any;
 use std::sync::Arc;
 
 pub use error::{Error, Result};
 pub use files::{LocalFile, Role, StoredFile};
-use futures_util::FutureExt;
 pub use job::{Job, JobId, Labels, State};
 pub use queue::{BorrowedProfile, Filter, Submission};
 pub use scratch::Folder;
 pub use settings::{RetentionSettings, StoreSettings, WorkerSettings, cores, period};
 pub use sweeps::{Swept, plan_sweeps};
-use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 pub use worker::work;
 
@@ -86,7 +83,7 @@ impl Service {
         if let Some(url) = service.database.postgres_url() {
             let (service, url) = (service.clone(), url.to_owned());
             let timeout = settings.database_timeout;
-            tokio::spawn(async move { service.events.relay(&url, timeout).await }.boxed());
+            tokio::spawn(async move { service.events.relay(&url, timeout).await });
         }
         Ok(service)
     }
@@ -105,16 +102,5 @@ impl Service {
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> std::io::Result<T> {
-    blocking_on(&Handle::current(), work).await
-}
-
-pub async fn blocking_on<T: Send + 'static>(
-    runtime: &Handle,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> std::io::Result<T> {
-    // tokio compiles a whole task for each type that it is given, so all work has this one type.
-    type Work = Box<dyn FnOnce() -> Box<dyn Any + Send> + Send>;
-    let work: Work = Box::new(|| Box::new(work()));
-    let result = runtime.spawn_blocking(work).await?;
-    Ok(*result.downcast().expect("it is what the work returned"))
+    Ok(tokio::task::spawn_blocking(work).await?)
 }

@@ -102,7 +102,7 @@ fn run_job(
 }
 
 pub(super) fn parse<T: DeserializeOwned>(line: &str) -> io::Result<T> {
-    Ok(serde_json::from_slice(line.as_bytes())?)
+    Ok(serde_json::from_str(line)?)
 }
 
 pub(super) fn line(value: &impl Serialize) -> io::Result<Vec<u8>> {

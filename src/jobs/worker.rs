@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tracing::Instrument;
@@ -54,7 +53,7 @@ pub async fn work(service: Arc<Service>, settings: WorkerSettings) {
                     attempt.run().await;
                     drop(slot);
                 };
-                attempts.spawn(run.instrument(span).boxed());
+                attempts.spawn(run.instrument(span));
             }
             Ok(None) => drop(
                 service

@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::run::{Interval, Run};
 use crate::error::Warning;
-use crate::sorting::OrderBy;
 use crate::views::text::size;
 
 #[derive(Serialize)]
@@ -48,7 +47,7 @@ impl Spread {
     /// `None` if there are no values, or one is missing.
     fn of(values: impl Iterator<Item = Option<f64>>) -> Option<Self> {
         let mut values: Vec<f64> = values.collect::<Option<_>>()?;
-        values.order_by(f64::total_cmp);
+        values.sort_by(f64::total_cmp);
         let (&min, &max) = (values.first()?, values.last()?);
         let median = f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2]);
         Some(Self { median, min, max })

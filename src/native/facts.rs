@@ -25,7 +25,6 @@ impl LinkFacts {
     /// The key that only such a file has.
     pub const MARK: &str = "coldcall_link";
 
-    #[cfg(any(test, feature = "service"))]
     pub fn new(
         allocators: &[&'static AllocationFunction],
         mut hazards: BTreeMap<u64, Hazards>,

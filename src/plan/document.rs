@@ -18,7 +18,6 @@ use super::{Plan, Version};
 use crate::arena::Arena;
 use crate::error::{Code, InputError, text};
 use crate::hash::{self, Guid};
-use crate::parallel::CollectVec;
 use crate::program::{AllocationId, CallId, FrameId, FunctionId, ModuleId, Program};
 
 /// It lists each function that has clones, a redirected call or a cold hint.
@@ -106,7 +105,7 @@ impl<'a> Named<'a> {
         let pieces = ids
             .par_chunks(FUNCTIONS_IN_PIECE)
             .map(|ids| self.lines(ids));
-        let pieces = pieces.collect_vec();
+        let pieces = pieces.collect::<Vec<_>>();
         out.write_all(b"{\"functions\": [")?;
         for (index, piece) in pieces.iter().filter(|piece| !piece.is_empty()).enumerate() {
             // The first line follows no other, and so no comma.

@@ -21,7 +21,6 @@ use std::ops::{Index, IndexMut};
 use smallvec::SmallVec;
 
 use crate::arena::{Arena, Lists};
-use crate::parallel;
 use crate::plan::{Plan, Version};
 use crate::program::{AllocationId, CallGraph, HopId, Program, VertexId};
 
@@ -159,7 +158,7 @@ impl Draft {
             }
             cold
         };
-        let (targets, cold) = parallel::join(find_targets, find_hints);
+        let (targets, cold) = rayon::join(find_targets, find_hints);
         Plan {
             versions,
             targets,

@@ -9,7 +9,6 @@ use super::{
 use crate::arena::{Arena, Id, Lists};
 use crate::error::InputError;
 use crate::hash::{self, Guid, Map, Set};
-use crate::parallel::CollectVec;
 
 define_id!(StackId);
 
@@ -213,7 +212,7 @@ impl ProfileBuilder {
         let sizes = contexts
             .par_iter()
             .map(|context| context.stack.iter().fold([0; 2], add))
-            .collect_vec();
+            .collect::<Vec<_>>();
         super::check_frame_count(
             self.stacks.lists.items().len() + sizes.iter().map(|size| size[0]).sum::<usize>(),
         )?;

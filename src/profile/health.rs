@@ -3,7 +3,6 @@
 use super::parting::NOISE;
 use super::{Counters, Ending, Profile, Thresholds};
 use crate::error::Warning;
-use crate::sorting::OrderBy;
 
 pub const KEEP_FRAME_POINTERS: &str =
     "build the profiled program with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
@@ -121,7 +120,7 @@ fn quantile<'a>(
     let mut values: Vec<_> = contexts
         .map(|counters| (value(counters), counters.bytes as f64))
         .collect();
-    values.order_by(|a, b| a.0.total_cmp(&b.0));
+    values.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut left = share * values.iter().map(|(_, bytes)| bytes).sum::<f64>();
     let found = values.iter().find(|(_, bytes)| {
         left -= bytes;

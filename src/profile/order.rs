@@ -8,7 +8,6 @@ use super::{
 use crate::arena::{Arena, Lists};
 use crate::error::{Code, InputError};
 use crate::hash::{self, Set};
-use crate::parallel;
 
 impl ProfileBuilder {
     pub fn finish(mut self) -> Result<Profile, InputError> {
@@ -73,7 +72,7 @@ impl ProfileBuilder {
             renamed,
         };
         let (Arranged { stacks, entries }, ()) =
-            parallel::join(|| arrange(self, &frames), || drop_unused_symbols(profile));
+            rayon::join(|| arrange(self, &frames), || drop_unused_symbols(profile));
         let add_up = |(_, equals): (_, &[u32])| {
             let entries = equals.iter().map(|&entry| &self.entries[entry as usize]);
             let mut counters = Counters::default();

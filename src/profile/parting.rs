@@ -16,7 +16,6 @@
 //! run of the program gives the same types.
 
 use super::{Counters, Profile};
-use crate::sorting::OrderBy;
 
 /// The share of the memory held that may be too short-lived to count.
 const SHORT_LIVED_SHARE: f64 = 0.05;
@@ -144,7 +143,7 @@ fn densities(profile: &Profile, lifetime: f64) -> Points {
 impl Points {
     fn new(points: impl Iterator<Item = Point>) -> Self {
         let mut points = Vec::from_iter(points);
-        points.order_by(|a, b| a.value.total_cmp(&b.value));
+        points.sort_by(|a, b| a.value.total_cmp(&b.value));
         Self(points)
     }
 

@@ -6,7 +6,6 @@
 use super::{Location, LocationId};
 use crate::arena::{Arena, Id, Lists};
 use crate::hash::{Map, Set};
-use crate::sorting::OrderBy;
 
 define_id!(PieceId);
 define_id!(AddressId);
@@ -51,7 +50,7 @@ impl Pieces {
     pub fn keys(&self, frame_keys: &Arena<LocationId, u32>) -> Arena<PieceId, u32> {
         let keyed = self.frames.clone().map(|frame| frame_keys[frame]);
         let mut order: Vec<_> = keyed.iter().collect();
-        order.order_by_key(|&(_, piece)| piece);
+        order.sort_by_key(|&(_, piece)| piece);
         let mut keys = Arena::filled(0, order.len());
         for (equals, key) in order.chunk_by(|a, b| a.1 == b.1).zip(1..) {
             for &(piece, _) in equals.iter() {

@@ -3,8 +3,6 @@
 //! A plain sort reads the shared frames again in every comparison. This merge sort remembers how many frames each stack
 //! shares with the one before it, which settles most comparisons without reading any.
 
-use crate::parallel;
-
 /// Fewer stacks than this are not worth another thread.
 const LEAST_PARALLEL: usize = 2048;
 
@@ -54,7 +52,7 @@ fn sort(
         sort(out_left, left, part);
         sort(out_right, right, part);
     } else {
-        parallel::join(
+        rayon::join(
             || sort(out_left, left, part),
             || sort(out_right, right, part),
         );

@@ -5,7 +5,6 @@ use rayon::prelude::*;
 use super::tracer::{Batch, CallIndex, Chain, ChainId, Tracer};
 use super::{AllocationId, CallGraph, CallId, End, HopId, Narrowing, Program};
 use crate::arena::{Arena, Id, IdRange, Lists};
-use crate::parallel::CollectVec;
 
 /// An allocation's chains are sorted by hops, then open ones first, then notcold ones first.
 /// The chains that share their innermost calls are therefore a range.
@@ -30,7 +29,7 @@ impl Chains {
                 || Tracer::new(&index),
                 |tracer, &batch| tracer.trace_batch(batch),
             )
-            .collect_vec();
+            .collect::<Vec<_>>();
         drop(index);
 
         let mut all = Batch::default();

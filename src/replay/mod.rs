@@ -37,7 +37,6 @@ pub use walk::MOST_CHAINS;
 use walk::{Chain, Trie};
 
 use crate::arena::{Arena, Id};
-use crate::parallel::CollectVec;
 use crate::plan::Plan;
 use crate::program::{Context, ContextId, End, FunctionId, Narrowing, Program};
 
@@ -133,7 +132,7 @@ impl<'a> Checker<'a> {
             .tries
             .par_iter()
             .map(|trie| self.examine(trie, &runner))
-            .collect_vec();
+            .collect::<Vec<_>>();
         let mut replay = Replay {
             score: Score {
                 function_clones: plan.function_clones(),

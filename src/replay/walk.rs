@@ -20,7 +20,6 @@ use rayon::prelude::*;
 use super::tail_calls::{Gap, TailCalls};
 use crate::arena::{Arena, IdRange, Lists};
 use crate::hash::Map;
-use crate::parallel::CollectVec;
 use crate::program::{AllocationId, CallId, ContextId, End, FrameId, FunctionId, Program};
 
 /// Forks can double at every frame, so no more than these are followed for one context.
@@ -110,7 +109,7 @@ pub fn walk(program: &Program, tail_call_depth: u32) -> Vec<Trie> {
     let batches = program.allocation_batches().into_par_iter();
     batches
         .map(|allocations| Walker::new(&index).walk_allocations(allocations))
-        .collect_vec()
+        .collect::<Vec<_>>()
 }
 
 struct Index<'a> {

@@ -17,7 +17,6 @@ use std::io::{self, Write};
 use columns::{Reader, Writer, damaged};
 
 use crate::analysis::Analysis;
-use crate::parallel;
 use crate::program::Origin;
 
 const MAGIC: &[u8] = b"coldcall results";
@@ -31,7 +30,7 @@ const CONTEXTUAL: u8 = b'c';
 pub fn encode(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
     let frames = match analysis {
         Analysis::Heap(analysis) => {
-            let (profile, rest) = parallel::join(
+            let (profile, rest) = rayon::join(
                 || compressed(|out| heap::encode_profile(analysis, out)),
                 || compressed(|out| heap::encode_rest(analysis, out)),
             );

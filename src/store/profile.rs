@@ -10,7 +10,6 @@ use crate::profile::{
     Callee, Counters, Ending, Location, LocationId, Obstacle, Profile, Sample, SiteRole, Symbol,
 };
 use crate::profile::{check_frame_count, shared_start};
-use crate::sorting::OrderBy;
 
 const VERSION: u64 = 1;
 
@@ -68,7 +67,7 @@ pub fn encode(profile: &Profile) -> Vec<u8> {
         out.guid(callee);
     });
     let mut symbols: Vec<_> = profile.symbols.iter().collect();
-    symbols.order_by_key(|&(&function, _)| function);
+    symbols.sort_by_key(|&(&function, _)| function);
     out.table(&symbols, |out, &(&function, symbol)| {
         out.guid(function);
         out.text(&symbol.name);

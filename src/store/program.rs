@@ -10,7 +10,6 @@ use crate::program::{
     Allocation, Body, Call, CallId, CallKind, Context, ContextId, FrameId, Function, FunctionId,
     Origin, Program, Unhintable,
 };
-use crate::sorting::OrderBy;
 
 pub fn encode(program: &Program, out: &mut Writer) -> io::Result<()> {
     encode_functions(program.functions.rows(), out)?;
@@ -178,7 +177,7 @@ fn encode_labels(labels: &Map<FrameId, Box<str>>, out: &mut Writer) -> io::Resul
         .iter()
         .map(|(frame, label)| (frame.0, label))
         .collect();
-    sorted.order_by(Ord::cmp);
+    sorted.sort_unstable();
     out.bytes(&serde_json::to_vec(&sorted)?)
 }
 

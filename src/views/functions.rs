@@ -12,10 +12,8 @@ use super::stacks::Level;
 use crate::arena::{Arena, Id, Lists};
 use crate::error::{Code, InputError};
 use crate::hash::{Guid, Map};
-use crate::parallel::CollectVec;
 use crate::program::{ContextId, FunctionId};
 use crate::replay::ledger::EntryId;
-use crate::sorting::OrderBy;
 
 define_id!(
     /// A function of the program or of the profile, in the order of meeting.
@@ -120,8 +118,8 @@ impl Functions {
             .par_iter()
             .enumerate()
             .map(row)
-            .collect_vec();
-        rows.order_by_key(|row| Reverse(row.amounts.bytes));
+            .collect::<Vec<_>>();
+        rows.sort_by_key(|row| Reverse(row.amounts.bytes));
         Self { rows, of_entry }
     }
 

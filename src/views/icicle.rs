@@ -23,7 +23,6 @@ use crate::error::InputError;
 use crate::hash::Guid;
 use crate::replay::Outcome;
 use crate::replay::ledger::Entry;
-use crate::sorting::OrderBy;
 
 const DEFAULT_NODES: u32 = 2000;
 const MOST_NODES: u32 = 50_000;
@@ -160,7 +159,7 @@ impl HeapViews {
             for member in members.iter_mut() {
                 member.level = self.level(member.entry, group.depth);
             }
-            members.order_by_key(|member| member.level);
+            members.sort_by_key(|member| member.level);
             for run in members.chunk_by(|a, b| a.level == b.level) {
                 let level = run[0].level;
                 let callee = Group {

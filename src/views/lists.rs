@@ -12,7 +12,6 @@ use super::query::{ListQuery, invalid_query};
 use crate::error::InputError;
 use crate::replay::Outcome;
 use crate::replay::ledger::{self, Entry, EntryId, SiteId};
-use crate::sorting::OrderBy;
 
 /// Longer stacks are cut in lists; the profile and the program have them whole.
 const MOST_FRAMES: usize = 256;
@@ -133,7 +132,7 @@ impl HeapViews {
             ))
         };
         let mut sites: Vec<_> = self.rankings().by_site.iter().filter_map(weigh).collect();
-        sites.order_by(Ord::cmp);
+        sites.sort_unstable();
         let ids = Vec::from_iter(sites.iter().map(|(_, site)| site.0));
         list_page(query, &ids, |id| self.allocation_row(SiteId(id)))
     }

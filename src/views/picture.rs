@@ -12,7 +12,6 @@ use layout::topo::layout::VisualGraph;
 
 use super::text::DotString;
 use crate::error::{Code, Error, InputError};
-use crate::sorting::OrderBy;
 
 /// The layout takes seconds beyond this.
 pub const MOST_SVG_NODES: u32 = 150;
@@ -139,7 +138,7 @@ impl Picture {
                 (edge, edge.to, edge.from)
             });
         }
-        edges.order_by_key(|&(_, upper, _)| place(upper));
+        edges.sort_by_key(|&(_, upper, _)| place(upper));
         edges
     }
 

@@ -35,8 +35,10 @@ pub enum ProfileFormat {
     Ctxprof,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args)]
-#[cfg_attr(feature = "service", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+#[derive(
+    Clone, Debug, Default, PartialEq, Serialize, Deserialize, clap::Args, utoipa::IntoParams,
+)]
+#[into_params(parameter_in = Query)]
 pub struct GraphQuery {
     /// postbuild, cloned, aftermerge, clonefuncassign or final (the default); for a contextual profile, before or after
     #[arg(long)]
@@ -67,8 +69,8 @@ impl GraphQuery {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct ListQuery {
     /// Rows on a page: 50 unless given, at most 1000
     pub limit: Option<u32>,
@@ -86,8 +88,8 @@ pub struct ListQuery {
     pub containing: Option<u32>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct FunctionQuery {
     /// Any part of a mangled or demangled name, in any case, or a whole GUID
     pub search: Option<String>,
@@ -97,8 +99,8 @@ pub struct FunctionQuery {
     pub cursor: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct SweepQuery {
     /// Values of `cold_lifetime`, separated by commas; chosen from the profile unless given
     pub lifetimes: Option<String>,
@@ -110,8 +112,8 @@ pub struct SweepQuery {
     pub target_percent: Option<f64>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct IcicleQuery {
     /// Keep this many of the heaviest nodes: 2000 unless given
     pub max_nodes: Option<u32>,
@@ -123,8 +125,8 @@ pub struct IcicleQuery {
     pub frame: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
 pub struct DiffQuery {
     /// Rows in each list: 50 unless given, at most 1000
     pub limit: Option<u32>,

@@ -1,9 +1,7 @@
 //! `coldcall link`: links once, plans for the result, and links again with the plan in it.
 
-#[cfg(feature = "service")]
 mod given;
 mod local;
-#[cfg(feature = "service")]
 mod server;
 mod source;
 mod test_mode;
@@ -30,7 +28,6 @@ use test_mode::TestMode;
 #[command(group(clap::ArgGroup::new("profile").required(true)))]
 pub struct Arguments {
     // It comes first, since each later field takes its flags away.
-    #[cfg(feature = "service")]
     #[command(flatten)]
     given: given::GivenFlags,
     /// Heap profiles: raw ones with their instrumented executable, indexed or YAML
@@ -60,7 +57,6 @@ pub struct Arguments {
     report: Option<PathBuf>,
     #[command(flatten)]
     gate: Gate,
-    #[cfg(feature = "service")]
     #[command(flatten)]
     server: server::Arguments,
     #[command(flatten)]
@@ -88,7 +84,6 @@ enum Delivery {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    #[cfg(feature = "service")]
     arguments
         .server
         .refuse_if_unused(&arguments.given, &arguments.gate);
@@ -129,7 +124,6 @@ pub fn run(arguments: Arguments) -> Outcome {
 
 impl Arguments {
     fn plan_source(&self) -> Box<dyn PlanSource + '_> {
-        #[cfg(feature = "service")]
         if self.files.is_empty() {
             return Box::new(server::Server::new(&self.server, &self.given));
         }
@@ -137,14 +131,8 @@ impl Arguments {
     }
 
     /// Call it before a server gets this link's job, which must not be its own baseline.
-    #[cfg(feature = "service")]
     fn find_baseline(&self) -> Result<Option<Baseline>, Fault> {
         self.server.find_baseline(&self.gate)
-    }
-
-    #[cfg(not(feature = "service"))]
-    fn find_baseline(&self) -> Result<Option<Baseline>, Fault> {
-        Ok(None)
     }
 }
 

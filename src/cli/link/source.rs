@@ -21,7 +21,6 @@ pub trait PlanSource {
 pub struct Request<'a> {
     pub linked: Linked<'a>,
     /// The target's file, in a temporary folder that may take others.
-    #[cfg_attr(not(feature = "service"), expect(dead_code))]
     pub target_path: &'a Path,
     pub options: &'a Options,
     pub wants_plan: bool,

@@ -9,7 +9,6 @@ use std::time::Duration;
 use axum::Router;
 
 use clap::builder::BoolishValueParser;
-use futures_util::FutureExt;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -114,7 +113,7 @@ pub async fn serve(arguments: ServeArguments) -> Outcome {
     }
     let listener = bind(&listen, &addresses).await?;
     let service = shared.open().await?;
-    tokio::spawn(service.clone().enforce_retention(retention).boxed());
+    tokio::spawn(service.clone().enforce_retention(retention));
     let server = Server {
         listener,
         stall_timeout: api.stall_timeout,
@@ -234,11 +233,15 @@ async fn run_until_stopped(
         stall_timeout,
     }) = server
     {
-        let listening = api::listen(listener, router, stall_timeout, service.stopping.clone());
-        tasks.spawn(listening.boxed());
+        tasks.spawn(api::listen(
+            listener,
+            router,
+            stall_timeout,
+            service.stopping.clone(),
+        ));
     }
-    tasks.spawn(jobs::plan_sweeps(service.clone(), workers.clone()).boxed());
-    tasks.spawn(jobs::work(service.clone(), workers.clone()).boxed());
+    tasks.spawn(jobs::plan_sweeps(service.clone(), workers.clone()));
+    tasks.spawn(jobs::work(service.clone(), workers.clone()));
     tracing::info!(
         url,
         workers = workers.count(),

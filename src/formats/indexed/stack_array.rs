@@ -6,7 +6,6 @@ use rayon::prelude::*;
 
 use crate::arena::{Id, Lists};
 use crate::hash::Map;
-use crate::parallel::CollectVec;
 use crate::profile::{LocationId, Profile, SampleId, SiteId, SiteRole, hash_ids};
 
 /// Stacks share their outer frames in runs of this many, which are much quicker to find than single frames.
@@ -52,7 +51,10 @@ impl StackArray {
             .map(|(_, stack)| stack)
             .chain(profile.sites.iter().map(listed));
         let stacks: Vec<_> = stacks.collect();
-        let homes = stacks.par_iter().map(|stack| home(stack)).collect_vec();
+        let homes = stacks
+            .par_iter()
+            .map(|stack| home(stack))
+            .collect::<Vec<_>>();
         let members = Lists::grouped(PARTS, homes.iter().copied().zip(0..));
         let pack_part = |part| {
             pack(
@@ -65,7 +67,7 @@ impl StackArray {
             .into_par_iter()
             .with_max_len(1)
             .map(pack_part)
-            .collect_vec();
+            .collect::<Vec<_>>();
 
         let mut parts = Vec::new();
         let mut ids = vec![0; stacks.len()];

@@ -7,9 +7,7 @@ use super::{FRAME_SIZE, HAS_MEMPROF, MAGIC};
 use crate::formats::block::COUNTER_TAGS;
 use crate::formats::records::{Record, narrowed, records, targets};
 use crate::hash::Guid;
-use crate::parallel;
 use crate::profile::{Profile, Sample, Thresholds};
-use crate::sorting::OrderBy;
 
 /// The newest container that clang 19 reads.
 const CONTAINER: u64 = 12;
@@ -31,7 +29,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     } else {
         3
     };
-    let (stacks, records) = parallel::join(
+    let (stacks, records) = rayon::join(
         || StackArray::new(profile),
         || Vec::from_iter(records(profile)),
     );
@@ -167,7 +165,7 @@ impl Table {
             record,
         };
         let mut items: Vec<_> = records.into_iter().map(item).collect();
-        items.order_by_key(|item| item.bucket);
+        items.sort_by_key(|item| item.bucket);
         let mut end = start;
         for bucket in items.chunk_by(|a, b| a.bucket == b.bucket) {
             if bucket.len() > u16::MAX.into() {

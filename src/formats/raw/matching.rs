@@ -6,7 +6,6 @@ use super::{RawProfiles, Runs};
 use crate::error::{Code, InputError, Warning};
 use crate::formats::some_of;
 use crate::formats::symbols::{Binary, BuildId};
-use crate::sorting::OrderBy;
 
 /// One binary for each build id.
 pub struct Modules<'a> {
@@ -21,7 +20,7 @@ impl<'a> Modules<'a> {
             .iter()
             .filter(|binary| !binary.build_id.is_empty())
             .collect();
-        ranked.order_by_key(|binary| (binary.has_debug_info, &binary.name));
+        ranked.sort_by_key(|binary| (binary.has_debug_info, &binary.name));
         Self {
             by_id: ranked
                 .into_iter()
@@ -42,7 +41,7 @@ impl<'a> Modules<'a> {
             .iter()
             .filter(|binary| binary.build_id.is_empty())
             .collect();
-        unnamed.order_by_key(|binary| &binary.name);
+        unnamed.sort_by_key(|binary| &binary.name);
         self.by_id.values().copied().chain(unnamed).collect()
     }
 

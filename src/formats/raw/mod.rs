@@ -17,9 +17,7 @@ use super::symbols::BuildId;
 use crate::arena::Arena;
 use crate::error::InputError;
 use crate::hash::Map;
-use crate::parallel;
 use crate::profile::{AddressId, Counters, Interner, StackId};
-use crate::sorting::OrderBy;
 
 pub const MAGIC: [u8; 8] = *b"\x81rforpm\xff";
 
@@ -100,7 +98,7 @@ impl RawProfiles {
                 .iter()
                 .map(|segment| (segment, module(&segment.build_id)))
                 .collect();
-            segments.order_by_key(|(segment, _)| segment.start);
+            segments.sort_by_key(|(segment, _)| segment.start);
             runs.files.insert(name.into());
             runs.count += 1;
             runs.modules
@@ -143,7 +141,7 @@ impl RawProfiles {
                 };
                 stacks.map(intern_one).collect::<Result<Vec<_>, _>>()
             };
-            let (ids, blocks) = parallel::join(intern, || dump.blocks());
+            let (ids, blocks) = rayon::join(intern, || dump.blocks());
             let Blocks {
                 counters,
                 has_histograms,

@@ -10,7 +10,6 @@ use super::scan::{Extent, Row, Scan, ScopeId, is_live, scan};
 use super::{Request, Slice};
 use crate::arena::Arena;
 use crate::hash::{Map, Set};
-use crate::sorting::OrderBy;
 
 /// The requested functions of one compilation unit.
 #[derive(Debug, Default)]
@@ -115,7 +114,7 @@ pub(super) fn read<'a>(
         functions: Map::default(),
     };
     collector.add_scopes(&scan, addresses)?;
-    collector.found.bodies.order_by_key(|body| body.address);
+    collector.found.bodies.sort_by_key(|body| body.address);
     collector.add_lines()?;
     Ok(collector.found)
 }

@@ -18,15 +18,12 @@ use super::{Request, Slice, damaged, damaged_unit, elf};
 use crate::error::InputError;
 use crate::formats::Limits;
 use crate::hash::{Guid, Map, Set};
-use crate::parallel::CollectVec;
-use crate::sorting::OrderBy;
 
 pub struct DebugInfo<'a> {
     sections: Sections<'a>,
     /// What `dwz` has moved to a file that several share.
     supplement: Option<Sections<'a>>,
     /// The separate and supplementary files that these sections are from.
-    #[cfg_attr(not(feature = "service"), allow(dead_code))]
     sources: Vec<PathBuf>,
     missing_supplement: Option<PathBuf>,
     files: DebugFiles,
@@ -169,7 +166,6 @@ impl<'a> DebugInfo<'a> {
     }
 
     /// The debug files that another machine needs to give the same answers.
-    #[cfg(feature = "service")]
     pub fn other_files(&self) -> Result<Vec<PathBuf>, InputError> {
         let dwarf = self.sections.borrow(slice);
         let mut files = self.sources.clone();
@@ -186,7 +182,7 @@ impl<'a> DebugInfo<'a> {
             }
         }
         files.extend(self.files.packages().into_iter().map(|file| file.path));
-        files.order_by(Ord::cmp);
+        files.sort_unstable();
         files.dedup();
         Ok(files)
     }
@@ -241,7 +237,7 @@ impl<'a> DebugInfo<'a> {
             }))
         };
         // Collected whole, so that the error does not depend on which thread is first.
-        let answers = headers.linked.par_iter().map(read_unit).collect_vec();
+        let answers = headers.linked.par_iter().map(read_unit).collect::<Vec<_>>();
         answers.into_iter().filter_map(Result::transpose).collect()
     }
 
@@ -340,7 +336,7 @@ fn addresses_in(unit: UnitRef<Slice>, addresses: &[u64]) -> gimli::Result<Vec<u6
             held.extend(&addresses[within(addresses, &(range.begin..range.end))]);
         }
     }
-    held.order_by(Ord::cmp);
+    held.sort_unstable();
     held.dedup();
     Ok(held)
 }

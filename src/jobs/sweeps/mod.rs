@@ -46,7 +46,7 @@ impl Service {
                         return Ok(Swept::Json(result));
                     }
                     if let Some(error) = row.try_get::<Option<String>, _>(1)? {
-                        return Ok(Swept::Refused(serde_json::from_slice(error.as_bytes())?));
+                        return Ok(Swept::Refused(serde_json::from_str(&error)?));
                     }
                     if row.try_get::<i64, _>(2)? < milliseconds(WANTED_FOR * 3 / 4) {
                         self.keep_wanting(&key).await?;

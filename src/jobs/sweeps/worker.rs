@@ -120,7 +120,7 @@ impl Service {
         };
         self.draw(
             results,
-            View::Sweep(serde_json::from_slice(claim.query.as_bytes())?),
+            View::Sweep(serde_json::from_str(&claim.query)?),
             settings,
         )
         .await

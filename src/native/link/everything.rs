@@ -12,7 +12,6 @@ use crate::native::edits::{Change, Edits, FunctionEdits, Guard, SiteEdit};
 use crate::native::hazard::{Hazard, Hazards};
 use crate::native::rewrite::tasks::calls;
 use crate::native::target::{Destination, Function, Site, Target, Transfer};
-use crate::parallel::CollectVec;
 use crate::profile::AllocationFunction;
 
 pub struct Everything {
@@ -54,7 +53,7 @@ pub fn clone_everything(
             sites: sites.unwrap_or_default(),
         }
     };
-    let functions: Vec<Examined> = target.functions().par_iter().map(examine).collect_vec();
+    let functions: Vec<Examined> = target.functions().par_iter().map(examine).collect();
 
     let mut cloned = Set::default();
     let mut left_alone = BTreeMap::new();

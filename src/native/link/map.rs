@@ -13,7 +13,6 @@
 
 use crate::hash::Map;
 use crate::native::rewrite::tasks::LABEL_PREFIX;
-use crate::sorting::OrderBy;
 
 /// How far lld indents the In column. The Symbol column is twice as far.
 const LLD_INDENT: &str = "        ";
@@ -44,7 +43,7 @@ impl<'a> LinkMap<'a> {
             map.read_gnu(text, is_code);
         }
         map.sections.retain(|section| section.size > 0);
-        map.sections.order_by_key(|section| section.address);
+        map.sections.sort_by_key(|section| section.address);
         map
     }
 

@@ -28,8 +28,6 @@ use crate::native::rewrite::object::{self, Hints};
 use crate::native::rewrite::tasks::{self, TaskId, Tasks, misfit};
 use crate::native::rewrite::{bypass, description};
 use crate::native::target::Target;
-use crate::parallel::{self, CollectVec};
-use crate::sorting::OrderBy;
 
 /// An object or an archive in which something changes.
 struct EditedFile<'a> {
@@ -74,7 +72,7 @@ impl FirstLink<'_> {
             Ok(copy)
         };
         let copies = edited.par_iter().enumerate().map(write);
-        let (copies, description) = parallel::join(
+        let (copies, description) = rayon::join(
             || copies.collect::<Result<Vec<PathBuf>, InputError>>(),
             || description::describe(debug_info, &tasks),
         );
@@ -112,7 +110,7 @@ impl FirstLink<'_> {
             let origin = self.origins.find(function);
             origin.map_err(|hazard| misfit(task.address, hazard.reason()))
         };
-        let origins = tasks.rows().par_iter().map(find).collect_vec();
+        let origins = tasks.rows().par_iter().map(find).collect::<Vec<_>>();
 
         let mut files: Vec<EditedFile> = Vec::new();
         let mut file_by_path = Map::default();
@@ -154,7 +152,7 @@ impl FirstLink<'_> {
         {
             let guards = tasks.rows().iter().flat_map(|task| &task.guards);
             let mut callers: Vec<String> = guards.map(|guard| guard.caller.to_string()).collect();
-            callers.order_by(Ord::cmp);
+            callers.sort_unstable();
             callers.dedup();
             for caller in callers {
                 let option = format!("--keep-unique={caller}");

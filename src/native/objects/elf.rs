@@ -11,7 +11,6 @@ use object::{LittleEndian as LE, SymbolIndex};
 use super::bytes::Bytes;
 use crate::arena::{Arena, Id};
 use crate::error::{Code, InputError};
-use crate::sorting::OrderBy;
 
 define_id!(SectionId);
 define_id!(SymbolId);
@@ -264,7 +263,7 @@ impl Object {
                 addend: entry.r_addend,
             });
         }
-        relocations.order_by_key(|relocation| relocation.offset);
+        relocations.sort_by_key(|relocation| relocation.offset);
         Ok(relocations)
     }
 }

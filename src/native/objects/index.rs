@@ -9,7 +9,6 @@ use super::elf::{Object, Relocation, SectionId, SymbolId};
 use super::frames::{self, CODE_POINTER, Fde};
 use crate::arena::Arena;
 use crate::error::InputError;
-use crate::sorting::OrderBy;
 
 /// The size of the field that a call, a jump or a `%rip`-relative operand ends with.
 pub const REL32_SIZE: i64 = 4;
@@ -81,10 +80,8 @@ impl IndexedObject {
         for contents in contents.rows_mut() {
             contents
                 .references
-                .order_by_key(|reference| reference.offset);
-            contents
-                .symbols
-                .order_by_key(|&it| object.symbols[it].value);
+                .sort_by_key(|reference| reference.offset);
+            contents.symbols.sort_by_key(|&it| object.symbols[it].value);
         }
         Ok(Self {
             object,

@@ -12,9 +12,7 @@ use crate::formats::symbols::{DebugInfo, SourceFrame, SourceFrames, missing_debu
 use crate::hash::{Guid, Map, Set};
 use crate::native::debug::site_address;
 use crate::native::target::{Destination, Function, Site, Target, Transfer};
-use crate::parallel::CollectVec;
 use crate::profile::{AllocationFunction, Profile};
-use crate::sorting::OrderBy;
 
 /// Calls to names that start so neither allocate nor call back, and often share their frames with one that does.
 const IGNORED_CALLEES: [&str; 6] = ["_Zdl", "_Zda", "_Unwind_", "memcpy", "memmove", "memset"];
@@ -43,7 +41,7 @@ pub fn read<'a>(
 ) -> Result<Code<'a>, InputError> {
     let named = named_functions(target, profile);
     let mut functions = disassemble_around(target, &named, allocators, warnings);
-    functions.order_by_key(|disassembly| disassembly.function.address);
+    functions.sort_by_key(|disassembly| disassembly.function.address);
 
     let mut addresses = Vec::new();
     for Disassembly { function, sites } in &functions {
@@ -123,7 +121,7 @@ fn disassemble_around<'a>(
         let decoded = round
             .par_iter()
             .map(|function| disassemble(target, function, allocators))
-            .collect_vec();
+            .collect::<Vec<_>>();
         let mut next = Vec::new();
         for (function, disassembly) in round.into_iter().zip(decoded) {
             let Some(disassembly) = disassembly else {

@@ -8,7 +8,6 @@ use crate::native::edits::{Change, Edits, FunctionEdits, Guard, SiteEdit};
 use crate::plan::{Plan, Version};
 use crate::profile::AllocationFunction;
 use crate::program::{AllocationId, CallId, FunctionId};
-use crate::sorting::OrderBy;
 
 /// Where a program lies in its target.
 #[derive(Debug, Default)]
@@ -71,7 +70,7 @@ impl Instructions {
             }
         }
         // The guard that passes most often comes first.
-        guards.order_by_key(|(allocations, guard)| (guard.callee, Reverse(*allocations)));
+        guards.sort_by_key(|(allocations, guard)| (guard.callee, Reverse(*allocations)));
         Edits {
             functions: functions.finish(),
             guards: guards.into_iter().map(|(_, guard)| guard).collect(),
@@ -131,7 +130,7 @@ impl Functions {
     fn finish(self) -> Vec<FunctionEdits> {
         let mut functions: Vec<_> = self.0.into_values().collect();
         for function in &mut functions {
-            function.sites.order_by_key(|site| site.offset);
+            function.sites.sort_by_key(|site| site.offset);
         }
         functions
     }

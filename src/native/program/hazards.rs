@@ -8,7 +8,6 @@ use super::code::Code;
 use super::sites::MachineFunctionId;
 use crate::arena::{Arena, Id};
 use crate::native::hazard::{Hazard, Hazards};
-use crate::parallel::CollectVec;
 
 /// A function that a chain runs through, and why it cannot be changed as the chain would need.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,7 +41,7 @@ impl<'a> KnownHazards<'a> {
         let answers = Vec::from_iter(functions)
             .into_par_iter()
             .map(ask)
-            .collect_vec();
+            .collect::<Vec<_>>();
         for (function, hazards) in answers {
             self.known[function] = Some(hazards);
         }

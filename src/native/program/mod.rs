@@ -43,7 +43,6 @@ use super::hazard::Hazards;
 use super::target::Target;
 use crate::arena::{Arena, Id};
 use crate::error::{InputError, Warning};
-use crate::parallel::{self, CollectVec};
 use crate::profile::{AllocationFunction, Profile, SampleId, Thresholds};
 use crate::program::{Derived, Origin, Placement, Program};
 use assemble::Matched;
@@ -99,7 +98,7 @@ pub fn derive(
 fn match_code(code: &Code, profile: &Profile, settings: Settings) -> TargetProgram {
     let frames = Frames::new(profile, code, settings.allocators);
     let sites = sites::collect(code, &frames, settings.allocators);
-    let (is_described, index) = parallel::join(
+    let (is_described, index) = rayon::join(
         || identity::is_described(profile, code, &frames, &sites),
         || SiteIndex::new(&sites),
     );
@@ -156,7 +155,7 @@ fn find_paths(
         let cold = settings.thresholds.is_cold(&sample.counters);
         Search::new(index, &stack, settings.tail_call_depth).run(cold, sample.obstacle)
     });
-    found.collect_vec().into()
+    found.collect::<Vec<_>>().into()
 }
 
 fn undescribed(profile: &Profile) -> TargetProgram {

@@ -12,7 +12,6 @@ use crate::arena::{Arena, Id};
 use crate::formats::symbols::SourceFrame;
 use crate::hash::{Guid, Map, Set};
 use crate::native::target::{self, Destination, Transfer};
-use crate::parallel::CollectVec;
 use crate::profile::AllocationFunction;
 
 define_id!(
@@ -60,7 +59,7 @@ pub fn collect(code: &Code, frames: &Frames, allocators: &[&'static AllocationFu
         allocators,
         names: names
             .map(|disassembly| frames.aliases.of_name(disassembly.function.names[0]))
-            .collect_vec(),
+            .collect::<Vec<_>>(),
         thunks: thunks
             .map(|(&guid, _)| frames.aliases.canonical(guid))
             .collect(),

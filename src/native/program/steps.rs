@@ -6,7 +6,6 @@ use super::compare::{self, LOOP_PENALTY, TAIL_CALL_PENALTY, WINDOW};
 use super::frames::ContextFrame;
 use super::index::{Match, SiteIndex};
 use super::sites::{Callee, SiteId};
-use crate::sorting::OrderBy;
 
 /// A search for missing tail calls that looks at more jumps than this finds none.
 const MOST_JUMPS_SEARCHED: usize = 1024;
@@ -111,7 +110,7 @@ impl Stepper<'_> {
                 _ => self.index.merged_in(callee, function),
             });
         }
-        candidates.order_by(Ord::cmp);
+        candidates.sort_unstable();
         candidates.dedup();
 
         let mut steps = Steps::new();
@@ -166,7 +165,7 @@ impl Stepper<'_> {
             let jumps = self.index.jumps_to(state.callee).iter().copied();
             self.add_frameless(state, &Vec::from_iter(jumps.filter(is_unseen)), &mut steps);
         }
-        candidates.order_by(Ord::cmp);
+        candidates.sort_unstable();
         candidates.dedup();
 
         for site in candidates {

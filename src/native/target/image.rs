@@ -7,7 +7,6 @@ use object::{
 };
 
 use crate::hash::Map;
-use crate::sorting::OrderBy;
 
 const PLT_SECTIONS: [&[u8]; 4] = [b".plt", b".plt.sec", b".plt.got", b".iplt"];
 const GOT_SECTIONS: [&[u8]; 2] = [b".got", b".got.plt"];
@@ -65,7 +64,7 @@ impl<'a> Image<'a> {
                 });
             }
         }
-        sections.order_by_key(|section| section.address);
+        sections.sort_by_key(|section| section.address);
         let mut image = Self {
             sections,
             relocated: Map::default(),

@@ -25,7 +25,6 @@ use rayon::prelude::*;
 
 use super::graph::{Caller, CloneNumber, Graph, Node, SiteId};
 use crate::arena::{Arena, Id, Lists};
-use crate::parallel;
 use crate::plan::Version;
 use crate::planner::draft::{Draft, Row};
 use crate::program::{CallGraph, VertexId};
@@ -40,7 +39,7 @@ type Holdings = Vec<Option<CloneNumber>>;
 
 pub fn assign_functions(graph: &Graph, calls: &CallGraph) -> Draft {
     let layout = Layout::new(graph, calls);
-    let (mut caller_edges, mut assigner) = parallel::join(
+    let (mut caller_edges, mut assigner) = rayon::join(
         || layout.caller_edges(graph),
         || Assigner::new(graph, &layout),
     );

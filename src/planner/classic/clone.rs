@@ -25,7 +25,6 @@ use smallvec::SmallVec;
 
 use super::graph::{Caller, CloneNumber, EntryId, Graph, Node, SiteId, StackEntry};
 use crate::arena::{Arena, IdRange};
-use crate::parallel::CollectVec;
 use crate::planner::answers::{self, Answers, Need};
 
 /// Each sweep carries what back edges have separated once more round the cycles.
@@ -34,7 +33,7 @@ const MOST_SWEEPS: usize = 8;
 pub fn identify_clones(graph: &mut Graph) {
     let allocations: Vec<Allocation> = (graph.of_allocation.par_iter())
         .map(|&entries| Allocation::new(graph, entries))
-        .collect_vec();
+        .collect::<Vec<_>>();
     let mut cloner = Cloner {
         clones: graph.sites.ids().map(|_| SmallVec::new()).collect(),
         graph,

@@ -29,7 +29,6 @@ use std::cmp::Reverse;
 use super::graph::{Caller, CloneNumber, EntryId, Graph, Node, SiteId};
 use super::reroute::Router;
 use crate::arena::{Arena, Lists};
-use crate::parallel;
 use crate::planner::answers::{self, Answers, Need};
 use crate::program::CallGraph;
 
@@ -45,7 +44,7 @@ pub fn merge_clones(graph: &mut Graph, calls: &CallGraph) {
         graph.sites[a].in_cycle && component(a) == component(b)
     };
     let components: Vec<&[SiteId]> = cloned.chunk_by(in_one_cycle).collect();
-    let (called, open_ends) = parallel::join(
+    let (called, open_ends) = rayon::join(
         || entries_by_site(graph, &has_clones, |caller| caller != Caller::Any),
         || entries_by_site(graph, &has_clones, |caller| caller == Caller::Any),
     );

@@ -18,7 +18,6 @@
 use rayon::prelude::*;
 
 use crate::arena::IdRange;
-use crate::parallel::CollectVec;
 use crate::planner::tally::Tally;
 use crate::program::{AllocationId, ChainId, Chains, End, HopId, Program};
 
@@ -49,7 +48,7 @@ pub fn trim(program: &Program, chains: &Chains, min_cold_percent: f64) -> Vec<Tr
         }
         trimmer.trimmed
     };
-    let batches = chains.batches().map(trim_batch).collect_vec();
+    let batches = chains.batches().map(trim_batch).collect::<Vec<_>>();
     batches.concat()
 }
 

@@ -7,7 +7,6 @@ use super::groups::{Expense, GroupId, Groups};
 use crate::plan::Plan;
 use crate::plan::growth::GUARD_BYTES;
 use crate::program::Program;
-use crate::sorting::OrderBy;
 
 /// No candidate is expected to cost less, so that the free ones are ranked by their bytes.
 const LEAST_PRICE: f64 = 32.0;
@@ -108,7 +107,7 @@ pub fn update(candidates: &mut Vec<Candidate>, plan: &Plan) {
             Expense::Guard(call) => plan.targets[call].is_empty(),
         });
     }
-    candidates.order_by(|a, b| (a.was_tried, &a.lacking).cmp(&(b.was_tried, &b.lacking)));
+    candidates.sort_by(|a, b| (a.was_tried, &a.lacking).cmp(&(b.was_tried, &b.lacking)));
     candidates.dedup_by(|next, kept| {
         let is_alike = !next.was_tried && !kept.was_tried && next.lacking == kept.lacking;
         if is_alike {

@@ -26,11 +26,9 @@ use super::budget::Spender;
 use super::groups::GroupId;
 use super::hinted::ColdChains;
 use super::ranking::Ranker;
-use crate::parallel;
 use crate::plan::Plan;
 use crate::planner::planned::Planned;
 use crate::program::Chains;
-use crate::sorting::OrderBy;
 
 /// Every budget up to this gets a search, and so do the larger ones below.
 const SMALL_BUDGET: u64 = 32;
@@ -77,7 +75,7 @@ impl<'a> Curve<'a> {
         proposed.retain(|step| step.least_budget < last.clones && step.least_budget <= most);
         // Where a limit has cost `whole` some bytes, a part of it can do better by luck.
         proposed.retain(|step| step.hinted_bytes <= last.hinted_bytes || step.clones == 0);
-        proposed.order_by_key(|step| (step.least_budget, Reverse(step.hinted_bytes), step.clones));
+        proposed.sort_by_key(|step| (step.least_budget, Reverse(step.hinted_bytes), step.clones));
 
         let mut steps: Vec<Step> = Vec::new();
         for step in proposed {
@@ -153,7 +151,7 @@ impl Proposer<'_> {
         budgets.retain(|&budget| budget <= self.most);
         let mut steps: Vec<Step> = budgets.into_par_iter().flat_map_iter(search).collect();
 
-        let (thrifty, heaviest) = parallel::join(
+        let (thrifty, heaviest) = rayon::join(
             || self.starts_of(&ranker.rank(u64::MAX)),
             || self.starts_of(by_bytes),
         );
@@ -191,7 +189,7 @@ impl Proposer<'_> {
             length: taken.len(),
             least_budget: step.as_ref().map_or(u64::MAX, |step| step.least_budget),
         };
-        let (mut steps, longer) = parallel::join(
+        let (mut steps, longer) = rayon::join(
             || self.starts_between(ranking, short, middle),
             || self.starts_between(ranking, middle, long),
         );

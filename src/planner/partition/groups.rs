@@ -26,7 +26,6 @@ use crate::hash::Set;
 use crate::profile::SampleId;
 use crate::program::{AllocationId, CallId, CallKind, ChainId, Chains, ContextId};
 use crate::program::{End, FunctionId, HopId};
-use crate::sorting::OrderBy;
 
 define_id!(
     /// Heavier groups come first.
@@ -103,7 +102,7 @@ impl Groups {
             by_bytes.push((of_leaves.fold(0, u64::saturating_add), leaves));
         }
         by_bytes.retain(|&(bytes, _)| bytes > 0);
-        by_bytes.order_by_key(|&(bytes, _)| Reverse(bytes));
+        by_bytes.sort_by_key(|&(bytes, _)| Reverse(bytes));
 
         let mut groups = Self {
             leaves: Lists::default(),
@@ -120,7 +119,7 @@ impl Groups {
     /// For a plan that promises no bytes, and so may hint a part of a sample.
     pub fn of_single_leaves(index: &Index) -> Self {
         let mut heaviest_first: Vec<LeafId> = index.leaves.ids().collect();
-        heaviest_first.order_by_key(|&leaf| Reverse(index.leaves[leaf]));
+        heaviest_first.sort_by_key(|&leaf| Reverse(index.leaves[leaf]));
         let mut groups = Self {
             leaves: Lists::default(),
             bytes: Arena::default(),
@@ -175,7 +174,7 @@ impl Groups {
                 expenses.push(Expense::Guard(call));
             }
         }
-        expenses.order_by(Ord::cmp);
+        expenses.sort_unstable();
         expenses.dedup();
         expenses
     }
@@ -195,7 +194,7 @@ fn cold_parts(index: &Index, chains: &Chains) -> Vec<Part> {
             });
         }
     }
-    parts.order_by(Ord::cmp);
+    parts.sort_unstable();
     parts
 }
 

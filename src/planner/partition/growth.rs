@@ -19,7 +19,6 @@ use super::greedy::{Choice, Search};
 use super::groups::{Expense, GroupId, Groups};
 use super::index::Index;
 use super::solver::solve;
-use crate::parallel;
 use crate::plan::Plan;
 use crate::planner::planned::Planned;
 use crate::program::{Chains, FunctionId};
@@ -107,7 +106,7 @@ impl GrowthPlanner {
             planned: Planned::new(trial.within_all_limits().ok()?, false),
         };
         let run = |prices| Search::new(index, groups, bounds, prices, start.clone()).run(others);
-        let (by_price, by_bytes) = parallel::join(|| run(prices), || run(Prices::default()));
+        let (by_price, by_bytes) = rayon::join(|| run(prices), || run(Prices::default()));
 
         let merit = |choice: &Choice| {
             let growth = choice.planned.plan.growth(index.program);

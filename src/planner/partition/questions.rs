@@ -28,7 +28,6 @@ use super::automaton::{Answer, Automaton, QuestionId, Transition};
 use super::suffix::{self, Suffix};
 use super::{collapse, fold};
 use crate::arena::IdRange;
-use crate::parallel::CollectVec;
 use crate::program::{AllocationId, CallGraph, Chains, HopId, Program, VertexId};
 
 #[derive(Clone, Copy)]
@@ -53,7 +52,7 @@ pub fn ask(program: &Program, chains: &Chains, settings: Settings) -> Automaton 
         }
         builder.automaton
     };
-    let batches: Vec<Automaton> = chains.batches().map(build_batch).collect_vec();
+    let batches: Vec<Automaton> = chains.batches().map(build_batch).collect();
     let mut automaton = Automaton::default();
     for batch in batches {
         automaton.append(batch);

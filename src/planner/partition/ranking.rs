@@ -20,7 +20,6 @@ use super::index::Index;
 use crate::arena::Arena;
 use crate::hash::Set;
 use crate::program::FunctionId;
-use crate::sorting::OrderBy;
 
 /// Only the heaviest groups are ranked by what they cost.
 const MOST_RANKED: usize = 1500;
@@ -83,7 +82,7 @@ impl<'a> Ranker<'a> {
         let mut affordable: Vec<&Waiting> = (waiting.iter())
             .filter(|group| group.lacking.len() as u64 <= clones_left)
             .collect();
-        affordable.order_by_key(|group| &group.lacking);
+        affordable.sort_by_key(|group| &group.lacking);
         let bytes_per_clone = |bundle: &[&Waiting]| {
             let bytes: f64 = bundle.iter().map(|group| group.bytes as f64).sum();
             let cost: f64 = bundle[0].lacking.iter().map(|&id| self.costs[id]).sum();
@@ -114,7 +113,7 @@ fn functions_to_clone(index: &Index, leaves: &[LeafId]) -> Vec<FunctionId> {
     let mut functions: Vec<FunctionId> = vertices
         .map(|vertex| index.graph.vertices[vertex].function)
         .collect();
-    functions.order_by(Ord::cmp);
+    functions.sort_unstable();
     functions.dedup();
     functions
 }

@@ -6,7 +6,6 @@ use super::index::Index;
 use super::solver::solve;
 use super::versions::{Goal, Selection};
 use crate::planner::planned::Planned;
-use crate::sorting::OrderBy;
 
 /// The shares of the cold bytes that are given up in turn, until a plan is within bounds.
 const PERCENTS_GIVEN_UP: [u128; 10] = [1, 3, 10, 25, 50, 75, 90, 97, 99, 100];
@@ -20,7 +19,7 @@ pub fn give_up_least(index: &Index, bounds: Bounds) -> Planned {
     }
 
     let mut lightest_first: Vec<LeafId> = leaves.ids().collect();
-    lightest_first.order_by_key(|&leaf| leaves[leaf]);
+    lightest_first.sort_by_key(|&leaf| leaves[leaf]);
     let total: u128 = leaves.rows().iter().copied().map(u128::from).sum();
     for percent in PERCENTS_GIVEN_UP {
         let mut so_far = 0;

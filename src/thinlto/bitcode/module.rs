@@ -11,7 +11,6 @@ use super::{allocation_calls, join_halves, module_hash, reader};
 use crate::error::InputError;
 use crate::formats::bitstream::{Block, Entry};
 use crate::hash::guid;
-use crate::parallel;
 use crate::thinlto::objects::{Module, ModuleHash, Symbol, SymbolKind};
 
 /// It is hashed again for every local symbol.
@@ -40,13 +39,13 @@ struct Outline {
 
 pub fn read(name: &str, bytes: &[u8], block: Block, strings: &[u8]) -> Result<Found, InputError> {
     let read_summary = |block, symbols| {
-        let (summary, stacks) = parallel::join(
+        let (summary, stacks) = rayon::join(
             || Summary::read(bytes, block, symbols),
             || Stacks::read(bytes, block),
         );
         summary?.with_stacks(stacks?, block)
     };
-    let (outlined, names) = parallel::join(
+    let (outlined, names) = rayon::join(
         || {
             outline(bytes, block).map(|found| {
                 (

@@ -2,7 +2,6 @@
 
 use crate::arena::Arena;
 use crate::hash::{Guid, Map, Set};
-use crate::parallel;
 use crate::program::{Context, FrameId, Function, FunctionId, ModuleId, Program, ProgramBuilder};
 use crate::thinlto::linking::{Linking, NameId};
 use crate::thinlto::objects::{
@@ -57,7 +56,7 @@ pub fn assemble(objects: &mut Objects, linking: &Linking) -> Assembled {
             .name_of(module.definitions[origin.definition].symbol)
             .into()
     };
-    let ((), names): (_, Vec<Box<str>>) = parallel::join(
+    let ((), names): (_, Vec<Box<str>>) = rayon::join(
         || {
             for in_module in origins.chunk_by(|a, b| a.module == b.module) {
                 let (id, module) = (in_module[0].module, &objects.modules[in_module[0].module]);

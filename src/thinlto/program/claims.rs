@@ -17,7 +17,6 @@ use crate::arena::Arena;
 use crate::hash::{Guid, Map, Set, StackHash};
 use crate::profile::{LocationId, Profile, SampleId};
 use crate::program::{Derived, Placement, Program, Unhintable};
-use crate::sorting::OrderBy;
 use crate::thinlto::objects::{AllocationCall, Objects};
 
 /// The allocations in the copies of functions that prevail, each with the function's origin.
@@ -154,7 +153,7 @@ impl Instructions {
                 .push((frames, verdict));
         }
         for copies in instructions.by_frame.values_mut() {
-            copies.order_by_key(|(frames, _)| Reverse(frames.len()));
+            copies.sort_by_key(|(frames, _)| Reverse(frames.len()));
         }
         instructions
     }

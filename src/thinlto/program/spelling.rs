@@ -6,7 +6,6 @@ use super::salvage;
 use crate::arena::Arena;
 use crate::error::Warning;
 use crate::hash::{Map, Set, StackHash};
-use crate::parallel::CollectVec;
 use crate::profile::{Location, LocationId, Profile, Thresholds};
 use crate::program::{FrameId, Program};
 
@@ -26,7 +25,7 @@ pub fn spell(
     let mut hashes: Arena<LocationId, StackHash> = Vec::into(
         locations
             .map(|location| location.stack_hash())
-            .collect_vec(),
+            .collect::<Vec<_>>(),
     );
     let mut warnings = Vec::from_iter(follow_wide_offsets(program, profile, &mut hashes));
 

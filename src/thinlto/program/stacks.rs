@@ -6,7 +6,6 @@ use rayon::prelude::*;
 
 use crate::arena::{Arena, Lists};
 use crate::hash::{self, Guid, Map, StackHash};
-use crate::parallel::CollectVec;
 use crate::profile::{LocationId, Profile, SampleId, Thresholds};
 use crate::program::FrameId;
 
@@ -149,7 +148,7 @@ impl<'a> Stacks<'a> {
             (0..samples.len() as u32)
                 .into_par_iter()
                 .map(full_id)
-                .collect_vec(),
+                .collect::<Vec<_>>(),
         )
     }
 }

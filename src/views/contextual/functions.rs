@@ -8,7 +8,6 @@ use serde::Serialize;
 use crate::analysis::ContextualAnalysis;
 use crate::ctxprof::{self, Tree};
 use crate::hash::{Guid, Map};
-use crate::sorting::OrderBy;
 use crate::views::search::Spellings;
 
 #[derive(Serialize)]
@@ -64,7 +63,7 @@ pub fn rows(analysis: &ContextualAnalysis) -> Vec<FunctionRow> {
         flat_before.entry(callee).or_default();
     }
     let mut ranked = Vec::from_iter(flat_before);
-    ranked.order_by_key(|(_, counters)| Reverse(counters.first().copied()));
+    ranked.sort_by_key(|(_, counters)| Reverse(counters.first().copied()));
 
     let names = names(analysis);
     let row = |(guid, counters): (Guid, Vec<u64>)| {

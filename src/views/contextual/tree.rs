@@ -11,7 +11,6 @@ use crate::arena::Arena;
 use crate::ctxprof::{Fate, NodeId, Target, Tree};
 use crate::demangle::short_name;
 use crate::hash::{Guid, Map};
-use crate::sorting::OrderBy;
 use crate::views::picture::{self, BLACK, Colour, Picture};
 
 /// A label shows no more counters than this.
@@ -81,7 +80,7 @@ impl<'a> Drawing<'a> {
                     candidate(node, Some((id, callsite)))
                 }));
         }
-        nodes.order_by(Ord::cmp);
+        nodes.sort_unstable();
         let omitted = wanted.rows().iter().filter(|&&wanted| wanted).count() - nodes.len();
         let mut flat = flat_entries(tree);
         flat.retain(|entry| functions.is_none_or(|functions| functions.contains(&entry.guid)));
@@ -247,7 +246,7 @@ fn flat_entries(tree: &Tree) -> Vec<FlatEntry<'_>> {
             });
         }
     }
-    entries.order_by_key(|entry| Reverse(entry.counters.first()));
+    entries.sort_by_key(|entry| Reverse(entry.counters.first()));
     entries
 }
 

@@ -17,8 +17,6 @@ use super::query::DiffQuery;
 
 use crate::error::InputError;
 use crate::hash::{Guid, Map};
-use crate::parallel;
-use crate::sorting::OrderBy;
 
 use crate::replay::ledger::EntryId;
 use crate::replay::{Outcome, Score};
@@ -92,7 +90,7 @@ impl<T> Changes<T> {
         describe: impl Fn(R) -> T,
     ) -> Self {
         let mut rows: Vec<_> = rows.collect();
-        rows.order_by_key(|row| Reverse(row.0));
+        rows.sort_by_key(|row| Reverse(row.0));
         let total = rows.len();
         let amount = rows.iter().fold(0u64, |sum, row| sum.saturating_add(row.0));
         Self {
@@ -140,8 +138,8 @@ fn pair_contexts(old: &Stacks, new: &Stacks) -> Vec<Pair> {
 impl HeapViews {
     pub fn diff<'a>(&'a self, other: &'a Self, query: &DiffQuery) -> Result<Diff<'a>, InputError> {
         let limit = page_size(query.limit)?;
-        let (old, new) = parallel::join(|| Stacks::of(self), || Stacks::of(other));
-        let (pairs, replayed) = parallel::join(
+        let (old, new) = rayon::join(|| Stacks::of(self), || Stacks::of(other));
+        let (pairs, replayed) = rayon::join(
             || pair_contexts(&old, &new),
             || old_plan::replay(&old, &new),
         );

@@ -18,7 +18,6 @@ use crate::profile::{Profile, SampleId};
 use crate::program::{AllocationId, Context, FrameId, Program};
 use crate::replay::ledger::{self, Entry};
 use crate::replay::{Checker, Outcome, Score};
-use crate::sorting::OrderBy;
 
 pub fn replay(old: &Stacks, new: &Stacks) -> Score {
     let (old_job, new_job) = (&old.job.analysis, &new.job.analysis);
@@ -140,7 +139,7 @@ impl OldAllocations {
             }
         }
         let mut lengths = Vec::from_iter(Set::from_iter(by_frames.keys().map(Vec::len)));
-        lengths.order_by(|a, b| b.cmp(a));
+        lengths.sort_by(|a, b| b.cmp(a));
         Self {
             by_stack,
             by_frames,
@@ -193,7 +192,7 @@ fn with_contexts(program: &Program, mut placed: Vec<Placed>) -> Program {
         .iter()
         .map(|(id, &hash)| (hash, id))
         .collect();
-    placed.order_by_key(|placed| placed.allocation);
+    placed.sort_by_key(|placed| placed.allocation);
     let mut placed = placed.into_iter().peekable();
     for allocation in program.allocations.ids() {
         let start = program.contexts.next_id();

@@ -15,7 +15,6 @@ use crate::analysis::graphs::{Node, PathId, Stage};
 use crate::arena::Arena;
 use crate::hash::{Map, Set};
 use crate::program::{ContextId, End, FunctionId, Program};
-use crate::sorting::OrderBy;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Vertex {
@@ -101,7 +100,7 @@ pub fn select(program: &Program, stage: &Stage, scope: &Scope) -> Selection {
         })
     };
     let mut in_scope = path_loads(program, stage, scope.is_in_scope);
-    in_scope.order_by_key(|(_, load)| Reverse(load.bytes()));
+    in_scope.sort_by_key(|(_, load)| Reverse(load.bytes()));
     let mut drawn = Set::default();
     for &(path, _) in &in_scope {
         if selector.draw(path, scope.max_nodes, drawn.is_empty()) {
@@ -201,7 +200,7 @@ impl<'a> Selector<'a> {
 
 fn distinct<'a>(places: impl Iterator<Item = &'a usize>) -> Vec<usize> {
     let mut places: Vec<usize> = places.copied().collect();
-    places.order_by(Ord::cmp);
+    places.sort_unstable();
     places.dedup();
     places
 }

@@ -5,11 +5,9 @@ use serde::Serialize;
 
 use super::Gain;
 use crate::analysis::HeapAnalysis;
-use crate::parallel::CollectVec;
 use crate::planner::partition::{self, Curve};
 use crate::program::Chains;
 use crate::replay::Checker;
-use crate::sorting::OrderBy;
 
 /// The default budgets, as shares of the clones that the plan makes without one.
 const PERCENTS_OF_CLONES: [u64; 6] = [0, 3, 10, 25, 50, 100];
@@ -52,14 +50,14 @@ pub fn sweep(
     };
     let mut budgets = budgets.unwrap_or_else(|| default_budgets(&curve, options.max_clones));
     budgets.dedup();
-    let points: Vec<Point> = budgets.into_par_iter().map(point).collect_vec();
+    let points: Vec<Point> = budgets.into_par_iter().map(point).collect();
 
     let target = target_percent.and_then(|percent| {
         let ceiling = points[0].gain.ceiling_bytes;
         let reaches = |hinted: u64| 100.0 * hinted as f64 >= percent * ceiling as f64;
         let mut steps = Vec::from_iter(curve.steps());
         steps.retain(|step| reaches(step.hinted_bytes));
-        steps.order_by_key(|step| step.clones);
+        steps.sort_by_key(|step| step.clones);
         // The planner's own count only proposes. Replay decides.
         let mut proposed = steps.iter().map(|step| point(step.least_budget as u32));
         proposed.find(|point| reaches(point.gain.hinted_bytes))

@@ -10,10 +10,8 @@ use serde::Serialize;
 use super::heap::HeapViews;
 use super::query::{SweepQuery, invalid_query};
 use crate::error::InputError;
-use crate::parallel;
 use crate::profile::{Profile, Thresholds, parting};
 use crate::replay::{Checker, Score};
-use crate::sorting::OrderBy;
 
 const MOST_VALUES: usize = 12;
 /// The default grid lets in these shares of the memory held, and of the long-lived bytes.
@@ -90,7 +88,7 @@ fn parse<T: FromStr + PartialOrd + Default>(
 /// The job's own value among others that follow the profile's bytes.
 fn with_current(mut values: Vec<f64>, current: f64) -> Vec<f64> {
     values.push(current);
-    values.order_by(f64::total_cmp);
+    values.sort_by(f64::total_cmp);
     values.dedup();
     values
 }
@@ -131,7 +129,7 @@ impl HeapViews {
         let checker = Checker::new(&analysis.program, analysis.options.tail_call_depth);
         let own = checker.replay(&analysis.plan).score.into();
         let ledger = self.ledger();
-        let (thresholds, budgets) = parallel::join(
+        let (thresholds, budgets) = rayon::join(
             || profile.map(|profile| thresholds::sweep(analysis, ledger, profile, own, &grid)),
             || budgets::sweep(analysis, &checker, budgets, query.target_percent),
         );

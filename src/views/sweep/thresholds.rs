@@ -15,7 +15,6 @@ use serde::Serialize;
 use super::Gain;
 use crate::analysis::{HeapAnalysis, scoring};
 use crate::hash::Map;
-use crate::parallel::CollectVec;
 use crate::profile::{Obstacle, Profile, SampleId, Thresholds};
 use crate::program::from_profile::{Types, types_at};
 use crate::program::{Origin, Placement};
@@ -131,5 +130,5 @@ fn from_the_program(analysis: &HeapAnalysis, profile: &Profile, all: &[Types]) -
             is_estimate: true,
         }
     };
-    all.par_iter().map(yield_of).collect_vec()
+    all.par_iter().map(yield_of).collect::<Vec<_>>()
 }
