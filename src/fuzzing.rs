@@ -10,9 +10,9 @@ use crate::formats::raw::{self, RawProfiles};
 use crate::formats::symbols::Binary;
 use crate::formats::unpack::{self, Bytes};
 use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, yaml};
-use crate::native::link::command::LinkCommand;
-use crate::native::link::map::LinkMap;
-use crate::native::link::response;
+use crate::native::linker::command::LinkCommand;
+use crate::native::linker::map::LinkMap;
+use crate::native::linker::response;
 use crate::native::rewrite::exercise;
 use crate::profile::{Profile, ProfileBuilder, Thresholds, health};
 use crate::program::from_profile;
@@ -137,7 +137,7 @@ pub fn link_map(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let map = LinkMap::parse(&text, |name| name.starts_with(".text"));
     assert!(map.sections.is_sorted_by_key(|section| section.address));
-    crate::native::link::map::labels(bytes);
+    crate::native::linker::map::labels(bytes);
 }
 
 /// An object, or an archive of them.

@@ -7,6 +7,7 @@ mod arena;
 mod demangle;
 mod error;
 mod hash;
+mod processes;
 
 mod ctxprof;
 mod plan;
@@ -21,6 +22,8 @@ mod native;
 mod thinlto;
 
 mod analysis;
+mod gate;
+mod link;
 mod measure;
 mod store;
 mod views;

@@ -4,16 +4,25 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may import only those before it.
-const LAYERS: &str = "arena hash demangle error profile ctxprof program plan formats \
-                      planner replay thinlto native analysis store views measure jobs ui api cli";
+const LAYERS: &str = "arena hash processes demangle error profile ctxprof program plan formats planner \
+                      replay thinlto native analysis store views gate link measure jobs ui api cli";
+/// The same for the parts of `native`, as its header lists them.
+const NATIVE_PARTS: &str =
+    "hazard edits facts machine x86_64 target debug matching objects rewrite linker allocator";
 
 /// Words that a module must not use, although the layers would allow it.
-const FORBIDDEN: [(&str, &str); 4] = [
+const FORBIDDEN: [(&str, &str); 8] = [
     ("replay", "crate::planner"),
     ("replay", "Chains"),
     ("replay", "CallGraph"),
     ("native", "crate::thinlto"),
+    ("native/objects", "native::target"),
+    ("native/objects", "native::matching"),
+    ("native/rewrite", "native::matching"),
+    ("native/linker", "native::matching"),
 ];
+/// Words that show knowledge of the instruction set.
+const OF_X86_64: [&str; 4] = ["iced_x86", "X86_64", "x86_64::", "GNU_PROPERTY_X86"];
 
 /// Tests may import anything, so their files are left out.
 fn source_files(path: &Path, files: &mut Vec<PathBuf>) {
@@ -32,36 +41,50 @@ fn source_files(path: &Path, files: &mut Vec<PathBuf>) {
     }
 }
 
-#[test]
-fn imports_point_one_way() {
-    let layers: Vec<&str> = LAYERS.split_whitespace().collect();
-    for (rank, layer) in layers.iter().enumerate() {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("src")
-            .join(layer);
-        let mut files = Vec::new();
-        source_files(&folder, &mut files);
-        source_files(&folder.with_extension("rs"), &mut files);
-        assert!(!files.is_empty(), "there is no module {layer}");
-
-        let later = layers[rank + 1..]
-            .iter()
-            .map(|later| format!("crate::{later}::"));
-        let forbidden = FORBIDDEN
-            .iter()
-            .filter(|(module, _)| module == layer)
-            .map(|(_, word)| word.to_string());
-        let banned: Vec<String> = later.chain(forbidden).collect();
-        for file in files {
-            let text = fs::read_to_string(&file).unwrap();
-            let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-            for line in code
-                .lines()
-                .filter(|line| !line.trim_start().starts_with("//"))
-            {
-                let word = banned.iter().find(|word| line.contains(word.as_str()));
-                assert_eq!(word, None, "{}: {line}", file.display());
-            }
+#[track_caller]
+fn assert_lacks(module: &str, words: &[String]) {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("src")
+        .join(module);
+    let mut files = Vec::new();
+    source_files(&folder, &mut files);
+    source_files(&folder.with_extension("rs"), &mut files);
+    assert!(!files.is_empty(), "there is no module {module}");
+    for file in files {
+        let text = fs::read_to_string(&file).unwrap();
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        for line in code
+            .lines()
+            .filter(|line| !line.trim_start().starts_with("//"))
+        {
+            let word = words.iter().find(|word| line.contains(word.as_str()));
+            assert_eq!(word, None, "{}: {line}", file.display());
         }
     }
+}
+
+#[test]
+fn imports_point_one_way() {
+    for (folder, path, order) in [("", "crate", LAYERS), ("native/", "native", NATIVE_PARTS)] {
+        let modules: Vec<&str> = order.split_whitespace().collect();
+        for (rank, module) in modules.iter().enumerate() {
+            let later = modules[rank + 1..].iter();
+            let later: Vec<String> = later.map(|later| format!("{path}::{later}::")).collect();
+            assert_lacks(&format!("{folder}{module}"), &later);
+        }
+    }
+    for (module, word) in FORBIDDEN {
+        assert_lacks(module, &[word.into()]);
+    }
+}
+
+#[test]
+fn one_folder_knows_the_instruction_set() {
+    for part in NATIVE_PARTS
+        .split_whitespace()
+        .filter(|&part| part != "x86_64")
+    {
+        assert_lacks(&format!("native/{part}"), &OF_X86_64.map(String::from));
+    }
+    assert_lacks("link", &OF_X86_64.map(String::from));
 }

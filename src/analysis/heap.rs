@@ -10,7 +10,7 @@ use super::upload::Upload;
 use crate::arena::Arena;
 use crate::error::{Code, InputError, Warning};
 use crate::native::edits::Edits;
-use crate::native::program::Matching;
+use crate::native::matching::Matching;
 use crate::plan::Plan;
 use crate::profile::{Profile, SampleId, health};
 use crate::program::{Chains, ContextId, Derived, Program, from_profile};

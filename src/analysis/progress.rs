@@ -1,7 +1,7 @@
 //! Each stage of a job is a tracing span. A layer announces the spans as they begin, and times them.
 
 use std::borrow::Cow;
-use std::fmt::Debug;
+use std::fmt::{self, Debug};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -16,6 +16,12 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 pub struct StageTime {
     name: Cow<'static, str>,
     milliseconds: f64,
+}
+
+impl fmt::Display for StageTime {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:9.1} ms  {}", self.milliseconds, self.name)
+    }
 }
 
 /// Follows one job. It has its own subscriber, so that jobs in one process do not mix.

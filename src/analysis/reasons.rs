@@ -6,7 +6,7 @@ use super::options::{Options, Planner, Recursion};
 use crate::arena::Arena;
 use crate::demangle::demangle;
 use crate::hash::{Map, Set};
-use crate::native::program::{HazardMet, Instructions};
+use crate::native::matching::{HazardMet, Instructions};
 use crate::planner::Planned;
 use crate::profile::Profile;
 use crate::program::{

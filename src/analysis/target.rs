@@ -10,7 +10,7 @@ use crate::error::{Code, InputError, Warning};
 use crate::formats::some_of;
 use crate::native::debug::{self, DebugInfo};
 use crate::native::hazard::Hazards;
-use crate::native::program::{self, Settings};
+use crate::native::matching::{self, Settings};
 use crate::native::target::Target;
 use crate::planner::partition::MOST_GUARDS;
 use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, Obstacle, Profile, health};
@@ -50,7 +50,7 @@ pub fn analyze(
             allocators: linked.allocators,
             hazards: linked.hazards,
         };
-        program::derive(linked.target, linked.debug_info, &profile, settings)
+        matching::derive(linked.target, linked.debug_info, &profile, settings)
     })?;
     if !matched.is_described {
         return Ok(None);

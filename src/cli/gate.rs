@@ -1,189 +1,83 @@
-//! Gates: conditions on a plan that fail a build when they are not met.
+//! The flags that set a gate, and the search for its baseline on a server.
 
-use super::service::baseline;
+use super::remote::client::Client;
+use super::remote::jobs::{self, Label};
+use crate::api::{parse_label, wire};
+use crate::error::Fault;
+use crate::gate::{Baseline, Gate};
 use crate::views::Summary;
 
 /// The exit code of `submit` and `link` when a gate fails.
 pub const TOO_LITTLE_HINTED: u8 = 4;
 
 #[derive(clap::Args)]
+#[group(id = "gate")]
 #[command(next_help_heading = "Gates, which exit with 4")]
-pub struct Gate {
+pub struct Arguments {
     /// The plan must hint this share of the ceiling
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     min_hinted_percent: Option<f64>,
     /// So many cold bytes must get the hint, with or without a clone: 65536, or 100MB
     #[arg(long, value_name = "BYTES")]
     min_hinted_bytes: Option<bytesize::ByteSize>,
-    #[command(flatten)]
-    pub baseline: baseline::Arguments,
+    /// Compare the hinted bytes with those of the newest earlier job that has this label
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label, requires = "max_drop_percent")]
+    baseline_label: Option<Label>,
+    /// How far they may fall below that job's
+    #[arg(long, value_name = "PERCENT", value_parser = percent, requires = "baseline_label")]
+    max_drop_percent: Option<f64>,
 }
 
-/// What gates look at.
-#[derive(Clone, Copy, Default)]
-pub struct Figures {
-    /// The cold bytes that get the hint, with or without a clone.
-    pub hinted_bytes: u64,
-    /// Of those that need a clone, the ones that get the hint and the ones that any plan could reach.
-    pub reached_bytes: u64,
-    pub ceiling_bytes: u64,
-}
-
-impl From<&Summary> for Figures {
-    fn from(summary: &Summary) -> Self {
-        Self {
-            hinted_bytes: summary.hinted_bytes(),
-            reached_bytes: summary.score.hinted_bytes,
-            ceiling_bytes: summary.score.ceiling_bytes,
-        }
-    }
-}
-
-/// The earlier job whose hinted bytes this one must keep.
-pub enum Baseline {
-    Job {
-        id: String,
-        hinted_bytes: u64,
-        max_drop_percent: f64,
-    },
-    /// No job has the label, and this one will not start the series. Most likely it is misspelt.
-    Missing { key: String, value: String },
-}
-
-impl Gate {
+impl Arguments {
     pub fn is_set(&self) -> bool {
-        if self.baseline.is_set() {
-            return true;
+        self.min_hinted_percent.is_some() || self.min_hinted_bytes.is_some() || self.has_baseline()
+    }
+
+    pub fn has_baseline(&self) -> bool {
+        self.baseline_label.is_some()
+    }
+
+    pub fn with_baseline(&self, baseline: Option<Baseline>) -> Gate {
+        Gate {
+            min_hinted_percent: self.min_hinted_percent,
+            min_hinted_bytes: self.min_hinted_bytes.map(|size| size.as_u64()),
+            baseline,
         }
-        self.min_hinted_percent.is_some() || self.min_hinted_bytes.is_some()
     }
 
-    /// A sentence for each condition that is not met.
-    pub fn shortfalls(&self, figures: Figures, baseline: Option<Baseline>) -> Vec<String> {
-        let share = self
-            .min_hinted_percent
-            .and_then(|least| low_share(figures, least));
-        let bytes = self
-            .min_hinted_bytes
-            .and_then(|least| few_bytes(figures, least.as_u64()));
-        let fall = baseline.and_then(|baseline| baseline.shortfall(figures));
-        [share, bytes, fall].into_iter().flatten().collect()
-    }
-}
-
-impl Baseline {
-    fn shortfall(&self, figures: Figures) -> Option<String> {
-        match self {
-            Self::Missing { key, value } => Some(format!(
-                "no succeeded job has the baseline's label {key}={value}; \
-                 check it, or start the series by giving it to this job with --label"
-            )),
-            Self::Job {
-                id,
-                hinted_bytes: before,
-                max_drop_percent,
-            } => {
-                let now = figures.hinted_bytes;
-                let lost = before.saturating_sub(now);
-                (lost as f64 * 100.0 > max_drop_percent * *before as f64).then(|| {
-                    format!(
-                        "the hinted bytes fell from {before} in job {id} to {now}, \
-                         which is more than {max_drop_percent}%"
-                    )
-                })
+    /// `None` if there is nothing to compare. `labels` are those of the job that is being judged.
+    pub async fn find_baseline(
+        &self,
+        client: &Client,
+        labels: &[Label],
+        is_earlier: impl Fn(&wire::Job) -> bool,
+    ) -> Result<Option<Baseline>, Fault> {
+        let (Some(label), Some(max_drop_percent)) = (&self.baseline_label, self.max_drop_percent)
+        else {
+            return Ok(None);
+        };
+        let Some(job) = jobs::newest(client, label, is_earlier).await? else {
+            let (key, value) = label.clone();
+            if !labels.contains(label) {
+                return Ok(Some(Baseline::Missing { key, value }));
             }
-        }
+            eprintln!(
+                "No earlier job has the label {key}={value}, so this one is the first baseline"
+            );
+            return Ok(None);
+        };
+        let summary: Summary = jobs::parse(&jobs::result(client, &job.id, "report").await?)?;
+        Ok(Some(Baseline::Job {
+            id: job.id,
+            hinted_bytes: summary.hinted_bytes(),
+            max_drop_percent,
+        }))
     }
 }
 
-fn low_share(figures: Figures, least: f64) -> Option<String> {
-    if least > 0.0 && figures.ceiling_bytes == 0 {
-        return Some(format!(
-            "the ceiling is 0, so no share of it can reach {least}%; \
-            that often means that nothing was cold, so see the report's warnings"
-        ));
-    }
-    (figures.reached_bytes as f64 * 100.0 < least * figures.ceiling_bytes as f64)
-        .then(|| format!("the plan hints less than {least}% of the ceiling"))
-}
-
-fn few_bytes(Figures { hinted_bytes, .. }: Figures, least: u64) -> Option<String> {
-    (hinted_bytes < least).then(|| {
-        format!("{hinted_bytes} cold bytes get the hint, and --min-hinted-bytes is {least}")
-    })
-}
-
-pub fn percent(text: &str) -> Result<f64, &'static str> {
+fn percent(text: &str) -> Result<f64, &'static str> {
     text.parse()
         .ok()
         .filter(|share| (0.0..=100.0).contains(share))
         .ok_or("give a share from 0 to 100")
-}
-
-#[cfg(test)]
-mod tests {
-    use clap::{Args, Command, FromArgMatches};
-
-    use super::*;
-
-    #[test]
-    fn the_share_compares_reached_bytes_with_the_ceiling() {
-        for (reached_bytes, ceiling_bytes, least, passes) in [
-            (50, 100, 50.0, true),
-            (49, 100, 50.0, false),
-            (7, 7, 100.0, true),
-            (0, 0, 0.0, true),
-            (0, 0, 0.1, false),
-        ] {
-            let figures = Figures {
-                hinted_bytes: 1000,
-                reached_bytes,
-                ceiling_bytes,
-            };
-            let case = format!("{reached_bytes} of {ceiling_bytes} against {least}");
-            assert_eq!(low_share(figures, least).is_none(), passes, "{case}");
-        }
-    }
-
-    #[test]
-    fn a_collapse_meets_the_share_but_not_the_bytes() {
-        let flags = "gate --min-hinted-percent 80 --min-hinted-bytes 100MB";
-        let command = Gate::augment_args(Command::new("gate"));
-        let gate = Gate::from_arg_matches(&command.get_matches_from(flags.split(' '))).unwrap();
-        let all_of = |bytes| Figures {
-            hinted_bytes: bytes,
-            reached_bytes: bytes,
-            ceiling_bytes: bytes,
-        };
-        assert!(gate.shortfalls(all_of(100_000_000), None).is_empty());
-        assert_eq!(
-            gate.shortfalls(all_of(200), None),
-            ["200 cold bytes get the hint, and --min-hinted-bytes is 100000000"]
-        );
-    }
-
-    #[test]
-    fn only_a_drop_past_the_allowance_fails() {
-        for (before, now, passes) in [
-            (1000, 900, true),
-            (1000, 899, false),
-            (1000, 5000, true),
-            (0, 0, true),
-        ] {
-            let baseline = Baseline::Job {
-                id: "earlier".into(),
-                hinted_bytes: before,
-                max_drop_percent: 10.0,
-            };
-            let figures = Figures {
-                hinted_bytes: now,
-                ..Figures::default()
-            };
-            assert_eq!(
-                baseline.shortfall(figures).is_none(),
-                passes,
-                "{before} to {now}"
-            );
-        }
-    }
 }

@@ -5,6 +5,7 @@ mod apply;
 mod gate;
 mod link;
 mod measure;
+mod remote;
 mod service;
 mod terminal;
 
@@ -13,9 +14,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::error::Fault;
 use crate::error::text::printable;
 
-type Fault = Box<dyn std::error::Error + Send + Sync>;
 /// A command's exit code, or the error to print before exiting with 1.
 type Outcome = Result<ExitCode, Fault>;
 

@@ -41,6 +41,10 @@ impl StatusLine {
         )
     }
 
+    pub fn erase(&self) {
+        self.0.finish_and_clear();
+    }
+
     pub fn show(&self, doing: &str) {
         self.0.set_message(doing.to_owned());
     }

@@ -10,6 +10,9 @@ use text::shown;
 
 use serde::{Deserialize, Serialize};
 
+/// Any error that ends a command, and is only printed.
+pub type Fault = Box<dyn std::error::Error + Send + Sync>;
+
 /// Why some work failed, and whose fault that is.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

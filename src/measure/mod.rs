@@ -10,6 +10,5 @@
 //! ```
 
 pub mod chart;
-mod processes;
 pub mod report;
 pub mod run;

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::processes::{self, Pid};
 use crate::hash::{Map, Set};
+use crate::processes::{self, Pid};
 
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {

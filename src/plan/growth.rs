@@ -4,7 +4,7 @@ use super::Plan;
 use crate::arena::Arena;
 use crate::program::{CallKind, FunctionId, Program};
 
-/// One test of the return address, as `native/rewrite/stubs.rs` writes it.
+/// One test of the return address, as `native/x86_64/stubs.rs` writes it.
 pub const GUARD_BYTES: u64 = 22;
 /// The rest of the stub that holds a function's guards, with the most padding that can follow it.
 pub const STUB_BYTES: u64 = 32;

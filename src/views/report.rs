@@ -10,7 +10,7 @@ use super::heap::HeapViews;
 use super::summary::Summary;
 use crate::analysis::{Findings, HeapAnalysis, Kind, LeftAlone, Options, StageTime};
 use crate::error::Warning;
-use crate::native::program::Matching;
+use crate::native::matching::Matching;
 use crate::plan::growth::Growth;
 use crate::program::Origin;
 use crate::replay::ledger::Line;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::alive::Alive;
 use super::text::size;
 use crate::error::Warning;
-use crate::native::program::Matching;
+use crate::native::matching::Matching;
 use crate::replay::Score;
 
 #[derive(Deserialize)]

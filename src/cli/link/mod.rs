@@ -1,27 +1,23 @@
-//! `coldcall link`: links once, plans for the result, and links again with the plan in it.
+//! The flags of `coldcall link`, and what it prints. `crate::link` does the work.
 
 mod given;
-mod local;
 mod server;
-mod source;
-mod test_mode;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::gate::{Baseline, Figures, Gate, TOO_LITTLE_HINTED};
-use super::terminal::{StatusLine, print_warnings};
-use super::{Fault, Outcome};
-use crate::analysis::Options;
-use crate::analysis::target::Linked;
-use crate::formats::output::write_file;
-use crate::native::allocator::{Allocator, Hinting, Supply};
-use crate::native::link::{Link, LinkError, Scratch};
-use local::LocalFiles;
-use source::{PlanSource, Planned, Request};
-use test_mode::TestMode;
+use super::Outcome;
+use super::gate::{self, TOO_LITTLE_HINTED};
+use super::terminal::{StatusLine, input_files, print_warnings};
+use crate::analysis::{Options, Progress};
+use crate::error::text::printable;
+use crate::link::{
+    self, Account, CloneEverything, Ending, LocalFiles, OnError, PlanSource, Planned, Settings,
+};
+use crate::native::allocator::Allocator;
+use crate::native::linker::Link;
 
 #[derive(clap::Args)]
 #[command(mut_arg("target", |flag| flag.hide(true).conflicts_with("command")))]
@@ -36,12 +32,7 @@ pub struct Arguments {
     #[command(flatten)]
     options: Options,
     /// Link in the functions that act on the hints [default: the program's own __hot_cold_t overloads]
-    #[arg(
-        long,
-        value_enum,
-        value_name = "NAME",
-        conflicts_with = "clone_everything"
-    )]
+    #[arg(long, value_enum, value_name = "NAME")]
     allocator: Option<Allocator>,
     /// The value of the cold hint. TCMalloc takes only 0 as cold
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -55,8 +46,11 @@ pub struct Arguments {
     /// Write the report as JSON: the ledger, the promise and the functions that were left alone
     #[arg(long, value_name = "FILE", help_heading = "Outputs")]
     report: Option<PathBuf>,
+    /// Print how long each step of the link took
+    #[arg(long, help_heading = "Outputs")]
+    timings: bool,
     #[command(flatten)]
-    gate: Gate,
+    gate: gate::Arguments,
     #[command(flatten)]
     server: server::Arguments,
     #[command(flatten)]
@@ -66,171 +60,97 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum OnError {
-    /// Write no output, and exit with 1
-    Fail,
-    /// Warn, and deliver what the link command alone gives
-    Plain,
-}
-
-/// How a link with a profile ended, if it did not fail. Only `Planned` has written the output.
-enum Delivery {
-    Planned(Box<Planned>),
-    /// With a sentence for each gate that failed.
-    Withheld(Box<Planned>, Vec<String>),
-    /// The reason completes "linked plainly, because ...".
-    Plain(String),
+#[derive(clap::Args)]
+#[command(next_help_heading = "Testing coldcall on a program, without a profile")]
+struct TestMode {
+    /// Clone every function that seems safe, and send every direct call to the clones
+    #[arg(long, group = "profile", conflicts_with_all = ["plan", "report"])]
+    clone_everything: bool,
+    /// Also guard each of them, for this many indirect calls near it
+    #[arg(long, value_name = "N", requires = "clone_everything")]
+    guard_everything: Option<usize>,
+    /// Also hint every allocation in a clone, with this value
+    #[arg(long, value_name = "HINT", requires = "clone_everything")]
+    hint_everything: Option<u8>,
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    arguments
-        .server
-        .refuse_if_unused(&arguments.given, &arguments.gate);
+    let Arguments { server, gate, .. } = &arguments;
+    server.refuse_if_unused(&arguments.given, gate);
+    let find_gate = || server.find_gate(gate);
+    let settings = Settings {
+        options: arguments.options.clone(),
+        allocator: arguments.allocator,
+        cold_hint: (arguments.test_mode.hint_everything).unwrap_or(arguments.cold_hint),
+        on_error: arguments.on_error,
+        plan: arguments.plan.clone(),
+        report: arguments.report.clone(),
+        gate: gate.is_set().then_some(&find_gate),
+    };
     let link = Link::new(arguments.command.clone());
-    match link.nothing_to_rewrite() {
-        Some(reason) => return link_plainly(&link, reason),
-        None if arguments.test_mode.clone_everything => {
-            return exit_code(arguments.test_mode.run(&link));
+
+    let status = StatusLine::new();
+    let shown = status.clone();
+    let progress = Progress::new(move |step, _| shown.show(step));
+    let ending = link::run(&link, &mut *arguments.plan_source(), &settings, &progress);
+    status.erase();
+    if arguments.timings {
+        for time in progress.times() {
+            eprintln!("coldcall: {time}");
         }
-        None => {}
     }
-    match link_with_plan(&link, &arguments) {
-        Ok(Delivery::Planned(planned)) => {
-            tell(&planned, &arguments)?;
+    Ok(tell(ending?, &link)?)
+}
+
+impl Arguments {
+    fn plan_source(&self) -> Box<dyn PlanSource + '_> {
+        if self.test_mode.clone_everything {
+            Box::new(CloneEverything {
+                guards_each: self.test_mode.guard_everything.unwrap_or(0),
+                hints: self.test_mode.hint_everything.is_some(),
+            })
+        } else if self.files.is_empty() {
+            Box::new(server::Server::new(&self.server, &self.given))
+        } else {
+            Box::new(LocalFiles::read(input_files(self.files.clone())))
+        }
+    }
+}
+
+/// Everything goes to stderr, since stdout is the linker's.
+fn tell(ending: Ending, link: &Link) -> io::Result<ExitCode> {
+    match ending {
+        Ending::Delivered(planned) => {
+            print_account(&planned)?;
             if let Some(address) = planned.address {
                 eprintln!("The dashboard shows this link at {address}");
             }
             Ok(ExitCode::SUCCESS)
         }
-        Ok(Delivery::Withheld(planned, shortfalls)) => {
-            tell(&planned, &arguments)?;
-            Ok(withhold(&link, &shortfalls))
+        Ending::Plain(reason) => {
+            eprintln!("coldcall: linked plainly, because {}", printable(&reason));
+            Ok(ExitCode::SUCCESS)
         }
-        Ok(Delivery::Plain(reason)) if arguments.gate.is_set() => Ok(withhold(
-            &link,
-            &[format!("no gate can be met, because {reason}")],
-        )),
-        Ok(Delivery::Plain(reason)) => link_plainly(&link, &reason),
-        Err(fault) => match fault.downcast_ref::<LinkError>() {
-            Some(LinkError::Linker(failure)) => Ok(failure.pass_on().into()),
-            _ if arguments.on_error == OnError::Plain => {
-                link_plainly(&link, &format!("of this error: {fault}"))
+        Ending::Withheld(planned, shortfalls) => {
+            if let Some(planned) = planned {
+                print_account(&planned)?;
             }
-            _ => Err(fault),
-        },
-    }
-}
-
-impl Arguments {
-    fn plan_source(&self) -> Box<dyn PlanSource + '_> {
-        if self.files.is_empty() {
-            return Box::new(server::Server::new(&self.server, &self.given));
+            let output = link.output_name();
+            for shortfall in shortfalls {
+                eprintln!("coldcall: {output} was not written: {shortfall}");
+            }
+            Ok(TOO_LITTLE_HINTED.into())
         }
-        Box::new(LocalFiles::read(&self.files))
-    }
-
-    /// Call it before a server gets this link's job, which must not be its own baseline.
-    fn find_baseline(&self) -> Result<Option<Baseline>, Fault> {
-        self.server.find_baseline(&self.gate)
+        Ending::LinkerFailed(failure) => Ok(failure.pass_on().into()),
     }
 }
 
-fn link_plainly(link: &Link, reason: &str) -> Outcome {
-    let linked = link.plain();
-    exit_code(linked.map(|()| eprintln!("coldcall: linked plainly, because {reason}")))
-}
-
-fn withhold(link: &Link, shortfalls: &[String]) -> ExitCode {
-    for shortfall in shortfalls {
-        eprintln!(
-            "coldcall: {} was not written: {shortfall}",
-            link.output_name()
-        );
-    }
-    TOO_LITTLE_HINTED.into()
-}
-
-fn exit_code(linked: Result<(), LinkError>) -> Outcome {
-    match linked {
-        Ok(()) => Ok(ExitCode::SUCCESS),
-        Err(LinkError::Linker(failure)) => Ok(failure.pass_on().into()),
-        Err(LinkError::Input(error)) => Err(error.into()),
-    }
-}
-
-fn link_with_plan(link: &Link, arguments: &Arguments) -> Result<Delivery, Fault> {
-    let name = link.output_name();
-    let options = Options {
-        target: Some(name.clone()),
-        ..arguments.options.clone()
-    };
-    options.validate()?;
-    let status = StatusLine::new();
-    let scratch = Scratch::new()?;
-    let mut source = arguments.plan_source();
-
-    status.show("first link");
-    let first = link.first(Hinting::first_link_additions(arguments.allocator), &scratch)?;
-    let target = first.read_target()?;
-    let debug_info = first.read_debug_info(&target)?;
-    let hinting = Hinting::new(arguments.allocator, &first, &target);
-
-    let baseline = arguments.find_baseline()?;
-    let request = Request {
-        linked: Linked {
-            target: &target,
-            debug_info: &debug_info,
-            allocators: &hinting.functions,
-            hazards: &|address| first.hazards(&target, address),
-            warnings: hinting.warning.as_slice(),
-        },
-        target_path: &first.target_path,
-        options: &options,
-        wants_plan: arguments.plan.is_some(),
-        wants_report: arguments.report.is_some(),
-        status: &status,
-    };
-    let Some(planned) = source.plan(request)?.map(Box::new) else {
-        return Ok(Delivery::Plain(format!(
-            "the profile does not describe {name}"
-        )));
-    };
-    let allocator = match hinting.supply {
-        Supply::Program => Vec::new(),
-        Supply::Source(source) => source.build(&first, arguments.cold_hint)?,
-        Supply::Pointless(reason) => return Ok(Delivery::Plain(reason)),
-        Supply::Refused(error) => return Err(error.in_file(&name).into()),
-    };
-    let shortfalls = arguments
-        .gate
-        .shortfalls(Figures::from(&planned.summary), baseline);
-    if !shortfalls.is_empty() {
-        return Ok(Delivery::Withheld(planned, shortfalls));
-    }
-
-    status.show("second link");
-    first.finish(
-        &target,
-        &debug_info,
-        &planned.edits,
-        arguments.cold_hint,
-        &allocator,
-    )?;
-    source.note_delivery();
-    Ok(Delivery::Planned(planned))
-}
-
-/// Everything goes to stderr, since stdout is the linker's.
-fn tell(planned: &Planned, arguments: &Arguments) -> Result<(), Fault> {
-    for (path, json) in [
-        (&arguments.plan, &planned.plan),
-        (&arguments.report, &planned.report),
-    ] {
-        if let Some(path) = path {
-            write_file(path, |out| Ok(out.write_all(json)?))?;
+fn print_account(planned: &Planned) -> io::Result<()> {
+    match &planned.account {
+        Account::Profile(summary) => {
+            print_warnings(&summary.warnings)?;
+            write!(io::stderr(), "coldcall: {summary}")
         }
+        Account::Test(census) => write!(io::stderr(), "coldcall: {census}"),
     }
-    print_warnings(&planned.summary.warnings)?;
-    Ok(write!(io::stderr(), "coldcall: {}", planned.summary)?)
 }

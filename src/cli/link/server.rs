@@ -9,19 +9,20 @@ use clap::error::ErrorKind;
 use rayon::prelude::*;
 use reqwest::Method;
 
-use super::super::Fault;
-use super::super::gate::{Baseline, Gate};
-use super::super::service::client::{self, Client, send};
-use super::super::service::{block_on, jobs, upload};
-use super::super::terminal::input_files;
 use super::given::GivenFlags;
-use super::source::{PlanSource, Planned, Request};
 use crate::analysis::target::Linked;
 use crate::api::{parse_label, to_query, wire};
+use crate::cli::gate;
+use crate::cli::remote::client::{self, Client, send};
+use crate::cli::remote::{block_on, jobs, upload};
+use crate::cli::terminal::input_files;
 use crate::error::Code;
+use crate::error::Fault;
 use crate::formats::InputFile;
 use crate::formats::output::{write_file, write_json};
+use crate::gate::Gate;
 use crate::jobs::{JobId, State};
+use crate::link::{Account, PlanSource, Planned, Request};
 use crate::native::facts::LinkFacts;
 
 const FACTS_FILE: &str = "coldcall-link.json";
@@ -50,8 +51,8 @@ pub struct Arguments {
 
 impl Arguments {
     /// Exits as for any wrong usage. Silence would let the user think that the server knows of the link.
-    pub fn refuse_if_unused(&self, given: &GivenFlags, gate: &Gate) {
-        let is_used = self.job.is_some() || self.profile_label.is_some() || gate.baseline.is_set();
+    pub fn refuse_if_unused(&self, given: &GivenFlags, gate: &gate::Arguments) {
+        let is_used = self.job.is_some() || self.profile_label.is_some() || gate.has_baseline();
         if given.contains("server") && !is_used {
             let message = "--server does nothing with a profile in files; \
                            submit them, and give --job or --profile-label in their place\n";
@@ -59,11 +60,13 @@ impl Arguments {
         }
     }
 
-    pub fn find_baseline(&self, gate: &Gate) -> Result<Option<Baseline>, Fault> {
-        if !gate.baseline.is_set() {
-            return Ok(None);
-        }
-        self.ask(async |client| gate.baseline.find(client, &self.label, |_| true).await)
+    pub fn find_gate(&self, gate: &gate::Arguments) -> Result<Gate, Fault> {
+        let find = async |client: &Client| gate.find_baseline(client, &self.label, |_| true).await;
+        let baseline = match gate.has_baseline() {
+            true => self.ask(find)?,
+            false => None,
+        };
+        Ok(gate.with_baseline(baseline))
     }
 
     fn ask<T>(&self, ask: impl AsyncFnOnce(&Client) -> Result<T, Fault>) -> Result<T, Fault> {
@@ -143,7 +146,7 @@ impl<'a> Server<'a> {
         };
         Ok(Some(Planned {
             edits: jobs::parse(&edits)?,
-            summary: jobs::parse(&report)?,
+            account: Account::Profile(jobs::parse(&report)?),
             plan,
             report,
             address: Some(client.dashboard_url(&job.id)),
@@ -153,9 +156,7 @@ impl<'a> Server<'a> {
 
 impl PlanSource for Server<'_> {
     fn plan(&mut self, request: Request) -> Result<Option<Planned>, Fault> {
-        request.status.show("reading the objects");
         let files = files_to_send(&request)?;
-        request.status.show("planning on the server");
         self.arguments.ask(async |client| {
             let job = self.submit(client, &request, &files).await?;
             self.provisional_job = Some(job.id.clone());

@@ -3,9 +3,9 @@
 use std::process::ExitCode;
 
 use super::Outcome;
-use super::client::{self, Client};
-use super::jobs::{self, Label};
 use crate::api::parse_label;
+use crate::cli::remote::client::{self, Client};
+use crate::cli::remote::jobs::{self, Label};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -1,16 +1,13 @@
 //! The commands that run or call a server.
 
-pub mod baseline;
-pub mod client;
 mod daemon;
 mod find;
-pub mod jobs;
 mod submit;
-pub mod upload;
 
 use std::process::ExitCode;
 
-use super::{Fault, Outcome};
+use super::Outcome;
+use super::remote::block_on;
 use crate::jobs::runner;
 
 #[derive(clap::Subcommand)]
@@ -35,18 +32,4 @@ pub fn run(command: Command) -> Outcome {
         Command::Find(arguments) => block_on(find::run(*arguments)),
         Command::RunJob => Ok(runner::run().map(|()| ExitCode::SUCCESS)?),
     }
-}
-
-pub fn block_on<T>(command: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    // It fails only if an earlier call has installed the same.
-    #[allow(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, but builds far sooner than aws-lc"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(command);
-    // A view that is still being drawn must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
 }

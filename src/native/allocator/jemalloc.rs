@@ -8,8 +8,8 @@ use std::path::Path;
 
 use super::{Hinting, JEMALLOC_FILES, Source, Supply};
 use crate::error::{Code, InputError};
-use crate::native::link::command::Argument;
-use crate::native::link::{Definition, Definitions};
+use crate::native::linker::command::Argument;
+use crate::native::linker::{Definition, Definitions};
 use crate::profile::SUPPLIED_FUNCTIONS;
 
 /// As in `c/intercept.h`.

@@ -6,8 +6,8 @@
 
 mod jemalloc;
 
-use super::link::command::Argument;
-use super::link::{Additions, Definition, Definitions, FirstLink, Overload};
+use super::linker::command::Argument;
+use super::linker::{Additions, Definition, Definitions, FirstLink, Overload};
 use super::target::Target;
 use crate::demangle::demangle;
 use crate::error::{Code, InputError, Warning};
@@ -70,9 +70,9 @@ pub struct Source {
 }
 
 impl Hinting {
-    pub fn first_link_additions(allocator: Option<Allocator>) -> Additions {
+    pub fn first_link_additions(allocator: Option<Allocator>, gives_hints: bool) -> Additions {
         let mut additions = Additions::default();
-        if allocator.is_some() {
+        if allocator.is_some() || !gives_hints {
             additions.allocation_functions.clear();
         }
         additions

@@ -22,6 +22,7 @@ use gimli::{DwAt, Encoding, Format, LineEncoding};
 use super::object_file;
 use crate::error::InputError;
 use crate::formats::symbols::{Body, DebugInfo, Place, SourceFunction, UnitBodies};
+use crate::native::machine::Machine;
 
 /// Every debugger reads version 4, and may find it beside version 5 in one file.
 const ENCODING: Encoding = Encoding {
@@ -40,6 +41,7 @@ pub struct ClonedFunction<'a> {
 /// A relocatable object that holds nothing but debug info for these clones. A clone whose original has
 /// none gets none.
 pub fn describe_clones(
+    machine: &dyn Machine,
     debug_info: &DebugInfo,
     clones: &[ClonedFunction],
 ) -> Result<Vec<u8>, InputError> {
@@ -61,7 +63,7 @@ pub fn describe_clones(
         dwarf.units.add(unit);
     }
     let symbols: Vec<_> = clones.iter().map(|clone| clone.symbol).collect();
-    object_file::write(dwarf, &symbols)
+    object_file::write(machine, dwarf, &symbols)
 }
 
 struct UnitWriter<'a> {

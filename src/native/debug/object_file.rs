@@ -1,15 +1,13 @@
-//! Wraps DWARF in a relocatable x86-64 object.
+//! Wraps DWARF in a relocatable object.
 
 use gimli::LittleEndian;
 use gimli::write::{Dwarf, EndianVec, RelocateWriter, Relocation, RelocationTarget, Sections};
 use object::write::{Object, Symbol, SymbolId, SymbolSection};
-use object::{
-    Architecture, BinaryFormat, Endianness, RelocationFlags, SectionKind, SymbolFlags, SymbolKind,
-    SymbolScope, elf,
-};
+use object::{RelocationFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope};
 
 use crate::error::{Code, InputError};
 use crate::hash::Map;
+use crate::native::machine::{Effect, Machine, object_without_code};
 
 #[derive(Clone)]
 struct Section {
@@ -34,14 +32,18 @@ impl RelocateWriter for Section {
 }
 
 /// The DWARF's addresses refer to `symbols` by index. The object leaves them undefined.
-pub fn write(mut dwarf: Dwarf, symbols: &[&[u8]]) -> Result<Vec<u8>, InputError> {
+pub fn write(
+    machine: &dyn Machine,
+    mut dwarf: Dwarf,
+    symbols: &[&[u8]],
+) -> Result<Vec<u8>, InputError> {
     let mut sections = Sections::new(Section {
         bytes: EndianVec::new(LittleEndian),
         relocations: Vec::new(),
     });
     dwarf.write(&mut sections).map_err(unwritable)?;
 
-    let mut object = object_without_code();
+    let mut object = object_without_code(machine);
     let symbols: Vec<_> = symbols
         .iter()
         .map(|name| undefined_symbol(&mut object, name))
@@ -66,10 +68,7 @@ pub fn write(mut dwarf: Dwarf, symbols: &[&[u8]]) -> Result<Vec<u8>, InputError>
                 RelocationTarget::Symbol(index) => symbols[index],
                 RelocationTarget::Section(id) => object.section_symbol(placed[&id]),
             };
-            let r_type = match relocation.size {
-                8 => elf::R_X86_64_64,
-                _ => elf::R_X86_64_32,
-            };
+            let r_type = machine.relocation_for(Effect::Address(relocation.size));
             let relocation = object::write::Relocation {
                 offset: relocation.offset as u64,
                 symbol,
@@ -83,17 +82,6 @@ pub fn write(mut dwarf: Dwarf, symbols: &[&[u8]]) -> Result<Vec<u8>, InputError>
         Ok::<_, InputError>(())
     })?;
     object.write().map_err(unwritable)
-}
-
-/// An object that lacked these notes would make the stack executable, and turn off CET for the whole link.
-fn object_without_code() -> Object<'static> {
-    let mut object = Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
-    object.add_section(Vec::new(), ".note.GNU-stack".into(), SectionKind::Other);
-    object.add_elf_gnu_property_u32(
-        elf::GNU_PROPERTY_X86_FEATURE_1_AND,
-        elf::GNU_PROPERTY_X86_FEATURE_1_IBT | elf::GNU_PROPERTY_X86_FEATURE_1_SHSTK,
-    );
-    object
 }
 
 fn undefined_symbol(object: &mut Object, name: &[u8]) -> SymbolId {

@@ -3,6 +3,7 @@ use std::io::Read;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 
 use super::*;
+use crate::native::x86_64::X86_64;
 
 /// How far above its original the test places each clone.
 const SHIFT: u64 = 0x1000_0000;
@@ -57,8 +58,11 @@ fn every_byte_of_a_clone_has_the_frames_of_its_original() {
             symbol: symbol.as_bytes(),
         });
     }
-    let object = describe_clones(&debug_info, &clones).unwrap();
-    assert_eq!(object, describe_clones(&debug_info, &clones).unwrap());
+    let object = describe_clones(&X86_64, &debug_info, &clones).unwrap();
+    assert_eq!(
+        object,
+        describe_clones(&X86_64, &debug_info, &clones).unwrap()
+    );
 
     let linked = relocate(&object);
     let file = object::File::parse(&*linked).unwrap();
@@ -99,7 +103,7 @@ fn damaged_debug_info_gives_an_error_or_an_object() {
         }
         let damaged = Target::read("app", &bytes).unwrap();
         let debug_info = load(&damaged, DebugFiles::default(), Limits::default());
-        match debug_info.and_then(|debug_info| describe_clones(&debug_info, &clones)) {
+        match debug_info.and_then(|debug_info| describe_clones(&X86_64, &debug_info, &clones)) {
             Ok(object) => assert!(object::File::parse(&*object).is_ok()),
             Err(_) => errors += 1,
         }

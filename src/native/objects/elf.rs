@@ -1,4 +1,4 @@
-//! An x86-64 relocatable object as tables of sections, symbols and relocations.
+//! A relocatable object as tables of sections, symbols and relocations.
 //!
 //! Every index and file range is checked here, so that later steps can follow them freely.
 
@@ -11,14 +11,17 @@ use object::{LittleEndian as LE, SymbolIndex};
 use super::bytes::Bytes;
 use crate::arena::{Arena, Id};
 use crate::error::{Code, InputError};
+use crate::native::machine::Machine;
+pub use crate::native::machine::{Relocation, SymbolId, relocations_in};
+use crate::native::machine_for_elf;
 
 define_id!(SectionId);
-define_id!(SymbolId);
 
 pub type SectionHeader = SectionHeader64<LE>;
 
 pub struct Object {
     pub bytes: Bytes,
+    pub machine: &'static dyn Machine,
     pub sections: Arena<SectionId, Section>,
     pub symbols: Arena<SymbolId, Symbol>,
     pub symbol_table: SectionId,
@@ -55,14 +58,6 @@ pub enum Home {
     Special(elf::SymbolSection),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Relocation {
-    pub offset: u64,
-    pub kind: elf::RelocationType,
-    pub symbol: SymbolId,
-    pub addend: i64,
-}
-
 impl Section {
     pub fn kind(&self) -> elf::SectionType {
         self.header.sh_type.get(LE)
@@ -93,13 +88,6 @@ impl Section {
     }
 }
 
-/// The part of a sorted list that applies to a range of offsets.
-pub fn relocations_in(relocations: &[Relocation], range: Range<u64>) -> &[Relocation] {
-    let rest =
-        &relocations[relocations.partition_point(|relocation| relocation.offset < range.start)..];
-    &rest[..rest.partition_point(|relocation| relocation.offset < range.end)]
-}
-
 impl Symbol {
     pub fn section(&self) -> Option<SectionId> {
         match self.home {
@@ -121,9 +109,10 @@ impl Object {
     pub fn parse(bytes: Bytes) -> Result<Self, InputError> {
         let header = FileHeader64::<LE>::parse(&*bytes).map_err(damaged)?;
         header.endian().map_err(damaged)?;
-        if header.e_type(LE) != elf::ET_REL || header.e_machine(LE) != elf::EM_X86_64 {
+        let machine = machine_for_elf(header.e_machine(LE));
+        let Some(machine) = machine.filter(|_| header.e_type(LE) == elf::ET_REL) else {
             return Err(damaged("it is not a relocatable object for x86-64"));
-        }
+        };
         let headers = header.sections(LE, &*bytes).map_err(damaged)?;
         let table = headers.symbols(LE, &*bytes, elf::SHT_SYMTAB);
         let table = table.map_err(damaged)?;
@@ -157,6 +146,7 @@ impl Object {
             symbol_names: SectionId::new(table.string_section().0),
             section_names: SectionId(header.shstrndx(LE, &*bytes).map_err(damaged)?),
             bytes: bytes.clone(),
+            machine,
             sections,
             symbols,
         };

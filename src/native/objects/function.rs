@@ -14,12 +14,12 @@ use std::ops::Range;
 
 use object::elf;
 
-use super::code::{self, Code, SelfReference};
-use super::elf::SectionId;
-use super::frames;
-use super::index::{IndexedObject, Reference};
+use super::eh_frame;
+use super::elf::{Object, SectionId};
 use super::jump_tables::{self, JumpTable};
+use super::references::{IndexedObject, Reference};
 use crate::native::hazard::{Hazard, Hazards};
+use crate::native::machine::{Effect, Inspection, SelfReference};
 
 /// Sections that list functions by their entry, for something that then reads or patches their code.
 const INSTRUMENTATION: [&[u8]; 8] = [
@@ -55,12 +55,12 @@ impl Parts {
         let holds = |table: &JumpTable| table.holds(reference.from, reference.relocation.offset);
         self.jump_tables.iter().any(holds)
             || self.exception_tables.contains(&reference.from)
-            || frames::is_eh_frame(&indexed.object, reference.from)
+            || eh_frame::is_eh_frame(&indexed.object, reference.from)
     }
 }
 
 pub fn hazards(indexed: &IndexedObject, extent: &Extent) -> Hazards {
-    match code::read(&indexed.object, extent.section, extent.range.clone()) {
+    match inspect(&indexed.object, extent) {
         Err(hazard) => Hazards::all(hazard),
         Ok(code) => match find_parts(indexed, extent, code) {
             Err(hazard) => Hazards::except_editing(hazard),
@@ -70,11 +70,40 @@ pub fn hazards(indexed: &IndexedObject, extent: &Extent) -> Hazards {
 }
 
 pub fn parts(indexed: &IndexedObject, extent: &Extent) -> Result<Parts, Hazard> {
-    let code = code::read(&indexed.object, extent.section, extent.range.clone())?;
+    let code = inspect(&indexed.object, extent)?;
     find_parts(indexed, extent, code)
 }
 
-fn find_parts(indexed: &IndexedObject, extent: &Extent, code: Code) -> Result<Parts, Hazard> {
+/// Fails if not even the function's calls can be changed.
+fn inspect(object: &Object, extent: &Extent) -> Result<Inspection, Hazard> {
+    let Extent { section, range } = extent.clone();
+    let relocations = &object.sections[section].relocations;
+    let mut code = object
+        .machine
+        .inspect(object.data(section), range, relocations)?;
+    if may_count_from_entry(object, extent, &code) {
+        code.hazard.get_or_insert(Hazard::InnerLabel);
+    }
+    Ok(code)
+}
+
+/// A label can lie at the entry too, and then looks like the function's address. The large code
+/// model finds the GOT from such a label, and a computed goto can add distances to one.
+fn may_count_from_entry(object: &Object, extent: &Extent, code: &Inspection) -> bool {
+    let mut self_references = code.self_references.iter();
+    let mut takes_entry = self_references.any(|reference| !reference.is_call);
+    for relocation in object.sections[extent.section].relocations_in(extent.range.clone()) {
+        if object.machine.effect(relocation.kind) == Effect::DistanceToGot {
+            return true;
+        }
+        let symbol = &object.symbols[relocation.symbol];
+        takes_entry |=
+            symbol.kind() == elf::STT_SECTION && symbol.section() == Some(extent.section);
+    }
+    takes_entry && code.jumps_through_register
+}
+
+fn find_parts(indexed: &IndexedObject, extent: &Extent, code: Inspection) -> Result<Parts, Hazard> {
     check_section(indexed, extent)?;
     check_not_split(indexed, extent.section)?;
     let parts = Parts {

@@ -18,9 +18,9 @@ use std::ops::Range;
 
 use object::elf;
 
-use super::code::Code;
 use super::elf::{Relocation, SectionId};
-use super::index::{self, IndexedObject};
+use super::references::{self, IndexedObject};
+use crate::native::machine::{Effect, Inspection};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct JumpTable {
@@ -35,11 +35,11 @@ impl JumpTable {
 }
 
 /// `function` is a section that holds one function.
-pub fn find(indexed: &IndexedObject, function: SectionId, code: &Code) -> Vec<JumpTable> {
+pub fn find(indexed: &IndexedObject, function: SectionId, code: &Inspection) -> Vec<JumpTable> {
     let object = &indexed.object;
     let mut starts = Vec::new();
     for relocation in &object.sections[function].relocations {
-        if let Some((id, offset)) = index::destination(object, function, relocation) {
+        if let Some((id, offset)) = references::destination(object, function, relocation) {
             let section = &object.sections[id];
             let is_constant = !section.is_code() && !section.has(elf::SHF_WRITE);
             if is_constant && !section.relocations.is_empty() && offset >= 0 {
@@ -64,7 +64,7 @@ pub fn find(indexed: &IndexedObject, function: SectionId, code: &Code) -> Vec<Ju
 fn table_at(
     indexed: &IndexedObject,
     function: SectionId,
-    code: &Code,
+    code: &Inspection,
     section: SectionId,
     start: u64,
 ) -> Option<JumpTable> {
@@ -72,9 +72,9 @@ fn table_at(
     let home_of = |entry: &Relocation| object.symbols[entry.symbol].section();
     let entries = object.sections[section].relocations_in(start..u64::MAX);
     let kind = entries.first()?.kind;
-    let entry_size = match kind {
-        elf::R_X86_64_PC32 => 4,
-        elf::R_X86_64_64 | elf::R_X86_64_PC64 => 8,
+    let (entry_size, holds_addresses) = match object.machine.effect(kind) {
+        Effect::Distance(size) => (u64::from(size), false),
+        Effect::Address(8) => (8, true),
         _ => return None,
     };
 
@@ -102,7 +102,7 @@ fn table_at(
     for reference in indexed.references_into(section, start..end) {
         // A computed goto's table holds whole addresses too, but the program can keep what it loads.
         let field = reference.relocation.offset;
-        let may_escape = kind == elf::R_X86_64_64 && !code.table_operands.contains(&field);
+        let may_escape = holds_addresses && !code.table_operands.contains(&field);
         if reference.from != function || may_escape {
             return None;
         }

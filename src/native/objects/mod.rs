@@ -2,9 +2,8 @@
 
 pub mod archive;
 pub mod bytes;
-pub mod code;
+pub mod eh_frame;
 pub mod elf;
-pub mod frames;
 pub mod function;
-pub mod index;
 pub mod jump_tables;
+pub mod references;

@@ -20,13 +20,11 @@ use super::tasks::Label;
 use super::unwind::Unwind;
 use crate::native::objects::elf::{Object, Relocation, SectionId, SymbolId, relocations_in};
 use crate::native::objects::function::Parts;
-use crate::native::objects::index::{self, IndexedObject};
+use crate::native::objects::references::{self, IndexedObject};
 use crate::plan::Version;
 
 /// Groups, link order and the like belong to the original.
-const INHERITED_FLAGS: u64 =
-    elf::SHF_ALLOC.0 | elf::SHF_WRITE.0 | elf::SHF_EXECINSTR.0 | SHF_X86_64_LARGE;
-const SHF_X86_64_LARGE: u64 = 0x1000_0000;
+const INHERITED_FLAGS: u64 = elf::SHF_ALLOC.0 | elf::SHF_WRITE.0 | elf::SHF_EXECINSTR.0;
 
 /// A range of a section, and the new section that holds the same bytes.
 struct Piece {
@@ -95,9 +93,10 @@ impl Original<'_> {
 
 pub fn attributes_like(object: &Object, original: SectionId) -> Attributes {
     let section = &object.sections[original];
+    let inherited = INHERITED_FLAGS | object.machine.abi().section_flags.0;
     Attributes {
         kind: elf::SHT_PROGBITS,
-        flags: elf::SectionFlags(section.flags().0 & INHERITED_FLAGS),
+        flags: elf::SectionFlags(section.flags().0 & inherited),
         alignment: section.alignment(),
     }
 }
@@ -113,7 +112,8 @@ fn code_relocations(
     for relocation in &mut relocations {
         let is_old_symbol = (relocation.symbol.0 as usize) < object.symbols.len();
         if is_old_symbol
-            && let Some((section, offset)) = index::destination(object, code.original, relocation)
+            && let Some((section, offset)) =
+                references::destination(object, code.original, relocation)
             && let Some(table) = (jump_tables.iter())
                 .find(|piece| piece.original == section && piece.range.contains(&(offset as u64)))
         {

@@ -6,6 +6,7 @@ use super::editor::{Attributes, Editor};
 use super::tasks::{Label, Tasks};
 use crate::error::InputError;
 use crate::native::debug::{self, ClonedFunction, DebugInfo};
+use crate::native::machine::Machine;
 use crate::native::objects::bytes::Bytes;
 use crate::native::objects::elf::Object;
 
@@ -14,7 +15,11 @@ use crate::native::objects::elf::Object;
 pub const ANCHOR: &str = "__coldcall.debug_info";
 
 /// `None` if there are no clones.
-pub fn describe(debug_info: &DebugInfo, tasks: &Tasks) -> Result<Option<Vec<u8>>, InputError> {
+pub fn describe(
+    machine: &dyn Machine,
+    debug_info: &DebugInfo,
+    tasks: &Tasks,
+) -> Result<Option<Vec<u8>>, InputError> {
     let mut labels = Vec::new();
     for (id, task) in tasks.iter() {
         for version in 1..task.versions {
@@ -28,7 +33,7 @@ pub fn describe(debug_info: &DebugInfo, tasks: &Tasks) -> Result<Option<Vec<u8>>
         original: *original,
         symbol: label.as_bytes(),
     });
-    let bytes = debug::describe_clones(debug_info, &clones.collect::<Vec<_>>())?;
+    let bytes = debug::describe_clones(machine, debug_info, &clones.collect::<Vec<_>>())?;
 
     let object = Object::parse(Bytes::new(bytes))?;
     let mut editor = Editor::new(&object);

@@ -11,6 +11,7 @@
 //! ELF lists local symbols first, so every new symbol is global. They are hidden, and never exported.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use object::elf::{self, FileHeader64, Rela64, Sym64};
 use object::{I64, LittleEndian as LE, U16, U32, U64, pod};
@@ -85,11 +86,24 @@ impl<'a> Editor<'a> {
 
     /// Adds a relocation, in place of any that is at its offset.
     pub fn relocate(&mut self, section: SectionId, relocation: Relocation) {
+        self.relocate_within(
+            section,
+            relocation.offset..relocation.offset + 1,
+            relocation,
+        );
+    }
+
+    /// Adds a relocation, in place of all that are in a range around it.
+    pub fn relocate_within(
+        &mut self,
+        section: SectionId,
+        range: Range<u64>,
+        relocation: Relocation,
+    ) {
         let list = self.relocations_mut(section);
-        match list.binary_search_by_key(&relocation.offset, |listed| listed.offset) {
-            Ok(index) => list[index] = relocation,
-            Err(index) => list.insert(index, relocation),
-        }
+        let start = list.partition_point(|listed| listed.offset < range.start);
+        let end = list.partition_point(|listed| listed.offset < range.end);
+        list.splice(start..end, [relocation]);
     }
 
     pub fn add_section(&mut self, name: &[u8], attributes: Attributes, data: Vec<u8>) -> SectionId {

@@ -6,13 +6,12 @@ use object::elf;
 
 use super::object::{Hints, rewrite};
 use super::tasks::{Branch, GuardTest, Label, Task, Tasks};
+use crate::native::machine::{Destination, Surroundings, Transfer};
 use crate::native::objects::archive::{self, Archive, Content};
 use crate::native::objects::bytes::Bytes;
 use crate::native::objects::function::{self, Extent};
-use crate::native::objects::index::IndexedObject;
+use crate::native::objects::references::IndexedObject;
 use crate::profile::ALLOCATION_FUNCTIONS;
-
-const CALL: u8 = 0xe8;
 
 /// Takes an object or an archive, and returns the rewritten objects. Bad bytes must not cause a panic.
 pub fn file(bytes: &[u8]) -> Vec<Vec<u8>> {
@@ -33,7 +32,7 @@ pub fn file(bytes: &[u8]) -> Vec<Vec<u8>> {
     objects
 }
 
-/// Clones and guards each function without a hazard. The clone hints what looks like its first call.
+/// Clones and guards each function without a hazard. The clone hints its first direct call.
 fn clone_and_guard(bytes: Bytes) -> Option<Vec<u8>> {
     let indexed = IndexedObject::parse(bytes).ok()?;
     let object = &indexed.object;
@@ -50,9 +49,14 @@ fn clone_and_guard(bytes: Bytes) -> Option<Vec<u8>> {
             continue;
         }
         let task = tasks.next_id();
-        let call = object.data(section).iter().position(|&byte| byte == CALL);
+        let sites = object.machine.sites(0, object.data(section), &Unlinked);
+        let calls = sites.unwrap_or_default().into_iter();
+        let mut calls = calls.filter(|site| site.destination == Destination::Elsewhere);
+        let call = calls
+            .find(|site| site.transfer == Transfer::Call)
+            .map(|site| site.offset);
         let hint = |offset| Branch {
-            offset: offset as u32,
+            offset,
             destinations: vec![None, Some(Label::Hint(&ALLOCATION_FUNCTIONS[0]))],
         };
         tasks.push(Task {
@@ -73,4 +77,21 @@ fn clone_and_guard(bytes: Bytes) -> Option<Vec<u8>> {
         is_linked: &|_| true,
     };
     rewrite(&indexed, &functions, &tasks, &hints).ok()
+}
+
+/// The surroundings of code that has no address yet.
+struct Unlinked;
+
+impl Surroundings<'static> for Unlinked {
+    fn destination_at(&self, _: u64) -> Destination<'static> {
+        Destination::Elsewhere
+    }
+
+    fn destination_in_slot(&self, _: u64) -> Destination<'static> {
+        Destination::Indirect
+    }
+
+    fn word_at(&self, _: u64) -> Option<u64> {
+        None
+    }
 }

@@ -8,7 +8,6 @@ mod editor;
 pub mod exercise;
 pub mod object;
 pub mod prevail;
-mod stubs;
 pub mod tasks;
 #[cfg(test)]
 mod tests;

@@ -6,28 +6,19 @@
 
 use std::collections::BTreeMap;
 
-use iced_x86::{FlowControl, OpKind};
 use object::elf;
 
 use super::clone::{self, Original};
 use super::editor::{Attributes, Editor};
-use super::stubs::{ENDBR64, JUMP, Stub};
 use super::tasks::{Label, Task, TaskId, Tasks, misfit};
 use super::unwind::Unwind;
 use crate::error::InputError;
-use crate::native::objects::code;
+use crate::native::machine::{GuardSymbols, Machine, Stub};
 use crate::native::objects::elf::{Home, Relocation, SectionId, SymbolId};
 use crate::native::objects::function::{self, Extent, Parts};
-use crate::native::objects::index::{IndexedObject, REL32_SIZE, Reference};
+use crate::native::objects::references::{IndexedObject, Reference};
 use crate::plan::Version;
 use crate::profile::AllocationFunction;
-
-const STUB_ALIGNMENT: u64 = 16;
-/// `call *slot(%rip)` and `jmp *slot(%rip)`, without prefixes.
-const THROUGH_GOT_SIZE: usize = 6;
-/// A call with a prefix that does nothing, which linkers also use to keep the length.
-const PADDED_CALL: [u8; 2] = [0x67, 0xe8];
-const NOP: u8 = 0x90;
 
 /// How cold allocations are hinted.
 pub struct Hints<'a> {
@@ -45,6 +36,7 @@ pub fn rewrite(
 ) -> Result<Vec<u8>, InputError> {
     let mut rewriter = Rewriter {
         indexed,
+        machine: indexed.object.machine,
         editor: Editor::new(&indexed.object),
         unwind: Unwind::new(indexed),
         hinted: BTreeMap::new(),
@@ -76,6 +68,7 @@ pub fn rewrite(
 
 struct Rewriter<'a> {
     indexed: &'a IndexedObject,
+    machine: &'static dyn Machine,
     editor: Editor<'a>,
     unwind: Unwind<'a>,
     /// The allocation functions that need a stub, by symbol.
@@ -102,9 +95,13 @@ impl Rewriter<'_> {
             address = self.add_guards(id, task, extent.section, body);
             self.repoint_references(extent.section, &parts, address, body);
         }
-        for reference in &parts.self_references {
+        for &reference in &parts.self_references {
             let symbol = if reference.is_call { body } else { address };
-            self.point_at(extent.section, reference.field, elf::R_X86_64_PC32, symbol);
+            let code = self.editor.data_mut(extent.section);
+            let relocation = self
+                .machine
+                .relocate_self_reference(code, reference, symbol);
+            self.editor.relocate(extent.section, relocation);
         }
         Ok(parts)
     }
@@ -112,12 +109,15 @@ impl Rewriter<'_> {
     /// Moves the function's symbols to a stub with its guards, and returns the stub's label.
     fn add_guards(&mut self, id: TaskId, task: &Task, code: SectionId, body: SymbolId) -> SymbolId {
         let object = &self.indexed.object;
-        let mut stub = Stub::begin_guards(object.data(code).starts_with(&ENDBR64));
+        let mut guards = Vec::new();
         for guard in &task.guards {
-            let caller = self.symbol(guard.caller);
-            stub.guard(caller, guard.return_offset, self.symbol(guard.clone));
+            guards.push(GuardSymbols {
+                caller: self.symbol(guard.caller),
+                return_offset: guard.return_offset,
+                clone: self.symbol(guard.clone),
+            });
         }
-        stub.jump(body);
+        let stub = self.machine.guard_stub(object.data(code), &guards, body);
 
         let size = stub.code.len() as u64;
         let name = [object.section_name(code), b".guards"].concat();
@@ -162,14 +162,10 @@ impl Rewriter<'_> {
         }
     }
 
-    /// The byte before any other relative field is a ModRM byte, and never one of these opcodes.
     fn is_branch(&self, reference: &Reference) -> bool {
         let object = &self.indexed.object;
-        let Relocation { offset, kind, .. } = reference.relocation;
-        let before = &object.data(reference.from)[..offset as usize];
         object.sections[reference.from].is_code()
-            && [elf::R_X86_64_PC32, elf::R_X86_64_PLT32].contains(&kind)
-            && matches!(before, [.., 0xe8 | 0xe9] | [.., 0x0f, 0x80..=0x8f])
+            && (self.machine).is_branch(object.data(reference.from), &reference.relocation)
     }
 
     /// The version starts at `start` in `section`.
@@ -187,58 +183,15 @@ impl Rewriter<'_> {
             if let Label::Hint(function) = label {
                 self.hinted.insert(function.symbol, function);
             }
-            let field = self.make_direct(section, start + u64::from(branch.offset));
-            let field = field.ok_or_else(|| misfit(task.address, "a call cannot be redirected"))?;
             let symbol = self.symbol(label);
-            self.point_at(section, field, elf::R_X86_64_PLT32, symbol);
+            let offset = start + u64::from(branch.offset);
+            let redirected = (self.machine).redirect(self.editor.data_mut(section), offset, symbol);
+            let (instruction, relocation) =
+                redirected.ok_or_else(|| misfit(task.address, "a call cannot be redirected"))?;
+            self.editor
+                .relocate_within(section, instruction, relocation);
         }
         Ok(())
-    }
-
-    /// Makes the instruction a direct call or jump of the same length, and returns where its distance is.
-    fn make_direct(&mut self, section: SectionId, offset: u64) -> Option<u64> {
-        let start = offset as usize;
-        let instruction = code::decode(self.editor.data(section).get(start..)?, offset);
-        if instruction.op0_kind() == OpKind::NearBranch64 {
-            let is_short = instruction.len() <= REL32_SIZE as usize;
-            return (!is_short).then(|| instruction.next_ip() - REL32_SIZE as u64);
-        }
-        if !instruction.is_ip_rel_memory_operand() || instruction.len() != THROUGH_GOT_SIZE {
-            return None;
-        }
-        let old_field = instruction.next_ip() - REL32_SIZE as u64;
-        let bytes = &mut self.editor.data_mut(section)[start..start + THROUGH_GOT_SIZE];
-        match instruction.flow_control() {
-            FlowControl::IndirectCall => {
-                bytes[..PADDED_CALL.len()].copy_from_slice(&PADDED_CALL);
-                Some(old_field)
-            }
-            FlowControl::IndirectBranch => {
-                bytes.fill(NOP);
-                bytes[..JUMP.len()].copy_from_slice(&JUMP);
-                let relocations = self.editor.relocations_mut(section);
-                relocations.retain(|relocation| relocation.offset != old_field);
-                Some(offset + JUMP.len() as u64)
-            }
-            _ => None,
-        }
-    }
-
-    /// Has the linker fill the four bytes at the end of an instruction with the distance to a symbol.
-    fn point_at(
-        &mut self,
-        section: SectionId,
-        field: u64,
-        kind: elf::RelocationType,
-        symbol: SymbolId,
-    ) {
-        let relocation = Relocation {
-            offset: field,
-            kind,
-            symbol,
-            addend: -REL32_SIZE,
-        };
-        self.editor.relocate(section, relocation);
     }
 
     /// Each object that needs the stub has it, under a weak symbol. So the overload is looked up at the
@@ -252,18 +205,17 @@ impl Rewriter<'_> {
         owner: TaskId,
     ) {
         let overload = function.hinted_symbol.as_bytes();
-        let mut stub = Stub::default();
-        stub.set_argument(function.arguments, hints.value);
-        if (hints.is_linked)(function) {
-            stub.jump(self.editor.import(overload, elf::STB_GLOBAL));
+        let (overload, fallback) = if (hints.is_linked)(function) {
+            (self.editor.import(overload, elf::STB_GLOBAL), None)
         } else {
             let plain = (self.editor).import(function.symbol.as_bytes(), elf::STB_GLOBAL);
-            stub.jump_if_defined(self.editor.import(overload, elf::STB_WEAK), plain);
-        }
+            (self.editor.import(overload, elf::STB_WEAK), Some(plain))
+        };
+        let stub = (self.machine).hint_stub(function.arguments, hints.value, overload, fallback);
         let attributes = Attributes {
             kind: elf::SHT_PROGBITS,
             flags: elf::SHF_ALLOC | elf::SHF_EXECINSTR,
-            alignment: STUB_ALIGNMENT,
+            alignment: self.machine.abi().function_alignment,
         };
         let label = Label::Hint(function);
         let name = format!(".text.{label}");

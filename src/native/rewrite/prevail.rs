@@ -12,11 +12,12 @@
 use std::collections::BTreeSet;
 
 use object::write::{self, SymbolSection};
-use object::{Architecture, BinaryFormat, ComdatKind, Endianness, SectionKind, elf};
+use object::{ComdatKind, SectionKind, elf};
 
 use super::editor::Editor;
 use crate::error::InputError;
 use crate::hash::Set;
+use crate::native::machine::{Machine, object_without_code};
 use crate::native::objects::elf::{Object, damaged};
 
 pub struct Prevailing {
@@ -29,6 +30,7 @@ pub struct Prevailing {
 ///
 /// LTO cannot drop a function that lost if it has an alias. `native_won` tells those by their names.
 pub fn make_prevail(
+    machine: &dyn Machine,
     compiled: &[Object],
     native: &[Object],
     native_won: impl Fn(&[u8]) -> bool,
@@ -57,7 +59,7 @@ pub fn make_prevail(
         edited.push(editor.finish());
     }
     Ok(Prevailing {
-        claims: write_claims(&claimed).map_err(damaged)?,
+        claims: write_claims(machine, &claimed).map_err(damaged)?,
         compiled: edited,
     })
 }
@@ -86,13 +88,8 @@ fn contested_names(objects: &[Object], native_won: impl Fn(&[u8]) -> bool) -> Se
     weak
 }
 
-fn write_claims(signatures: &BTreeSet<&[u8]>) -> write::Result<Vec<u8>> {
-    let mut file = write::Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
-    // The output keeps its protections only if every object allows them.
-    file.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
-    let features = elf::GNU_PROPERTY_X86_FEATURE_1_IBT | elf::GNU_PROPERTY_X86_FEATURE_1_SHSTK;
-    file.add_elf_gnu_property_u32(elf::GNU_PROPERTY_X86_FEATURE_1_AND, features);
-
+fn write_claims(machine: &dyn Machine, signatures: &BTreeSet<&[u8]>) -> write::Result<Vec<u8>> {
+    let mut file = object_without_code(machine);
     for signature in signatures {
         let section = file.add_section(Vec::new(), b".claim".to_vec(), SectionKind::Other);
         file.section_mut(section).flags = object::SectionFlags::Elf {

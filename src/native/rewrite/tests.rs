@@ -8,7 +8,7 @@ use crate::native::objects::archive::{self, Archive};
 use crate::native::objects::bytes::Bytes;
 use crate::native::objects::elf::SectionId;
 use crate::native::objects::function::{self, Extent};
-use crate::native::objects::index::IndexedObject;
+use crate::native::objects::references::IndexedObject;
 
 const OBJECT: &[u8] = include_bytes!("../../../tests/fixtures/link/shapes.o");
 /// That object, and GCC's of the same source.

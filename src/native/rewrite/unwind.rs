@@ -6,23 +6,10 @@ use object::elf;
 
 use super::editor::{Attributes, Editor};
 use crate::hash::Set;
+use crate::native::machine::Effect;
+use crate::native::objects::eh_frame::{self, CIE_POINTER, CODE_POINTER, Fde};
 use crate::native::objects::elf::{Relocation, SectionId, SymbolId};
-use crate::native::objects::frames::{self, CIE_POINTER, CODE_POINTER, Fde};
-use crate::native::objects::index::IndexedObject;
-
-/// Describes code that leaves the return address on top of the stack.
-#[rustfmt::skip]
-const STUB_CIE: [u8; 24] = [
-    20, 0, 0, 0,   // length
-    0, 0, 0, 0,    // this is a CIE
-    1,             // version
-    b'z', b'R', 0, // FDEs have augmentation data, and say how addresses are stored
-    1, 0x78, 16,   // code alignment 1, data alignment -8, return address in column 16
-    1, 0x1b,       // addresses are 4 bytes, signed and relative
-    0x0c, 7, 8,    // DW_CFA_def_cfa %rsp, 8
-    0x90, 1,       // DW_CFA_offset column 16 at CFA - 8
-    0, 0,          // padding
-];
+use crate::native::objects::references::IndexedObject;
 
 pub struct Unwind<'a> {
     indexed: &'a IndexedObject,
@@ -57,7 +44,11 @@ impl<'a> Unwind<'a> {
         let body = [[0; 4], (size as u32).to_le_bytes(), [0; 4]].concat();
         let address = Relocation {
             offset: CODE_POINTER,
-            kind: elf::R_X86_64_PC32,
+            kind: self
+                .indexed
+                .object
+                .machine
+                .relocation_for(Effect::Distance(4)),
             symbol: stub,
             addend: 0,
         };
@@ -65,6 +56,7 @@ impl<'a> Unwind<'a> {
     }
 
     fn add_stub_cie(&mut self, editor: &mut Editor) -> (SectionId, u64) {
+        let abi = self.indexed.object.machine.abi();
         let section = match self.indexed.eh_frame {
             Some(section) => {
                 self.open(editor, section);
@@ -72,7 +64,7 @@ impl<'a> Unwind<'a> {
             }
             None => {
                 let attributes = Attributes {
-                    kind: elf::SHT_X86_64_UNWIND,
+                    kind: abi.unwind_section,
                     flags: elf::SHF_ALLOC,
                     alignment: 8,
                 };
@@ -81,13 +73,13 @@ impl<'a> Unwind<'a> {
         };
         let data = editor.data_mut(section);
         let cie = data.len() as u64;
-        data.extend(STUB_CIE);
+        data.extend(abi.stub_cie);
         *self.stub_cie.insert((section, cie))
     }
 
     fn open(&mut self, editor: &mut Editor, section: SectionId) {
         if self.opened.insert(section) {
-            let records = frames::read(&self.indexed.object, section);
+            let records = eh_frame::read(&self.indexed.object, section);
             let records = records.expect("the records were read to index the object");
             editor.data_mut(section).truncate(records.end as usize);
         }

@@ -1,19 +1,18 @@
 //! The target as the loader maps it: bytes by address, and what its PLT and GOT lead to.
 
-use iced_x86::{Decoder, DecoderOptions};
 use object::{
     Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget,
-    SectionKind, elf,
+    SectionKind,
 };
 
 use crate::hash::Map;
+use crate::native::machine::{Effect, Machine};
 
 const PLT_SECTIONS: [&[u8]; 4] = [b".plt", b".plt.sec", b".plt.got", b".iplt"];
 const GOT_SECTIONS: [&[u8]; 2] = [b".got", b".got.plt"];
-/// A PLT entry reads its slot after an `endbr64` and the loading of an index, at the latest.
-const PLT_INSTRUCTIONS: usize = 3;
 
 pub struct Image<'a> {
+    machine: &'static dyn Machine,
     /// Sorted by address.
     sections: Vec<Section<'a>>,
     /// The GOT's slots that the loader fills in, by address.
@@ -45,7 +44,7 @@ pub enum GotEntry<'a> {
 }
 
 impl<'a> Image<'a> {
-    pub fn new(file: &object::File<'a>) -> object::Result<Self> {
+    pub fn new(file: &object::File<'a>, machine: &'static dyn Machine) -> object::Result<Self> {
         let mut sections = Vec::new();
         for section in file.sections().filter(|section| section.address() != 0) {
             let name = section.name_bytes()?;
@@ -66,6 +65,7 @@ impl<'a> Image<'a> {
         }
         sections.sort_by_key(|section| section.address);
         let mut image = Self {
+            machine,
             sections,
             relocated: Map::default(),
         };
@@ -82,14 +82,11 @@ impl<'a> Image<'a> {
             let RelocationFlags::Elf { r_type } = relocation.flags() else {
                 continue;
             };
-            let is_lookup = r_type == elf::R_X86_64_JUMP_SLOT || r_type == elf::R_X86_64_GLOB_DAT;
-            let entry = match (relocation.target(), &symbols) {
-                (RelocationTarget::Symbol(index), Some(symbols)) if is_lookup => {
+            let entry = match (self.machine.effect(r_type), relocation.target(), &symbols) {
+                (Effect::Lookup, RelocationTarget::Symbol(index), Some(symbols)) => {
                     GotEntry::Symbol(symbols.symbol_by_index(index)?.name_bytes()?)
                 }
-                _ if r_type == elf::R_X86_64_RELATIVE => {
-                    GotEntry::Address(relocation.addend() as u64)
-                }
+                (Effect::Rebase, ..) => GotEntry::Address(relocation.addend() as u64),
                 _ => GotEntry::Computed,
             };
             self.relocated.insert(address, entry);
@@ -132,11 +129,8 @@ impl<'a> Image<'a> {
         if self.role_at(entry) != Some(Role::Plt) {
             return None;
         }
-        Decoder::with_ip(64, self.bytes_from(entry)?, entry, DecoderOptions::NONE)
-            .into_iter()
-            .take(PLT_INSTRUCTIONS)
-            .find(|instruction| instruction.is_ip_rel_memory_operand())
-            .map(|instruction| instruction.ip_rel_memory_address())
+        self.machine
+            .slot_of_plt_entry(entry, self.bytes_from(entry)?)
     }
 
     fn role_at(&self, address: u64) -> Option<Role> {

@@ -4,28 +4,25 @@
 //! names few of them.
 
 mod image;
-mod sites;
-#[cfg(test)]
-mod tests;
 
 use std::sync::OnceLock;
 
-use object::{Architecture, Object, ObjectKind, ObjectSymbol, SymbolFlags, elf};
+use object::{Object, ObjectKind, ObjectSymbol, SymbolFlags, elf};
 use smallvec::SmallVec;
 
-pub use sites::{Destination, Site, Transfer, Undecodable};
+pub use super::machine::{Destination, Site, Transfer, Undecodable};
 
+use super::machine::{Machine, Surroundings};
+use super::machine_for;
 use crate::error::{Code, InputError};
 use crate::hash::Map;
 use image::Image;
-
-/// What compilers align x86-64 functions to, unless they optimize for size.
-const FUNCTION_ALIGNMENT: u64 = 16;
 
 pub struct Target<'a> {
     /// The file, as messages name it.
     pub name: String,
     pub file: object::File<'a>,
+    pub machine: &'static dyn Machine,
     image: Image<'a>,
     /// Sorted by address.
     functions: Vec<Function<'a>>,
@@ -48,20 +45,21 @@ impl Function<'_> {
     }
 
     /// The bytes that a copy adds to the target.
-    pub fn padded_size(&self) -> u64 {
-        let alignment = 1 << (self.address | FUNCTION_ALIGNMENT).trailing_zeros();
+    pub fn padded_size(&self, usual_alignment: u64) -> u64 {
+        let alignment = 1 << (self.address | usual_alignment).trailing_zeros();
         self.size.div_ceil(alignment).saturating_mul(alignment)
     }
 }
 
 impl<'a> Target<'a> {
     pub fn read(name: &str, bytes: &'a [u8]) -> Result<Self, InputError> {
-        let file = parse(bytes).map_err(|error| error.in_file(name))?;
-        let image = Image::new(&file).map_err(|error| damaged(error).in_file(name))?;
+        let (file, machine) = parse(bytes).map_err(|error| error.in_file(name))?;
+        let image = Image::new(&file, machine).map_err(|error| damaged(error).in_file(name))?;
         Ok(Self {
             name: name.into(),
             functions: read_functions(&file),
             file,
+            machine,
             image,
             by_name: OnceLock::new(),
         })
@@ -108,11 +106,11 @@ impl<'a> Target<'a> {
     /// Disassembles a function, and lists its calls and the jumps that leave it, by offset.
     pub fn sites(&self, function: &Function) -> Result<Vec<Site<'a>>, Undecodable> {
         let code = self.code(function).ok_or(Undecodable { offset: 0 })?;
-        sites::disassemble(function.address, code, self)
+        self.machine.sites(function.address, code, self)
     }
 }
 
-impl<'a> sites::Surroundings<'a> for Target<'a> {
+impl<'a> Surroundings<'a> for Target<'a> {
     fn destination_at(&self, address: u64) -> Destination<'a> {
         if let Some(slot) = self.image.slot_of_plt_entry(address) {
             // An entry that is bound within the file leads to an ifunc's choice or to a function.
@@ -143,7 +141,13 @@ impl<'a> sites::Surroundings<'a> for Target<'a> {
     }
 }
 
-fn parse(bytes: &[u8]) -> Result<object::File<'_>, InputError> {
+/// Refuses what [`Target::read`] would, without reading the functions.
+pub fn machine_of(name: &str, bytes: &[u8]) -> Result<&'static dyn Machine, InputError> {
+    let (_, machine) = parse(bytes).map_err(|error| error.in_file(name))?;
+    Ok(machine)
+}
+
+fn parse(bytes: &[u8]) -> Result<(object::File<'_>, &'static dyn Machine), InputError> {
     let unsupported =
         |cause: String, remedy: &str| InputError::new(Code::UnsupportedTarget, cause, remedy);
     if !bytes.starts_with(&elf::ELFMAG) {
@@ -153,7 +157,8 @@ fn parse(bytes: &[u8]) -> Result<object::File<'_>, InputError> {
         ));
     }
     let file = object::File::parse(bytes).map_err(damaged)?;
-    if file.architecture() != Architecture::X86_64 || !file.is_little_endian() {
+    let machine = machine_for(file.architecture()).filter(|_| file.is_little_endian());
+    let Some(machine) = machine else {
         return Err(unsupported(
             format!(
                 "its architecture is {:?}, and only x86-64 code can be cloned at link time",
@@ -161,7 +166,7 @@ fn parse(bytes: &[u8]) -> Result<object::File<'_>, InputError> {
             ),
             "use ThinLTO and `coldcall apply` for other architectures",
         ));
-    }
+    };
     if !matches!(file.kind(), ObjectKind::Executable | ObjectKind::Dynamic) {
         return Err(unsupported(
             "it is neither an executable nor a shared library".into(),
@@ -174,7 +179,7 @@ fn parse(bytes: &[u8]) -> Result<object::File<'_>, InputError> {
             "link it without -s, and do not strip it",
         ));
     }
-    Ok(file)
+    Ok((file, machine))
 }
 
 fn damaged(error: object::Error) -> InputError {
@@ -229,4 +234,34 @@ fn index_names<'a>(functions: &[Function<'a>]) -> Map<&'a [u8], SmallVec<[u32; 1
         }
     }
     by_name
+}
+
+#[cfg(test)]
+mod tests {
+    use object::Architecture;
+
+    use super::*;
+
+    #[test]
+    fn refuses_what_is_not_a_linked_x86_64_file() {
+        let object = |architecture| {
+            let format = object::BinaryFormat::Elf;
+            let object =
+                object::write::Object::new(format, architecture, object::Endianness::Little);
+            object.write().unwrap()
+        };
+        let cases = [
+            (b"#!/bin/sh".to_vec(), "not an ELF file"),
+            (object(Architecture::X86_64)[..40].to_vec(), "cut off"),
+            (object(Architecture::Aarch64), "architecture is Aarch64"),
+            (object(Architecture::X86_64), "neither an executable"),
+        ];
+        for (bytes, expected) in cases {
+            let message = Target::read("app", &bytes).err().unwrap().to_string();
+            assert!(
+                message.starts_with("app: ") && message.contains(expected),
+                "{message}"
+            );
+        }
+    }
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use reqwest::Method;
 
-use super::super::client::{Client, Error, progress_bar, send};
 use crate::api::to_query;
+use crate::cli::remote::client::{Client, Error, progress_bar, send};
 use crate::views::GraphQuery;
 
 const PROFILE_ENDINGS: [&str; 5] = ["memprofdata", "yaml", "pprof", "folded", "ctxprof"];

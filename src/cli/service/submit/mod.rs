@@ -5,14 +5,16 @@ mod download;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::super::Fault;
-use super::super::gate::{Figures, Gate, TOO_LITTLE_HINTED};
-use super::super::terminal::{input_files, print_warnings};
-use super::client::{self, Client};
-use super::{Outcome, jobs, upload};
+use super::Outcome;
 use crate::analysis::{Kind, Options};
 use crate::api::{parse_label, to_query, wire};
+use crate::cli::gate::{self, TOO_LITTLE_HINTED};
+use crate::cli::remote::client::{self, Client};
+use crate::cli::remote::{jobs, upload};
+use crate::cli::terminal::{input_files, print_warnings};
+use crate::error::Fault;
 use crate::error::Warning;
+use crate::gate::Figures;
 use crate::jobs::State;
 use crate::views::Summary;
 
@@ -43,7 +45,7 @@ pub struct Arguments {
     #[command(flatten, next_help_heading = "Job options")]
     options: Options,
     #[command(flatten)]
-    gate: Gate,
+    gate: gate::Arguments,
     #[command(flatten)]
     results: download::Wanted,
     #[command(flatten)]
@@ -146,10 +148,9 @@ async fn shortfalls(
     let is_earlier = |other: &wire::Job| other.id != job.id && other.created_at <= job.created_at;
     let baseline = arguments
         .gate
-        .baseline
-        .find(client, &arguments.label, is_earlier)
+        .find_baseline(client, &arguments.label, is_earlier)
         .await?;
-    let mut shortfalls = arguments.gate.shortfalls(figures, baseline);
+    let mut shortfalls = arguments.gate.with_baseline(baseline).shortfalls(figures);
     if job.kind != Some(Kind::Heap) && !shortfalls.is_empty() {
         shortfalls = vec!["a gate needs a heap profile, and this job has a contextual one".into()];
     }

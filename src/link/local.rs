@@ -1,0 +1,57 @@
+//! Plans for a link in this process, from profiles in files.
+
+use std::thread::JoinHandle;
+
+use super::source::{Account, PlanSource, Planned, Request};
+use crate::analysis::upload::{self, Upload};
+use crate::analysis::{Extras, Progress, target};
+use crate::error::{Error, Fault};
+use crate::formats::{InputFile, Limits};
+use crate::plan::document::Named;
+use crate::views::HeapViews;
+
+pub struct LocalFiles {
+    reading: Option<JoinHandle<Result<Upload, Error>>>,
+}
+
+impl LocalFiles {
+    /// Starts to read them, so that they are ready when the first link is.
+    pub fn read(files: Vec<InputFile>) -> Self {
+        let reading = std::thread::spawn(move || upload::read(&files, Limits::local()));
+        Self {
+            reading: Some(reading),
+        }
+    }
+}
+
+impl PlanSource for LocalFiles {
+    fn plan(&mut self, request: Request) -> Result<Option<Planned>, Fault> {
+        let reading = self.reading.take().expect("a link plans once");
+        let upload = reading.join().expect("readers do not panic")?;
+        let progress = Progress::silent();
+        let extras = Extras {
+            other_planner: request.wants_report,
+            graphs: false,
+        };
+        let analyzed = target::analyze(request.linked, upload, request.options, extras, &progress)?;
+        let Some((analysis, findings)) = analyzed else {
+            return Ok(None);
+        };
+
+        let (mut plan, mut report) = (Vec::new(), Vec::new());
+        if request.wants_plan {
+            Named::new(&analysis.program, &analysis.plan).write(&mut plan)?;
+        }
+        let views = HeapViews::new(analysis);
+        if request.wants_report {
+            views.write_report(&findings, &mut report)?;
+        }
+        Ok(Some(Planned {
+            account: Account::Profile(Box::new(views.summary(&findings))),
+            edits: findings.edits,
+            plan,
+            report,
+            address: None,
+        }))
+    }
+}

@@ -1,0 +1,48 @@
+//! Where a link gets its plan.
+
+use std::path::Path;
+
+use super::everything::Census;
+use crate::analysis::Options;
+use crate::analysis::target::Linked;
+use crate::error::Fault;
+use crate::native::edits::Edits;
+use crate::views::Summary;
+
+pub trait PlanSource {
+    /// `None` if the profile does not describe the target.
+    fn plan(&mut self, request: Request) -> Result<Option<Planned>, Fault>;
+
+    /// If not, the link needs nothing that acts on hints.
+    fn gives_hints(&self) -> bool {
+        true
+    }
+
+    /// Says that the output now holds the plan.
+    fn note_delivery(&mut self) {}
+}
+
+pub struct Request<'a> {
+    pub linked: Linked<'a>,
+    /// The target's file, in a temporary folder that may take others.
+    pub target_path: &'a Path,
+    pub options: &'a Options,
+    pub wants_plan: bool,
+    pub wants_report: bool,
+}
+
+pub struct Planned {
+    pub edits: Edits,
+    pub account: Account,
+    /// As JSON. Each is empty unless it was wanted.
+    pub plan: Vec<u8>,
+    pub report: Vec<u8>,
+    /// Where the server shows the job, if one planned.
+    pub address: Option<String>,
+}
+
+/// What the user is told of a plan.
+pub enum Account {
+    Profile(Box<Summary>),
+    Test(Census),
+}

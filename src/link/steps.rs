@@ -1,0 +1,125 @@
+//! The steps of a link, in order. Each is a tracing span, which `--timings` prints.
+
+use super::Settings;
+use super::source::{Account, PlanSource, Planned, Request};
+use crate::analysis::target::Linked;
+use crate::analysis::{Options, Progress};
+use crate::error::Fault;
+use crate::formats::output::write_file;
+use crate::gate::{Figures, Gate};
+use crate::native::allocator::{Hinting, Supply};
+use crate::native::linker::{Link, LinkError, Scratch};
+
+/// Only `Delivered` has written the output.
+pub enum Outcome {
+    Delivered(Box<Planned>),
+    Withheld(Box<Planned>, Vec<String>),
+    /// The reason completes "linked plainly, because ...".
+    NothingToDo(String),
+}
+
+pub fn link_with_plan(
+    link: &Link,
+    source: &mut dyn PlanSource,
+    settings: &Settings,
+    progress: &Progress,
+) -> Result<Outcome, Fault> {
+    let name = link.output_name();
+    let options = Options {
+        target: Some(name.clone()),
+        ..settings.options.clone()
+    };
+    options.validate()?;
+    let scratch = Scratch::new()?;
+
+    let step = progress.stage("first link", 0).entered();
+    let additions = Hinting::first_link_additions(settings.allocator, source.gives_hints());
+    let first = link
+        .first(additions, &scratch)
+        .map_err(LinkError::into_fault)?;
+    step.exit();
+
+    let step = progress.stage("read the target", 25).entered();
+    let target = first.read_target()?;
+    let debug_info = first.read_debug_info(&target)?;
+    let hinting = Hinting::new(settings.allocator, &first, &target);
+    step.exit();
+
+    let step = progress.stage("plan", 30).entered();
+    // Before a server gets this link's job, which must not be its own baseline.
+    let gate = settings.gate.map(|gate| gate()).transpose()?;
+    let request = Request {
+        linked: Linked {
+            target: &target,
+            debug_info: &debug_info,
+            allocators: &hinting.functions,
+            hazards: &|address| first.hazards(&target, address),
+            warnings: hinting.warning.as_slice(),
+        },
+        target_path: &first.target_path,
+        options: &options,
+        wants_plan: settings.plan.is_some(),
+        wants_report: settings.report.is_some(),
+    };
+    let Some(planned) = source.plan(request)?.map(Box::new) else {
+        let reason = format!("the profile does not describe {name}");
+        return Ok(Outcome::NothingToDo(reason));
+    };
+    step.exit();
+
+    let step = progress.stage("build the allocator", 55).entered();
+    let allocator = match hinting.supply {
+        _ if !source.gives_hints() => Vec::new(),
+        Supply::Program => Vec::new(),
+        Supply::Source(source) => source.build(&first, settings.cold_hint)?,
+        Supply::Pointless(reason) => return Ok(Outcome::NothingToDo(reason)),
+        Supply::Refused(error) => return Err(error.in_file(&name).into()),
+    };
+    step.exit();
+
+    let shortfalls = shortfalls(gate, &planned);
+    if !shortfalls.is_empty() {
+        write_results(&planned, settings)?;
+        return Ok(Outcome::Withheld(planned, shortfalls));
+    }
+
+    let step = progress.stage("rewrite the objects", 60).entered();
+    let edits = &planned.edits;
+    let rewritten = first.rewrite(&target, &debug_info, edits, settings.cold_hint, &allocator)?;
+    step.exit();
+
+    let step = progress.stage("second link", 70).entered();
+    let second = rewritten.link()?;
+    step.exit();
+
+    let step = progress.stage("read back", 95).entered();
+    second.read_back()?;
+    step.exit();
+
+    let _step = progress.stage("deliver", 99).entered();
+    // The output comes last, so that a link which fails in any way leaves none.
+    write_results(&planned, settings)?;
+    second.deliver()?;
+    source.note_delivery();
+    Ok(Outcome::Delivered(planned))
+}
+
+fn shortfalls(gate: Option<Gate>, planned: &Planned) -> Vec<String> {
+    let figures = match &planned.account {
+        Account::Profile(summary) => Figures::from(&**summary),
+        Account::Test(_) => Figures::default(),
+    };
+    gate.map_or(Vec::new(), |gate| gate.shortfalls(figures))
+}
+
+fn write_results(planned: &Planned, settings: &Settings) -> Result<(), Fault> {
+    for (path, json) in [
+        (&settings.plan, &planned.plan),
+        (&settings.report, &planned.report),
+    ] {
+        if let Some(path) = path {
+            write_file(path, |out| Ok(out.write_all(json)?))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,160 @@
+//! Traces a function of the target back to its bytes in an object.
+//!
+//! The map gives a file and a section's name. Neither need be unique, so the function's symbol and
+//! its size must agree too. An object is parsed when one of its functions is first asked for.
+
+use std::sync::OnceLock;
+
+use super::inputs::{Inputs, Source, exists, split_member};
+use super::map::LinkMap;
+use crate::arena::Arena;
+use crate::hash::Map;
+use crate::native::hazard::Hazard;
+use crate::native::objects::function::Extent;
+use crate::native::objects::references::IndexedObject;
+use crate::native::target::Function;
+
+define_id!(FileId);
+
+pub struct Origins {
+    pub inputs: Inputs,
+    /// Sorted by address.
+    sections: Vec<PlacedSection>,
+    files: Arena<FileId, File>,
+}
+
+struct PlacedSection {
+    address: u64,
+    size: u64,
+    file: FileId,
+    name: String,
+}
+
+struct File {
+    name: String,
+    parsed: OnceLock<Result<ParsedFile, Hazard>>,
+}
+
+struct ParsedFile {
+    source: Source,
+    /// One for each candidate.
+    objects: Vec<IndexedObject>,
+}
+
+pub struct Origin<'a> {
+    pub source: &'a Source,
+    pub member: usize,
+    pub object: &'a IndexedObject,
+    pub extent: Extent,
+}
+
+impl Origins {
+    pub fn new(inputs: Inputs, map: &LinkMap) -> Self {
+        let mut files = Arena::default();
+        let mut file_named = Map::default();
+        let mut sections = Vec::with_capacity(map.sections.len());
+        for section in &map.sections {
+            let file = *file_named.entry(section.file).or_insert_with(|| {
+                files.push(File {
+                    name: section.file.into(),
+                    parsed: OnceLock::new(),
+                })
+            });
+            sections.push(PlacedSection {
+                address: section.address,
+                size: section.size,
+                file,
+                name: section.name.into(),
+            });
+        }
+        Self {
+            inputs,
+            sections,
+            files,
+        }
+    }
+
+    /// Whether the function's object is a file, which one that LTO compiles is not.
+    pub fn is_from_a_file(&self, function: &Function) -> bool {
+        let placed = self.section_of(function);
+        placed.is_some_and(|placed| exists(&self.files[placed.file].name))
+    }
+
+    /// The object or the archive that the function came from, as the linker spelled it.
+    pub fn file_of(&self, function: &Function) -> Option<&str> {
+        let placed = self.section_of(function)?;
+        Some(split_member(&self.files[placed.file].name).0)
+    }
+
+    pub fn find(&self, function: &Function) -> Result<Origin<'_>, Hazard> {
+        let placed = self.section_of(function).ok_or(Hazard::MadeByLink)?;
+        let file = &self.files[placed.file];
+        let parsed = file.parsed.get_or_init(|| self.parse(&file.name));
+        let parsed = parsed.as_ref().map_err(|hazard| *hazard)?;
+
+        let mut found = Vec::new();
+        for (candidate, object) in parsed.source.candidates.iter().zip(&parsed.objects) {
+            for extent in extents_in(object, placed, function) {
+                found.push(Origin {
+                    source: &parsed.source,
+                    member: candidate.member,
+                    object,
+                    extent,
+                });
+            }
+        }
+        match (found.pop(), found.is_empty()) {
+            (Some(origin), true) => Ok(origin),
+            _ => Err(Hazard::Ambiguous),
+        }
+    }
+
+    fn section_of(&self, function: &Function) -> Option<&PlacedSection> {
+        let after = (self.sections).partition_point(|section| section.address <= function.address);
+        let placed = self.sections[..after].last();
+        placed.filter(|section| function.address - section.address < section.size)
+    }
+
+    fn parse(&self, name: &str) -> Result<ParsedFile, Hazard> {
+        if !exists(name) {
+            return Err(Hazard::MadeByLink);
+        }
+        let source = self.inputs.open(name);
+        let source = source.map_err(|_| Hazard::UnreadableObject)?;
+        if self.inputs.arguments_naming(&source.path).is_empty() {
+            return Err(Hazard::NotInCommand);
+        }
+        let mut objects = Vec::new();
+        for candidate in &source.candidates {
+            let object = IndexedObject::parse(candidate.bytes.clone());
+            objects.push(object.map_err(|_| Hazard::UnreadableObject)?);
+        }
+        Ok(ParsedFile { source, objects })
+    }
+}
+
+/// The places in an object that fit all that the target and the map say of a function.
+fn extents_in(indexed: &IndexedObject, placed: &PlacedSection, function: &Function) -> Vec<Extent> {
+    let object = &indexed.object;
+    let start = function.address - placed.address;
+    let mut extents = Vec::new();
+    for &symbol in function
+        .names
+        .iter()
+        .flat_map(|name| indexed.functions_named(name))
+    {
+        let symbol = &object.symbols[symbol];
+        if let Some(section) = symbol.section()
+            && symbol.value == start
+            && object.sections[section].size() == placed.size
+            && object.section_name(section) == placed.name.as_bytes()
+        {
+            let range = start..start.saturating_add(function.size);
+            let extent = Extent { section, range };
+            if !extents.contains(&extent) {
+                extents.push(extent);
+            }
+        }
+    }
+    extents
+}

@@ -1,0 +1,193 @@
+//! Rewrites copies of the objects, and makes the command that links them.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::command::{Argument, LinkCommand};
+use super::files::{self, unwritable};
+use super::first::{FirstLink, Overload, defines_overload, keep_overloads};
+use super::inputs::{Source, canonical};
+use super::options::Role;
+use super::side_files::Renames;
+use crate::error::InputError;
+use crate::hash::Map;
+use crate::native::debug::DebugInfo;
+use crate::native::edits::Edits;
+use crate::native::objects::archive::{self, Content};
+use crate::native::objects::bytes::Bytes;
+use crate::native::objects::function::Extent;
+use crate::native::objects::references::IndexedObject;
+use crate::native::rewrite::object::{self, Hints};
+use crate::native::rewrite::tasks::{self, TaskId, Tasks, misfit};
+use crate::native::rewrite::{bypass, description};
+use crate::native::target::Target;
+
+/// An object or an archive in which something changes.
+struct EditedFile<'a> {
+    source: &'a Source,
+    /// By member.
+    objects: BTreeMap<usize, EditedObject<'a>>,
+}
+
+struct EditedObject<'a> {
+    indexed: &'a IndexedObject,
+    functions: Vec<(TaskId, Extent)>,
+}
+
+pub struct Rewritten<'a> {
+    pub(super) first: &'a FirstLink<'a>,
+    /// With the copies in place of their originals.
+    pub(super) command: LinkCommand,
+    pub(super) tasks: Tasks,
+    pub(super) renames: Renames<'a>,
+}
+
+impl FirstLink<'_> {
+    /// `cold_hint` is what cold allocations pass.
+    ///
+    /// `allocator` is empty, or brings every hinted function that the edits call.
+    pub fn rewrite(
+        &self,
+        target: &Target,
+        debug_info: &DebugInfo,
+        edits: &Edits,
+        cold_hint: u8,
+        allocator: &[Argument],
+    ) -> Result<Rewritten<'_>, InputError> {
+        let is_editable = |address| self.hazards(target, address).editing.is_none();
+        let bypasses = bypass::find(target, &edits.guards, is_editable);
+        let tasks = tasks::from_edits(target, edits, &bypasses)?;
+        let hints = Hints {
+            value: cold_hint,
+            is_linked: &|function| {
+                !allocator.is_empty() || self.overload(target, function) == Overload::Linked
+            },
+        };
+
+        let edited = self.edited_files(target, &tasks)?;
+        let write = |(number, file): (usize, &EditedFile)| {
+            let copy = self
+                .scratch
+                .place_for(&format!("copy{number}"), &file.source.path)?;
+            file.write(&copy, &tasks, &hints)?;
+            Ok(copy)
+        };
+        let copies = edited.par_iter().enumerate().map(write);
+        let (copies, description) = rayon::join(
+            || copies.collect::<Result<Vec<PathBuf>, InputError>>(),
+            || description::describe(target.machine, debug_info, &tasks),
+        );
+        let copies = copies?;
+
+        let mut command = self.command.clone();
+        command.arguments.extend_from_slice(allocator);
+        if let Some(description) = description? {
+            let path = self.scratch.path().join("clones.o");
+            files::write(&path, &description)?;
+            command.arguments.push(Argument::input(&path));
+            let keep = format!("--undefined={}", description::ANCHOR);
+            command.arguments.push(Argument::for_linker(keep));
+        }
+        let mut renames = Renames::new(self.scratch);
+        for (file, copy) in edited.iter().zip(&copies) {
+            for index in self.origins.inputs.arguments_naming(&file.source.path) {
+                command.arguments[index] = Argument::input(copy);
+            }
+            renames.add(copy, &file.source.path);
+        }
+        self.add_options(&mut command, target, &tasks);
+        Ok(Rewritten {
+            first: self,
+            command,
+            tasks,
+            renames,
+        })
+    }
+
+    /// In the order of their first tasks.
+    fn edited_files(
+        &self,
+        target: &Target,
+        tasks: &Tasks,
+    ) -> Result<Vec<EditedFile<'_>>, InputError> {
+        let find = |task: &tasks::Task| {
+            let function = target.function_at(task.address);
+            let function = function.expect("tasks are checked against the target");
+            let origin = self.origins.find(function);
+            origin.map_err(|hazard| misfit(task.address, hazard.reason()))
+        };
+        let origins = tasks.rows().par_iter().map(find).collect::<Vec<_>>();
+
+        let mut files: Vec<EditedFile> = Vec::new();
+        let mut file_by_path = Map::default();
+        let mut file_by_spelling = Map::default();
+        for (id, origin) in tasks.ids().zip(origins) {
+            let origin = origin?;
+            let path = &origin.source.path;
+            let number = *file_by_spelling
+                .entry(path.as_os_str())
+                .or_insert_with(|| *file_by_path.entry(canonical(path)).or_insert(files.len()));
+            if number == files.len() {
+                files.push(EditedFile {
+                    source: origin.source,
+                    objects: BTreeMap::new(),
+                });
+            }
+            let object = files[number]
+                .objects
+                .entry(origin.member)
+                .or_insert(EditedObject {
+                    indexed: origin.object,
+                    functions: Vec::new(),
+                });
+            object.functions.push((id, origin.extent));
+        }
+        Ok(files)
+    }
+
+    fn add_options(&self, command: &mut LinkCommand, target: &Target, tasks: &Tasks) {
+        // The same members must come from the archives. But GNU ld would export a name that stays undefined.
+        let mut defined = self.allocation_functions.clone();
+        defined.retain(|function| defines_overload(target, function));
+        command.arguments.extend(keep_overloads(&defined));
+
+        // A caller that is folded into another would share the return address that a guard tests.
+        if command
+            .value(Role::Fold)
+            .is_some_and(|level| level != "none")
+        {
+            let guards = tasks.rows().iter().flat_map(|task| &task.guards);
+            let mut callers: Vec<String> = guards.map(|guard| guard.caller.to_string()).collect();
+            callers.sort_unstable();
+            callers.dedup();
+            for caller in callers {
+                let option = format!("--keep-unique={caller}");
+                command.arguments.push(Argument::for_linker(option));
+            }
+        }
+    }
+}
+
+impl EditedFile<'_> {
+    fn write(&self, copy: &Path, tasks: &Tasks, hints: &Hints) -> Result<(), InputError> {
+        let rewrite = |(&member, edited): (&usize, &EditedObject)| {
+            let bytes = object::rewrite(edited.indexed, &edited.functions, tasks, hints)?;
+            Ok((member, bytes))
+        };
+        let objects = self.objects.par_iter().map(rewrite);
+        let objects: Vec<(usize, Vec<u8>)> = objects.collect::<Result<_, InputError>>()?;
+        let Some(archive) = &self.source.archive else {
+            return files::write(copy, &objects[0].1);
+        };
+        let mut members = archive.members.clone();
+        for (member, bytes) in objects {
+            members[member].content = Content::Inside(Bytes::new(bytes));
+        }
+        let mut file = BufWriter::new(File::create(copy).map_err(unwritable(copy))?);
+        archive::write(&members, &archive.index, &mut file).map_err(unwritable(copy))
+    }
+}

@@ -1,0 +1,62 @@
+//! How much of a profile fits the target.
+
+use serde::{Deserialize, Serialize};
+
+use super::matches::{Fit, Matches};
+use crate::arena::Arena;
+use crate::error::Warning;
+use crate::profile::{Profile, SampleId};
+use crate::program::Placement;
+
+/// A warning comes when more than this share of the bytes is unmatched.
+const STALE_PERCENT: u64 = 20;
+
+/// The bytes, cold or not, that the target's own code allocates.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Matching {
+    pub exact_bytes: u64,
+    /// Some frame has moved in the source, and was found again.
+    pub aligned_bytes: u64,
+    /// Some frame was not found. What lies below it can still be hinted.
+    pub unmatched_bytes: u64,
+}
+
+impl Matching {
+    pub(super) fn count(
+        profile: &Profile,
+        matches: &Matches,
+        placements: &Arena<SampleId, Placement>,
+    ) -> Self {
+        let mut matching = Self::default();
+        for (sample, found) in matches.of_sample.iter() {
+            if matches!(
+                placements[sample],
+                Placement::InAnotherModule
+                    | Placement::Obstructed
+                    | Placement::UnhintedFunction
+                    | Placement::IndirectAllocation
+            ) {
+                continue;
+            }
+            let total = match found.fit {
+                Fit::Exact => &mut matching.exact_bytes,
+                Fit::Aligned => &mut matching.aligned_bytes,
+                Fit::Unmatched => &mut matching.unmatched_bytes,
+            };
+            *total += profile.samples[sample].counters.bytes;
+        }
+        matching
+    }
+
+    pub(super) fn warning(self) -> Option<Warning> {
+        let all = self.exact_bytes + self.aligned_bytes + self.unmatched_bytes;
+        let percent = (100.0 * self.unmatched_bytes as f64 / all.max(1) as f64) as u64;
+        (percent > STALE_PERCENT).then(|| {
+            Warning::new(
+                "stale_profile",
+                format!("{percent}% of the profile's bytes run through calls that the target does not have"),
+                "profile the source that is linked",
+            )
+        })
+    }
+}
