@@ -8,7 +8,7 @@ use super::{profile, program};
 use crate::analysis::HeapAnalysis;
 use crate::analysis::graphs::{Node, STAGES, Stage, Stages};
 use crate::plan::Plan;
-use crate::profile::{Obstacle, SampleId};
+use crate::profile::SampleId;
 use crate::program::{ContextId, End, Origin};
 use crate::replay::Outcome;
 
@@ -35,24 +35,7 @@ pub fn encode_rest(analysis: &HeapAnalysis, out: &mut Writer) -> io::Result<()> 
     if analysis.program.origin == Origin::Target {
         program::encode_target(&analysis.program, out)?;
     }
-    if needs_version_3(analysis) {
-        program::encode_unhintable(&analysis.program, out)?;
-    }
-    Ok(())
-}
-
-/// Whether it has anything that the earlier versions have no column or number for.
-pub fn needs_version_3(analysis: &HeapAnalysis) -> bool {
-    let unplanned = analysis.unplanned.iter().map(|(_, outcome)| outcome);
-    let mut outcomes = analysis.outcomes.rows().iter().chain(unplanned);
-    let samples = analysis
-        .profile
-        .iter()
-        .flat_map(|profile| profile.samples.rows());
-    let mut obstacles = samples.filter_map(|sample| sample.obstacle);
-    !analysis.program.unhintable.is_empty()
-        || outcomes.any(|outcome| outcome.number() > Outcome::NoMatchingSite.number())
-        || obstacles.any(|obstacle| obstacle.number() > Obstacle::NoDebugInfo.number())
+    program::encode_unhintable(&analysis.program, out)
 }
 
 pub fn decode(from: &mut Reader) -> io::Result<HeapAnalysis> {

@@ -1,9 +1,8 @@
-//! An analysis to and from `results.bin`, in every released version.
+//! An analysis to and from `results.bin`. Every released version is read, and the newest is written.
 //!
 //! The file is a magic word, a version byte and a kind byte, then zstd frames of [`columns`].
 //! Version 2 adds columns at the end for a linked target. Version 3 gives a target its own kind, and adds
-//! outcomes and a last column of the contexts that clang does not hint. A job is written in the lowest
-//! version that holds it, so that an older server in the same farm can read as many as possible.
+//! outcomes and a last column of the contexts that clang does not hint.
 
 mod columns;
 pub mod contextual;
@@ -23,6 +22,7 @@ const MAGIC: &[u8] = b"coldcall results";
 const FIRST_VERSION: u8 = 1;
 const TARGET_VERSION: u8 = 2;
 const UNHINTABLE_VERSION: u8 = 3;
+const NEWEST_VERSION: u8 = UNHINTABLE_VERSION;
 const HEAP: u8 = b'h';
 const TARGET: u8 = b't';
 const CONTEXTUAL: u8 = b'c';
@@ -41,19 +41,15 @@ pub fn encode(analysis: &Analysis, out: &mut dyn Write) -> io::Result<()> {
         }
     };
     out.write_all(MAGIC)?;
-    out.write_all(&version_and_kind(analysis))?;
+    out.write_all(&[NEWEST_VERSION, kind_of(analysis)])?;
     out.write_all(&frames)
 }
 
-fn version_and_kind(analysis: &Analysis) -> [u8; 2] {
-    let Analysis::Heap(analysis) = analysis else {
-        return [FIRST_VERSION, CONTEXTUAL];
-    };
-    match (heap::needs_version_3(analysis), analysis.program.origin) {
-        (true, Origin::Target) => [UNHINTABLE_VERSION, TARGET],
-        (true, _) => [UNHINTABLE_VERSION, HEAP],
-        (false, Origin::Target) => [TARGET_VERSION, HEAP],
-        (false, _) => [FIRST_VERSION, HEAP],
+fn kind_of(analysis: &Analysis) -> u8 {
+    match analysis {
+        Analysis::Heap(analysis) if analysis.program.origin == Origin::Target => TARGET,
+        Analysis::Heap(_) => HEAP,
+        Analysis::Contextual(_) => CONTEXTUAL,
     }
 }
 
@@ -61,7 +57,7 @@ pub fn decode(bytes: &[u8]) -> io::Result<Analysis> {
     let Some([version, kind, frames @ ..]) = bytes.strip_prefix(MAGIC) else {
         return Err(damaged("no header"));
     };
-    if !(FIRST_VERSION..=UNHINTABLE_VERSION).contains(version) {
+    if !(FIRST_VERSION..=NEWEST_VERSION).contains(version) {
         let cause =
             format!("the results have format {version}, from a later coldcall; upgrade this one");
         return Err(io::Error::other(cause));
@@ -74,7 +70,7 @@ pub fn decode(bytes: &[u8]) -> io::Result<Analysis> {
             if *version == TARGET_VERSION || *kind == TARGET {
                 program::decode_target(&mut analysis.program, &mut from)?;
             }
-            if *version == UNHINTABLE_VERSION {
+            if *version >= UNHINTABLE_VERSION {
                 program::decode_unhintable(&mut analysis.program, &mut from)?;
             }
             Ok(Analysis::Heap(Box::new(analysis)))
