@@ -6,9 +6,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::amounts::Amounts;
-use super::heap::HeapViews;
 use super::search::{self, Spellings};
-use super::stacks::Level;
+use super::stacks::{Level, Stacks};
+use crate::analysis::HeapAnalysis;
 use crate::arena::{Arena, Id, Lists};
 use crate::error::{Code, InputError};
 use crate::hash::{Guid, Map};
@@ -78,17 +78,17 @@ impl Gatherer {
 }
 
 impl Functions {
-    pub fn new(heap: &HeapViews) -> Self {
-        let program = &heap.analysis.program;
+    pub fn new(analysis: &HeapAnalysis, stacks: Stacks) -> Self {
+        let program = &analysis.program;
         let mut gatherer = Gatherer::default();
         for function in program.functions.rows() {
             gatherer.meet(function.guid);
         }
-        let drawn = drawn_functions(heap);
+        let drawn = drawn_functions(analysis);
         let mut of_entry = Lists::default();
         let mut distinct = Vec::new();
-        for (id, entry) in heap.ledger().entries.iter() {
-            let in_stack = heap.levels(entry).filter_map(|level| match level {
+        for (id, entry) in stacks.ledger.entries.iter() {
+            let in_stack = stacks.levels(entry).filter_map(|level| match level {
                 Level::In(guid) => Some(guid),
                 _ => None,
             });
@@ -105,7 +105,7 @@ impl Functions {
             of_entry.push(distinct.drain(..));
         }
 
-        let names = heap.names();
+        let names = stacks.names;
         let row = |(place, met): (usize, &Met)| FunctionRow {
             spellings: Spellings::new(met.guid, names.mangled(met.guid)),
             amounts: met.amounts,
@@ -146,10 +146,10 @@ impl Functions {
 }
 
 /// The functions on each context's path in the graph. A stack lacks those that made a tail call.
-fn drawn_functions(heap: &HeapViews) -> Lists<ContextId, FunctionId> {
-    let program = &heap.analysis.program;
+fn drawn_functions(analysis: &HeapAnalysis) -> Lists<ContextId, FunctionId> {
+    let program = &analysis.program;
     let mut pairs = Vec::new();
-    if let Some(stage) = heap.analysis.stages.stages.first() {
+    if let Some(stage) = analysis.stages.stages.first() {
         for (path, contexts) in stage.contexts.iter() {
             for node in &stage.paths[path] {
                 let function = node.site.function(program);

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use super::functions::{Functions, Meant};
 use super::names::{FrameIndex, Names};
+use super::stacks::Stacks;
 use crate::analysis::HeapAnalysis;
 use crate::arena::Lists;
 use crate::error::InputError;
@@ -52,6 +53,13 @@ impl HeapViews {
         }
     }
 
+    pub(super) fn stacks(&self) -> Stacks<'_> {
+        Stacks {
+            names: self.names(),
+            ledger: self.ledger(),
+        }
+    }
+
     pub(super) fn rankings(&self) -> &Rankings {
         self.rankings.get_or_init(|| {
             let Ledger { entries, sites, .. } = self.ledger();
@@ -67,7 +75,8 @@ impl HeapViews {
     }
 
     pub(super) fn functions(&self) -> &Functions {
-        self.functions.get_or_init(|| Functions::new(self))
+        self.functions
+            .get_or_init(|| Functions::new(&self.analysis, self.stacks()))
     }
 
     /// What a query's `function` means, if it has one.

@@ -117,7 +117,7 @@ impl HeapViews {
         let width = Width::parse(query.width.as_deref())?;
         let meant = self.functions_named(query.function.as_deref())?;
         let focus = match &query.frame {
-            Some(id) => self.find_frame(id)?,
+            Some(id) => self.stacks().find_frame(id)?,
             None => Vec::new(),
         };
         let mut all = Vec::new();
@@ -156,8 +156,9 @@ impl HeapViews {
             if group.is_on_trail && group.depth == focus.len() {
                 icicle.focus = Some(place);
             }
+            let stacks = self.stacks();
             for member in members.iter_mut() {
-                member.level = self.level(member.entry, group.depth);
+                member.level = stacks.level(member.entry, group.depth);
             }
             members.sort_by_key(|member| member.level);
             for run in members.chunk_by(|a, b| a.level == b.level) {
@@ -186,14 +187,14 @@ impl HeapViews {
         if wanted.is_empty() {
             return focus.to_vec();
         }
-        let in_focus = |member: &&Member| self.is_under(member.entry, focus);
+        let in_focus = |member: &&Member| self.stacks().is_under(member.entry, focus);
         let Some(heaviest) = heaviest(members.iter().filter(in_focus)) else {
             return focus.to_vec();
         };
         let is_wanted = |level| matches!(level, Level::In(guid) if wanted.contains(&guid));
-        let found = self.levels(heaviest.entry).position(is_wanted);
+        let found = self.stacks().levels(heaviest.entry).position(is_wanted);
         let length = found.map_or(0, |depth| depth + 1).max(focus.len());
-        self.levels(heaviest.entry).take(length).collect()
+        self.stacks().levels(heaviest.entry).take(length).collect()
     }
 
     fn icicle_node(&self, group: &Group, members: &[Member]) -> Node {

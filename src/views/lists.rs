@@ -91,14 +91,17 @@ impl HeapViews {
     fn filter(&self, query: &ListQuery) -> Result<impl Fn(EntryId) -> bool, InputError> {
         let outcomes = outcomes_named(query.outcome.as_deref())?;
         let meant = self.functions_named(query.function.as_deref())?;
-        let frame = query.frame.as_deref().map(|id| self.find_frame(id));
+        let frame = query
+            .frame
+            .as_deref()
+            .map(|id| self.stacks().find_frame(id));
         let frame = frame.transpose()?.unwrap_or_default();
         Ok(move |id: EntryId| {
             let entry = &self.ledger().entries[id];
             outcomes.contains(&entry.outcome)
                 && query.allocation.is_none_or(|site| site == entry.site.0)
                 && meant.as_ref().is_none_or(|meant| meant.contexts[id])
-                && self.is_under(entry, &frame)
+                && self.stacks().is_under(entry, &frame)
         })
     }
 

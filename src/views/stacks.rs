@@ -9,11 +9,11 @@
 //!
 //! So an id means the same in every icicle of a job, however that is cut.
 
-use super::heap::HeapViews;
+use super::names::Names;
 use crate::error::{Code, InputError};
 use crate::hash::Guid;
 use crate::program::AllocationId;
-use crate::replay::ledger::Entry;
+use crate::replay::ledger::{Entry, Ledger};
 
 /// What a stack has at one depth.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,23 +28,29 @@ pub fn frame_id(context: usize, depth: usize) -> String {
     format!("{context}.{depth}")
 }
 
-impl HeapViews {
+#[derive(Clone, Copy)]
+pub struct Stacks<'a> {
+    pub names: Names<'a>,
+    pub ledger: &'a Ledger,
+}
+
+impl Stacks<'_> {
     /// The depth counts from the outermost frame.
-    pub(super) fn level(&self, entry: &Entry, depth: usize) -> Level {
-        if let Some((profile, sample)) = self.analysis.profile.as_ref().zip(entry.sample) {
+    pub fn level(self, entry: &Entry, depth: usize) -> Level {
+        if let Some((profile, sample)) = self.names.profile.zip(entry.sample) {
             let location = profile.stacks[sample].iter().nth_back(depth);
             return location.map_or(Level::Absent, |&id| {
                 Level::In(profile.locations[id].function)
             });
         }
-        let program = &self.analysis.program;
+        let program = self.names.program;
         let Some(context) = entry.context else {
             return Level::Absent;
         };
         let callers = &program.context_frames[context];
         match callers.iter().nth_back(depth) {
             Some(&frame) => self
-                .names()
+                .names
                 .frame_function(frame)
                 .map_or(Level::Unknown, Level::In),
             None if depth == callers.len() => {
@@ -55,18 +61,18 @@ impl HeapViews {
         }
     }
 
-    pub(super) fn levels(&self, entry: &Entry) -> impl Iterator<Item = Level> {
+    pub fn levels(self, entry: &Entry) -> impl Iterator<Item = Level> {
         let levels = (0..).map(move |depth| self.level(entry, depth));
         levels.take_while(|&level| level != Level::Absent)
     }
 
     /// The levels from the root down to the frame with this id.
-    pub(super) fn find_frame(&self, id: &str) -> Result<Vec<Level>, InputError> {
+    pub fn find_frame(self, id: &str) -> Result<Vec<Level>, InputError> {
         let find = || {
             let (context, depth) = id.split_once('.')?;
             let depth: usize = depth.parse().ok()?;
             let context: usize = context.parse().ok()?;
-            let entry = self.ledger().entries.rows().get(context)?;
+            let entry = self.ledger.entries.rows().get(context)?;
             let levels = Vec::from_iter(self.levels(entry).take(depth));
             (levels.len() == depth).then_some(levels)
         };
@@ -79,7 +85,7 @@ impl HeapViews {
         })
     }
 
-    pub(super) fn is_under(&self, entry: &Entry, frame: &[Level]) -> bool {
+    pub fn is_under(self, entry: &Entry, frame: &[Level]) -> bool {
         self.levels(entry)
             .take(frame.len())
             .eq(frame.iter().copied())

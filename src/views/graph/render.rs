@@ -52,7 +52,10 @@ impl HeapViews {
         check_id("context", query.context, entries.len())?;
         check_id("context", query.lit, entries.len())?;
         let meant = self.functions_named(query.function.as_deref())?;
-        let frame = query.frame.as_deref().map(|id| self.find_frame(id));
+        let frame = query
+            .frame
+            .as_deref()
+            .map(|id| self.stacks().find_frame(id));
         let frame = frame.transpose()?.unwrap_or_default();
 
         let program = &self.analysis.program;
@@ -68,7 +71,7 @@ impl HeapViews {
         let is_asked_for = |path: &[Node], context: ContextId| {
             is_counted(path, context)
                 && query.context.is_none_or(|id| id == context.0)
-                && self.is_under(&entries[EntryId(context.0)], &frame)
+                && self.stacks().is_under(&entries[EntryId(context.0)], &frame)
         };
         let function_is_drawn = meant.as_ref().map(|meant| {
             stage.paths.iter().any(|(id, path)| {
