@@ -14,7 +14,7 @@ use crate::native::linker::command::LinkCommand;
 use crate::native::linker::map::LinkMap;
 use crate::native::linker::response;
 use crate::native::rewrite::exercise;
-use crate::profile::{Profile, ProfileBuilder, Thresholds, health};
+use crate::profile::{Classification, Profile, ProfileBuilder, Thresholds, health};
 use crate::program::from_profile;
 use crate::thinlto;
 use crate::views::Views;
@@ -99,7 +99,11 @@ pub fn stored(bytes: &[u8]) {
 pub fn thinlto(bytes: &[u8]) {
     let mut objects = thinlto::Objects::default();
     if objects.add("object", bytes).is_ok() {
-        drop(thinlto::program::derive(objects, None, THRESHOLDS));
+        drop(thinlto::program::derive(
+            objects,
+            None,
+            &Classification::default(),
+        ));
     }
 }
 
@@ -182,7 +186,7 @@ fn use_profile(builder: ProfileBuilder) {
         return;
     };
     health::check(&profile, THRESHOLDS, false);
-    from_profile::derive(&profile, THRESHOLDS);
+    from_profile::derive(&profile, &THRESHOLDS.classify(&profile));
 
     let mut stored = Vec::new();
     let mut as_indexed = Vec::new();

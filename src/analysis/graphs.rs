@@ -3,6 +3,7 @@
 use crate::arena::{Arena, Lists};
 use crate::plan::Plan;
 use crate::planner::classic::{Graph, Trimmed};
+use crate::profile::AllocType;
 use crate::program::{CallId, ChainId, Chains, ContextId, End, Site};
 
 define_id!(PathId);
@@ -30,7 +31,7 @@ pub struct Stage {
     pub contexts: Lists<PathId, ContextId>,
     pub ends: Arena<PathId, End>,
     /// Each path's hint, once a plan has given one.
-    pub cold: Arena<PathId, bool>,
+    pub hints: Arena<PathId, AllocType>,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -104,8 +105,8 @@ pub fn trace_plan(chains: &Chains, trimmed: &[Trimmed], plan: &Plan) -> Stage {
                 versions.push(plan.target(call, versions[versions.len() - 1]));
             }
             stage
-                .cold
-                .push(plan.is_cold(context.allocation, versions[versions.len() - 1]));
+                .hints
+                .push(plan.hint(context.allocation, versions[versions.len() - 1]));
             stage.add(
                 chains,
                 context,

@@ -1,5 +1,6 @@
 //! Plans for a heap profile, objects or a program, and replays the plan.
 
+use super::classify::{Classified, classify};
 use super::cold_originals;
 use super::graphs::Stages;
 use super::options::{ExplicitNew, Options};
@@ -12,7 +13,7 @@ use crate::error::{Code, InputError, Warning};
 use crate::native::edits::Edits;
 use crate::native::matching::Matching;
 use crate::plan::Plan;
-use crate::profile::{Profile, SampleId, health};
+use crate::profile::{Classification, Profile, SampleId};
 use crate::program::{Chains, ContextId, Derived, Program, from_profile};
 use crate::replay::ledger::{self, Ledger};
 use crate::replay::{Outcome, Replay, Score};
@@ -21,6 +22,7 @@ use crate::thinlto;
 pub struct HeapAnalysis {
     pub options: Options,
     pub profile: Option<Profile>,
+    pub classification: Classification,
     pub program: Program,
     pub plan: Plan,
     pub outcomes: Arena<ContextId, Outcome>,
@@ -36,6 +38,7 @@ impl HeapAnalysis {
             &self.program,
             &self.outcomes,
             self.profile.as_ref(),
+            &self.classification.weights,
             &self.unplanned,
         )
     }
@@ -68,24 +71,24 @@ pub fn analyze(
     extras: Extras,
     progress: &Progress,
 ) -> Result<(HeapAnalysis, Findings), InputError> {
-    let are_auto = options.has_auto_thresholds();
-    let (options, threshold_reasons) = options.settled(upload.profile.as_ref())?;
+    let classified = classify(upload.profile.as_ref(), options)?;
     let (profile, derived) = progress
         .stage("program", 40)
-        .in_scope(|| derive_program(upload, &options, are_auto))?;
-    let (analysis, mut findings, _) = plan_derived(profile, derived, &options, extras, progress);
-    findings.threshold_reasons = threshold_reasons;
+        .in_scope(|| derive_program(upload, &classified))?;
+    let (analysis, findings, _) = plan_derived(profile, classified, derived, extras, progress);
     Ok((analysis, findings))
 }
 
 /// The stages after the program is made. The chains are those that the planners read.
 pub(super) fn plan_derived(
     profile: Option<Profile>,
+    classified: Classified,
     derived: Derived,
-    options: &Options,
     extras: Extras,
     progress: &Progress,
 ) -> (HeapAnalysis, Findings, Chains) {
+    let options = &classified.options;
+    let classification = classified.classification;
     let Derived {
         program,
         placements,
@@ -117,12 +120,13 @@ pub(super) fn plan_derived(
         &planning.chains,
     );
     let unplanned = match &profile {
-        Some(profile) => ledger::unplanned_outcomes(profile, &placements, options.thresholds()),
+        Some(profile) => ledger::unplanned_outcomes(profile, &placements, &classification.types),
         None => Vec::new(),
     };
     let analysis = HeapAnalysis {
         options: options.clone(),
         profile,
+        classification,
         program,
         plan: planned.plan,
         outcomes,
@@ -133,6 +137,7 @@ pub(super) fn plan_derived(
         score,
         classic: planning.classic,
         partition: planning.partition,
+        threshold_reasons: classified.threshold_reasons,
         is_upper_bound,
         warnings,
         stage_times: progress.times(),
@@ -143,8 +148,7 @@ pub(super) fn plan_derived(
 
 fn derive_program(
     upload: Upload,
-    options: &Options,
-    are_auto: bool,
+    classified: &Classified,
 ) -> Result<(Option<Profile>, Derived), InputError> {
     let Upload {
         mut profile,
@@ -153,7 +157,7 @@ fn derive_program(
         mut warnings,
         ..
     } = upload;
-    let thresholds = options.thresholds();
+    let classification = &classified.classification;
     let mut derived = match (program, &mut profile) {
         (Some(program), None) if objects.is_empty() => Derived {
             program,
@@ -167,22 +171,20 @@ fn derive_program(
                 "a program holds its own contexts: send it alone",
             ));
         }
-        (None, Some(profile)) if objects.is_empty() => from_profile::derive(profile, thresholds),
+        (None, Some(profile)) if objects.is_empty() => {
+            from_profile::derive(profile, classification)
+        }
         (None, profile) => {
             if let Some(profile) = profile {
                 objects.name_functions(profile);
             }
-            if options.explicit_new == ExplicitNew::Hinted {
+            if classified.options.explicit_new == ExplicitNew::Hinted {
                 warnings.extend(objects.hint_explicit_new());
             }
-            thinlto::program::derive(objects, profile.as_ref(), thresholds)?
+            thinlto::program::derive(objects, profile.as_ref(), classification)?
         }
     };
-    warnings.extend(
-        profile
-            .iter()
-            .flat_map(|profile| health::check(profile, thresholds, are_auto)),
-    );
+    warnings.extend_from_slice(&classified.warnings);
     derived.warnings.splice(0..0, warnings);
     Ok((profile, derived))
 }

@@ -3,6 +3,7 @@
 //! An analysis is plain data. `store` keeps it, and `views` shows it.
 
 mod advice;
+pub mod classify;
 mod cold_originals;
 pub mod contextual;
 mod duplicates;

@@ -19,8 +19,8 @@ use super::options::Options;
 use super::planning::plan_only;
 use crate::arena::Arena;
 use crate::hash::Set;
-use crate::profile::{Profile, SampleId};
-use crate::program::from_profile::{Deriver, Types, is_mixed};
+use crate::profile::{Profile, SampleId, Types, Weights};
+use crate::program::from_profile::{Deriver, is_mixed};
 use crate::program::{CallId, Chains, ContextId, End, Narrowing, Placement, Program};
 use crate::replay::{Checker, Score};
 
@@ -34,6 +34,7 @@ pub fn score(program: &Program, options: &Options) -> Score {
 /// For each way to type the profile's contexts, what `conclude` makes of the score and the placements.
 pub fn score_each<T: Send>(
     profile: &Profile,
+    weights: &Weights,
     options: &Options,
     all_types: &[Types],
     conclude: impl Fn(&Types, Score, &Arena<SampleId, Placement>) -> T + Sync,
@@ -41,7 +42,7 @@ pub fn score_each<T: Send>(
     if all_types.is_empty() {
         return Vec::new();
     }
-    let deriver = &Deriver::new(profile);
+    let deriver = &Deriver::new(profile, weights);
     let wide =
         &deriver.program_with(|contexts| all_types.iter().any(|types| is_mixed(types, contexts)));
     let (chains, checker) = rayon::join(

@@ -1,5 +1,6 @@
 //! Plans for the machine code of a linked target.
 
+use super::classify::classify;
 use super::heap::{self, Findings, HeapAnalysis};
 use super::options::Options;
 use super::planning::Extras;
@@ -13,7 +14,7 @@ use crate::native::hazard::Hazards;
 use crate::native::matching::{self, Settings};
 use crate::native::target::Target;
 use crate::planner::partition::MOST_GUARDS;
-use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, Obstacle, Profile, health};
+use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, Obstacle, Profile};
 use crate::replay::Outcome;
 
 /// A target, with what the link that made it knows.
@@ -40,12 +41,10 @@ pub fn analyze(
     if hints_malloc {
         admit_c_allocations(&mut profile);
     }
-    let are_auto = options.has_auto_thresholds();
-    let (options, threshold_reasons) = options.settled(Some(&profile))?;
-    let thresholds = options.thresholds();
+    let classified = classify(Some(&profile), options)?;
     let mut matched = progress.stage("program", 40).in_scope(|| {
         let settings = Settings {
-            thresholds,
+            classification: &classified.classification,
             tail_call_depth: options.tail_call_depth,
             allocators: linked.allocators,
             hazards: linked.hazards,
@@ -59,11 +58,11 @@ pub fn analyze(
     let earlier_warnings = upload
         .warnings
         .into_iter()
-        .chain(health::check(&profile, thresholds, are_auto));
+        .chain(classified.warnings.iter().cloned());
     matched.derived.warnings.splice(0..0, earlier_warnings);
 
     let (mut analysis, mut findings, chains) =
-        heap::plan_derived(Some(profile), matched.derived, &options, extras, progress);
+        heap::plan_derived(Some(profile), classified, matched.derived, extras, progress);
     for (_, outcome) in &mut analysis.unplanned {
         if hints_malloc && *outcome == Outcome::NotOperatorNew {
             *outcome = Outcome::UnhintedFunction;
@@ -87,7 +86,6 @@ pub fn analyze(
     }
     findings.warnings.extend(unbounded_plan(&analysis));
     findings.warnings.extend_from_slice(linked.warnings);
-    findings.threshold_reasons = threshold_reasons;
     findings.matching = matched.matching;
     findings.edits = matched.instructions.edits(&analysis.plan);
     Ok(Some((analysis, findings)))

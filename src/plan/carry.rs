@@ -42,8 +42,8 @@ impl Plan {
         for (id, allocation) in to.allocations.iter() {
             let old_function = old_functions.get(&to.functions[allocation.function].guid);
             let old = old_function.and_then(|&function| same_allocation(from, function, to, id));
-            let hints = old.map_or(&[][..], |old| &self.cold[old]);
-            plan.cold.push(hints.iter().copied());
+            let hints = old.map_or(&[][..], |old| &self.hints[old]);
+            plan.hints.push(hints.iter().copied());
         }
         plan
     }

@@ -18,6 +18,7 @@ use super::{Plan, Version};
 use crate::arena::Arena;
 use crate::error::{Code, InputError, text};
 use crate::hash::{self, Guid};
+use crate::profile::AllocType;
 use crate::program::{AllocationId, CallId, FrameId, FunctionId, ModuleId, Program};
 
 /// It lists each function that has clones, a redirected call or a cold hint.
@@ -232,12 +233,9 @@ impl<'a> Call<'a> {
 
 impl Allocation {
     fn new(plan: &Plan, allocation: AllocationId, versions: u32) -> Self {
-        let hint = |version| {
-            if plan.is_cold(allocation, version) {
-                Hint::Cold
-            } else {
-                Hint::NotCold
-            }
+        let hint = |version| match plan.hint(allocation, version) {
+            AllocType::Cold => Hint::Cold,
+            AllocType::Notcold => Hint::NotCold,
         };
         Self {
             hints: (0..versions).map(hint).collect(),

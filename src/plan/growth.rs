@@ -88,7 +88,7 @@ mod tests {
         let plan = Plan {
             versions: versions.collect(),
             targets,
-            cold: Lists::default(),
+            hints: Lists::default(),
         };
         let expected = Growth {
             clone_bytes: 300,

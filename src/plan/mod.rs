@@ -6,6 +6,7 @@ pub mod growth;
 mod validate;
 
 use crate::arena::{Arena, Lists};
+use crate::profile::AllocType;
 use crate::program::{AllocationId, CallId, FunctionId, Program};
 
 /// A copy of a function; 0 is the original.
@@ -18,7 +19,7 @@ pub struct Plan {
     /// One for each version of the caller; none if all go to version 0.
     pub targets: Lists<CallId, Version>,
     /// One for each version of the function; none if all are notcold.
-    pub cold: Lists<AllocationId, bool>,
+    pub hints: Lists<AllocationId, AllocType>,
 }
 
 impl Plan {
@@ -31,11 +32,11 @@ impl Plan {
     }
 
     #[inline]
-    pub fn is_cold(&self, allocation: AllocationId, version: Version) -> bool {
-        self.cold[allocation]
+    pub fn hint(&self, allocation: AllocationId, version: Version) -> AllocType {
+        self.hints[allocation]
             .get(version as usize)
             .copied()
-            .unwrap_or(false)
+            .unwrap_or(AllocType::Notcold)
     }
 
     pub fn function_clones(&self) -> u64 {
@@ -60,6 +61,6 @@ impl Plan {
         let function = &program.functions[id];
         self.versions[id] > 1
             || !self.targets.items_of(function.calls).is_empty()
-            || !self.cold.items_of(function.allocations).is_empty()
+            || !self.hints.items_of(function.allocations).is_empty()
     }
 }

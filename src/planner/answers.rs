@@ -18,6 +18,8 @@
 //! LLVM compares the types on a node's callee edges, one call down. We compare whole paths, because
 //! two callers can agree on a callee edge and disagree beyond it.
 
+use crate::profile::AllocType;
+
 use smallvec::SmallVec;
 
 const QUESTIONS_PER_WORD: u32 = u64::BITS;
@@ -57,12 +59,11 @@ pub struct Need {
 impl Need {
     /// If a question is required both ways, notcold wins, since that is the safe hint.
     #[inline]
-    pub fn require(&mut self, question: u32, cold: bool) {
+    pub fn require(&mut self, question: u32, answer: AllocType) {
         let word = self.word_mut(word_index(question));
-        if cold {
-            word.cold |= bit(question);
-        } else {
-            word.notcold |= bit(question);
+        match answer {
+            AllocType::Cold => word.cold |= bit(question),
+            AllocType::Notcold => word.notcold |= bit(question),
         }
         word.cold &= !word.notcold;
     }
@@ -88,12 +89,12 @@ impl Need {
     }
 }
 
-/// From questions, each with whether it must be cold.
-impl FromIterator<(u32, bool)> for Need {
-    fn from_iter<I: IntoIterator<Item = (u32, bool)>>(answers: I) -> Self {
+/// From questions, each with its answer.
+impl FromIterator<(u32, AllocType)> for Need {
+    fn from_iter<I: IntoIterator<Item = (u32, AllocType)>>(answers: I) -> Self {
         let mut need = Self::default();
-        for (question, cold) in answers {
-            need.require(question, cold);
+        for (question, answer) in answers {
+            need.require(question, answer);
         }
         need
     }
@@ -122,12 +123,11 @@ impl Answers {
         }
     }
 
-    /// Whether the answer is cold, if there is one.
     #[inline]
-    pub fn get(&self, question: u32) -> Option<bool> {
+    pub fn get(&self, question: u32) -> Option<AllocType> {
         let word = self.words[word_index(question)];
         let is_answered = word.answered() & bit(question) != 0;
-        is_answered.then_some(word.cold & bit(question) != 0)
+        is_answered.then_some(AllocType::cold_if(word.cold & bit(question) != 0))
     }
 
     /// How many questions it answers. It grows whenever it learns.
@@ -212,8 +212,9 @@ pub fn best_fit(clones: &[Answers], need: &Need) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::profile::AllocType::{Cold, Notcold};
 
-    fn clone_with(answers: [(u32, bool); 2]) -> Answers {
+    fn clone_with(answers: [(u32, AllocType); 2]) -> Answers {
         let mut clone = Answers::unanswered(3);
         clone.learn(&Need::from_iter(answers));
         clone
@@ -221,11 +222,11 @@ mod tests {
 
     #[test]
     fn a_caller_shares_the_clone_that_must_learn_least() {
-        let need = Need::from_iter([(0, true), (2, false)]);
+        let need = Need::from_iter([(0, Cold), (2, Notcold)]);
         let mut clones = [
-            clone_with([(0, false), (2, false)]),
-            clone_with([(1, true), (1, true)]),
-            clone_with([(0, true), (1, false)]),
+            clone_with([(0, Notcold), (2, Notcold)]),
+            clone_with([(1, Cold), (1, Cold)]),
+            clone_with([(0, Cold), (1, Notcold)]),
         ];
         let to_learn = clones.each_ref().map(|clone| clone.to_learn(&need));
         assert_eq!(to_learn, [None, Some(2), Some(1)]);
@@ -233,15 +234,21 @@ mod tests {
 
         assert!(clones[2].learn(&need));
         let answers = [0, 1, 2].map(|question| clones[2].get(question));
-        assert_eq!(answers, [Some(true), Some(false), Some(false)]);
+        assert_eq!(answers, [Some(Cold), Some(Notcold), Some(Notcold)]);
     }
 
     #[test]
     fn notcold_wins_in_any_order() {
-        let need = Need::from_iter([(200, true), (3, false), (70, true), (200, false), (3, true)]);
+        let need = Need::from_iter([
+            (200, Cold),
+            (3, Notcold),
+            (70, Cold),
+            (200, Notcold),
+            (3, Cold),
+        ]);
         let mut clone = Answers::unanswered(201);
         clone.learn(&need);
         let answers = [3, 70, 71, 200].map(|question| clone.get(question));
-        assert_eq!(answers, [Some(false), Some(true), None, Some(false)]);
+        assert_eq!(answers, [Some(Notcold), Some(Cold), None, Some(Notcold)]);
     }
 }

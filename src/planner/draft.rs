@@ -22,6 +22,7 @@ use smallvec::SmallVec;
 
 use crate::arena::{Arena, Lists};
 use crate::plan::{Plan, Version};
+use crate::profile::AllocType;
 use crate::program::{AllocationId, CallGraph, HopId, Program, VertexId};
 
 /// A site, by what must be decided for it.
@@ -151,18 +152,18 @@ impl Draft {
             Lists::grouped(program.calls.len(), targets.iter().copied())
         };
         let find_hints = || {
-            let mut cold = Lists::default();
+            let mut all = Lists::default();
             for (allocation, row) in self.hints.iter() {
                 let hints = row.completed(&kept[graph.allocating[allocation]]);
-                cold.push(hints.map(|hint| hint == 1));
+                all.push(hints.map(|hint| AllocType::cold_if(hint == 1)));
             }
-            cold
+            all
         };
-        let (targets, cold) = rayon::join(find_targets, find_hints);
+        let (targets, hints) = rayon::join(find_targets, find_hints);
         Plan {
             versions,
             targets,
-            cold,
+            hints,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::hash::guid;
 use crate::plan::Plan;
+use crate::profile::AllocType;
 use crate::program::testing::Source;
 use crate::program::{AllocationId, CallId, Chains, HopId, Program, Site, VertexId};
 
@@ -84,7 +85,7 @@ impl Example {
                     version = plan.target(call, version);
                 }
                 sites.push(self.site_name(Site::Allocation(allocation), version));
-                lines.push(spell_context(&sites, plan.is_cold(allocation, version)));
+                lines.push(spell_context(&sites, plan.hint(allocation, version)));
             }
         }
         lines.sort();
@@ -93,7 +94,6 @@ impl Example {
 }
 
 /// `sites` run outermost first.
-pub fn spell_context(sites: &[String], cold: bool) -> String {
-    let hint = if cold { "cold" } else { "notcold" };
-    format!("{} {hint}", sites.join(">"))
+pub fn spell_context(sites: &[String], alloc_type: AllocType) -> String {
+    format!("{} {}", sites.join(">"), alloc_type.name())
 }

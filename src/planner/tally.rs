@@ -15,6 +15,8 @@
 //! So no notcold chain is hinted cold, unless `min_cold_percent` is below 100. At 60, the last row
 //! is cold.
 
+use crate::profile::AllocType;
+
 /// The bytes of each type in a group of chains; `None` where no chain has the type.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
@@ -23,14 +25,13 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// From whether each chain is cold, and its bytes.
-    pub fn of(chains: impl Iterator<Item = (bool, u64)>) -> Self {
+    /// From each chain's type and bytes.
+    pub fn of(chains: impl Iterator<Item = (AllocType, u64)>) -> Self {
         let mut tally = Self::default();
-        for (cold, bytes) in chains {
-            let total = if cold {
-                &mut tally.cold
-            } else {
-                &mut tally.notcold
+        for (alloc_type, bytes) in chains {
+            let total = match alloc_type {
+                AllocType::Cold => &mut tally.cold,
+                AllocType::Notcold => &mut tally.notcold,
             };
             *total = Some(total.unwrap_or(0).saturating_add(bytes));
         }
@@ -51,43 +52,45 @@ impl Tally {
     }
 
     /// The hint for chains that nothing can tell apart.
-    pub fn is_cold(self, min_cold_percent: f64) -> bool {
+    pub fn hint(self, min_cold_percent: f64) -> AllocType {
         let (Some(cold), Some(notcold)) = (self.cold, self.notcold) else {
-            return self.cold.is_some();
+            return AllocType::cold_if(self.cold.is_some());
         };
         let total = cold as f64 + notcold as f64;
-        Self::weighs_bytes(min_cold_percent) && cold as f64 * 100.0 >= min_cold_percent * total
+        let is_enough = cold as f64 * 100.0 >= min_cold_percent * total;
+        AllocType::cold_if(Self::weighs_bytes(min_cold_percent) && is_enough)
     }
 
-    /// Whether the chains at a trie node are hinted cold, or `None` if their callers decide.
+    /// The hint for the chains at a trie node, or `None` if their callers decide.
     ///
     /// `open` are the open chains among them that end at the node.
-    pub fn settled_hint(self, open: Self, min_cold_percent: f64) -> Option<bool> {
+    pub fn settled_hint(self, open: Self, min_cold_percent: f64) -> Option<AllocType> {
         if !self.is_mixed() || open.notcold.is_some() {
-            return Some(self.is_cold(min_cold_percent));
+            return Some(self.hint(min_cold_percent));
         }
         // The open cold chains are only hinted if every caller is, the notcold ones included.
         let at_stake = Self {
             cold: open.cold,
             notcold: self.notcold,
         };
-        at_stake.is_cold(min_cold_percent).then_some(true)
+        Some(at_stake.hint(min_cold_percent)).filter(|hint| hint.is_cold())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::profile::AllocType::{Cold, Notcold};
 
     #[test]
     fn a_hint_is_settled_by_one_type_or_by_an_open_notcold_chain() {
         let none = Tally::default();
-        let cold = Tally::of([(true, 60)].into_iter());
-        let mixed = Tally::of([(true, 60), (false, 39), (false, 1)].into_iter());
-        let open_notcold = Tally::of([(false, 1)].into_iter());
-        assert_eq!(cold.settled_hint(none, 100.0), Some(true));
+        let cold = Tally::of([(Cold, 60)].into_iter());
+        let mixed = Tally::of([(Cold, 60), (Notcold, 39), (Notcold, 1)].into_iter());
+        let open_notcold = Tally::of([(Notcold, 1)].into_iter());
+        assert_eq!(cold.settled_hint(none, 100.0), Some(Cold));
         assert_eq!(mixed.settled_hint(none, 100.0), None);
-        assert_eq!(mixed.settled_hint(open_notcold, 100.0), Some(false));
-        assert_eq!(mixed.settled_hint(open_notcold, 60.0), Some(true));
+        assert_eq!(mixed.settled_hint(open_notcold, 100.0), Some(Notcold));
+        assert_eq!(mixed.settled_hint(open_notcold, 60.0), Some(Cold));
     }
 }

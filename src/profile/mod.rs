@@ -3,7 +3,7 @@
 mod allocation_functions;
 mod arrange;
 mod builder;
-mod classify;
+mod classification;
 mod endings;
 pub mod health;
 mod interner;
@@ -11,6 +11,7 @@ mod order;
 pub mod parting;
 mod pieces;
 mod sort;
+mod thresholds;
 
 #[cfg(test)]
 pub mod tests;
@@ -19,10 +20,11 @@ pub use allocation_functions::{
     ALLOCATION_FUNCTIONS, AllocationFunction, C_ALLOCATORS, SUPPLIED_FUNCTIONS,
 };
 pub use builder::{Observation, Observed, ProfileBuilder, StackId};
-pub use classify::Thresholds;
+pub use classification::{AllocType, Classification, Types, Weights};
 pub use endings::Ending;
 pub use interner::{Interner, hash_ids, shared_start};
 pub use pieces::AddressId;
+pub use thresholds::Thresholds;
 
 use crate::arena::{Arena, Lists};
 use crate::error::{Code, InputError};
@@ -124,6 +126,7 @@ pub struct Symbol {
 /// How many of a sample's bytes are cold, and how many of those get the hint.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Shares {
+    pub all: u64,
     pub cold: u64,
     pub hinted: u64,
     /// Cold, but the runtime's own, and so not counted as cold.

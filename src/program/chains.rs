@@ -76,12 +76,12 @@ impl Chains {
                     let context = narrowing.contexts[self.chains[id].context]?;
                     Some(Chain {
                         context,
-                        cold: program.contexts[context].cold,
+                        alloc_type: program.contexts[context].alloc_type,
                         end: narrowing.end(self.chains[id].end, top),
                     })
                 }));
                 alike.sort_unstable_by_key(|chain| {
-                    (chain.end != End::Open, chain.cold, chain.context)
+                    (chain.end != End::Open, chain.alloc_type, chain.context)
                 });
                 for chain in alike.drain(..) {
                     all.chains.push(chain);

@@ -23,7 +23,7 @@ pub use tracer::{ChainId, MOST_CHAINS};
 
 use crate::arena::{Arena, Id, IdRange, Lists};
 use crate::hash::{Guid, Map, Set, StackHash};
-use crate::profile::SampleId;
+use crate::profile::{AllocType, SampleId};
 
 define_id!(FunctionId);
 define_id!(CallId);
@@ -107,7 +107,7 @@ pub struct Allocation {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Context {
-    pub cold: bool,
+    pub alloc_type: AllocType,
     pub bytes: u64,
     /// The profile's context that this one is, or is a share of.
     pub sample: Option<SampleId>,

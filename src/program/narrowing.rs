@@ -126,7 +126,7 @@ fn match_calls(wide: &Program, narrow: &Program) -> Option<Arena<CallId, Option<
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::profile::tests::profile;
+    use crate::profile::tests::{DEFAULT, profile};
     use crate::program::from_profile::Deriver;
 
     #[test]
@@ -136,7 +136,8 @@ mod tests {
             ("make:1 wrap:1 other:1", false, 2),
             ("rare:1 wrap:1+other:1", false, 4),
         ]);
-        let deriver = Deriver::new(&profile);
+        let weights = DEFAULT.classify(&profile).weights;
+        let deriver = Deriver::new(&profile, &weights);
         let wide = deriver.program_with(|_| true);
         let narrow = deriver.program_with(|contexts| contexts.len() == 2);
         let doubtful = Narrowing::new(&wide, &narrow).unwrap().doubtful_contexts();

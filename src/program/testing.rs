@@ -2,6 +2,7 @@
 
 use super::{Context, FrameId, FunctionId, Program, ProgramBuilder};
 use crate::hash::guid;
+use crate::profile::AllocType;
 
 pub fn function_named(program: &Program, name: &str) -> FunctionId {
     let mut ids = program.functions.ids();
@@ -284,7 +285,7 @@ impl Source {
                         .copied();
                     builder.context(
                         Context {
-                            cold: run.cold,
+                            alloc_type: AllocType::cold_if(run.cold),
                             bytes: run.bytes,
                             sample: None,
                         },

@@ -20,6 +20,7 @@ use super::tail_calls::{TailCalls, TailPath};
 use super::{AllocationId, CallId, ContextId, End, FrameId, FunctionId, Program};
 use crate::arena::{Arena, IdRange, Lists};
 use crate::hash::Map;
+use crate::profile::AllocType;
 
 /// The most paths that are tried for one context.
 pub const MOST_CHAINS: usize = 64;
@@ -29,7 +30,7 @@ define_id!(ChainId);
 #[derive(Clone, Copy, Debug)]
 pub struct Chain {
     pub context: ContextId,
-    pub cold: bool,
+    pub alloc_type: AllocType,
     pub end: End,
 }
 
@@ -119,7 +120,7 @@ impl<'a> Tracer<'a> {
             (
                 &calls[span.clone()],
                 chain.end != End::Open,
-                chain.cold,
+                chain.alloc_type,
                 chain.context,
             )
         };
@@ -182,9 +183,15 @@ impl<'a> Tracer<'a> {
         }
         let start = self.found_calls.len();
         self.found_calls.extend_from_slice(calls);
-        let cold = self.index.program.contexts[context].cold;
-        self.found
-            .push((Chain { context, cold, end }, start..self.found_calls.len()));
+        let alloc_type = self.index.program.contexts[context].alloc_type;
+        self.found.push((
+            Chain {
+                context,
+                alloc_type,
+                end,
+            },
+            start..self.found_calls.len(),
+        ));
     }
 
     /// The depth in the present path beyond which the last search left something unseen.
@@ -197,7 +204,7 @@ impl<'a> Tracer<'a> {
     }
 
     fn assume_the_worst(&mut self, context: ContextId, depth: usize) {
-        if !self.index.program.contexts[context].cold {
+        if !self.index.program.contexts[context].alloc_type.is_cold() {
             self.path.truncate(depth);
             self.keep_path(context, End::Open);
         }

@@ -24,7 +24,11 @@ struct Notcold {
 
 pub fn mark_shared_chains(trie: &mut Trie) {
     let mut notcold: Arena<NodeId, Notcold> = Arena::filled(Notcold::default(), trie.nodes.len());
-    for chain in trie.chains.iter().filter(|chain| !chain.cold) {
+    for chain in trie
+        .chains
+        .iter()
+        .filter(|chain| !chain.alloc_type.is_cold())
+    {
         let top = &mut notcold[chain.top];
         top.ends_here_or_further_out = true;
         match chain.end {
@@ -42,7 +46,11 @@ pub fn mark_shared_chains(trie: &mut Trie) {
     for (inner, outer) in edges.rev() {
         notcold[inner].ends_here_or_further_out |= notcold[outer].ends_here_or_further_out;
     }
-    for chain in trie.chains.iter_mut().filter(|chain| chain.cold) {
+    for chain in trie
+        .chains
+        .iter_mut()
+        .filter(|chain| chain.alloc_type.is_cold())
+    {
         let top = notcold[chain.top];
         let meets_notcold = match chain.end {
             End::Open => top.ends_here_or_further_out,

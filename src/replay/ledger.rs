@@ -3,7 +3,7 @@
 use super::Outcome;
 use crate::arena::{Arena, Id};
 use crate::hash::Map;
-use crate::profile::{LocationId, Obstacle, Profile, SampleId, Thresholds};
+use crate::profile::{LocationId, Obstacle, Profile, SampleId, Types, Weights};
 use crate::program::{Context, ContextId, Placement, Program};
 
 define_id!(
@@ -48,13 +48,13 @@ pub fn allocation_frames(profile: &Profile, sample: SampleId) -> &[LocationId] {
 pub fn unplanned_outcomes(
     profile: &Profile,
     placements: &Arena<SampleId, Placement>,
-    thresholds: Thresholds,
+    types: &Types,
 ) -> Vec<(SampleId, Outcome)> {
     let outcome = |(id, &placement): (SampleId, &Placement)| {
         let sample = profile.samples[id];
         let outcome = match (placement, sample.obstacle) {
             (Placement::Planned, _) => return None,
-            _ if !thresholds.is_cold(&sample.counters) => Outcome::Notcold,
+            _ if !types[id].is_cold() => Outcome::Notcold,
             (Placement::Settled, _) => Outcome::ColdWithoutCloning,
             (Placement::Unhintable(why), _) => why.into(),
             (Placement::IndirectAllocation, _) => Outcome::IndirectAllocation,
@@ -80,6 +80,7 @@ impl Ledger {
         program: &Program,
         outcomes: &Arena<ContextId, Outcome>,
         profile: Option<&Profile>,
+        weights: &Weights,
         unplanned: &[(SampleId, Outcome)],
     ) -> Self {
         let mut entries = Arena::from(Vec::with_capacity(program.contexts.len() + unplanned.len()));
@@ -102,9 +103,8 @@ impl Ledger {
             let site = *sites
                 .entry(allocation_frames(profile, sample))
                 .or_insert(next);
-            let bytes = profile.samples[sample].counters.bytes;
             entries.push(Entry {
-                bytes,
+                bytes: weights[sample],
                 outcome,
                 site,
                 context: None,

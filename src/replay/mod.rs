@@ -38,6 +38,7 @@ use walk::{Chain, Trie};
 
 use crate::arena::{Arena, Id};
 use crate::plan::Plan;
+use crate::profile::AllocType;
 use crate::program::{Context, ContextId, End, FunctionId, Narrowing, Program};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -145,7 +146,9 @@ impl<'a> Checker<'a> {
         let contexts = self.program.contexts.iter();
         for ((id, context), found) in contexts.zip(findings.into_iter().flatten()) {
             match self.program.unhintable.get(&id) {
-                Some(&why) if context.cold => replay.add_unhinted(context, why.into()),
+                Some(&why) if context.alloc_type.is_cold() => {
+                    replay.add_unhinted(context, why.into())
+                }
                 Some(_) => replay.add_unhinted(context, Outcome::Notcold),
                 None => replay.add(id, context, found),
             }
@@ -164,7 +167,7 @@ impl<'a> Checker<'a> {
             if chain.needs_cold_original {
                 found.cold_original = Some(runner.top_function(trie, chain));
             }
-            if !chain.cold {
+            if !chain.alloc_type.is_cold() {
                 let gets_cold_in_gap = runner.run_through_gap(trie, chain).cold;
                 found.may_get_cold_in_gap |= gets_cold_in_gap && !hints.cold;
                 // The depth is a limit of ours, and past a limit the worst is assumed.
@@ -193,10 +196,10 @@ impl Replay {
     fn add(&mut self, id: ContextId, context: &Context, found: Findings) {
         self.cold_originals
             .extend(found.cold_original.map(|function| (id, function)));
-        let outcome = found.outcome(context.cold);
+        let outcome = found.outcome(context.alloc_type);
         self.outcomes.push(outcome);
         self.score.add(context.bytes, outcome);
-        if context.cold && found.shared.is_none() {
+        if context.alloc_type.is_cold() && found.shared.is_none() {
             self.score.ceiling_bytes = self.score.ceiling_bytes.saturating_add(context.bytes);
         }
         if found.may_get_cold_in_gap {
@@ -206,8 +209,8 @@ impl Replay {
 }
 
 impl Findings {
-    fn outcome(self, cold: bool) -> Outcome {
-        if !cold {
+    fn outcome(self, alloc_type: AllocType) -> Outcome {
+        if !alloc_type.is_cold() {
             return if self.gets_cold {
                 Outcome::WronglyCold
             } else {

@@ -26,7 +26,7 @@ pub fn narrow(wide: &Trie, narrowing: &Narrowing) -> Trie {
         };
         trie.chains.push(Chain {
             context,
-            cold: program.contexts[context].cold,
+            alloc_type: program.contexts[context].alloc_type,
             top,
             end: narrowing.end(chain.end, trie.nodes[top].function(program)),
             gap_frame: chain.gap_frame.and_then(|frame| narrowing.frames[frame]),

@@ -138,10 +138,10 @@ impl<'a> Runner<'a> {
                 Node::Allocation(allocation) => {
                     hints.cold = running
                         .iter()
-                        .any(|&version| self.plan.is_cold(allocation, version));
+                        .any(|&version| self.plan.hint(allocation, version).is_cold());
                     hints.notcold = running
                         .iter()
-                        .any(|&version| !self.plan.is_cold(allocation, version));
+                        .any(|&version| !self.plan.hint(allocation, version).is_cold());
                 }
             }
         }

@@ -20,6 +20,7 @@ use rayon::prelude::*;
 use super::tail_calls::{Gap, TailCalls};
 use crate::arena::{Arena, IdRange, Lists};
 use crate::hash::Map;
+use crate::profile::AllocType;
 use crate::program::{AllocationId, CallId, ContextId, End, FrameId, FunctionId, Program};
 
 /// Forks can double at every frame, so no more than these are followed for one context.
@@ -50,7 +51,7 @@ impl Node {
 
 pub struct Chain {
     pub context: ContextId,
-    pub cold: bool,
+    pub alloc_type: AllocType,
     /// Its outermost call, or its allocation if it has no calls.
     pub top: NodeId,
     pub end: End,
@@ -213,7 +214,7 @@ impl<'a> Walker<'a> {
             let has_gap = matches!(end, End::AmbiguousTailCalls | End::TailCallsTooDeep);
             self.trie.chains.push(Chain {
                 context,
-                cold: program.contexts[context].cold,
+                alloc_type: program.contexts[context].alloc_type,
                 top: fork.top,
                 end,
                 gap_frame: has_gap.then(|| frames[fork.explained_frames]),

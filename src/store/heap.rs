@@ -3,10 +3,10 @@
 use std::io;
 
 use super::columns::{Reader, Writer, damaged};
-use super::numbers::{Numbered, site, site_number};
+use super::numbers::{Numbered, alloc_type, site, site_number};
 use super::{profile, program};
-use crate::analysis::HeapAnalysis;
 use crate::analysis::graphs::{Node, STAGES, Stage, Stages};
+use crate::analysis::{HeapAnalysis, Options, classify};
 use crate::plan::Plan;
 use crate::profile::SampleId;
 use crate::program::{ContextId, End, Origin};
@@ -43,7 +43,7 @@ pub fn decode(from: &mut Reader) -> io::Result<HeapAnalysis> {
         [] => None,
         bytes => Some(profile::decode(bytes).map_err(damaged)?),
     };
-    let options = serde_json::from_slice(from.bytes()?)?;
+    let options: Options = serde_json::from_slice(from.bytes()?)?;
     let mut program = program::decode(from)?;
     program.origin = match (&profile, program.modules.is_empty()) {
         (_, false) => Origin::Objects,
@@ -51,6 +51,7 @@ pub fn decode(from: &mut Reader) -> io::Result<HeapAnalysis> {
         (None, true) => Origin::Json,
     };
     Ok(HeapAnalysis {
+        classification: classify::by_settled_options(profile.as_ref(), &options),
         options,
         profile,
         program,
@@ -67,14 +68,14 @@ pub fn decode(from: &mut Reader) -> io::Result<HeapAnalysis> {
 fn encode_plan(plan: &Plan, out: &mut Writer) -> io::Result<()> {
     out.rows(plan.versions.rows(), |&count| [count])?;
     out.lists(&plan.targets, |&target| [target])?;
-    out.lists(&plan.cold, |&cold| [cold.into()])
+    out.lists(&plan.hints, |hint| [hint.number()])
 }
 
 fn decode_plan(from: &mut Reader) -> io::Result<Plan> {
     Ok(Plan {
         versions: from.rows(|[count]| count)?.into(),
         targets: from.lists(|[target]| target)?,
-        cold: from.lists(|[cold]| cold == 1)?,
+        hints: from.lists(|[hint]| alloc_type(hint))?,
     })
 }
 
@@ -86,7 +87,7 @@ fn encode_stages(stages: &Stages, out: &mut Writer) -> io::Result<()> {
         out.lists(&stage.paths, |node| [site_number(node.site), node.copy])?;
         out.lists(&stage.contexts, |context| [context.0])?;
         out.rows(stage.ends.rows(), |end| [end.number()])?;
-        out.rows(stage.cold.rows(), |&cold| [cold.into()])?;
+        out.rows(stage.hints.rows(), |hint| [hint.number()])?;
     }
     Ok(())
 }
@@ -102,7 +103,7 @@ fn decode_stages(from: &mut Reader) -> io::Result<Stages> {
             })?,
             contexts: from.lists(|[context]| ContextId(context))?,
             ends: from.checked_rows(|[end]| End::decode(end))?.into(),
-            cold: from.rows(|[cold]| cold == 1)?.into(),
+            hints: from.rows(|[hint]| alloc_type(hint))?.into(),
         });
     }
     Ok(Stages { stages, backedges })

@@ -4,7 +4,7 @@ use std::io;
 
 use super::columns::damaged;
 use crate::arena::Id;
-use crate::profile::{Ending, Obstacle, SiteRole};
+use crate::profile::{AllocType, Ending, Obstacle, SiteRole};
 use crate::program::{AllocationId, Body, CallId, CallKind, End, Site, Unhintable};
 use crate::replay::Outcome;
 
@@ -36,6 +36,11 @@ macro_rules! numbered {
         }
     };
 }
+
+numbered!(AllocType {
+    Notcold = 0,
+    Cold = 1,
+});
 
 numbered!(Outcome {
     Notcold = 0,
@@ -117,6 +122,11 @@ numbered!(Unhintable {
     Explicit = 0,
     Invoked = 1,
 });
+
+/// Any number but that of cold reads as notcold, which is always safe.
+pub fn alloc_type(number: u32) -> AllocType {
+    AllocType::from_number(number).unwrap_or(AllocType::Notcold)
+}
 
 /// The lowest bit tells a call from an allocation.
 pub fn site_number(site: Site) -> u32 {

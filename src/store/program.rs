@@ -3,7 +3,7 @@
 use std::io;
 
 use super::columns::{Reader, Writer};
-use super::numbers::{Numbered, halves, optional_id, optional_number, whole};
+use super::numbers::{Numbered, alloc_type, halves, optional_id, optional_number, whole};
 use crate::arena::{Arena, Id, IdRange, Lists};
 use crate::hash::Map;
 use crate::program::{
@@ -27,7 +27,7 @@ pub fn encode(program: &Program, out: &mut Writer) -> io::Result<()> {
         [
             low,
             high,
-            context.cold.into(),
+            context.alloc_type.number(),
             optional_number(context.sample),
         ]
     })?;
@@ -49,9 +49,9 @@ pub fn decode(from: &mut Reader) -> io::Result<Program> {
         function: FunctionId(function),
         contexts: range(start, end),
     };
-    let context = |[low, high, cold, sample]: [u32; 4]| Context {
+    let context = |[low, high, kind, sample]: [u32; 4]| Context {
         bytes: whole(low, high),
-        cold: cold == 1,
+        alloc_type: alloc_type(kind),
         sample: optional_id(sample),
     };
     Ok(Program {

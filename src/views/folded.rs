@@ -48,6 +48,7 @@ pub fn write(
             line.extend([name, ";"]);
         }
         let Shares {
+            all,
             cold,
             hinted,
             runtime,
@@ -56,10 +57,7 @@ pub fn write(
             hinted,
             cold.saturating_sub(hinted),
             runtime,
-            profile.samples[sample]
-                .counters
-                .bytes
-                .saturating_sub(cold + runtime),
+            all.saturating_sub(cold + runtime),
         ];
         for (outcome, bytes) in OUTCOMES.iter().zip(sizes).filter(|&(_, bytes)| bytes > 0) {
             writeln!(out, "{line}{outcome} {bytes}")?;
@@ -80,6 +78,7 @@ mod tests {
         write(
             &profile,
             &vec![Shares {
+                all: 100,
                 cold: 100,
                 hinted: 60,
                 runtime: 0,

@@ -88,6 +88,7 @@ impl HeapViews {
     pub fn weight(&self) -> usize {
         let HeapAnalysis {
             profile,
+            classification,
             program,
             plan,
             unplanned,
@@ -95,6 +96,8 @@ impl HeapViews {
             ..
         } = &self.analysis;
         let mut bytes = profile.as_ref().map_or(0, Profile::weight);
+        bytes += size_of_val(classification.types.rows());
+        bytes += size_of_val(classification.weights.rows());
         for function in program.functions.rows() {
             bytes += 300 + 5 * function.name.len();
         }

@@ -111,7 +111,7 @@ pub fn write(
         let values = [
             shares[sample].cold,
             shares[sample].hinted,
-            profile.samples[sample].counters.bytes,
+            shares[sample].all,
         ];
         let sample = Sample {
             locations: locations.collect(),

@@ -59,6 +59,7 @@ impl HeapViews {
             .iter()
             .filter_map(|entry| Some((entry, entry.sample?)))
         {
+            shares[sample].all += entry.bytes;
             shares[sample].cold += entry.bytes * u64::from(entry.outcome.is_cold());
             shares[sample].hinted += entry.bytes * u64::from(entry.outcome.gets_cold_hint());
             shares[sample].runtime += entry.bytes * u64::from(entry.outcome == Outcome::Runtime);

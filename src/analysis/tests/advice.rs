@@ -38,7 +38,7 @@ fn a_cold_original_is_warned_of_and_can_be_forbidden() {
         program
             .allocations
             .ids()
-            .all(|allocation| !heap.plan.is_cold(allocation, 0))
+            .all(|allocation| !heap.plan.hint(allocation, 0).is_cold())
     );
 }
 

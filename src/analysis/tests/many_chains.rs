@@ -7,6 +7,7 @@ use super::*;
 use crate::arena::Lists;
 use crate::plan::Plan;
 use crate::plan::document::Named;
+use crate::profile::AllocType;
 use crate::program::testing::{Random, Run, Site, function_named};
 use crate::replay::{Checker, MOST_CHAINS};
 
@@ -97,7 +98,7 @@ impl Layers {
         let mut plan = Plan {
             versions: program.functions.ids().map(|_| 2).collect(),
             targets: Lists::default(),
-            cold: Lists::default(),
+            hints: Lists::default(),
         };
         for call in program.calls.rows() {
             plan.targets.push(
@@ -111,7 +112,7 @@ impl Layers {
                 },
             );
         }
-        plan.cold.push([false, true]);
+        plan.hints.push([AllocType::Notcold, AllocType::Cold]);
         plan
     }
 }

@@ -121,7 +121,7 @@ fn replay_objects_to_a_spoilt_plan() {
 
     let mut backwards = plan.clone();
     for allocation in program.allocations.ids() {
-        backwards.cold[allocation].reverse();
+        backwards.hints[allocation].reverse();
     }
     assert_eq!(judge(&backwards), (0, 7));
 
@@ -261,6 +261,6 @@ fn an_unprofiled_caller_stays_notcold() {
         program
             .allocations
             .ids()
-            .all(|allocation| !plan.is_cold(allocation, 0))
+            .all(|allocation| !plan.hint(allocation, 0).is_cold())
     );
 }

@@ -3,6 +3,7 @@ use crate::arena::{Id, Lists};
 use crate::plan::Plan;
 use crate::plan::document::Named;
 use crate::planner::classic;
+use crate::profile::AllocType;
 use crate::program::testing::{Random, Shape};
 use crate::program::{Body, Chains};
 use crate::replay::{Checker, Outcome};
@@ -28,7 +29,7 @@ fn random_plan(program: &Program, random: &mut Random) -> Plan {
     let mut plan = Plan {
         versions,
         targets: Lists::default(),
-        cold: Lists::default(),
+        hints: Lists::default(),
     };
     for call in program.calls.rows() {
         let available = call.callee.map_or(1, |callee| plan.versions[callee]) as usize;
@@ -48,9 +49,9 @@ fn random_plan(program: &Program, random: &mut Random) -> Plan {
         );
     }
     for allocation in program.allocations.rows() {
-        plan.cold.push(
+        plan.hints.push(
             (0..plan.versions[allocation.function])
-                .map(|_| random.chance(50))
+                .map(|_| AllocType::cold_if(random.chance(50)))
                 .collect::<Vec<_>>(),
         );
     }

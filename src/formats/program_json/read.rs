@@ -7,6 +7,7 @@ use super::is_decimal;
 use crate::arena::{Arena, IdRange, Lists};
 use crate::error::{self, Code, InputError};
 use crate::hash::{self, Guid, Map};
+use crate::profile::AllocType;
 use crate::program::{CallId, Context, FrameId, FunctionId, ModuleId, Program, ProgramBuilder};
 
 pub fn read(bytes: &[u8]) -> Result<Program, InputError> {
@@ -234,7 +235,7 @@ impl<'a> Reader<'a> {
         self.read_frames(&context.frames)?;
         self.builder.context(
             Context {
-                cold: context.kind == Kind::Cold,
+                alloc_type: AllocType::cold_if(context.kind == Kind::Cold),
                 bytes,
                 sample: None,
             },

@@ -135,7 +135,7 @@ impl Writer<'_, '_> {
             program.allocations[allocation].contexts.ids(),
             |writer, id| {
                 let (context, frames) = (program.contexts[id], &program.context_frames[id]);
-                let kind = if context.cold { "cold" } else { "notcold" };
+                let kind = context.alloc_type.name();
                 write!(
                     writer.out,
                     "{{\"type\":\"{kind}\",\"bytes\":{},\"frames\":",

@@ -57,10 +57,11 @@ fn use_up(upload: Upload) {
     crate::profile::health::check(&profile, DEFAULT, false);
     from_profile::derive(
         &profile,
-        crate::profile::Thresholds {
+        &crate::profile::Thresholds {
             lifetime: 1.0,
             density: 10.0,
-        },
+        }
+        .classify(&profile),
     );
     let mut stored = Vec::new();
     stored.extend(crate::store::profile::encode(&profile));

@@ -55,7 +55,7 @@ fn functions_frames_and_sizes_may_be_spelt_in_several_ways() {
             .contexts
             .rows()
             .iter()
-            .map(|context| (context.cold, context.bytes))
+            .map(|context| (context.alloc_type.is_cold(), context.bytes))
             .collect::<Vec<_>>(),
         [(false, 1), (true, 4096)]
     );

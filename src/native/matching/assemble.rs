@@ -14,7 +14,7 @@ use super::placements::Placements;
 use super::sites::{MachineFunctionId, Position, SiteId};
 use crate::arena::Id;
 use crate::hash::{self, Map, Set};
-use crate::profile::{Profile, SampleId, Thresholds};
+use crate::profile::{Classification, Profile, SampleId};
 use crate::program::{
     Body, CallKind, Context, FrameId, FunctionId, Origin, Placement, Program, ProgramBuilder,
 };
@@ -22,7 +22,7 @@ use crate::program::{
 /// What matching has found.
 pub struct Matched<'a> {
     pub profile: &'a Profile,
-    pub thresholds: Thresholds,
+    pub classification: &'a Classification,
     pub code: &'a Code<'a>,
     pub matches: &'a Matches,
     pub placements: &'a Placements,
@@ -144,13 +144,14 @@ impl<'a> Writer<'a> {
         for path in paths {
             distinct.insert((path.allocation, self.context_frames(path)));
         }
-        let counters = &self.matched.profile.samples[sample].counters;
+        let classification = self.matched.classification;
+        let weight = classification.weights[sample];
         let count = distinct.len() as u64;
         let mut contexts = Vec::with_capacity(distinct.len());
         for (index, (allocation, frames)) in distinct.into_iter().enumerate() {
             let context = Context {
-                cold: self.matched.thresholds.is_cold(counters),
-                bytes: counters.bytes / count + u64::from((index as u64) < counters.bytes % count),
+                alloc_type: classification.types[sample],
+                bytes: weight / count + u64::from((index as u64) < weight % count),
                 sample: Some(sample),
             };
             contexts.push((allocation, context, frames));

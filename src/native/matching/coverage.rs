@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::matches::{Fit, Matches};
 use crate::arena::Arena;
 use crate::error::Warning;
-use crate::profile::{Profile, SampleId};
+use crate::profile::{SampleId, Weights};
 use crate::program::Placement;
 
 /// A warning comes when more than this share of the bytes is unmatched.
@@ -23,7 +23,7 @@ pub struct Matching {
 
 impl Matching {
     pub(super) fn count(
-        profile: &Profile,
+        weights: &Weights,
         matches: &Matches,
         placements: &Arena<SampleId, Placement>,
     ) -> Self {
@@ -43,7 +43,7 @@ impl Matching {
                 Fit::Aligned => &mut matching.aligned_bytes,
                 Fit::Unmatched => &mut matching.unmatched_bytes,
             };
-            *total += profile.samples[sample].counters.bytes;
+            *total += weights[sample];
         }
         matching
     }

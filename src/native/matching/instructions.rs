@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use crate::arena::Arena;
 use crate::native::edits::{Change, Edits, FunctionEdits, Guard, SiteEdit};
 use crate::plan::{Plan, Version};
-use crate::profile::AllocationFunction;
+use crate::profile::{AllocType, AllocationFunction};
 use crate::program::{AllocationId, CallId, FunctionId};
 
 /// Where a program lies in its target.
@@ -51,11 +51,11 @@ impl Instructions {
         }
         for allocation in &self.always_cold {
             let versions = functions.at(allocation.function).versions;
-            functions.hint(allocation, &vec![true; versions as usize]);
+            functions.hint(allocation, &vec![AllocType::Cold; versions as usize]);
         }
-        for (allocation, cold) in plan.cold.nonempty() {
-            if cold.contains(&true) {
-                functions.hint(&self.allocations[allocation], cold);
+        for (allocation, hints) in plan.hints.nonempty() {
+            if hints.contains(&AllocType::Cold) {
+                functions.hint(&self.allocations[allocation], hints);
             }
         }
         let mut guards = Vec::new();
@@ -106,11 +106,11 @@ impl Functions {
         })
     }
 
-    fn hint(&mut self, allocation: &AllocationInstructions, cold: &[bool]) {
+    fn hint(&mut self, allocation: &AllocationInstructions, hints: &[AllocType]) {
         for &offset in &allocation.offsets {
             let change = Change::Hint {
                 function: allocation.allocator,
-                cold: cold.to_vec(),
+                cold: hints.iter().map(|hint| hint.is_cold()).collect(),
             };
             let sites = &mut self.at(allocation.function).sites;
             sites.push(SiteEdit { offset, change });

@@ -36,7 +36,7 @@ use super::hazard::Hazards;
 use super::target::Target;
 use crate::arena::Arena;
 use crate::error::InputError;
-use crate::profile::{AllocationFunction, Profile, Thresholds};
+use crate::profile::{AllocationFunction, Classification, Profile};
 use crate::program::{Derived, Origin, Placement, Program};
 use assemble::Matched;
 use disassembly::Code;
@@ -44,7 +44,7 @@ use known_hazards::KnownHazards;
 
 #[derive(Clone, Copy)]
 pub struct Settings<'a> {
-    pub thresholds: Thresholds,
+    pub classification: &'a Classification,
     /// How many tail calls in a row the profile may lack the frames of.
     pub tail_call_depth: u32,
     /// The functions whose calls are allocations that can be hinted.
@@ -91,7 +91,7 @@ fn match_code(code: &Code, profile: &Profile, settings: Settings) -> TargetProgr
         return undescribed(profile);
     };
 
-    let thresholds = settings.thresholds;
+    let classification = settings.classification;
     let mut hazards = KnownHazards::new(code, settings.hazards);
     let paths = matches
         .of_sample
@@ -104,16 +104,16 @@ fn match_code(code: &Code, profile: &Profile, settings: Settings) -> TargetProgr
             .map(|&site| matches.sites[site].function)
             .collect(),
     );
-    let placements = placements::place(profile, thresholds, &matches, &mut hazards);
+    let placements = placements::place(classification, &matches, &mut hazards);
     let matched = Matched {
         profile,
-        thresholds,
+        classification,
         code,
         matches: &matches,
         placements: &placements,
     };
     let (program, instructions) = assemble::assemble(&matched, &mut hazards);
-    let matching = Matching::count(profile, &matches, &placements.of_sample);
+    let matching = Matching::count(&classification.weights, &matches, &placements.of_sample);
     warnings.splice(..0, matching.warning());
     warnings.extend(placements::large_code_model(&placements));
     TargetProgram {

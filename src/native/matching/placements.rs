@@ -5,7 +5,7 @@ use super::matches::Matches;
 use super::sites::SiteId;
 use crate::arena::Arena;
 use crate::error::Warning;
-use crate::profile::{Profile, SampleId, Thresholds};
+use crate::profile::{Classification, SampleId};
 use crate::program::Placement;
 
 /// The types of the contexts that reach an allocation.
@@ -31,8 +31,7 @@ pub struct Placements {
 }
 
 pub fn place(
-    profile: &Profile,
-    thresholds: Thresholds,
+    classification: &Classification,
     matches: &Matches,
     hazards: &mut KnownHazards,
 ) -> Placements {
@@ -40,7 +39,7 @@ pub fn place(
     let mut types = Arena::filled(Types::default(), sites.len());
     let mut of_sample = Arena::default();
     for (sample, found) in matches.of_sample.iter() {
-        let cold = thresholds.is_cold(&profile.samples[sample].counters);
+        let cold = classification.types[sample].is_cold();
         let allocations = || found.paths().iter().map(|path| path.sites[0]);
         let placement = if let Err(reason) = found.paths {
             reason

@@ -4,6 +4,7 @@ use crate::arena::Id;
 use crate::native::edits::{Change, FunctionEdits, Guard, SiteEdit};
 use crate::native::hazard::Hazard;
 use crate::plan::Plan;
+use crate::profile::AllocType;
 use crate::profile::tests::{DEFAULT, profile};
 use crate::program::{Body, CallKind, Chains, End};
 
@@ -15,7 +16,7 @@ fn matched(text: &'static str, profile: &Profile, hazards: &[(&str, Hazards)]) -
         listed.map_or(Hazards::default(), |(_, hazards)| *hazards)
     };
     let settings = Settings {
-        thresholds: DEFAULT,
+        classification: &DEFAULT.classify(profile),
         tail_call_depth: 5,
         allocators: &[new()],
         hazards: &hazards_at,
@@ -28,7 +29,10 @@ fn cold_chains(program: &Program) -> Vec<String> {
     let chains = Chains::trace(program, 5);
     let mut described = Vec::new();
     for (allocation, range) in chains.of_allocation.iter() {
-        for id in range.ids().filter(|&id| chains.chains[id].cold) {
+        for id in range
+            .ids()
+            .filter(|&id| chains.chains[id].alloc_type.is_cold())
+        {
             let name = |function| &program.functions[function].name;
             let mut text = name(program.allocations[allocation].function).to_string();
             for call in chains.calls(id).map(|call| program.calls[call]) {
@@ -92,7 +96,7 @@ fn tracing_finds_the_calls_that_were_matched() {
             .contexts
             .rows()
             .iter()
-            .filter(|context| context.cold);
+            .filter(|context| context.alloc_type.is_cold());
         assert_eq!(cold.map(|context| context.bytes).sum::<u64>(), 9, "{name}");
         assert_eq!(found.hazards.len(), hazards.len(), "{name}");
     }
@@ -113,7 +117,7 @@ fn too_many_paths_leave_a_chain_open() {
         .chains
         .rows()
         .iter()
-        .filter(|chain| !chain.cold)
+        .filter(|chain| !chain.alloc_type.is_cold())
         .peekable();
     assert!(notcold.peek().is_some() && notcold.all(|chain| chain.end == End::Open));
 }
@@ -240,8 +244,8 @@ fn a_plan_becomes_edits() {
         let is_cold = call.copies == 2 || call.kind == CallKind::Guarded;
         assert_eq!(plan.targets.push((enters_make && is_cold).then_some(1)), id);
     }
-    plan.cold.push([false, true]);
-    plan.cold.push([]);
+    plan.hints.push([AllocType::Notcold, AllocType::Cold]);
+    plan.hints.push([]);
 
     let hint = |offset, cold: [bool; 2]| SiteEdit {
         offset,

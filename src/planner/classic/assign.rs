@@ -190,7 +190,7 @@ impl<'a> Assigner<'a> {
             if graph.callee_entry(id).is_none() {
                 // An allocation that still has both types is notcold (LLVM: `allocTypeToUse`).
                 let hint = &mut decided[layout.id(entry.node())];
-                let is_all_cold = entry.cold && *hint != Some(0);
+                let is_all_cold = entry.alloc_type.is_cold() && *hint != Some(0);
                 *hint = Some(u32::from(is_all_cold));
             }
         }

@@ -23,6 +23,7 @@ use super::trim::Trimmed;
 use crate::arena::{Id, IdRange};
 use crate::hash::Map;
 use crate::planner::draft::Decision;
+use crate::profile::AllocType;
 use crate::program::{AllocationId, CallGraph, Chains, End, HopId, VertexId};
 
 /// There is a site for every hop and then for every allocation, until [`super::backedges`] orders them.
@@ -121,8 +122,8 @@ impl Builder<'_> {
         let first_of_allocation = self.graph.entries.next_id();
         for context in contexts {
             let first_of_context = self.graph.entries.next_id();
-            if let Some(cold) = context.cold {
-                self.add_context(context, cold);
+            if let Some(hint) = context.hint {
+                self.add_context(context, hint);
             }
             let entries = self.entries_since(first_of_context);
             self.graph.of_context.push(entries);
@@ -136,7 +137,7 @@ impl Builder<'_> {
         IdRange { start, end }
     }
 
-    fn add_context(&mut self, context: &Trimmed, cold: bool) {
+    fn add_context(&mut self, context: &Trimmed, alloc_type: AllocType) {
         let hops = &self.chains.hops[context.chains.start][..context.depth as usize];
         let shared = (hops.iter().zip(&self.stack[1..]))
             .take_while(|&(&hop, level)| site_of_call(hop) == level.site)
@@ -150,7 +151,7 @@ impl Builder<'_> {
             site: level.site,
             clone_no: 0,
             path: level.path,
-            cold,
+            alloc_type,
             caller: Caller::NextEntry,
         });
         self.graph.entries.rows_mut().extend(entries);
@@ -193,6 +194,7 @@ mod tests {
     use super::*;
     use crate::planner::classic::trim::trim;
     use crate::planner::example::Example;
+    use crate::profile::AllocType::{Cold, Notcold};
 
     #[test]
     fn contexts_share_one_node_for_each_site_and_number_its_paths() {
@@ -205,7 +207,7 @@ mod tests {
         let f = site_of_call(example.hop("f"));
         assert_eq!((graph.sites[f].nodes, graph.sites[f].paths), (1, 2));
         let at_f = graph.entries.rows().iter().filter(|entry| entry.site == f);
-        let types: Vec<_> = at_f.map(|entry| (entry.path, entry.cold)).collect();
-        assert_eq!(types, [(0, true), (0, false), (1, false), (1, true)]);
+        let types: Vec<_> = at_f.map(|entry| (entry.path, entry.alloc_type)).collect();
+        assert_eq!(types, [(0, Cold), (0, Notcold), (1, Notcold), (1, Cold)]);
     }
 }

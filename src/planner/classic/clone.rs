@@ -26,6 +26,7 @@ use smallvec::SmallVec;
 use super::graph::{Caller, CloneNumber, EntryId, Graph, Node, SiteId, StackEntry};
 use crate::arena::{Arena, IdRange};
 use crate::planner::answers::{self, Answers, Need};
+use crate::profile::AllocType;
 
 /// Each sweep carries what back edges have separated once more round the cycles.
 const MOST_SWEEPS: usize = 8;
@@ -72,12 +73,12 @@ impl Allocation {
 
         let mut mixed = Vec::with_capacity(all.len());
         for at_site in all.chunk_by(|a, b| a.0 == b.0) {
-            let has_type = |cold| {
+            let has_type = |alloc_type| {
                 at_site
                     .iter()
-                    .any(|&(_, id)| graph.entries[id].cold == cold)
+                    .any(|&(_, id)| graph.entries[id].alloc_type == alloc_type)
             };
-            if has_type(true) && has_type(false) {
+            if has_type(AllocType::Cold) && has_type(AllocType::Notcold) {
                 mixed.extend_from_slice(at_site);
             }
         }
@@ -137,10 +138,10 @@ impl Original {
                 self.paths.resize(index + 1, PathTypes::default());
             }
             let types = &mut self.paths[index];
-            types.notcold += u32::from(!entry.cold);
+            types.notcold += u32::from(!entry.alloc_type.is_cold());
             if entry.caller == Caller::Unredirectable {
-                types.has_pinned_cold |= entry.cold;
-                types.has_pinned_notcold |= !entry.cold;
+                types.has_pinned_cold |= entry.alloc_type.is_cold();
+                types.has_pinned_notcold |= !entry.alloc_type.is_cold();
             }
         }
     }
@@ -151,7 +152,7 @@ impl Original {
 
     fn remove(&mut self, entry: StackEntry) {
         let index = self.index(entry.path);
-        self.paths[index].notcold -= u32::from(!entry.cold);
+        self.paths[index].notcold -= u32::from(!entry.alloc_type.is_cold());
     }
 }
 
@@ -222,7 +223,7 @@ impl Cloner<'_> {
     }
 
     fn is_all_cold(&self, edge: &Edge) -> bool {
-        (edge.iter()).all(|context| self.graph.entries[context.entry].cold)
+        (edge.iter()).all(|context| self.graph.entries[context.entry].alloc_type.is_cold())
     }
 
     /// In a cycle, an edge that moved earlier may have taken some of these contexts along.
@@ -240,8 +241,14 @@ impl Cloner<'_> {
             for context in on_path {
                 match self.graph.entries[context.entry] {
                     StackEntry { clone_no: 1.., .. } => {}
-                    StackEntry { cold: true, .. } => has_cold = true,
-                    StackEntry { cold: false, .. } => return staying.must_stay_cold(),
+                    StackEntry {
+                        alloc_type: AllocType::Cold,
+                        ..
+                    } => has_cold = true,
+                    StackEntry {
+                        alloc_type: AllocType::Notcold,
+                        ..
+                    } => return staying.must_stay_cold(),
                 }
             }
             has_cold && staying.notcold > 0 && !staying.must_stay_cold()
@@ -251,7 +258,9 @@ impl Cloner<'_> {
     /// LLVM: `moveEdgeToExistingCalleeClone` and `moveEdgeToNewCalleeClone`. Fails for want of room.
     fn move_edge_to_clone(&mut self, edge: &Edge, site: SiteId) -> bool {
         let contexts = self.still_on_original(edge);
-        let need: Need = contexts.map(|entry| (entry.path, entry.cold)).collect();
+        let need: Need = contexts
+            .map(|entry| (entry.path, entry.alloc_type))
+            .collect();
         let Some(clone_no) = self.find_or_add_clone(site, &need) else {
             return false;
         };

@@ -15,6 +15,7 @@
 use crate::arena::{Arena, IdRange};
 use crate::planner::draft::Decision;
 use crate::planner::planned::MOST_VERSIONS;
+use crate::profile::AllocType;
 use crate::program::{CallGraph, Site, VertexId};
 
 /// More clones of a site in a cycle would only learn the recursion depths of one run.
@@ -85,7 +86,7 @@ pub struct StackEntry {
     /// Which of the site's paths the context takes.
     pub path: u32,
     /// The type of the context.
-    pub cold: bool,
+    pub alloc_type: AllocType,
     pub caller: Caller,
 }
 

@@ -30,6 +30,7 @@ use super::graph::{Caller, CloneNumber, EntryId, Graph, Node, SiteId};
 use super::reroute::Router;
 use crate::arena::{Arena, Lists};
 use crate::planner::answers::{self, Answers, Need};
+use crate::profile::AllocType;
 use crate::program::CallGraph;
 
 /// Copies of open contexts can multiply. Past this many entries, merging adds no further clone.
@@ -86,7 +87,7 @@ struct Arrival {
     entry: EntryId,
     clone_no: CloneNumber,
     path: u32,
-    cold: bool,
+    alloc_type: AllocType,
 }
 
 /// All that one caller sends to the site: one edge, or one for each clone that it calls.
@@ -95,7 +96,7 @@ type Edges = [Arrival];
 fn need_of(edges: &Edges) -> Need {
     let contexts = edges.iter();
     contexts
-        .map(|arrival| (arrival.path, arrival.cold))
+        .map(|arrival| (arrival.path, arrival.alloc_type))
         .collect()
 }
 
@@ -145,7 +146,7 @@ impl Merger<'_> {
                 entry: id,
                 clone_no: entry.clone_no,
                 path: entry.path,
-                cold: entry.cold,
+                alloc_type: entry.alloc_type,
             }
         };
         let mut arrivals: Vec<Arrival> = entries.map(arrival).collect();

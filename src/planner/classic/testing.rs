@@ -22,7 +22,7 @@ pub fn contexts(example: &Example, graph: &Graph) -> Vec<String> {
         let site = graph.sites[entry.site].in_program(&example.chains.graph);
         nodes.insert(0, example.site_name(site, entry.clone_no.into()));
         if entry.caller != Caller::NextEntry {
-            lines.push(spell_context(&nodes, entry.cold));
+            lines.push(spell_context(&nodes, entry.alloc_type));
             nodes.clear();
         }
     }
@@ -96,7 +96,10 @@ impl Graph {
             called == Some(callee_function.function),
             "an edge follows a call",
         )?;
-        ensure(caller.cold == callee.cold, "a context has one type")?;
+        ensure(
+            caller.alloc_type == callee.alloc_type,
+            "a context has one type",
+        )?;
         let in_one_cycle =
             callee_function.in_cycle && callee_function.component == caller_function.component;
         ensure(

@@ -19,6 +19,7 @@ use rayon::prelude::*;
 
 use crate::arena::IdRange;
 use crate::planner::tally::Tally;
+use crate::profile::AllocType;
 use crate::program::{AllocationId, ChainId, Chains, End, HopId, Program};
 
 /// The chains that agree in their first `depth` calls and get one hint (LLVM: a MIB).
@@ -30,7 +31,7 @@ pub struct Trimmed {
     /// Open for chains that were cut.
     pub end: End,
     /// `None` for cold chains that end too soon to be hinted, and so ask for nothing.
-    pub cold: Option<bool>,
+    pub hint: Option<AllocType>,
 }
 
 /// In the order of the chains.
@@ -87,8 +88,8 @@ impl Trimmer<'_> {
         let is_open = |chain| self.chains.chains[chain].end == End::Open;
         let open = take_while(&mut remaining, |chain| ends_here(chain) && is_open(chain));
         let all = self.tally(node.chains);
-        if let Some(cold) = all.settled_hint(self.tally(open), self.min_cold_percent) {
-            self.emit(node, node.chains, End::Open, Some(cold));
+        if let Some(hint) = all.settled_hint(self.tally(open), self.min_cold_percent) {
+            self.emit(node, node.chains, End::Open, Some(hint));
             return;
         }
 
@@ -96,8 +97,8 @@ impl Trimmer<'_> {
         self.emit(node, open, End::Open, None);
         let ends = closed.ids().map(|chain| self.chains.chains[chain].end);
         if let Some(end) = ends.max() {
-            let cold = self.tally(closed).is_cold(self.min_cold_percent);
-            self.emit(node, closed, end, Some(cold));
+            let hint = self.tally(closed).hint(self.min_cold_percent);
+            self.emit(node, closed, end, Some(hint));
         }
 
         let first_child = self.pending.len();
@@ -123,19 +124,25 @@ impl Trimmer<'_> {
         let weighs_bytes = Tally::weighs_bytes(self.min_cold_percent);
         let members = self.chains.chains.rows()[chains.indexes()].iter();
         Tally::of(members.map(|chain| match weighs_bytes {
-            true => (chain.cold, self.program.contexts[chain.context].bytes),
-            false => (chain.cold, 0),
+            true => (chain.alloc_type, self.program.contexts[chain.context].bytes),
+            false => (chain.alloc_type, 0),
         }))
     }
 
-    fn emit(&mut self, node: TrieNode, chains: IdRange<ChainId>, end: End, cold: Option<bool>) {
+    fn emit(
+        &mut self,
+        node: TrieNode,
+        chains: IdRange<ChainId>,
+        end: End,
+        hint: Option<AllocType>,
+    ) {
         if !chains.is_empty() {
             self.trimmed.push(Trimmed {
                 allocation: node.allocation,
                 chains,
                 depth: node.depth,
                 end,
-                cold,
+                hint,
             });
         }
     }
@@ -154,6 +161,7 @@ fn take_while(range: &mut IdRange<ChainId>, belongs: impl Fn(ChainId) -> bool) -
 mod tests {
     use super::*;
     use crate::planner::example::Example;
+    use crate::profile::AllocType::{Cold, Notcold};
 
     #[test]
     fn chains_are_cut_at_the_first_call_with_one_type() {
@@ -162,11 +170,11 @@ mod tests {
         for context in trim(&example.program, &example.chains, 100.0) {
             let hops = &example.chains.hops[context.chains.start][..context.depth as usize];
             let calls: Vec<_> = hops.iter().map(|&hop| example.hop_name(hop)).collect();
-            found.push((calls.join("<"), context.chains.len(), context.cold));
+            found.push((calls.join("<"), context.chains.len(), context.hint));
         }
         assert_eq!(
             found,
-            [("a".into(), 2, Some(true)), ("b".into(), 1, Some(false))]
+            [("a".into(), 2, Some(Cold)), ("b".into(), 1, Some(Notcold))]
         );
     }
 }

@@ -73,7 +73,8 @@ pub fn skip_loops(
     }
     looping_calls.sort_unstable();
     looping_calls.dedup();
-    advanced.sort_by_key(|&(reached, suffix)| (reached, suffix.hops, !suffix.open, suffix.cold));
+    advanced
+        .sort_by_key(|&(reached, suffix)| (reached, suffix.hops, !suffix.open, suffix.alloc_type));
     for (place, &(_, suffix)) in advanced.iter().enumerate() {
         suffixes[place] = suffix;
     }

@@ -54,7 +54,7 @@ pub fn choose_calls_to_read(graph: &CallGraph, suffixes: &mut [Suffix]) {
     let mut group: Vec<SuffixId> = (0..suffixes.len()).map(SuffixId::new).collect();
     group.sort_by_key(|&id| {
         let suffix = &suffixes[id.index()];
-        (&beyond[id], !suffix.open, suffix.cold)
+        (&beyond[id], !suffix.open, suffix.alloc_type)
     });
     let may_overfit = suffixes.len() > FEW_CHAINS;
     let cold_bytes = suffix::tally(suffixes.iter()).cold_bytes();
@@ -146,7 +146,7 @@ impl<'b> Chooser<'_, 'b> {
         // Such a chain shares its hint with all that go further.
         let is_open_notcold_end = |&id: &SuffixId| {
             let suffix = self.suffix(id);
-            suffix.open && !suffix.cold && suffix.hops.len() == depth
+            suffix.open && !suffix.alloc_type.is_cold() && suffix.hops.len() == depth
         };
         group.iter().any(has_next_call) && !group.iter().any(is_open_notcold_end)
     }
@@ -162,7 +162,10 @@ impl<'b> Chooser<'_, 'b> {
             let has_next_call = alike[0].0.is_some();
             let part: Vec<SuffixId> = alike.iter().map(|&(_, id)| id).collect();
             let won = self.choose(&part, depth + usize::from(has_next_call));
-            let cold_chains = part.iter().filter(|&&id| self.suffix(id).cold).count();
+            let cold_chains = part
+                .iter()
+                .filter(|&&id| self.suffix(id).alloc_type.is_cold())
+                .count();
             let is_chance = self.may_overfit && has_next_call && cold_chains == 1;
             if !is_chance {
                 total = total.saturating_add(won);
@@ -177,7 +180,7 @@ impl<'b> Chooser<'_, 'b> {
             Route {
                 hops: &self.beyond[id],
                 open: self.suffix(id).open,
-                cold: self.suffix(id).cold,
+                alloc_type: self.suffix(id).alloc_type,
             }
         };
         let mut is_separable = vec![false; group.len()];
@@ -188,7 +191,7 @@ impl<'b> Chooser<'_, 'b> {
         for (&id, is_separable) in group.iter().zip(is_separable) {
             if is_separable {
                 won.push(id);
-            } else if self.suffix(id).cold {
+            } else if self.suffix(id).alloc_type.is_cold() {
                 inseparable.push(id);
             }
         }
@@ -214,7 +217,10 @@ impl<'b> Chooser<'_, 'b> {
         let mut notcold_calls = Set::<HopId>::default();
         // Nothing can be told apart beyond a function in which an open notcold chain ends.
         let mut dead_ends = Set::<VertexId>::default();
-        for &id in group.iter().filter(|&&id| !self.suffix(id).cold) {
+        for &id in group
+            .iter()
+            .filter(|&&id| !self.suffix(id).alloc_type.is_cold())
+        {
             notcold_calls.extend(&self.inside[id][depth..]);
             let suffix = self.suffix(id);
             if suffix.open
@@ -260,7 +266,10 @@ mod tests {
                 .collect();
             choose_calls_to_read(&example.chains.graph, &mut suffixes);
 
-            let cold = suffixes.iter().find(|suffix| suffix.cold).unwrap();
+            let cold = suffixes
+                .iter()
+                .find(|suffix| suffix.alloc_type.is_cold())
+                .unwrap();
             let expected_call = cold_only_call.map(|name| example.hop(name));
             assert_eq!(cold.depth_left, depth, "{contexts}");
             assert_eq!(cold.cold_only_call, expected_call, "{contexts}");

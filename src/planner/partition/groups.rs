@@ -184,7 +184,10 @@ impl Groups {
 fn cold_parts(index: &Index, chains: &Chains) -> Vec<Part> {
     let mut parts = Vec::new();
     for (allocation, of_allocation) in chains.of_allocation.iter() {
-        for chain in of_allocation.ids().filter(|&id| chains.chains[id].cold) {
+        for chain in of_allocation
+            .ids()
+            .filter(|&id| chains.chains[id].alloc_type.is_cold())
+        {
             let context = chains.chains[chain].context;
             let sample = index.program.contexts[context].sample;
             parts.push(Part {

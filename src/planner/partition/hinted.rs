@@ -25,7 +25,7 @@ impl<'a> ColdChains<'a> {
         for (allocation, of_allocation) in chains.of_allocation.iter() {
             for id in of_allocation.ids() {
                 let chain = chains.chains[id];
-                if chain.cold && !program.unhintable.contains_key(&chain.context) {
+                if chain.alloc_type.is_cold() && !program.unhintable.contains_key(&chain.context) {
                     by_context.push((chain.context, allocation, id));
                 }
             }
@@ -50,7 +50,7 @@ impl<'a> ColdChains<'a> {
     }
 
     fn is_hinted(&self, plan: &Plan, allocation: AllocationId, chain: ChainId) -> bool {
-        if plan.cold[allocation].is_empty() {
+        if plan.hints[allocation].is_empty() {
             return false;
         }
         // A call that always goes to the original makes the calls above it irrelevant.
@@ -69,7 +69,7 @@ impl<'a> ColdChains<'a> {
         (0..versions_running).all(|start| {
             let calls = self.chains.calls(chain).take(deciding).rev();
             let arrival = calls.fold(start, |version, call| plan.target(call, version));
-            plan.is_cold(allocation, arrival)
+            plan.hint(allocation, arrival).is_cold()
         })
     }
 }

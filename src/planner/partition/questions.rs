@@ -28,6 +28,7 @@ use super::automaton::{Answer, Automaton, QuestionId, Transition};
 use super::suffix::{self, Suffix};
 use super::{collapse, fold};
 use crate::arena::IdRange;
+use crate::profile::AllocType;
 use crate::program::{AllocationId, CallGraph, Chains, HopId, Program, VertexId};
 
 #[derive(Clone, Copy)]
@@ -107,8 +108,8 @@ impl<'a> Builder<'a> {
         let all = suffix::tally(suffixes);
         let open = suffix::tally_open_ends(suffixes);
         match all.settled_hint(open, self.settings.min_cold_percent) {
-            Some(true) => Answer::Cold(self.automaton.leaves.push(all.cold_bytes())),
-            Some(false) => Answer::Notcold,
+            Some(AllocType::Cold) => Answer::Cold(self.automaton.leaves.push(all.cold_bytes())),
+            Some(AllocType::Notcold) => Answer::Notcold,
             None => {
                 let question = self.automaton.add_question(function);
                 self.pending.push(Pending {
@@ -167,7 +168,8 @@ impl<'a> Builder<'a> {
     fn add_ended_chains(&mut self, question: QuestionId, chains: Range<usize>) {
         let closed = self.suffixes[chains].iter().filter(|suffix| !suffix.open);
         let tally = suffix::tally(closed);
-        if self.settings.allow_cold_originals && tally.is_cold(self.settings.min_cold_percent) {
+        let hint = tally.hint(self.settings.min_cold_percent);
+        if self.settings.allow_cold_originals && hint.is_cold() {
             let leaf = self.automaton.leaves.push(tally.cold_bytes());
             self.automaton.questions[question].leaf_in_original = Some(leaf);
         }

@@ -170,7 +170,7 @@ impl Solver<'_> {
             versions.work += 1;
             let caller = index.questions[question].function;
             let answers = &versions.answers[caller][version as usize];
-            let Some(cold) = answers.get(index.number[question]) else {
+            let Some(answer) = answers.get(index.number[question]) else {
                 continue;
             };
             for transition in &index.predecessors[question] {
@@ -181,7 +181,7 @@ impl Solver<'_> {
                     continue;
                 };
                 let callee = index.questions[transition.question].function;
-                let need = Need::from_iter([(index.number[transition.question], cold)]);
+                let need = Need::from_iter([(index.number[transition.question], answer)]);
                 if versions.answers[callee][target as usize].learn(&need) {
                     pending.push((transition.question, target));
                     has_learnt = true;

@@ -1,6 +1,7 @@
 //! A chain while the automaton is being built from it.
 
 use crate::planner::tally::Tally;
+use crate::profile::AllocType;
 use crate::program::{CallGraph, ChainId, Chains, End, HopId, Program};
 
 /// The outer part of a chain, which has not been read yet.
@@ -9,7 +10,7 @@ pub struct Suffix<'a> {
     /// Innermost first.
     pub hops: &'a [HopId],
     pub bytes: u64,
-    pub cold: bool,
+    pub alloc_type: AllocType,
     pub open: bool,
     /// How many more distinct calls of the current cycle are read before the rest of it is collapsed.
     pub depth_left: u8,
@@ -23,7 +24,7 @@ impl<'a> Suffix<'a> {
         Self {
             hops: &chains.hops[id],
             bytes: program.contexts[chain.context].bytes,
-            cold: chain.cold,
+            alloc_type: chain.alloc_type,
             open: chain.end == End::Open,
             depth_left: 0,
             cold_only_call: None,
@@ -42,7 +43,7 @@ impl<'a> Suffix<'a> {
 
 pub fn tally<'a, 'b: 'a>(suffixes: impl IntoIterator<Item = &'a Suffix<'b>>) -> Tally {
     let suffixes = suffixes.into_iter();
-    Tally::of(suffixes.map(|suffix| (suffix.cold, suffix.bytes)))
+    Tally::of(suffixes.map(|suffix| (suffix.alloc_type, suffix.bytes)))
 }
 
 /// Of the open chains that have been read to their end. They come first in a sorted slice.

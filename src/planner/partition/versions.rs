@@ -30,6 +30,7 @@ use crate::plan::Version;
 use crate::planner::answers::{self, Answers, Need};
 use crate::planner::draft::{Draft, Row};
 use crate::planner::planned::MOST_VERSIONS;
+use crate::profile::AllocType;
 use crate::program::{HopId, VertexId};
 
 /// After this many steps, cycles get no hints and the remaining functions one clone at most.
@@ -165,8 +166,8 @@ impl<'a> Versions<'a> {
             {
                 depends_on_caller = true;
                 passed_on.extend(is_live.then(|| (number, index.number[asked])));
-            } else if is_live && let Some(cold) = self.is_cold(transition.answer, None) {
-                in_every_version.require(number, cold);
+            } else if is_live && let Some(answer) = self.resolve(transition.answer, None) {
+                in_every_version.require(number, answer);
             }
         }
 
@@ -189,8 +190,8 @@ impl<'a> Versions<'a> {
             }
             let mut need = in_every_version.clone();
             for &(question, asked) in &passed_on {
-                if let Some(cold) = answers.get(asked) {
-                    need.require(question, cold);
+                if let Some(answer) = answers.get(asked) {
+                    need.require(question, answer);
                 }
             }
             requests.extend(Request::new(hop, version, need));
@@ -199,17 +200,17 @@ impl<'a> Versions<'a> {
 
     /// What an answer comes to in one version of the function that gives it; `None` if either will do.
     #[inline]
-    fn is_cold(&self, answer: Answer, version: Option<&Answers>) -> Option<bool> {
+    fn resolve(&self, answer: Answer, version: Option<&Answers>) -> Option<AllocType> {
         match answer {
             Answer::Cold(leaf) => match self.selection[leaf] {
-                Goal::Cold => Some(true),
-                Goal::Notcold => Some(false),
+                Goal::Cold => Some(AllocType::Cold),
+                Goal::Notcold => Some(AllocType::Notcold),
                 Goal::Either => None,
             },
             Answer::Ask(question) if self.is_live[question] => {
                 version?.get(self.index.number[question])
             }
-            Answer::Ask(_) | Answer::Notcold => Some(false),
+            Answer::Ask(_) | Answer::Notcold => Some(AllocType::Notcold),
         }
     }
 
@@ -264,11 +265,11 @@ impl<'a> Versions<'a> {
         for (allocation, &hint) in self.index.hints.iter() {
             let function = self.index.graph.allocating[allocation];
             let in_version = |version: Version| match hint {
-                Answer::Cold(_) => Some(true),
-                _ => self.is_cold(hint, self.answers[function].get(version as usize)),
+                Answer::Cold(_) => Some(AllocType::Cold),
+                _ => self.resolve(hint, self.answers[function].get(version as usize)),
             };
             let versions = 0..self.draft.versions[function];
-            let hints = versions.map(|version| in_version(version).map(u32::from));
+            let hints = versions.map(|version| Some(u32::from(in_version(version)?.is_cold())));
             self.draft.hints[allocation] = hints.collect();
         }
         self.draft

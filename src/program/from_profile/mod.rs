@@ -14,7 +14,7 @@ use super::{Context, Derived, FrameId, FunctionId, Placement, Program, ProgramBu
 use crate::arena::{Arena, Lists};
 use crate::error::Warning;
 use crate::hash::Guid;
-use crate::profile::{LocationId, Profile, SampleId, Thresholds};
+use crate::profile::{AllocType, Classification, LocationId, Profile, SampleId, Types, Weights};
 
 /// What one function's definition lists.
 #[derive(Default)]
@@ -25,18 +25,8 @@ struct Body {
 }
 
 /// Lists the allocations that have both types, with the calls that their contexts run through.
-pub fn derive(profile: &Profile, thresholds: Thresholds) -> Derived {
-    Deriver::new(profile).derive(&types_at(profile, thresholds))
-}
-
-/// Whether each of a profile's contexts is cold.
-pub type Types = Arena<SampleId, bool>;
-
-pub fn types_at(profile: &Profile, thresholds: Thresholds) -> Types {
-    let samples = profile.samples.rows().iter();
-    samples
-        .map(|sample| thresholds.is_cold(&sample.counters))
-        .collect()
+pub fn derive(profile: &Profile, classification: &Classification) -> Derived {
+    Deriver::new(profile, &classification.weights).derive(&classification.types)
 }
 
 /// Whether an allocation with these contexts has both types.
@@ -44,9 +34,10 @@ pub fn is_mixed(types: &Types, contexts: &[SampleId]) -> bool {
     contexts.iter().any(|&id| types[id] != types[contexts[0]])
 }
 
-/// What the stacks show of allocations and calls. It holds at any thresholds.
+/// What the stacks show of allocations and calls. It holds whatever the types are.
 pub struct Deriver<'a> {
     profile: &'a Profile,
+    weights: &'a Weights,
     sites: Sites<'a>,
     /// Of each allocation.
     contexts: Lists<RunId, SampleId>,
@@ -54,7 +45,7 @@ pub struct Deriver<'a> {
 }
 
 impl<'a> Deriver<'a> {
-    pub fn new(profile: &'a Profile) -> Self {
+    pub fn new(profile: &'a Profile, weights: &'a Weights) -> Self {
         let mut sites = Sites::default();
         let mut allocations = Arena::default();
         for (sample, stack) in profile.stacks.iter() {
@@ -67,6 +58,7 @@ impl<'a> Deriver<'a> {
         let calls_taken = sites.observe(profile, &allocations);
         Self {
             profile,
+            weights,
             sites,
             contexts,
             calls_taken,
@@ -84,7 +76,7 @@ impl<'a> Deriver<'a> {
 
     /// Lists the allocations that `is_listed` picks by their contexts, and calls no context cold.
     pub fn program_with(&self, is_listed: impl Fn(&[SampleId]) -> bool) -> Program {
-        let types = Types::filled(false, self.profile.samples.len());
+        let types = Types::filled(AllocType::Notcold, self.profile.samples.len());
         self.assemble(&types, &is_listed, &|_| true).program
     }
 
@@ -96,6 +88,7 @@ impl<'a> Deriver<'a> {
     ) -> Derived {
         let Self {
             profile,
+            weights,
             sites,
             contexts,
             calls_taken,
@@ -167,12 +160,12 @@ impl<'a> Deriver<'a> {
                 let inner = writer.frames(sites.frames[run]);
                 writer.builder.allocation(inner.iter().copied());
                 for &sample in &contexts[run] {
-                    let bytes = profile.samples[sample].counters.bytes;
+                    let bytes = weights[sample];
                     let callers = &profile.stacks[sample][inner.len()..];
                     let frames = writer.frames(if has_frames(sample) { callers } else { &[] });
                     writer.builder.context(
                         Context {
-                            cold: types[sample],
+                            alloc_type: types[sample],
                             bytes,
                             sample: Some(sample),
                         },

@@ -1,7 +1,7 @@
 use super::*;
 use crate::formats::tests::profile_of;
-use crate::profile::Obstacle;
 use crate::profile::tests::{DEFAULT, builder, frames, profile};
+use crate::profile::{AllocType, Obstacle, Thresholds};
 
 /// Sorted, as `caller>callee/frames`; an indirect callee is `?`.
 fn calls(program: &Program) -> Vec<String> {
@@ -30,14 +30,17 @@ fn runs_of_inlined_frames_are_calls() {
         placements,
         warnings,
         ..
-    } = derive(&profile, DEFAULT);
+    } = derive(&profile, &DEFAULT.classify(&profile));
     assert_eq!(calls(&program), ["main>wrap/1", "wrap>make/2"]);
     assert_eq!(program.allocation_frames.items().len(), 2);
-    let contexts = [(true, 64, 0), (false, 8, 1)].map(|(cold, bytes, id)| Context {
-        cold,
-        bytes,
-        sample: Some(SampleId(id)),
-    });
+    let contexts =
+        [(AllocType::Cold, 64, 0), (AllocType::Notcold, 8, 1)].map(|(alloc_type, bytes, id)| {
+            Context {
+                alloc_type,
+                bytes,
+                sample: Some(SampleId(id)),
+            }
+        });
     assert_eq!(program.contexts.rows(), contexts);
     assert_eq!(placements.rows(), [Placement::Planned; 2]);
     assert!(
@@ -59,7 +62,7 @@ fn a_settled_context_is_left_out_but_still_shows_an_indirect_call() {
         program,
         placements,
         ..
-    } = derive(&profile, DEFAULT);
+    } = derive(&profile, &DEFAULT.classify(&profile));
     assert_eq!(calls(&program), ["main>run/1", "run>?/1"]);
     for (sample, &placement) in placements.iter() {
         assert_eq!(
@@ -77,7 +80,7 @@ fn every_inlined_copy_of_an_indirect_call_is_indirect() {
         ("b:1 run:1+main:3", true, 4),
     ]);
     assert_eq!(
-        calls(&derive(&profile, DEFAULT).program),
+        calls(&derive(&profile, &DEFAULT.classify(&profile)).program),
         ["main>run/1", "run>?/1"]
     );
 }
@@ -92,8 +95,9 @@ fn listed_targets_make_a_call_indirect() {
     let run = builder.named("run");
     let target = builder.named("a");
     builder.list_site(run, &site, &[target]).unwrap();
+    let profile = builder.finish().unwrap();
     assert_eq!(
-        calls(&derive(&builder.finish().unwrap(), DEFAULT).program),
+        calls(&derive(&profile, &DEFAULT.classify(&profile)).program),
         ["main>run/1", "run>?/1"]
     );
 }
@@ -113,10 +117,11 @@ fn debug_info_gives_tail_calls_aliases_and_indirect_calls_with_any_kind_of_profi
             ..
         } = derive(
             &profile,
-            Thresholds {
+            &Thresholds {
                 lifetime: 1.0,
                 ..DEFAULT
-            },
+            }
+            .classify(&profile),
         );
         let calls = calls(&program);
         for call in [

@@ -7,6 +7,7 @@ use super::folding;
 use crate::error::{Code, InputError};
 use crate::hash::{self, Guid, Map, StackHash};
 use crate::plan::document::{Call, Document, Function, Hint, Reference};
+use crate::profile::AllocType;
 use crate::program::ModuleId;
 use crate::thinlto::Objects;
 use crate::thinlto::bitcode::hint;
@@ -294,10 +295,10 @@ impl Planned {
 }
 
 /// The trimmed contexts of each allocation of a copy.
-fn contexts(module: &Module, copy: DefinitionId) -> Vec<Vec<(bool, Vec<StackHash>)>> {
+fn contexts(module: &Module, copy: DefinitionId) -> Vec<Vec<(AllocType, Vec<StackHash>)>> {
     let context = |id| {
         (
-            module.contexts[id].cold,
+            module.contexts[id].alloc_type,
             module.context_frames[id]
                 .iter()
                 .map(|&frame| module.frames[frame])

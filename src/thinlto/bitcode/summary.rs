@@ -7,6 +7,7 @@ use crate::arena::{Id, IdRange};
 use crate::error::{Code, InputError};
 use crate::formats::bitstream::{Block, Entry};
 use crate::hash::Map;
+use crate::profile::AllocType;
 use crate::program::{AllocationId, Context, FrameId};
 use crate::thinlto::objects::*;
 
@@ -252,7 +253,7 @@ impl Summary {
     fn allocation(&mut self, mut operands: Operands) -> Option<()> {
         let start = self.module.contexts.next_id();
         for _ in 0..operands.one()? {
-            let cold = operands.one()? == hint::COLD;
+            let alloc_type = AllocType::cold_if(operands.one()? == hint::COLD);
             if let Some(starts) = &mut self.context_starts {
                 starts.push(operands.one()?.try_into().ok()?);
             } else {
@@ -264,7 +265,7 @@ impl Summary {
                     .push(indexes.iter().map(|&index| FrameId(index as u32)));
             }
             self.module.contexts.push(Context {
-                cold,
+                alloc_type,
                 bytes: 0,
                 sample: None,
             });

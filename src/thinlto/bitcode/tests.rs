@@ -5,7 +5,7 @@ use super::*;
 use crate::error::Code;
 use crate::formats::bitstream::tests::bit_flips;
 use crate::hash::{guid, stack_hash};
-use crate::profile::Thresholds;
+use crate::profile::Classification;
 use crate::thinlto::objects::Module;
 use crate::thinlto::program::derive;
 
@@ -32,7 +32,7 @@ fn contexts(module: &Module, name: &str) -> Vec<(bool, u64, Vec<u64>)> {
             .iter()
             .map(|&frame| module.frames[frame]);
         (
-            module.contexts[id].cold,
+            module.contexts[id].alloc_type.is_cold(),
             module.contexts[id].bytes,
             frames.collect(),
         )
@@ -261,14 +261,10 @@ fn flipped_bits_give_an_error_or_a_program() {
         let mut refused = 0;
         for bytes in bit_flips(&fixture(file), 600) {
             let mut objects = read_fixtures(&["clang22-main.o"]);
-            let thresholds = Thresholds {
-                lifetime: 1.0,
-                density: 0.05,
-            };
             refused += usize::from(
                 objects
                     .add(file, &bytes)
-                    .and_then(|()| derive(objects, None, thresholds))
+                    .and_then(|()| derive(objects, None, &Classification::default()))
                     .is_err(),
             );
         }

@@ -249,7 +249,7 @@ impl<'a> Scorer<'a> {
                 true
             });
             // Clang loses a stack that ends where others go on.
-            let counts = self.stacks.cold[sample] && !used_up;
+            let counts = self.stacks.types[sample].is_cold() && !used_up;
             cold_stacks += u32::from(counts);
             for &(node, collapsed) in &passed {
                 for &(allocation, context) in &trie.ending[node] {
@@ -277,8 +277,8 @@ impl<'a> Scorer<'a> {
         counts: bool,
         collapsed: bool,
     ) {
-        let cold = self.stacks.cold[sample];
-        let listed_cold = self.program.contexts[context].cold;
+        let profiled_type = self.stacks.types[sample];
+        let listed_type = self.program.contexts[context].alloc_type;
         let tally = self.tallies.entry(allocation).or_default();
         let [any, typed] = &mut self.reached[context];
         let listed = !self.sample_ids.is_empty()
@@ -287,8 +287,10 @@ impl<'a> Scorer<'a> {
                 .contains(&(context, self.sample_ids[sample]));
         tally.full_ids += u32::from(listed);
         tally.contexts += u32::from(any.replace(prefix) != Some(prefix));
-        tally.typed += u32::from(cold == listed_cold && typed.replace(prefix) != Some(prefix));
+        tally.typed +=
+            u32::from(profiled_type == listed_type && typed.replace(prefix) != Some(prefix));
         tally.covered += u32::from(counts && tally.latest.replace(sample) != Some(sample));
-        tally.contradicting += u32::from(listed_cold && !cold && !collapsed);
+        tally.contradicting +=
+            u32::from(listed_type.is_cold() && !profiled_type.is_cold() && !collapsed);
     }
 }

@@ -11,7 +11,7 @@ use super::{Objects, allocation_frames, some_of};
 use crate::arena::{Arena, IdRange, Lists};
 use crate::error::Warning;
 use crate::hash::StackHash;
-use crate::profile::{LocationId, Profile, SampleId, Thresholds};
+use crate::profile::{Classification, LocationId, Profile, SampleId};
 use crate::program::{AllocationId, Context, ContextId, Derived, FunctionId, Placement, Program};
 
 /// A profile of the same source finds at least this share of the objects' allocations, even from another run.
@@ -31,9 +31,9 @@ pub fn attach(
     origins: &[Origin],
     profile: &Profile,
     hashes: &Arena<LocationId, StackHash>,
-    thresholds: Thresholds,
+    classification: &Classification,
 ) {
-    let stacks = Stacks::new(profile, hashes, thresholds, &mut derived.program.frames);
+    let stacks = Stacks::new(profile, hashes, classification, &mut derived.program.frames);
     let program = &derived.program;
     let mut hosts = Hosts::new(program, objects, origins, &stacks);
     let full_ids = full_ids(objects, origins);
@@ -87,7 +87,7 @@ pub fn attach(
                     .map(|allocation| (allocation, allocation_frames)),
             );
         }
-        let (bytes, count) = (profile.samples[sample].counters.bytes, runs.len() as u64);
+        let (bytes, count) = (stacks.weights[sample], runs.len() as u64);
         shares.extend(
             runs.into_iter()
                 .zip(0..)
@@ -192,7 +192,7 @@ fn replace_contexts(
         } in shares
         {
             program.contexts.push(Context {
-                cold: stacks.cold[sample],
+                alloc_type: stacks.types[sample],
                 bytes,
                 sample: Some(sample),
             });
@@ -224,7 +224,7 @@ fn staleness(
         .filter(|prefixes| !prefixes.is_empty())
         .count() as u128;
     let all = prefixes_of.len() as u128;
-    let bytes = |&sample: &SampleId| u128::from(stacks.profile.samples[sample].counters.bytes);
+    let bytes = |&sample: &SampleId| u128::from(stacks.weights[sample]);
     let total: u128 = stacks.sorted.iter().map(bytes).sum();
     let matched: u128 = stacks
         .sorted

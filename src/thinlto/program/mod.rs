@@ -21,15 +21,15 @@ use super::objects::ARCHIVE_REMEDY;
 
 use crate::error::{Code, InputError, Warning};
 use crate::hash::{Map, Set};
-use crate::profile::{Profile, Thresholds};
+use crate::profile::{Classification, Profile};
 use crate::program::{Derived, FrameId, Origin, Program};
 
 /// The prevailing functions, with every allocation of their summaries in order. With a profile the allocations have
-/// its whole contexts, typed by `thresholds`; without one, the trimmed contexts that clang left in the objects.
+/// its whole contexts, as they were classified; without one, the trimmed contexts that clang left in the objects.
 pub fn derive(
     mut objects: Objects,
     profile: Option<&Profile>,
-    thresholds: Thresholds,
+    classification: &Classification,
 ) -> Result<Derived, InputError> {
     if objects.modules.is_empty() {
         let (cause, remedy) = match objects.links.is_empty() {
@@ -65,8 +65,12 @@ pub fn derive(
     match profile {
         Some(profile) => {
             let allocations: Vec<_> = calls.iter().map(|(_, call)| &call.frames[..]).collect();
-            let Spelling { hashes, warnings } =
-                spelling::spell(&mut derived.program, &allocations, profile, thresholds);
+            let Spelling { hashes, warnings } = spelling::spell(
+                &mut derived.program,
+                &allocations,
+                profile,
+                &classification.types,
+            );
             derived.warnings.extend(warnings);
             attach::attach(
                 &mut derived,
@@ -74,7 +78,7 @@ pub fn derive(
                 &assembled.origins,
                 profile,
                 &hashes,
-                thresholds,
+                classification,
             );
             claims::check_profile(&mut derived, profile, &hashes, &calls);
         }
@@ -164,7 +168,7 @@ fn indirect_target_warning(program: &Program, doubtful_calls: &Set<FrameId>) -> 
     let contexts = program
         .contexts
         .iter()
-        .filter(|(_, context)| !doubtful_calls.is_empty() && context.cold);
+        .filter(|(_, context)| !doubtful_calls.is_empty() && context.alloc_type.is_cold());
     let count = contexts
         .filter(|&(id, _)| {
             program.context_frames[id]
@@ -202,7 +206,7 @@ fn warnings_without_profile(objects: &Objects) -> Vec<Warning> {
             "send the profile with the objects, or compile with -mllvm -memprof-keep-all-not-cold-contexts",
         ));
     }
-    if contexts().any(|context| context.cold && context.bytes == 0) {
+    if contexts().any(|context| context.alloc_type.is_cold() && context.bytes == 0) {
         warnings.push(Warning::new(
             "no_sizes",
             "some contexts in the objects have no size, and count as one byte each",

@@ -20,7 +20,7 @@ use rayon::prelude::*;
 
 use crate::arena::Arena;
 use crate::hash::{Guid, Map, Set, StackHash, guid};
-use crate::profile::{Location, LocationId, Profile, Thresholds, canonical_name};
+use crate::profile::{AllocType, Location, LocationId, Profile, Types, canonical_name};
 use crate::program::Program;
 
 /// How many lines a call may have moved past the last one of its function.
@@ -42,7 +42,7 @@ pub fn moved_frames(
     allocations: &[&[Location]],
     profile: &Profile,
     hashes: &Arena<LocationId, StackHash>,
-    thresholds: Thresholds,
+    types: &Types,
 ) -> Map<StackHash, StackHash> {
     let locations = profile.locations.rows().iter().map(Location::position);
     let mut decoded: Map<StackHash, Location> =
@@ -79,7 +79,7 @@ pub fn moved_frames(
         pairs.extend(old.get(&role).into_iter().flat_map(|old| pair(old, &new)));
     }
     pairs.retain(|(old, new)| old != new);
-    let doubtful = functions_with_other_types(&pairs, program, profile, hashes, thresholds);
+    let doubtful = functions_with_other_types(&pairs, program, profile, hashes, types);
     pairs.retain(|(old, _)| !doubtful.contains(&old.function));
     one_to_one(&pairs)
 }
@@ -222,24 +222,28 @@ fn functions_with_other_types(
     program: &Program,
     profile: &Profile,
     hashes: &Arena<LocationId, StackHash>,
-    thresholds: Thresholds,
+    types: &Types,
 ) -> Set<Guid> {
     let mut in_objects = Set::default();
     for (context, frames) in program.context_frames.iter() {
-        let cold = program.contexts[context].cold;
-        in_objects.extend(frames.iter().map(|&frame| (program.frames[frame], cold)));
+        let alloc_type = program.contexts[context].alloc_type;
+        in_objects.extend(
+            frames
+                .iter()
+                .map(|&frame| (program.frames[frame], alloc_type)),
+        );
     }
     let mut in_profile = Set::default();
     for (sample, stack) in profile.stacks.iter() {
-        let cold = thresholds.is_cold(&profile.samples[sample].counters);
-        in_profile.extend(stack.iter().map(|&location| (hashes[location], cold)));
+        let alloc_type = types[sample];
+        in_profile.extend(stack.iter().map(|&location| (hashes[location], alloc_type)));
     }
     let disagrees = |(old, new): &&(Location, Location)| {
-        let only_in_objects = |cold| {
-            in_objects.contains(&(new.stack_hash(), cold))
-                && !in_profile.contains(&(old.stack_hash(), cold))
+        let only_in_objects = |alloc_type| {
+            in_objects.contains(&(new.stack_hash(), alloc_type))
+                && !in_profile.contains(&(old.stack_hash(), alloc_type))
         };
-        only_in_objects(true) || only_in_objects(false)
+        only_in_objects(AllocType::Cold) || only_in_objects(AllocType::Notcold)
     };
     pairs
         .iter()

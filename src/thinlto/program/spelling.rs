@@ -6,7 +6,7 @@ use super::salvage;
 use crate::arena::Arena;
 use crate::error::Warning;
 use crate::hash::{Map, Set, StackHash};
-use crate::profile::{Location, LocationId, Profile, Thresholds};
+use crate::profile::{Location, LocationId, Profile, Types};
 use crate::program::{FrameId, Program};
 
 pub struct Spelling {
@@ -19,7 +19,7 @@ pub fn spell(
     program: &mut Program,
     allocations: &[&[Location]],
     profile: &Profile,
-    thresholds: Thresholds,
+    types: &Types,
 ) -> Spelling {
     let locations = profile.locations.rows().par_iter();
     let mut hashes: Arena<LocationId, StackHash> = Vec::into(
@@ -29,7 +29,7 @@ pub fn spell(
     );
     let mut warnings = Vec::from_iter(follow_wide_offsets(program, profile, &mut hashes));
 
-    let moved = salvage::moved_frames(program, allocations, profile, &hashes, thresholds);
+    let moved = salvage::moved_frames(program, allocations, profile, &hashes, types);
     let mut count = 0;
     for hash in hashes.rows_mut() {
         if let Some(&new) = moved.get(hash) {

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use crate::arena::{Arena, Lists};
 use crate::hash::{self, Guid, Map, StackHash};
-use crate::profile::{LocationId, Profile, SampleId, Thresholds};
+use crate::profile::{Classification, LocationId, Profile, SampleId, Types, Weights};
 use crate::program::FrameId;
 
 /// The most frames that inlining is taken to have merged into one call.
@@ -18,7 +18,8 @@ pub struct Stacks<'a> {
     pub frames: Lists<SampleId, FrameId>,
     /// The function that each frame is in, where the profile has the frame.
     pub functions: Arena<FrameId, Option<Guid>>,
-    pub cold: Arena<SampleId, bool>,
+    pub types: &'a Types,
+    pub weights: &'a Weights,
     /// The samples that a hint could reach, by their frames.
     pub sorted: Vec<SampleId>,
     /// How many of the sorted samples before each position are cold.
@@ -45,7 +46,7 @@ impl<'a> Stacks<'a> {
     pub fn new(
         profile: &'a Profile,
         hashes: &Arena<LocationId, StackHash>,
-        thresholds: Thresholds,
+        classification: &'a Classification,
         table: &mut Arena<FrameId, StackHash>,
     ) -> Self {
         let mut ids: Map<StackHash, FrameId> = table.iter().map(|(id, &hash)| (hash, id)).collect();
@@ -63,12 +64,7 @@ impl<'a> Stacks<'a> {
         for (_, stack) in profile.stacks.iter() {
             frames.push(stack.iter().map(|&location| by_location[location]));
         }
-        let cold: Arena<SampleId, _> = profile
-            .samples
-            .rows()
-            .iter()
-            .map(|sample| thresholds.is_cold(&sample.counters))
-            .collect();
+        let Classification { types, weights } = classification;
         let mut sorted: Vec<_> = profile
             .samples
             .ids()
@@ -77,14 +73,15 @@ impl<'a> Stacks<'a> {
         sorted.par_sort_unstable_by_key(|&sample| (&frames[sample], sample));
         let mut cold_before = vec![0];
         cold_before.extend(sorted.iter().scan(0, |count, &sample| {
-            *count += u32::from(cold[sample]);
+            *count += u32::from(types[sample].is_cold());
             Some(*count)
         }));
         Self {
             profile,
             frames,
             functions,
-            cold,
+            types,
+            weights,
             sorted,
             cold_before,
         }

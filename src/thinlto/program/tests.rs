@@ -1,6 +1,6 @@
 use super::*;
 use crate::hash::guid;
-use crate::profile::{Counters, Obstacle, Sample, SampleId};
+use crate::profile::{Classification, Counters, Obstacle, Sample, SampleId, Thresholds};
 use crate::program::{Function, Placement, Program};
 use crate::thinlto::bitcode::synthetic::Link::{Local, Strong, Weak};
 use crate::thinlto::bitcode::synthetic::{
@@ -37,11 +37,17 @@ fn profile(rows: &[&str]) -> Profile {
 }
 
 fn alone(objects: Objects) -> Derived {
-    derive(objects, None, THRESHOLDS).unwrap()
+    derive(objects, None, &Classification::default()).unwrap()
 }
 
 fn matched(objects: &[&Object], rows: &[&str]) -> Derived {
-    derive(read(objects), Some(&profile(rows)), THRESHOLDS).unwrap()
+    let profile = profile(rows);
+    derive(
+        read(objects),
+        Some(&profile),
+        &THRESHOLDS.classify(&profile),
+    )
+    .unwrap()
 }
 
 fn named<'a>(program: &'a Program, name: &str) -> &'a Function {
@@ -187,7 +193,7 @@ fn indexes_overrule_the_order_of_real_objects() {
     }
     assert!(codes(&alone(read_fixtures(&["clang19-lib.o", files[2]]))).contains(&"foreign_index"));
     assert_eq!(
-        derive(read_fixtures(&files[2..]), None, THRESHOLDS)
+        derive(read_fixtures(&files[2..]), None, &Classification::default())
             .unwrap_err()
             .code,
         "no_objects"
@@ -567,7 +573,7 @@ fn a_foreign_profile_is_warned_about_with_the_share_that_matches() {
     let derived = derive(
         read(&[&object("a.o", functions)]),
         Some(&profile),
-        THRESHOLDS,
+        &THRESHOLDS.classify(&profile),
     )
     .unwrap();
     assert_eq!(codes(&derived), ["stale_profile"]);

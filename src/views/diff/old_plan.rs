@@ -14,7 +14,7 @@
 use super::stacks::Stacks;
 use crate::arena::{Arena, IdRange, Lists};
 use crate::hash::{Map, Set, StackHash};
-use crate::profile::{Profile, SampleId};
+use crate::profile::{AllocType, Profile, SampleId};
 use crate::program::{AllocationId, Context, FrameId, Program};
 use crate::replay::ledger::{self, Entry};
 use crate::replay::{Checker, Outcome, Score};
@@ -66,11 +66,11 @@ fn outcomes_in_old_build(old: &Stacks, new: &Stacks) -> Map<SampleId, Outcome> {
     for (id, entry) in new.job.ledger().entries.iter() {
         let Some(sample) = entry.sample else { continue };
         let frames = new.frames(entry);
-        let cold = entry.outcome.is_cold();
+        let alloc_type = AllocType::cold_if(entry.outcome.is_cold());
         match allocations.find(new.keys[id], &frames) {
             Some(Old::Planned(allocation)) => {
                 let context = Context {
-                    cold,
+                    alloc_type,
                     bytes: entry.bytes,
                     sample: Some(sample),
                 };
@@ -83,7 +83,7 @@ fn outcomes_in_old_build(old: &Stacks, new: &Stacks) -> Map<SampleId, Outcome> {
             Some(Old::AlwaysCold) => {
                 outcomes.insert(
                     sample,
-                    if cold {
+                    if alloc_type.is_cold() {
                         Outcome::ColdWithoutCloning
                     } else {
                         Outcome::WronglyCold

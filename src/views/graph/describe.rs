@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::select::{Load, Loads, Selection, Vertex};
 use crate::analysis::graphs::{Node, STAGES};
+use crate::profile::AllocType;
 use crate::program::Site;
 use crate::program::{CallKind, End};
 use crate::views::names::{Names, StackFrame};
@@ -165,7 +166,7 @@ fn shorten(name: &str) -> String {
 impl NodeView {
     fn new(
         names: Names,
-        (vertex, loads, cold): &(Vertex, Loads, Option<bool>),
+        (vertex, loads, hint): &(Vertex, Loads, Option<AllocType>),
         has_versions: bool,
     ) -> Self {
         let program = names.program;
@@ -184,7 +185,7 @@ impl NodeView {
             original: None,
             version: None,
             allocation: None,
-            hint: cold.map(|cold| if cold { "cold" } else { "notcold" }),
+            hint: hint.map(AllocType::name),
             loads: loads.into(),
         };
         match *vertex {

@@ -14,6 +14,7 @@ use std::cmp::Reverse;
 use crate::analysis::graphs::{Node, PathId, Stage};
 use crate::arena::Arena;
 use crate::hash::{Map, Set};
+use crate::profile::AllocType;
 use crate::program::{ContextId, End, FunctionId, Program};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -76,7 +77,7 @@ pub struct Scope<'a> {
 #[derive(Default)]
 pub struct Selection {
     /// With an allocation's hint, where the stage has one.
-    pub vertices: Vec<(Vertex, Loads, Option<bool>)>,
+    pub vertices: Vec<(Vertex, Loads, Option<AllocType>)>,
     /// Caller and callee, as places in `vertices`.
     pub edges: Vec<(usize, usize, Loads)>,
     pub shown: Load,
@@ -163,7 +164,7 @@ impl<'a> Selector<'a> {
             if place.is_none() && vertices.len() < max_nodes {
                 *place = Some(vertices.len());
                 let is_allocation = vertex == Vertex::Node(self.stage.paths[path][0]);
-                let hint = self.stage.cold.rows().get(path.0 as usize).copied();
+                let hint = self.stage.hints.rows().get(path.0 as usize).copied();
                 vertices.push((vertex, Loads::default(), hint.filter(|_| is_allocation)));
             }
             fits &= place.is_some();
@@ -228,13 +229,13 @@ fn path_loads(program: &Program, stage: &Stage, in_scope: Filter) -> Vec<(PathId
                     heaviest: Some((context.bytes, Reverse(id))),
                     ..Load::default()
                 };
-                load.add(&match context.cold {
-                    true => Load {
+                load.add(&match context.alloc_type {
+                    AllocType::Cold => Load {
                         cold_bytes: share,
                         cold_contexts: count,
                         ..one
                     },
-                    false => Load {
+                    AllocType::Notcold => Load {
                         notcold_bytes: share,
                         notcold_contexts: count,
                         ..one

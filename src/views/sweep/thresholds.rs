@@ -15,8 +15,7 @@ use serde::Serialize;
 use super::Gain;
 use crate::analysis::{HeapAnalysis, scoring};
 use crate::hash::Map;
-use crate::profile::{Obstacle, Profile, SampleId, Thresholds};
-use crate::program::from_profile::{Types, types_at};
+use crate::profile::{Obstacle, Profile, SampleId, Thresholds, Types, Weights};
 use crate::program::{Origin, Placement};
 use crate::replay::Outcome;
 use crate::replay::ledger::{Ledger, allocation_frames};
@@ -40,8 +39,8 @@ struct Yield {
     is_estimate: bool,
 }
 
-fn bytes(profile: &Profile, samples: impl Iterator<Item = SampleId>) -> u64 {
-    samples.map(|id| profile.samples[id].counters.bytes).sum()
+fn bytes(weights: &Weights, samples: impl Iterator<Item = SampleId>) -> u64 {
+    samples.map(|id| weights[id]).sum()
 }
 
 /// `own` is the gain of the job itself.
@@ -52,7 +51,7 @@ pub fn sweep(
     own: Gain,
     grid: &[Thresholds],
 ) -> Vec<Cell> {
-    let own_types = types_at(profile, analysis.options.thresholds());
+    let own_types = analysis.classification.types.clone();
     let own = Yield {
         cold_bytes: ledger.bytes(Outcome::is_cold),
         cold_without_cloning_bytes: ledger.bytes(|outcome| outcome == Outcome::ColdWithoutCloning),
@@ -62,7 +61,7 @@ pub fn sweep(
     let mut distinct = vec![own_types];
     let mut places = Vec::new();
     for &thresholds in grid {
-        let types = types_at(profile, thresholds);
+        let types = thresholds.types(profile);
         let place = distinct.iter().position(|other| *other == types);
         places.push(place.unwrap_or(distinct.len()));
         distinct.extend(place.is_none().then_some(types));
@@ -82,21 +81,27 @@ pub fn sweep(
     grid.iter().zip(places).map(cell).collect()
 }
 
-fn cold_bytes(profile: &Profile, types: &Types) -> u64 {
+fn cold_bytes(profile: &Profile, weights: &Weights, types: &Types) -> u64 {
     let is_own = |id| profile.samples[id].obstacle != Some(Obstacle::Runtime);
-    bytes(profile, types.ids().filter(|&id| types[id] && is_own(id)))
+    bytes(
+        weights,
+        types.ids().filter(|&id| types[id].is_cold() && is_own(id)),
+    )
 }
 
 fn from_the_profile(analysis: &HeapAnalysis, profile: &Profile, all: &[Types]) -> Vec<Yield> {
+    let weights = &analysis.classification.weights;
     scoring::score_each(
         profile,
+        weights,
         &analysis.options,
         all,
         |types, score, placements| {
-            let is_settled = |&id: &SampleId| types[id] && placements[id] == Placement::Settled;
+            let is_settled =
+                |&id: &SampleId| types[id].is_cold() && placements[id] == Placement::Settled;
             Yield {
-                cold_bytes: cold_bytes(profile, types),
-                cold_without_cloning_bytes: bytes(profile, types.ids().filter(is_settled)),
+                cold_bytes: cold_bytes(profile, weights, types),
+                cold_without_cloning_bytes: bytes(weights, types.ids().filter(is_settled)),
                 gain: score.into(),
                 is_estimate: false,
             }
@@ -106,6 +111,7 @@ fn from_the_profile(analysis: &HeapAnalysis, profile: &Profile, all: &[Types]) -
 
 /// A program from objects or a target keeps its allocations, and only its contexts change their types.
 fn from_the_program(analysis: &HeapAnalysis, profile: &Profile, all: &[Types]) -> Vec<Yield> {
+    let weights = &analysis.classification.weights;
     let mut unplanned: Map<_, Vec<(SampleId, Outcome)>> = Map::default();
     for &(id, outcome) in &analysis.unplanned {
         if profile.samples[id].obstacle.is_none() {
@@ -119,13 +125,16 @@ fn from_the_program(analysis: &HeapAnalysis, profile: &Profile, all: &[Types]) -
     let yield_of = |types: &Types| {
         let mut program = analysis.program.clone();
         for context in program.contexts.rows_mut() {
-            context.cold = context.sample.map_or(context.cold, |sample| types[sample]);
+            context.alloc_type = context
+                .sample
+                .map_or(context.alloc_type, |sample| types[sample]);
         }
-        let is_cold = |contexts: &&Vec<(SampleId, _)>| contexts.iter().all(|&(id, _)| types[id]);
+        let is_cold =
+            |contexts: &&Vec<(SampleId, _)>| contexts.iter().all(|&(id, _)| types[id].is_cold());
         let settled = unplanned.values().filter(is_cold).flatten();
         Yield {
-            cold_bytes: cold_bytes(profile, types),
-            cold_without_cloning_bytes: bytes(profile, settled.map(|&(id, _)| id)),
+            cold_bytes: cold_bytes(profile, weights, types),
+            cold_without_cloning_bytes: bytes(weights, settled.map(|&(id, _)| id)),
             gain: scoring::score(&program, &analysis.options).into(),
             is_estimate: true,
         }

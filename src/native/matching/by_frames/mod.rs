@@ -59,9 +59,9 @@ pub fn find(
         let id = SampleId::new(number);
         let sample = &profile.samples[id];
         let stack = frames.stack(id);
-        let cold = settings.thresholds.is_cold(&sample.counters);
+        let alloc_type = settings.classification.types[id];
         let found =
-            Search::new(&index, &stack, settings.tail_call_depth).run(cold, sample.obstacle);
+            Search::new(&index, &stack, settings.tail_call_depth).run(alloc_type, sample.obstacle);
         let is_abandoned = found.paths.iter().any(|path| path.is_abandoned);
         let fit = fit(&found, frames.worst_fate(id));
         let paths = if found.paths.is_empty() {

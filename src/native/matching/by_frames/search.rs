@@ -26,7 +26,7 @@ use super::spelling::Stack;
 use super::steps::{State, Step, Stepper, Steps};
 use crate::hash::Map;
 use crate::native::matching::sites::{Callee, SiteId};
-use crate::profile::Obstacle;
+use crate::profile::{AllocType, Obstacle};
 
 /// A context with more paths is followed only as far as it has this many.
 pub const MOST_PATHS: usize = 32;
@@ -97,7 +97,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn run(mut self, cold: bool, obstacle: Option<Obstacle>) -> Found {
+    pub fn run(mut self, alloc_type: AllocType, obstacle: Option<Obstacle>) -> Found {
         let mut found = Found::default();
         if self.stepper.stack.is_empty() {
             found.is_unmatched = true;
@@ -122,14 +122,15 @@ impl<'a> Search<'a> {
         }
         found.is_unmatched = best.steps.is_empty();
         found.is_dead_end = best.is_dead_end;
-        if !cold && !found.is_elsewhere && (found.is_unmatched || best.is_dead_end) {
+        if !alloc_type.is_cold() && !found.is_elsewhere && (found.is_unmatched || best.is_dead_end)
+        {
             for guess in self.stepper.guesses(State::START, false) {
                 if best.steps.iter().all(|step| step.sites != guess.sites) {
                     best.steps.push(guess);
                 }
             }
         }
-        found.paths = self.paths(best.steps, !cold);
+        found.paths = self.paths(best.steps, !alloc_type.is_cold());
         found
     }
 

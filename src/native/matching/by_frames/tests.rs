@@ -1,5 +1,6 @@
 use super::*;
 use crate::native::matching::testing::{CALL_LENGTH, code, labels, new};
+use crate::profile::AllocType;
 use crate::profile::tests::profile;
 
 /// The paths of one context, sorted, as in `make.0 main.1`: each site is its function and its number there.
@@ -9,7 +10,7 @@ fn paths(text: &'static str, context: &str, cold: bool) -> Vec<String> {
     let frames = aligned_frames(&profile, &code, &[new()]);
     let sites = framed_sites::collect(&code, &frames, &[new()]);
     let stack = frames.stack(SampleId(0));
-    let found = Search::new(&SiteIndex::new(&sites), &stack, 5).run(cold, None);
+    let found = Search::new(&SiteIndex::new(&sites), &stack, 5).run(AllocType::cold_if(cold), None);
 
     let labels: Vec<_> = labels(text).collect();
     let mut described = Vec::new();

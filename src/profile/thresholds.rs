@@ -1,7 +1,7 @@
-//! Cold or not, by LLVM's arithmetic.
+//! Classifies the contexts of a MemProf profile, by LLVM's arithmetic.
 
-use super::Counters;
 use super::parting::NOISE;
+use super::{AllocType, Classification, Counters, Profile, Types};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Thresholds {
@@ -12,6 +12,21 @@ pub struct Thresholds {
 }
 
 impl Thresholds {
+    /// MemProf sees every allocation, so a context weighs the bytes that it allocated.
+    pub fn classify(self, profile: &Profile) -> Classification {
+        let samples = profile.samples.rows().iter();
+        Classification {
+            types: self.types(profile),
+            weights: samples.map(|sample| sample.counters.bytes).collect(),
+        }
+    }
+
+    pub fn types(self, profile: &Profile) -> Types {
+        let samples = profile.samples.rows().iter();
+        let types = samples.map(|sample| AllocType::cold_if(self.is_cold(&sample.counters)));
+        types.collect()
+    }
+
     /// Rounds to `f32` after every step, so that borderline contexts fall on the same side as in clang.
     pub fn is_cold(self, counters: &Counters) -> bool {
         counters.density() < self.density as f32
