@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use super::options::{ColdOriginals, Options, Planner};
 use crate::arena::Arena;
 use crate::demangle::short_name;
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 use crate::program::{ContextId, FunctionId, Program};
 use crate::replay::Outcome;
 
@@ -75,5 +75,5 @@ pub fn warning(
             "profile every use of them, or use the partition planner with cold_originals=forbid"
         }
     };
-    Some(Warning::new("cold_originals", message, remedy))
+    Some(Warning::new(WarningCode::ColdOriginals, message, remedy))
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Kind;
 use super::progress::{Progress, StageTime};
 use crate::ctxprof::{self, Effect, Tree};
-use crate::error::{Code, InputError, Warning};
+use crate::error::{Code, InputError, Warning, WarningCode};
 use crate::formats::ctxprof::Inputs;
 
 pub struct ContextualAnalysis {
@@ -58,7 +58,11 @@ pub fn analyze(inputs: Inputs, progress: &Progress) -> Result<ContextualAnalysis
         let message = format!(
             "flat counters passed 2^64 and wrapped in {count} of the functions, first in {first}"
         );
-        warnings.push(Warning::new("sum_wrapped", message, WRAPPING_REMEDY));
+        warnings.push(Warning::new(
+            WarningCode::SumWrapped,
+            message,
+            WRAPPING_REMEDY,
+        ));
     }
     let report = Report {
         kind: Kind::Contextual,
@@ -79,7 +83,7 @@ pub fn analyze(inputs: Inputs, progress: &Progress) -> Result<ContextualAnalysis
 
 /// Something doubtful that a decision can do.
 struct Doubt {
-    code: &'static str,
+    code: WarningCode,
     applies: fn(&Effect) -> bool,
     /// Completes "3 of the decisions ...".
     what_they_did: &'static str,
@@ -88,19 +92,19 @@ struct Doubt {
 
 const DOUBTS: [Doubt; 3] = [
     Doubt {
-        code: "counts_lost",
+        code: WarningCode::CountsLost,
         applies: |effect| effect.lost_contexts > 0,
         what_they_did: "discarded contexts, whose counts are lost",
         remedy: "to keep a call site's other targets, promote the callee before inlining it",
     },
     Doubt {
-        code: "sum_wrapped",
+        code: WarningCode::SumWrapped,
         applies: |effect| effect.wrapped,
         what_they_did: "summed the entries of other targets past 2^64, so that they wrapped",
         remedy: WRAPPING_REMEDY,
     },
     Doubt {
-        code: "unknown_caller",
+        code: WarningCode::UnknownCaller,
         applies: |effect| effect.first_counter.is_none(),
         what_they_did: "named a caller that is not in the profile, and changed nothing",
         remedy: "if it did run, check its name: that of a static function is `<source file>;<name>`",

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 use crate::formats::some_of;
 use crate::formats::symbols::Binary;
 use crate::hash::Map;
@@ -83,5 +83,6 @@ fn warning(pairs: Vec<(String, String)>, consequence: &str) -> Option<Warning> {
             .map(|(second, first)| format!("{second} is the same as {first}")),
     );
     let message = format!("some files were sent twice, and {consequence}: {names}");
-    (!pairs.is_empty()).then(|| Warning::new("duplicate_file", message, "send each file once"))
+    (!pairs.is_empty())
+        .then(|| Warning::new(WarningCode::DuplicateFile, message, "send each file once"))
 }

@@ -3,7 +3,7 @@
 use super::graphs::{self, Stages};
 use super::options::{MAX_TAIL_CALL_DEPTH, Options, Planner};
 use super::progress::Progress;
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 use crate::plan::Plan;
 use crate::plan::document::Named;
 use crate::planner::classic::{self, Pass, Trimmed};
@@ -173,7 +173,7 @@ fn plan_limited(planned: &Planned, options: &Options) -> Option<Warning> {
     };
     planned
         .limited
-        .then(|| Warning::new("plan_limited", message, remedy))
+        .then(|| Warning::new(WarningCode::PlanLimited, message, remedy))
 }
 
 fn search_limited(chains: &Chains, checker: &Checker) -> Option<Warning> {
@@ -186,7 +186,7 @@ fn search_limited(chains: &Chains, checker: &Checker) -> Option<Warning> {
     );
     let remedy =
         "give different calls different lines or columns, so that their frames tell them apart";
-    (unplanned + unchecked > 0).then(|| Warning::new("search_limited", message, remedy))
+    (unplanned + unchecked > 0).then(|| Warning::new(WarningCode::SearchLimited, message, remedy))
 }
 
 fn unchecked_tail_calls(replay: &Replay, options: &Options) -> Option<Warning> {
@@ -199,5 +199,5 @@ fn unchecked_tail_calls(replay: &Replay, options: &Options) -> Option<Warning> {
         MAX_TAIL_CALL_DEPTH => "profile a build made with -fno-optimize-sibling-calls",
         _ => "raise tail_call_depth, or profile a build made with -fno-optimize-sibling-calls",
     };
-    (bytes > 0).then(|| Warning::new("unchecked_tail_calls", message, remedy))
+    (bytes > 0).then(|| Warning::new(WarningCode::UncheckedTailCalls, message, remedy))
 }

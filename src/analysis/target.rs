@@ -7,7 +7,7 @@ use super::planning::Extras;
 use super::progress::Progress;
 use super::reasons::{self, LeftAlone};
 use super::upload::{TargetFile, Upload};
-use crate::error::{Code, InputError, Warning};
+use crate::error::{Code, InputError, Warning, WarningCode};
 use crate::formats::some_of;
 use crate::native::debug::{self, DebugInfo};
 use crate::native::hazard::Hazards;
@@ -115,7 +115,7 @@ pub(super) fn analyze_file(
             allocators: &Vec::from_iter(&ALLOCATION_FUNCTIONS),
             hazards: &|_| Hazards::default(),
             warnings: &[Warning::new(
-                "assumed_safe",
+                WarningCode::AssumedSafe,
                 "every function with debug info is assumed safe to copy, because only its object can show otherwise",
                 "use coldcall link for the plan that a build really gets",
             )],
@@ -174,7 +174,7 @@ fn unbounded_plan(analysis: &HeapAnalysis) -> Option<Warning> {
     );
     (!is_within_limits).then(|| {
         Warning::new(
-            "unbounded_plan",
+            WarningCode::UnboundedPlan,
             message,
             "use the partition planner, which keeps to max_growth and to the cap on guards",
         )
@@ -194,7 +194,7 @@ fn left_alone_warnings(functions: &[LeftAlone]) -> Vec<Warning> {
         let alike = functions.iter().filter(|other| other.reason == reason);
         let names = some_of(alike.map(|other| format!("{:.LONGEST_NAME$}", other.function)));
         warnings.push(Warning::new(
-            "left_alone",
+            WarningCode::LeftAlone,
             format!("each of these functions is left alone, because {reason}: {names}"),
             remedy,
         ));

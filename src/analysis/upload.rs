@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::duplicates::Duplicates;
 use super::kind::{self, Kind};
-use crate::error::{Code, Error, InputError, Warning};
+use crate::error::{Code, Error, InputError, Warning, WarningCode};
 use crate::formats::symbols::{Binary, DebugFile, DebugFiles};
 use crate::formats::unpack::{Bytes, Member, for_each_member};
 use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, raw, some_of, yaml};
@@ -294,7 +294,7 @@ impl Reader {
             let files = some_of(binaries.iter().map(|binary| binary.name.clone()));
             let message = format!("made no use of {files}, because the upload has no heap profile");
             upload.warnings.push(Warning::new(
-                "binary_unused",
+                WarningCode::BinaryUnused,
                 message,
                 "send the profile too",
             ));
@@ -326,7 +326,7 @@ impl Reader {
             }));
             let remedy = "leave them out, or send one alone to see what is wrong with it; have tar follow any links";
             upload.warnings.push(Warning::new(
-                "files_skipped",
+                WarningCode::FilesSkipped,
                 format!("passed over {files}"),
                 remedy,
             ));

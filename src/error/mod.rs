@@ -2,11 +2,13 @@
 
 mod code;
 pub mod text;
+mod warning;
 
 use std::{fmt, io};
 
 pub use code::Code;
 use text::shown;
+pub use warning::{Warning, WarningCode};
 
 use serde::{Deserialize, Serialize};
 
@@ -83,22 +85,3 @@ impl<C> fmt::Display for InputError<C> {
 }
 
 impl std::error::Error for InputError {}
-
-/// Something that makes a result less useful than it could be.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Warning {
-    /// Stable, in snake case, for programs to match on.
-    pub code: String,
-    pub message: String,
-    pub remedy: String,
-}
-
-impl Warning {
-    pub fn new(code: &str, message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self {
-            code: code.into(),
-            message: shown(&message.into()),
-            remedy: shown(&remedy.into()),
-        }
-    }
-}

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::run::{Interval, Run};
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 use crate::views::text::size;
 
 #[derive(Serialize)]
@@ -117,14 +117,14 @@ fn warnings(measured: &Measured) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if measured.touched_bytes.is_none() {
         warnings.push(Warning::new(
-            "too_short",
+            WarningCode::TooShort,
             format!("`{command}` ended before a whole interval was measured, so what it touched is unknown"),
             "run it for longer, or lower --interval or --skip",
         ));
     }
     if measured.runs.iter().any(|run| run.processes_left > 0) {
         warnings.push(Warning::new(
-            "processes_left",
+            WarningCode::ProcessesLeft,
             format!("`{command}` left processes running, which were measured only until it exited"),
             "make it wait for them",
         ));

@@ -2,7 +2,7 @@
 
 use super::parting::NOISE;
 use super::{Counters, Ending, Profile, Thresholds};
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 
 pub const KEEP_FRAME_POINTERS: &str =
     "build the profiled program with -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer";
@@ -37,7 +37,7 @@ fn nothing_cold(profile: &Profile, thresholds: Thresholds, are_auto: bool) -> Op
         let remedy =
             "profile a run that allocates through operator new, and send every instrumented module";
         return Some(Warning::new(
-            "nothing_cold",
+            WarningCode::NothingCold,
             "the profile has no context that a hint could reach",
             remedy,
         ));
@@ -62,7 +62,7 @@ fn nothing_cold(profile: &Profile, thresholds: Thresholds, are_auto: bool) -> Op
             .count(),
         hintable.len()
     );
-    Some(Warning::new("nothing_cold", message, remedy))
+    Some(Warning::new(WarningCode::NothingCold, message, remedy))
 }
 
 /// Prefers thresholds that leave something notcold, and then the longest lifetime that makes a fair share cold.
@@ -153,7 +153,7 @@ fn near_threshold(profile: &Profile, thresholds: Thresholds) -> Option<Warning> 
         thresholds.lifetime, thresholds.density
     );
     let remedy = "move that threshold away from them, or profile a longer run";
-    (percent >= LEAST_PERCENT).then(|| Warning::new("near_threshold", message, remedy))
+    (percent >= LEAST_PERCENT).then(|| Warning::new(WarningCode::NearThreshold, message, remedy))
 }
 
 fn at_limit(profile: &Profile) -> Option<Warning> {
@@ -161,7 +161,7 @@ fn at_limit(profile: &Profile) -> Option<Warning> {
     let message =
         format!("{share} end at the runtime's limit on frames, so their outer callers are unknown");
     Some(Warning::new(
-        "stacks_cut_short",
+        WarningCode::StacksCutShort,
         message,
         remedy_for_limit(profile),
     ))
@@ -181,7 +181,7 @@ fn broken(profile: &Profile) -> Option<Warning> {
         "{share} stop before the start of their thread, so different contexts may have become one"
     );
     Some(Warning::new(
-        "missing_frame_pointers",
+        WarningCode::MissingFramePointers,
         message,
         KEEP_FRAME_POINTERS,
     ))

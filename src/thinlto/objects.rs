@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::arena::{Arena, IdRange, Lists};
-use crate::error::{Code, InputError, Warning};
+use crate::error::{Code, InputError, Warning, WarningCode};
 use crate::hash::{Guid, Map, Set, StackHash, guid};
 use crate::profile::{self, Location, Profile};
 use crate::program::{AllocationId, Context, ContextId, FrameId, ModuleId, Unhintable};
@@ -198,7 +198,7 @@ impl Objects {
         let message =
             format!("the report counts on hints for {count} calls of operator new by name");
         let remedy = "run the back end with -mllvm -optimize-nobuiltin-hot-cold-new-new";
-        (count > 0).then(|| Warning::new("explicit_new_hinted", message, remedy))
+        (count > 0).then(|| Warning::new(WarningCode::ExplicitNewHinted, message, remedy))
     }
 
     pub fn module_with(&self, hash: ModuleHash) -> Option<ModuleId> {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::ctxprof::{Decision, position};
-use crate::error::{Code, InputError, Warning, text};
+use crate::error::{Code, InputError, Warning, WarningCode, text};
 
 pub fn read(json: &[u8], warnings: &mut Vec<Warning>) -> Result<Vec<Decision>, InputError> {
     let refuse = |error: serde_json::Error| {
@@ -28,7 +28,7 @@ pub fn read(json: &[u8], warnings: &mut Vec<Warning>) -> Result<Vec<Decision>, I
             position(index)
         );
         warnings.push(Warning::new(
-            "unknown_key",
+            WarningCode::UnknownKey,
             message,
             format!("the keys are {}", Decision::KEYS.join(", ")),
         ));

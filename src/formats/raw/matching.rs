@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{RawProfiles, Runs};
-use crate::error::{Code, InputError, Warning};
+use crate::error::{Code, InputError, Warning, WarningCode};
 use crate::formats::some_of;
 use crate::formats::symbols::{Binary, BuildId};
 
@@ -70,7 +70,11 @@ impl<'a> Modules<'a> {
                     "{files} came with libraries alone, so stacks lack the executable's frames"
                 );
                 let remedy = "send the profiled executable too, linked with -Wl,--build-id";
-                warnings.push(Warning::new("missing_executable", message, remedy));
+                warnings.push(Warning::new(
+                    WarningCode::MissingExecutable,
+                    message,
+                    remedy,
+                ));
             }
         }
         if usable.is_empty() && !has_others && !refusals.is_empty() {
@@ -152,8 +156,16 @@ pub fn no_debug_info(binary: &Binary) -> InputError {
 }
 
 pub fn as_warning(error: InputError, consequence: &str) -> Warning {
+    let code = match error.code {
+        Code::ForeignProfile => WarningCode::ForeignProfile,
+        Code::MissingExecutable => WarningCode::MissingExecutable,
+        Code::MissingProfilingInfo => WarningCode::MissingProfilingInfo,
+        Code::NoBuildId => WarningCode::NoBuildId,
+        Code::NoDebugInfo => WarningCode::NoDebugInfo,
+        other => unreachable!("{other:?} refuses the whole upload"),
+    };
     Warning::new(
-        error.code.name(),
+        code,
         format!(
             "{consequence} {}: {}",
             error.file.unwrap_or_default(),

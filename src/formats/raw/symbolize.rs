@@ -4,7 +4,7 @@ use super::matching::{Modules, as_warning, no_debug_info};
 use super::observation::{Known, Observer};
 use super::{Address, RawProfiles, Runs};
 use crate::arena::{Arena, Lists};
-use crate::error::{Code, InputError, Warning};
+use crate::error::{Code, InputError, Warning, WarningCode};
 use crate::formats::symbols::{
     Binary, DebugFiles, Request, Resolved, Symbolizer, missing_debug_files,
 };
@@ -144,7 +144,7 @@ pub fn symbolize(
     {
         let message = "some runs were built with -memprof-histogram and some without, and the two count accesses differently";
         warnings.push(Warning::new(
-            "mixed_histograms",
+            WarningCode::MixedHistograms,
             message,
             "send runs of one kind in a job",
         ));
@@ -180,7 +180,7 @@ fn distrust_indirect_calls(answer: &mut Answer, allocating: &Set<AddressId>) -> 
         answer.binary.name
     );
     Some(Warning::new(
-        "calls_through_pointers",
+        WarningCode::CallsThroughPointers,
         message,
         "leave those flags out of the profiled build; the optimized one may keep -fno-plt",
     ))
@@ -214,7 +214,7 @@ fn add_contexts(
             "{unloaded} contexts run through code that no module had when the profile was written, such as a library that was unloaded"
         );
         let remedy = "skip dlclose in the profiled run, or link that library with -Wl,-z,nodelete";
-        warnings.push(Warning::new("unloaded_library", message, remedy));
+        warnings.push(Warning::new(WarningCode::UnloadedLibrary, message, remedy));
     }
     builder.observe(&frames, &contexts)?;
     Ok(!frames.items().is_empty())

@@ -16,7 +16,7 @@ use memmap2::Mmap;
 use object::{Object, ObjectSection};
 
 use super::BuildId;
-use crate::error::{InputError, Warning};
+use crate::error::{InputError, Warning, WarningCode};
 use crate::formats::some_of;
 use crate::formats::unpack::Bytes;
 
@@ -215,5 +215,5 @@ pub fn missing_debug_files(paths: &[PathBuf]) -> Option<Warning> {
         "these files of debug info are missing or of another build, so their code gets no hints: {names}"
     );
     let remedy = "keep them where the build wrote them, or send them along; one .dwp file can stand for all .dwo files";
-    (!paths.is_empty()).then(|| Warning::new("missing_split_dwarf", message, remedy))
+    (!paths.is_empty()).then(|| Warning::new(WarningCode::MissingSplitDwarf, message, remedy))
 }

@@ -23,7 +23,7 @@ pub use files::{DebugFile, DebugFiles, missing_debug_files};
 
 use super::{Limits, some_of};
 use crate::demangle::short_name;
-use crate::error::{Code, InputError, Warning};
+use crate::error::{Code, InputError, Warning, WarningCode};
 use crate::hash::{self, Guid, Map, Set};
 use crate::profile::{
     AllocationFunction, Callee, Location, ProfileBuilder, SiteId, SiteRole, Symbol,
@@ -273,7 +273,7 @@ fn collisions(symbols: &[(Guid, Symbol)], profiled: &Set<Guid>) -> Option<Warnin
         format!("different functions share a name, so the profile takes them for one: {colliding}");
     (!colliding.is_empty()).then(|| {
         Warning::new(
-            "name_collision",
+            WarningCode::NameCollision,
             message,
             "use -funique-internal-linkage-names in both builds",
         )

@@ -10,7 +10,7 @@ use super::linker::command::Argument;
 use super::linker::{Additions, Definition, Definitions, FirstLink, Overload};
 use super::target::Target;
 use crate::demangle::demangle;
-use crate::error::{Code, InputError, Warning};
+use crate::error::{Code, InputError, Warning, WarningCode};
 use crate::formats::some_of;
 use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, SUPPLIED_FUNCTIONS};
 
@@ -131,7 +131,7 @@ impl Hinting {
             .partition(|function| is_replaced(function));
         let names = some_of(replaced.iter().map(|function| demangle(function.symbol)));
         let warning = Warning::new(
-            "replaced_allocator",
+            WarningCode::ReplacedAllocator,
             format!(
                 "the program replaces or wraps these functions, so their calls get no hint: {names}"
             ),
@@ -188,7 +188,7 @@ fn some_overloads_missing(missing: &[&AllocationFunction]) -> Option<Warning> {
         format!("the link lacks these overloads, so their forms of new get no hint: {names}");
     (!names.is_empty()).then(|| {
         Warning::new(
-            "missing_overloads",
+            WarningCode::MissingOverloads,
             message,
             "define all eight in the allocator",
         )

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::matches::{Fit, Matches};
 use crate::arena::Arena;
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 use crate::profile::{SampleId, Weights};
 use crate::program::Placement;
 
@@ -53,7 +53,7 @@ impl Matching {
         let percent = (100.0 * self.unmatched_bytes as f64 / all.max(1) as f64) as u64;
         (percent > STALE_PERCENT).then(|| {
             Warning::new(
-                "stale_profile",
+                WarningCode::StaleProfile,
                 format!("{percent}% of the profile's bytes run through calls that the target does not have"),
                 "profile the source that is linked",
             )

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::names;
-use crate::error::{self, InputError, Warning};
+use crate::error::{self, InputError, Warning, WarningCode};
 use crate::formats::some_of;
 use crate::formats::symbols::{DebugInfo, SourceFrame, SourceFrames, missing_debug_files};
 use crate::hash::{Guid, Map, Set};
@@ -147,7 +147,7 @@ fn disassemble_around<'a>(
     }
     if !undecodable.is_empty() {
         warnings.push(Warning::new(
-            "undecodable_function",
+            WarningCode::UndecodableFunction,
             format!(
                 "these functions hold bytes that are not instructions, so they are left alone: {}",
                 some_of(undecodable)
@@ -202,7 +202,7 @@ fn is_distinctive(function: &Function) -> bool {
 
 fn no_debug_info() -> Warning {
     Warning::new(
-        "no_debug_info",
+        WarningCode::NoDebugInfo,
         "the functions that the profile names have no debug info, so no call can be matched",
         "compile with -gmlt -fdebug-info-for-profiling -ffunction-sections",
     )
@@ -213,7 +213,7 @@ fn debug_info_faults(frames: &SourceFrames) -> Vec<Warning> {
     warnings.extend(missing_debug_files(&frames.missing_files));
     if frames.lacks_first_lines {
         warnings.push(Warning::new(
-            "missing_profiling_info",
+            WarningCode::MissingProfilingInfo,
             "the target's debug info leaves out the first lines of some functions, so their calls match no frame",
             "compile every file with -gmlt -fdebug-info-for-profiling",
         ));

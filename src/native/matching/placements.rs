@@ -4,7 +4,7 @@ use super::known_hazards::KnownHazards;
 use super::matches::Matches;
 use super::sites::SiteId;
 use crate::arena::Arena;
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 use crate::profile::{Classification, SampleId};
 use crate::program::Placement;
 
@@ -72,5 +72,5 @@ pub fn large_code_model(placements: &Placements) -> Option<Warning> {
         .of_sample
         .rows()
         .contains(&Placement::IndirectAllocation);
-    is_affected.then(|| Warning::new("large_code_model", message, remedy))
+    is_affected.then(|| Warning::new(WarningCode::LargeCodeModel, message, remedy))
 }

@@ -12,7 +12,7 @@ use sites::{RunId, Sites};
 
 use super::{Context, Derived, FrameId, FunctionId, Placement, Program, ProgramBuilder};
 use crate::arena::{Arena, Lists};
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 use crate::hash::Guid;
 use crate::profile::{AllocType, Classification, LocationId, Profile, SampleId, Types, Weights};
 
@@ -200,7 +200,7 @@ fn assumed_direct(assumed: usize, calls: usize, profile: &Profile) -> Warning {
     } else {
         "send the ThinLTO objects for the true calls, or the profiled executable for most of them"
     };
-    Warning::new("calls_assumed_direct", message, remedy)
+    Warning::new(WarningCode::CallsAssumedDirect, message, remedy)
 }
 
 struct Writer<'a> {

@@ -9,7 +9,7 @@ use super::hosts::Hosts;
 use super::stacks::{Prefix, Stacks};
 use super::{Objects, allocation_frames, some_of};
 use crate::arena::{Arena, IdRange, Lists};
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 use crate::hash::StackHash;
 use crate::profile::{Classification, LocationId, Profile, SampleId};
 use crate::program::{AllocationId, Context, ContextId, Derived, FunctionId, Placement, Program};
@@ -239,7 +239,7 @@ fn staleness(
     );
     let remedy = "send all the objects, and the profile that they were compiled with";
     (found * 100 < all * FRESH_PERCENT || matched * 2 < total)
-        .then(|| Warning::new("stale_profile", message, remedy))
+        .then(|| Warning::new(WarningCode::StaleProfile, message, remedy))
 }
 
 fn ambiguity(
@@ -263,7 +263,7 @@ fn ambiguity(
     } else {
         "compile with -mllvm -memprof-report-hinted-sizes, which records the ids that settle the match"
     };
-    (!functions.is_empty()).then(|| Warning::new("ambiguous_match", message, remedy))
+    (!functions.is_empty()).then(|| Warning::new(WarningCode::AmbiguousMatch, message, remedy))
 }
 
 fn collisions(program: &Program, namesakes: BTreeSet<FunctionId>) -> Option<Warning> {
@@ -273,7 +273,7 @@ fn collisions(program: &Program, namesakes: BTreeSet<FunctionId>) -> Option<Warn
             "the profile cannot tell apart the functions of one name: {}",
             names(program, namesakes)
         );
-        Warning::new("name_collision", message, remedy)
+        Warning::new(WarningCode::NameCollision, message, remedy)
     })
 }
 

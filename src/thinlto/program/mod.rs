@@ -19,7 +19,7 @@ use super::Objects;
 use super::linking::Linking;
 use super::objects::ARCHIVE_REMEDY;
 
-use crate::error::{Code, InputError, Warning};
+use crate::error::{Code, InputError, Warning, WarningCode};
 use crate::hash::{Map, Set};
 use crate::profile::{Classification, Profile};
 use crate::program::{Derived, FrameId, Origin, Program};
@@ -120,25 +120,25 @@ fn link_warnings(objects: &Objects, assembled: &assemble::Assembled) -> Vec<Warn
     });
     let lists = [
         (
-            "no_summary",
+            WarningCode::NoSummary,
             objects.left_out.clone(),
             "these files have no ThinLTO summary and were left out",
             "compile with -flto=thin all the code that cold contexts run through",
         ),
         (
-            "foreign_index",
+            WarningCode::ForeignIndex,
             foreign.map(|link| link.name.clone()).collect(),
             "these indexes name objects that were not sent",
             "send all the objects, with the indexes of a link of those same files",
         ),
         (
-            "archived_objects",
+            WarningCode::ArchivedObjects,
             archived_objects(objects),
             "the link took these objects from static libraries, and clang's back end cannot read them there",
             ARCHIVE_REMEDY,
         ),
         (
-            "local_name_collision",
+            WarningCode::LocalNameCollision,
             assembled.shadowed.clone(),
             "these local functions were left out, because another object has one of the same name and source path",
             "compile from one working directory, so that different source files have different paths",
@@ -151,7 +151,7 @@ fn link_warnings(objects: &Objects, assembled: &assemble::Assembled) -> Vec<Warn
         .collect();
     if assembled.program.allocations.is_empty() {
         warnings.push(Warning::new(
-            "no_allocations",
+            WarningCode::NoAllocations,
             "no allocation in the objects has both cold and notcold contexts, so there is nothing to clone for",
             "compile with -fmemory-profile-use=PROFILE, and with cold thresholds that some contexts meet",
         ));
@@ -182,7 +182,7 @@ fn indirect_target_warning(program: &Program, doubtful_calls: &Set<FrameId>) -> 
     );
     (count > 0).then(|| {
         Warning::new(
-            "indirect_targets",
+            WarningCode::IndirectTargets,
             message,
             "send the *.thinlto.bc indexes too",
         )
@@ -200,7 +200,7 @@ fn warnings_without_profile(objects: &Objects) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if contexts().next().is_some() {
         warnings.push(Warning::new(
-            "pruned_contexts",
+            WarningCode::PrunedContexts,
             "clang prunes most notcold contexts from objects and collapses direct recursion, so \
              the plan may hint such contexts cold, and the score cannot count them",
             "send the profile with the objects, or compile with -mllvm -memprof-keep-all-not-cold-contexts",
@@ -208,7 +208,7 @@ fn warnings_without_profile(objects: &Objects) -> Vec<Warning> {
     }
     if contexts().any(|context| context.alloc_type.is_cold() && context.bytes == 0) {
         warnings.push(Warning::new(
-            "no_sizes",
+            WarningCode::NoSizes,
             "some contexts in the objects have no size, and count as one byte each",
             "send the profile with the objects, or compile with -mllvm -memprof-report-hinted-sizes",
         ));

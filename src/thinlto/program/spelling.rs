@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::salvage;
 use crate::arena::Arena;
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 use crate::hash::{Map, Set, StackHash};
 use crate::profile::{Location, LocationId, Profile, Types};
 use crate::program::{FrameId, Program};
@@ -43,7 +43,7 @@ pub fn spell(
             "the profile is of older source, and {count} of its frames were moved to where clang salvaged them"
         );
         warnings.push(Warning::new(
-            "salvaged_profile",
+            WarningCode::SalvagedProfile,
             message,
             "profile the present source for an exact match",
         ));
@@ -82,7 +82,7 @@ fn follow_wide_offsets(
         "clang could not match {count} frames, because the profile that it was given has their negative line offsets in 32 bits"
     );
     let remedy = "compile with the profile that coldcall exports from the raw one";
-    (count > 0).then(|| Warning::new("wide_line_offsets", message, remedy))
+    (count > 0).then(|| Warning::new(WarningCode::WideLineOffsets, message, remedy))
 }
 
 /// Clang moves only the frames of the module in hand, so a context keeps the old ones of other modules.

@@ -29,7 +29,7 @@ use super::disassembly::Code;
 use super::matches::{ContextMatch, Fit, Matches, Path};
 use super::sites::Site;
 use crate::arena::Id;
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 use crate::profile::{AllocationFunction, Profile, SampleId};
 use framed_sites::FramedSite;
 use pathless::Reasons;
@@ -125,7 +125,7 @@ fn too_many_paths(abandoned: &[bool]) -> Option<Warning> {
         .count();
     (count > 0).then(|| {
         Warning::new(
-            "too_many_paths",
+            WarningCode::TooManyPaths,
             format!(
                 "{count} contexts can run through more than {MOST_PATHS} sequences of calls, so their outer frames were ignored"
             ),
