@@ -27,4 +27,10 @@ impl Planned {
             guard_capped: Vec::new(),
         }
     }
+
+    pub fn note_guard_capped(&mut self, functions: impl IntoIterator<Item = FunctionId>) {
+        self.guard_capped.extend(functions);
+        self.guard_capped.sort_unstable();
+        self.guard_capped.dedup();
+    }
 }

@@ -232,7 +232,7 @@ fn a_larger_budget_of_clones_never_hints_less() {
         let planner = Planner::new(&program, &chains, SETTINGS);
         let checker = Checker::new(&program, TAIL_CALL_DEPTH);
         let curve = planner.curve(Budget::default());
-        let all = curve.steps().last().unwrap().clones;
+        let all = curve.points().last().unwrap().clones;
         let score = |budget| checker.replay(&curve.plan(budget).plan).score;
         let scores = Vec::from_iter((0..=all).map(score));
         assert!(
@@ -252,6 +252,32 @@ fn a_larger_budget_of_clones_never_hints_less() {
         most_clones = most_clones.max(all);
     }
     assert!(most_clones > 40, "{most_clones}");
+}
+
+#[test]
+fn a_larger_budget_in_either_unit_never_hints_less() {
+    let mut rises = 0;
+    for seed in 0..40 {
+        let program = random_target(seed);
+        let needed = plan(&program, Budget::default()).0.plan.growth(&program);
+        let mut with_fewer_clones = Vec::new();
+        for max_clones in [Some(1), Some(2), Some(4), None] {
+            let with_twelfths = |twelfths: u64| {
+                let budget = Budget {
+                    max_clones,
+                    max_growth: Some(needed.bytes() * twelfths / 12),
+                };
+                hinted_bytes(&program, budget)
+            };
+            let hinted = Vec::from_iter((0..=13).map(with_twelfths));
+            assert!(hinted.is_sorted(), "seed {seed}: {hinted:?}");
+            let mut pairs = with_fewer_clones.iter().zip(&hinted);
+            assert!(pairs.all(|(fewer, more)| fewer <= more), "seed {seed}");
+            rises += hinted.windows(2).filter(|two| two[0] < two[1]).count();
+            with_fewer_clones = hinted;
+        }
+    }
+    assert!(rises > 100, "{rises}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What a plan of the partition planner must keep to.
 
+use super::cost::{Cost, Unit};
 use crate::plan::Plan;
 use crate::program::{FunctionId, Program};
 
@@ -41,20 +42,34 @@ impl Bounds {
         growth: u64::MAX,
     };
 
-    pub fn with_growth(self, max_growth: Option<u64>) -> Self {
+    pub fn with_budget(self, budget: Budget) -> Self {
         Self {
-            growth: max_growth.unwrap_or(u64::MAX),
+            clones: budget.max_clones.map_or(u64::MAX, u64::from),
+            growth: budget.max_growth.unwrap_or(u64::MAX),
             ..self
         }
     }
 
+    pub fn with_most(mut self, unit: Unit, most: u64) -> Self {
+        match unit {
+            Unit::Clones => self.clones = most,
+            Unit::Bytes => self.growth = most,
+            Unit::Guards => unreachable!("guards have a cap, and no budget"),
+        }
+        self
+    }
+
+    pub fn allows(self, cost: Cost) -> bool {
+        cost.clones <= self.clones && cost.bytes <= self.growth
+    }
+
     /// The versions in a cycle are checked as they are made, and not here.
     pub fn check(self, program: &Program, plan: &Plan) -> Result<(), Overrun> {
-        let growth = plan.growth(program);
-        if plan.function_clones() > self.clones || growth.bytes() > self.growth {
+        let cost = Cost::of_plan(program, plan);
+        if !self.allows(cost) {
             return Err(Overrun::Budget);
         }
-        if growth.guards > MOST_GUARDS {
+        if cost.guards > MOST_GUARDS {
             let guards = plan.guards(program);
             let crowded: Vec<_> = guards
                 .ids()

@@ -1,255 +1,290 @@
-//! Grows a plan by the groups that bring the most cold bytes for their price, while it keeps to
-//! every limit.
+//! One greedy search: it grows a plan by the best [candidate](super::candidates), step by step.
+//! [`super::budget`] says what for, and has the example.
 //!
-//! This is the greedy rule for budgeted maximum coverage, evaluated lazily. A candidate's price is
-//! first estimated from the clones and guards that it lacks. The best is then planned for real,
-//! together with all that was taken before, which shows what it does cost:
+//! A candidate's cost is only an estimate, because groups that contradict each other need further
+//! versions of a function. So the best one is planned on trial, with all that was taken before:
 //!
-//! | The trial plan | A candidate of one group is | A candidate of several is |
+//! | The trial plan | One group is | Several are |
 //! | --- | --- | --- |
-//! | fits, at about the expected price | taken | taken |
-//! | fits, but another candidate now looks better | put back at its true price | split in two |
+//! | costs no more than expected | taken | taken |
+//! | costs more | ranked again, at its true cost | split in two |
 //! | breaks a limit | dropped | split in two |
 //!
-//! So a group that is too dear, or that makes a cycle explode, costs no bytes but its own. With 500
-//! bytes to spend:
+//! So a group that is too dear, or that makes a cycle explode, costs no bytes but its own.
 //!
-//! ```text
-//! group                    cold bytes    clones of       size
-//! main#1 > x               300           x               100     taken first
-//! main#2 > huge            9000          huge            5000    dropped
-//! main#4 > w > x           400           w, and x again  200     taken, as it lacks only w
-//! main#6 > y               300           y               300     dropped: only 200 are left
-//! ```
-//!
-//! The plan in hand is always one that was checked against every limit, so the search can stop at
-//! any time, and does when its work is spent. A large program leaves work for few trials. The search
-//! then hurries: each trial takes enough candidates to spend the budget in the trials that remain.
+//! A trial takes as long as planning the whole program, so a search has a fixed amount of work, which
+//! is counted and not timed. To get through all candidates with it, light ones share a trial and are
+//! not split for their cost. The *grain* says how light, and grows as the work runs out. The plan in
+//! hand has always been checked against every limit, so a search can stop at any time.
 
-use super::bounds::{Bounds, Overrun};
-use super::candidates::{self, Candidate, Prices};
+use super::bounds::{Bounds, MOST_GUARDS, Overrun};
+use super::candidates::{Candidate, Candidates, History, Order};
+use super::cost::{Addition, Cost, Unit};
 use super::groups::{GroupId, Groups};
 use super::index::Index;
 use super::solver::solve;
 use crate::plan::Plan;
 use crate::planner::planned::Planned;
 
-/// The work of one search, in the steps of [`solve`]: a few seconds, or more for a huge program.
-const WORK: u64 = 80_000_000;
-const LEAST_WORK_PER_SIZE: u64 = 128;
-/// With work for fewer trials than this, the search hurries.
-const FEW_TRIALS: u64 = 256;
-/// A hurried trial may spend this many times its even share of the budget that is left.
-const HURRIED_SHARES: f64 = 8.0;
+/// The work of one search, in the steps of [`solve`]: about a second, or more for a huge program.
+const WORK: u64 = 160_000_000;
+const LEAST_WORK_PER_SIZE: u64 = 256;
 /// What it costs to rank one candidate, in the same steps.
 const WORK_PER_CANDIDATE: u64 = 20;
-/// A trial may cost this many times its estimate without being judged again.
-const TOLERANCE: f64 = 1.25;
-/// Candidates share a trial only if the worst is worth this share of the best.
-const CLOSE_ENOUGH: f64 = 0.5;
+/// With splitting and ranking again, it takes about so many trials to get a grain of bytes.
+const TRIALS_PER_GRAIN: u64 = 6;
+/// A step gets a fork only if it has at least this share of the plan's bytes.
+const LEAST_SHARE_FOR_FORK: f64 = 0.005;
+/// A fork ends when it can hope for no more than this share of them.
+const LEAST_HOPE_OF_FORK: f64 = 0.002;
 
 /// Groups, with a plan that hints them within all limits.
 #[derive(Clone)]
 pub struct Choice {
     pub groups: Vec<GroupId>,
+    /// It also names the limits that have kept other groups out.
     pub planned: Planned,
+    /// The most that this plan, or any on the way to it, costs.
+    pub peak_cost: Cost,
 }
 
+#[derive(Clone)]
 pub struct Search<'a> {
     index: &'a Index<'a>,
     groups: &'a Groups,
     bounds: Bounds,
-    prices: Prices,
     choice: Choice,
-    /// The best is last, once they are ranked.
-    candidates: Vec<Candidate>,
-    /// How many candidates the next trial may take. It doubles while trials succeed, so that a
-    /// program with thousands of independent groups does not need a trial for each.
-    stride: usize,
+    candidates: Candidates<'a>,
+    /// For a fork: the most that it may spend, in its unit.
+    cap: Option<u64>,
+    grain: u64,
     work_left: u64,
-    /// How many trials like the latest there is work for.
-    trials_left: u64,
+    /// A moving average.
+    work_per_trial: u64,
+}
+
+/// A candidate that has passed its trial.
+struct Step {
+    candidate: Candidate,
+    plan: Plan,
 }
 
 impl<'a> Search<'a> {
+    /// From a plan for `start`. `None` if that breaks a limit.
     pub fn new(
         index: &'a Index<'a>,
         groups: &'a Groups,
         bounds: Bounds,
-        prices: Prices,
-        start: Choice,
-    ) -> Self {
-        Self {
+        start: &[GroupId],
+        unit: Unit,
+        order: Order,
+    ) -> Option<Self> {
+        let trial = solve(index, &groups.select(start), bounds);
+        let plan = trial.within_all_limits().ok()?;
+        let size = index.size() as u64;
+        let mut search = Self {
             index,
             groups,
             bounds,
-            prices,
-            choice: start,
-            candidates: Vec::new(),
-            stride: 1,
-            work_left: WORK.max(LEAST_WORK_PER_SIZE * index.size() as u64),
-            trials_left: u64::MAX,
-        }
+            choice: Choice {
+                groups: start.to_vec(),
+                peak_cost: Cost::of_plan(index.program, &plan),
+                planned: Planned::new(plan, false),
+            },
+            candidates: Candidates::new(index, groups, unit, order),
+            cap: None,
+            grain: 0,
+            work_left: WORK.max(LEAST_WORK_PER_SIZE * size),
+            work_per_trial: size,
+        };
+        search.restart(order);
+        Some(search)
     }
 
-    /// Adds what it can of `others`. The result says which limits kept out the rest.
-    pub fn run(mut self, others: &[GroupId]) -> Choice {
-        for &group in others {
-            let expenses = self.groups.expenses(self.index, group);
-            (self.candidates).push(Candidate::new(self.groups, group, expenses));
+    /// Takes all that it can, without forks.
+    pub fn finish(mut self) -> Choice {
+        while let Some(step) = self.find_step() {
+            self.take(step);
         }
-        self.update_candidates();
-        while !self.candidates.is_empty() && self.work_left > 0 {
-            self.rank_candidates();
-            let tried = self.take_best_candidates();
-            self.try_candidates(tried);
-        }
-
-        let planned = &mut self.choice.planned;
-        let has_met_limit = planned.over_budget || !planned.guard_capped.is_empty();
-        planned.limited |= !self.candidates.is_empty() && !has_met_limit;
-        planned.guard_capped.sort_unstable();
-        planned.guard_capped.dedup();
+        self.choice.planned.limited |= self.is_cut_short();
         self.choice
     }
 
-    /// Also drops the candidates whose first clones alone would break the budget.
-    fn update_candidates(&mut self) {
-        let program = self.index.program;
-        let planned = &mut self.choice.planned;
-        candidates::update(&mut self.candidates, &planned.plan);
-
-        let bytes_left = self.bounds.growth - planned.plan.growth(program).bytes();
-        let clones_left = self.bounds.clones - planned.plan.function_clones();
-        let count_before = self.candidates.len();
-        self.candidates.retain(|candidate| {
-            candidate.lacking_clones(program).count() as u64 <= clones_left
-                && candidate.lacking_clones(program).sum::<u64>() <= bytes_left
-        });
-        planned.over_budget |= self.candidates.len() < count_before;
-    }
-
-    fn expected_price(&self, candidate: &Candidate) -> f64 {
-        candidate.expected_price(self.index.program, self.prices)
-    }
-
-    /// Cold bytes for each unit of price.
-    fn worth(&self, candidate: &Candidate) -> f64 {
-        candidate.bytes as f64 / self.expected_price(candidate)
-    }
-
-    fn rank_candidates(&mut self) {
-        let mut candidates = std::mem::take(&mut self.candidates);
-        // Positive floats sort as their bits do.
-        candidates.sort_by_cached_key(|candidate| self.worth(candidate).to_bits());
-
-        self.candidates = candidates;
-    }
-
-    fn take_best_candidates(&mut self) -> Vec<Candidate> {
-        let best = self.worth(&self.candidates[self.candidates.len() - 1]);
-        let least = if self.is_hurried() {
-            0.0
-        } else {
-            best * CLOSE_ENOUGH
-        };
-        let close = (self.candidates.iter().rev().take(self.stride))
-            .take_while(|candidate| self.worth(candidate) >= least)
-            .count();
-        self.candidates.split_off(self.candidates.len() - close)
-    }
-
-    fn try_candidates(&mut self, mut tried: Vec<Candidate>) {
-        let added = tried.iter().flat_map(|candidate| &candidate.groups);
-        let selection = self.groups.select(self.choice.groups.iter().chain(added));
-        let trial = solve(self.index, &selection, self.bounds);
-        let work = trial.work + WORK_PER_CANDIDATE * self.candidates.len() as u64;
-        self.work_left = self.work_left.saturating_sub(work);
-        self.trials_left = self.work_left / work;
-
-        match trial.within_all_limits() {
-            Ok(plan) if self.is_good_value(&tried, &plan) || self.is_on_pace(&plan) => {
-                self.accept(tried, plan)
+    /// Shows `visit` every plan that it or a fork reaches, and stops once it is over `budget`.
+    /// Returns the last plan, for the limits that it names.
+    pub fn explore(mut self, budget: Bounds, visit: &mut impl FnMut(&Choice)) -> Planned {
+        visit(&self.choice);
+        // Estimates that keep failing, as in a large cycle, use up work. The rest then goes by bytes alone.
+        let second_half = self.work_left / 2;
+        while budget.allows(self.choice.peak_cost) && self.advance(visit) {
+            if self.work_left < second_half && self.candidates.order != Order::HeaviestGroup {
+                self.restart(Order::HeaviestGroup);
             }
-            _ if tried.len() > 1 => {
-                self.stride = tried.len() / 2;
-                self.candidates.append(&mut tried);
-            }
-            Ok(plan) => {
-                let mut candidate = tried.remove(0);
-                candidate.add_surcharge(self.added_price(&plan) - self.expected_price(&candidate));
-                self.put_back(candidate);
-            }
-            Err(_) if tried[0].groups.len() > 1 => self.put_back(tried.remove(0)),
-            Err(overrun) => self.note_dropped(overrun),
         }
+        self.choice.planned.over_budget = !budget.allows(self.choice.peak_cost);
+        self.choice.planned.limited |= self.is_cut_short();
+        self.choice.planned
     }
 
-    fn added_price(&self, plan: &Plan) -> f64 {
-        let program = self.index.program;
-        self.prices.of_plan(program, plan) - self.prices.of_plan(program, &self.choice.planned.plan)
+    fn is_cut_short(&self) -> bool {
+        !self.candidates.list.is_empty() && self.choice.planned.guard_capped.is_empty()
     }
 
-    /// Whether the price is as expected, or else still no worse than the next candidate's.
-    fn is_good_value(&self, tried: &[Candidate], plan: &Plan) -> bool {
-        let price = self.added_price(plan);
-        let expected: f64 = tried.iter().map(|one| self.expected_price(one)).sum();
-        let bytes: f64 = tried.iter().map(|one| one.bytes as f64).sum();
-        let next_best = self.candidates.last().map_or(0.0, |next| self.worth(next));
-        price <= expected * TOLERANCE || bytes / price >= next_best
-    }
-
-    fn is_hurried(&self) -> bool {
-        self.trials_left < FEW_TRIALS
-    }
-
-    /// Whether a hurried search should take a plan, as it has no trials to spare for a better one.
-    fn is_on_pace(&self, plan: &Plan) -> bool {
-        let program = self.index.program;
-        let before = &self.choice.planned.plan;
-        let share = HURRIED_SHARES / self.trials_left.max(1) as f64;
-        let is_within_share = |before: u64, after: u64, most: u64| {
-            after.saturating_sub(before) as f64 <= share * (most - before) as f64
-        };
-        self.is_hurried()
-            && is_within_share(
-                before.function_clones(),
-                plan.function_clones(),
-                self.bounds.clones,
-            )
-            && is_within_share(
-                before.growth(program).bytes(),
-                plan.growth(program).bytes(),
-                self.bounds.growth,
-            )
-    }
-
-    fn accept(&mut self, tried: Vec<Candidate>, plan: Plan) {
-        self.stride = 2 * tried.len();
-        for candidate in tried {
-            self.choice.groups.extend(candidate.groups);
+    /// Makes a candidate of each group that is not taken.
+    fn restart(&mut self, order: Order) {
+        let mut taken = self.choice.groups.clone();
+        taken.sort_unstable();
+        self.candidates.order = order;
+        self.candidates.list.clear();
+        for group in self.groups.ids() {
+            if taken.binary_search(&group).is_err() {
+                (self.candidates).add(&[group], History::Untried, &self.choice.planned.plan);
+            }
         }
-        self.choice.planned.plan = plan;
         self.update_candidates();
     }
 
-    fn put_back(&mut self, candidate: Candidate) {
-        self.stride = 1;
-        if candidate.groups.len() > 1 {
-            self.candidates.extend(candidate.split(self.groups));
-        } else {
-            self.candidates.push(candidate);
+    /// Takes a step, after its fork has run. Says whether there was one.
+    fn advance(&mut self, visit: &mut impl FnMut(&Choice)) -> bool {
+        let Some(step) = self.find_step() else {
+            return false;
+        };
+        if let Some(mut fork) = self.fork_before(&step) {
+            // It runs to its end under any budget, so that it always leaves the same work. Each fork has a
+            // quarter of its parent's work at most, which keeps this recursion shallow.
+            self.work_left -= fork.work_left;
+            while fork.advance(visit) {}
+            self.work_left += fork.work_left;
+        }
+        self.take(step);
+        visit(&self.choice);
+        true
+    }
+
+    /// The search for the budgets that cannot pay for a step, unless they lose little without it.
+    fn fork_before(&self, step: &Step) -> Option<Self> {
+        let unit = self.candidates.unit;
+        let with_step = Cost::of_plan(self.index.program, &step.plan).get(unit);
+        let bytes = step.candidate.expected_bytes() as f64;
+        let share = bytes / (bytes + self.bytes_taken());
+        if with_step <= self.cost().get(unit) || share < LEAST_SHARE_FOR_FORK {
+            return None;
+        }
+        let mut fork = self.clone();
+        fork.cap = Some(with_step - 1);
+        fork.bounds = self.bounds.with_most(unit, with_step - 1);
+        fork.work_left = (self.work_left as f64 * (2.0 * share).min(0.25)) as u64;
+        fork.split(&step.candidate, History::Dearer);
+        fork.update_candidates();
+        Some(fork)
+    }
+
+    /// Tries the best candidates until one costs no more than expected.
+    fn find_step(&mut self) -> Option<Step> {
+        while let Some(mut candidate) = self.next_candidate() {
+            let plan = match self.plan_with(&candidate) {
+                Ok(plan) => plan,
+                Err(overrun) => {
+                    self.reject(&candidate, overrun);
+                    continue;
+                }
+            };
+            let expected_worth = self.candidates.worth(&candidate);
+            candidate.lacking =
+                Addition::between(self.index.program, &self.choice.planned.plan, &plan);
+            let worth = self.candidates.worth(&candidate);
+            if worth >= expected_worth {
+                return Some(Step { candidate, plan });
+            }
+            let next = self.candidates.list.last();
+            if candidate.groups.len() > 1 && candidate.bytes > self.grain {
+                self.split(&candidate, History::Dearer);
+            } else if next.is_none_or(|next| worth >= self.candidates.worth(next)) {
+                return Some(Step { candidate, plan });
+            } else {
+                candidate.history = candidate.history.max(History::Dearer);
+                self.candidates.list.push(candidate);
+            }
+        }
+        None
+    }
+
+    fn next_candidate(&mut self) -> Option<Candidate> {
+        if self.work_left == 0 {
+            return None;
+        }
+        let Some(cap) = self.cap else {
+            let grains_left = self.work_left / self.work_per_trial / TRIALS_PER_GRAIN;
+            self.grain = self.candidates.bytes() / (1 + grains_left);
+            return self.candidates.pop_best(self.grain);
+        };
+        let best = self.candidates.pop_best(self.grain)?;
+        let room = cap - self.cost().get(self.candidates.unit);
+        let hope = self.candidates.worth(&best) * (room + 1) as f64;
+        (hope >= LEAST_HOPE_OF_FORK * self.bytes_taken()).then_some(best)
+    }
+
+    fn plan_with(&mut self, candidate: &Candidate) -> Result<Plan, Overrun> {
+        let selected = self.choice.groups.iter().chain(&candidate.groups);
+        let trial = solve(self.index, &self.groups.select(selected), self.bounds);
+        let work = trial.work + WORK_PER_CANDIDATE * self.candidates.list.len() as u64;
+        self.work_per_trial = (15 * self.work_per_trial + work) / 16;
+        self.work_left = self.work_left.saturating_sub(work);
+        trial.within_all_limits()
+    }
+
+    fn take(&mut self, step: Step) {
+        self.choice.groups.extend(step.candidate.groups);
+        self.choice.planned.plan = step.plan;
+        self.choice.peak_cost = self.choice.peak_cost.max(self.cost());
+        self.update_candidates();
+    }
+
+    fn reject(&mut self, candidate: &Candidate, overrun: Overrun) {
+        match overrun {
+            Overrun::Budget if candidate.bytes <= self.grain => {}
+            Overrun::Budget => self.split(candidate, History::Dearer),
+            _ if candidate.groups.len() > 1 => self.split(candidate, History::Suspect),
+            Overrun::Versions => self.choice.planned.limited = true,
+            Overrun::Guards(functions) => self.choice.planned.note_guard_capped(functions),
         }
     }
 
-    fn note_dropped(&mut self, overrun: Overrun) {
-        self.stride = 1;
+    fn split(&mut self, candidate: &Candidate, history: History) {
+        (self.candidates).add_halves(candidate, history, &self.choice.planned.plan);
+    }
+
+    /// Also drops the candidates that need no trial to show that they break a limit.
+    fn update_candidates(&mut self) {
+        let program = self.index.program;
+        let spent = self.cost();
         let planned = &mut self.choice.planned;
-        match overrun {
-            Overrun::Versions => planned.limited = true,
-            Overrun::Budget => planned.over_budget = true,
-            Overrun::Guards(functions) => planned.guard_capped.extend(functions),
-        }
+        self.candidates.update(&planned.plan);
+
+        let guards = planned.plan.guards(program);
+        let full_function = |addition: &Addition| {
+            let call = program.calls[addition.guarded_call()?];
+            (call.callee).filter(|&callee| guards[callee] + u64::from(call.copies) > MOST_GUARDS)
+        };
+        self.candidates.list.retain(|candidate| {
+            // In any other, it may be that only some of the groups need that guard.
+            if candidate.history == History::Untried
+                && let Some(function) = candidate.lacking.iter().find_map(full_function)
+            {
+                planned.note_guard_capped([function]);
+                return false;
+            }
+            let added = Cost::of_additions(program, &candidate.lacking);
+            self.bounds.allows(spent + added)
+        });
+    }
+
+    fn cost(&self) -> Cost {
+        Cost::of_plan(self.index.program, &self.choice.planned.plan)
+    }
+
+    fn bytes_taken(&self) -> f64 {
+        self.groups.bytes_of(&self.choice.groups) as f64
     }
 }
 
@@ -261,7 +296,7 @@ mod tests {
     use crate::planner::partition::{Budget, Planner};
 
     #[test]
-    fn groups_are_taken_by_bytes_for_their_price_and_the_dear_ones_skipped() {
+    fn groups_are_taken_by_bytes_for_their_cost_and_the_dear_ones_skipped() {
         let mut example = Example::new(
             "main#1>x cold 300; main#2>huge cold 9000; main#3>huge notcold; \
              main#4>w>x cold 400; main#5>w>x notcold; main#6>y cold 300; main#7>y notcold",
@@ -301,28 +336,22 @@ mod tests {
         let index = index_of(&example);
         let groups = Groups::new(&index, &example.chains);
         let all: Vec<GroupId> = groups.ids().collect();
-        let bounds = Bounds {
+        let budget = Bounds {
             growth: 30_000,
             ..Bounds::NONE
         };
-        let nothing = solve(&index, &groups.select(&[]), bounds).planned.unwrap();
-        let start = Choice {
-            groups: Vec::new(),
-            planned: nothing,
-        };
-        let prices = Prices {
-            byte: 1.0,
-            ..Prices::default()
-        };
 
-        let mut search = Search::new(&index, &groups, bounds, prices, start);
-        search.work_left = 60 * solve(&index, &groups.select(&all), Bounds::NONE).work;
-        let spent = search
-            .run(&all)
-            .planned
-            .plan
-            .growth(&example.program)
-            .bytes();
+        let mut spent = 0;
+        for order in [Order::Cheapest, Order::HeaviestGroup] {
+            let search = Search::new(&index, &groups, Bounds::NONE, &[], Unit::Bytes, order);
+            let mut search = search.unwrap();
+            search.work_left = 60 * solve(&index, &groups.select(&all), Bounds::NONE).work;
+            search.explore(budget, &mut |choice| {
+                if budget.allows(choice.peak_cost) {
+                    spent = spent.max(choice.peak_cost.bytes);
+                }
+            });
+        }
         assert!((27_000..=30_000).contains(&spent), "{spent}");
     }
 }

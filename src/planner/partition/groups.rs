@@ -17,27 +17,22 @@
 //! can hint in full has all its leaves in one group.
 
 use std::cmp::Reverse;
+use std::sync::OnceLock;
 
 use super::automaton::{Answer, LeafId, QuestionId};
+use super::cost::Addition;
 use super::index::Index;
 use super::versions::{Goal, Selection};
 use crate::arena::{Arena, Lists};
 use crate::hash::Set;
 use crate::profile::SampleId;
-use crate::program::{AllocationId, CallId, CallKind, ChainId, Chains, ContextId};
-use crate::program::{End, FunctionId, HopId};
+use crate::program::{AllocationId, CallKind, ChainId, Chains, ContextId};
+use crate::program::{End, HopId};
 
 define_id!(
     /// Heavier groups come first.
     GroupId
 );
-
-/// Something that a plan must have for a group to be hinted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Expense {
-    Clone(FunctionId),
-    Guard(CallId),
-}
 
 pub struct Groups {
     pub leaves: Lists<GroupId, LeafId>,
@@ -45,6 +40,8 @@ pub struct Groups {
     pub bytes: Arena<GroupId, u64>,
     /// The selection that has no group.
     none: Selection,
+    /// Found on first use, since a plan that fits its budget needs none.
+    additions: OnceLock<Lists<GroupId, Addition>>,
 }
 
 /// Cold bytes that count only as a whole.
@@ -108,6 +105,7 @@ impl Groups {
             leaves: Lists::default(),
             bytes: Arena::default(),
             none,
+            additions: OnceLock::new(),
         };
         for (bytes, leaves) in by_bytes {
             groups.bytes.push(bytes);
@@ -124,6 +122,7 @@ impl Groups {
             leaves: Lists::default(),
             bytes: Arena::default(),
             none: Selection::filled(Goal::Either, index.leaves.len()),
+            additions: OnceLock::new(),
         };
         for leaf in heaviest_first {
             groups.bytes.push(index.leaves[leaf]);
@@ -153,16 +152,27 @@ impl Groups {
 
     /// A clone of each function between the group's leaves and its allocations, and a guard for each
     /// guarded call there, sorted. Beside other groups it may need further versions of these.
-    pub fn expenses(&self, index: &Index, group: GroupId) -> Vec<Expense> {
+    pub fn least_additions(&self, index: &Index, group: GroupId) -> &[Addition] {
+        let all = self.additions.get_or_init(|| {
+            let mut all = Lists::default();
+            for group in self.ids() {
+                all.push(self.find_additions(index, group));
+            }
+            all
+        });
+        &all[group]
+    }
+
+    fn find_additions(&self, index: &Index, group: GroupId) -> Vec<Addition> {
         let leaves = &self.leaves[group];
         let mut ancestors = Set::<QuestionId>::default();
         index.walk_ancestors(leaves.iter().copied(), |id| ancestors.insert(id));
 
-        let mut expenses = Vec::new();
+        let mut additions = Vec::new();
         let mut redirected: Vec<HopId> = Vec::new();
         for &question in &ancestors {
             let vertex = index.questions[question].function;
-            expenses.push(Expense::Clone(index.graph.vertices[vertex].function));
+            additions.push(Addition::Clone(index.graph.vertices[vertex].function, 1));
             redirected.extend(index.predecessors[question].iter().map(|to| to.hop));
         }
         for &leaf in leaves {
@@ -171,12 +181,12 @@ impl Groups {
         for hop in redirected {
             let call = index.graph.hops[hop].call;
             if index.program.calls[call].kind == CallKind::Guarded {
-                expenses.push(Expense::Guard(call));
+                additions.push(Addition::Guard(call, 1));
             }
         }
-        expenses.sort_unstable();
-        expenses.dedup();
-        expenses
+        additions.sort_unstable();
+        additions.dedup();
+        additions
     }
 }
 

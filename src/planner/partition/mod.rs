@@ -11,23 +11,20 @@
 //! | [`versions`] | Gives each call of a function a version that answers as its caller needs |
 //! | [`solver`] | Does so for all functions, callers first, and repeats it in cycles |
 //! | [`unbudgeted`] | Selects all cold bytes, or as many as the limits allow |
-//! | [`growth`], [`groups`], [`greedy`] | Select them for machine code, where clones have sizes and calls may need guards |
-//! | [`curve`], [`budget`], [`ranking`], [`hinted`] | Choose among them when there are not clones enough for all |
+//! | [`budget`], [`greedy`] | Choose among the [`groups`] of cold bytes, by their [`cost`], when a budget is too small for all |
 
 mod automaton;
 mod bounds;
 mod budget;
 mod candidates;
 mod collapse;
-mod curve;
+mod cost;
 mod fold;
 mod greedy;
 mod groups;
-mod growth;
 mod hinted;
 mod index;
 mod questions;
-mod ranking;
 mod solver;
 mod suffix;
 #[cfg(test)]
@@ -38,15 +35,14 @@ mod versions;
 use std::sync::OnceLock;
 
 pub use bounds::{Budget, MOST_FOLDED_VERSIONS, MOST_GUARDS};
-pub use curve::Curve;
+pub use budget::Curve;
 pub use questions::Settings;
 
 use super::planned::Planned;
 use crate::program::{Chains, Origin, Program};
 use bounds::Bounds;
-use budget::Spender;
-use groups::{GroupId, Groups};
-use growth::GrowthPlanner;
+use cost::Cost;
+use groups::Groups;
 use index::Index;
 
 /// Plans one program, for as many budgets as are asked for.
@@ -55,8 +51,7 @@ pub struct Planner<'a> {
     index: Index<'a>,
     /// Without any budget.
     bounds: Bounds,
-    single_leaves: OnceLock<Groups>,
-    by_growth: OnceLock<GrowthPlanner>,
+    groups: OnceLock<Groups>,
 }
 
 impl<'a> Planner<'a> {
@@ -70,63 +65,42 @@ impl<'a> Planner<'a> {
             chains,
             index: Index::new(program, &chains.graph, automaton),
             bounds,
-            single_leaves: OnceLock::new(),
-            by_growth: OnceLock::new(),
+            groups: OnceLock::new(),
         }
     }
 
     pub fn plan(&self, budget: Budget) -> Planned {
-        let whole = self.plan_whole(budget.max_growth);
-        match budget.max_clones.map(u64::from) {
-            Some(most) if most < whole.planned.plan.function_clones() => {
-                self.curve_below(whole, budget).plan(most)
-            }
-            _ => whole.planned,
+        let bounds = self.bounds.with_budget(budget);
+        let fits = |whole: &Planned| bounds.allows(Cost::of_plan(self.index.program, &whole.plan));
+        match self.plan_whole() {
+            Some(whole) if fits(&whole) => whole,
+            whole => self.curve_below(whole, bounds).plan(bounds.clones),
         }
     }
 
     /// The plans for this budget, and for all that differ from it only by fewer clones.
     pub fn curve(&self, budget: Budget) -> Curve<'_> {
-        self.curve_below(self.plan_whole(budget.max_growth), budget)
+        self.curve_below(self.plan_whole(), self.bounds.with_budget(budget))
     }
 
-    fn plan_whole(&self, max_growth: Option<u64>) -> Whole<'_> {
-        let index = &self.index;
-        if index.program.origin != Origin::Target && max_growth.is_none() {
-            return Whole {
-                planned: unbudgeted::give_up_least(index, self.bounds),
-                groups: None,
-            };
-        }
-        let prepare = || GrowthPlanner::new(index, self.chains, self.bounds);
-        let planner = self.by_growth.get_or_init(prepare);
-        let choice = planner.plan(index, self.bounds.with_growth(max_growth));
-        Whole {
-            planned: choice.planned,
-            groups: Some((&planner.groups, choice.groups)),
+    fn plan_whole(&self) -> Option<Planned> {
+        match self.index.program.origin {
+            Origin::Target => {
+                unbudgeted::keep_to_guard_cap(&self.index, self.groups(), self.bounds)
+            }
+            _ => Some(unbudgeted::give_up_least(&self.index, self.bounds)),
         }
     }
 
-    fn curve_below<'b>(&'b self, whole: Whole<'b>, budget: Budget) -> Curve<'b> {
-        let index = &self.index;
-        let (groups, mut taken) = whole.groups.unwrap_or_else(|| {
-            let groups = (self.single_leaves).get_or_init(|| Groups::of_single_leaves(index));
-            (groups, groups.ids().collect())
-        });
-        taken.sort_unstable();
-        let spender = Spender {
-            index,
-            groups,
-            bounds: self.bounds.with_growth(budget.max_growth),
-        };
-        let most = budget.max_clones.map_or(u64::MAX, u64::from);
-        Curve::new(spender, self.chains, whole.planned, &taken, most)
+    fn curve_below(&self, whole: Option<Planned>, budget: Bounds) -> Curve<'_> {
+        let groups = self.groups();
+        Curve::new(&self.index, self.chains, groups, self.bounds, budget, whole)
     }
-}
 
-/// The plan without a budget of clones.
-struct Whole<'a> {
-    planned: Planned,
-    /// For machine code: all groups, and those that it hints.
-    groups: Option<(&'a Groups, Vec<GroupId>)>,
+    fn groups(&self) -> &Groups {
+        self.groups.get_or_init(|| match self.index.program.origin {
+            Origin::Target => Groups::new(&self.index, self.chains),
+            _ => Groups::of_single_leaves(&self.index),
+        })
+    }
 }

@@ -4,7 +4,7 @@ use super::index::Index;
 use super::questions::{self, Settings};
 use crate::planner::example::Example;
 use crate::planner::planned::Planned;
-use crate::program::Program;
+use crate::program::{Origin, Program};
 
 pub const FOLD: Settings = Settings {
     fold_recursion: true,
@@ -24,7 +24,9 @@ pub fn hinted(example: &Example, planned: &Planned) -> Vec<String> {
     lines
 }
 
+/// Makes the program machine code.
 pub fn set_sizes(program: &mut Program, sizes: &[(&str, u32)]) {
+    program.origin = Origin::Target;
     for &(name, size) in sizes {
         let mut functions = program.functions.rows_mut().iter_mut();
         functions

@@ -55,18 +55,18 @@ pub fn sweep(
     let target = target_percent.and_then(|percent| {
         let ceiling = points[0].gain.ceiling_bytes;
         let reaches = |hinted: u64| 100.0 * hinted as f64 >= percent * ceiling as f64;
-        let mut steps = Vec::from_iter(curve.steps());
-        steps.retain(|step| reaches(step.hinted_bytes));
-        steps.sort_by_key(|step| step.clones);
+        let mut enough = Vec::from_iter(curve.points());
+        enough.retain(|found| reaches(found.hinted_bytes));
+        enough.sort_by_key(|found| found.clones);
         // The planner's own count only proposes. Replay decides.
-        let mut proposed = steps.iter().map(|step| point(step.least_budget as u32));
+        let mut proposed = enough.iter().map(|found| point(found.least_budget as u32));
         proposed.find(|point| reaches(point.gain.hinted_bytes))
     });
     Budgets { points, target }
 }
 
 fn default_budgets(curve: &Curve, own: Option<u32>) -> Vec<u32> {
-    let all = curve.steps().last().map_or(0, |step| step.clones);
+    let all = curve.points().last().map_or(0, |found| found.clones);
     let share = |percent: u64| (all * percent).div_ceil(100) as u32;
     let mut budgets = Vec::from(PERCENTS_OF_CLONES.map(share));
     budgets.extend(own.filter(|&own| u64::from(own) < all));
