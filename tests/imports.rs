@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 const LAYERS: &str = "arena hash processes demangle error profile ctxprof program plan formats planner \
                       replay thinlto native analysis store views gate link measure jobs ui api cli";
 /// The same for the parts of `native`, as its header lists them.
-const NATIVE_PARTS: &str =
-    "hazard edits facts machine x86_64 target debug matching objects rewrite linker allocator";
+const NATIVE_PARTS: &str = "hazard symbols edits facts machine x86_64 target debug matching objects rewrite linker allocator";
 
 /// Words that a module must not use, although the layers would allow it.
 const FORBIDDEN: [(&str, &str); 8] = [

@@ -14,7 +14,7 @@ use crate::native::hazard::Hazards;
 use crate::native::matching::{self, Settings};
 use crate::native::target::Target;
 use crate::planner::partition::MOST_GUARDS;
-use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, Obstacle, Profile};
+use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, Obstacle, Profile, health};
 use crate::replay::Outcome;
 
 /// A target, with what the link that made it knows.
@@ -28,14 +28,14 @@ pub struct Linked<'a> {
     pub warnings: &'a [Warning],
 }
 
-/// `None` if the profile is of another program.
+/// Fails with [`Code::ForeignProfile`] if the profile does not describe the target.
 pub fn analyze(
     linked: Linked,
     mut upload: Upload,
     options: &Options,
     extras: Extras,
     progress: &Progress,
-) -> Result<Option<(HeapAnalysis, Findings)>, InputError> {
+) -> Result<(HeapAnalysis, Findings), InputError> {
     let mut profile = only_profile(&mut upload)?;
     let hints_malloc = (linked.allocators.iter()).any(|function| function.symbol == "malloc");
     if hints_malloc {
@@ -52,7 +52,11 @@ pub fn analyze(
         matching::derive(linked.target, linked.debug_info, &profile, settings)
     })?;
     if !matched.is_described {
-        return Ok(None);
+        return Err(undescribed(
+            linked.target,
+            &profile,
+            &matched.derived.warnings,
+        ));
     }
     matched.derived.program.code_bytes = linked.target.code_size();
     let earlier_warnings = upload
@@ -88,7 +92,7 @@ pub fn analyze(
     findings.warnings.extend_from_slice(linked.warnings);
     findings.matching = matched.matching;
     findings.edits = matched.instructions.edits(&analysis.plan);
-    Ok(Some((analysis, findings)))
+    Ok((analysis, findings))
 }
 
 /// For a target without its objects. They alone show what is safe, unless a link has sent its facts along.
@@ -121,11 +125,19 @@ pub(super) fn analyze_file(
             )],
         },
     };
-    analyze(linked, upload, options, extras, progress)?.ok_or_else(|| {
-        let cause = "the profile is of another program";
-        let remedy = "give a profile of this program";
-        InputError::new(Code::ForeignProfile, cause, remedy).in_file(&file.name)
-    })
+    analyze(linked, upload, options, extras, progress)
+}
+
+/// Names what else may have kept the two from matching, before it blames the profile's origin.
+fn undescribed(target: &Target, profile: &Profile, warnings: &[Warning]) -> InputError {
+    let cause = format!("the profile does not describe {}", target.name);
+    let (cause, remedy) = match health::stacks_missing(profile).or(warnings.first().cloned()) {
+        Some(Warning {
+            message, remedy, ..
+        }) => (format!("{cause}: {message}"), remedy),
+        None => (cause, "give a profile of this program".into()),
+    };
+    InputError::new(Code::ForeignProfile, cause, remedy)
 }
 
 /// Takes the profile out of an upload, and refuses one that has anything else to plan.

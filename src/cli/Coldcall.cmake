@@ -1,12 +1,12 @@
-# coldcall's CMake module, as `coldcall cmake` prints it. It needs CMake 3.21 and clang.
+# coldcall's CMake module, as `coldcall cmake` prints it. It needs CMake 3.21.
 #
 #   coldcall_profile(<target>)
-#     Instruments the target and the libraries of this project that it links.
+#     Instruments the target and the libraries of this project that it links. It needs clang.
 #
 #   coldcall_optimize(<target>
 #     PROFILE <file>... | [SERVER <url>] {PROFILE_LABEL <key=value> | JOB <id>}
 #     [ALLOCATOR jemalloc|count] [ON_ERROR fail|plain] [OPTIONS <flag of coldcall link>...])
-#     Links the target through `coldcall link`, and again whenever the profile changes.
+#     Links the target through `coldcall link`, and again whenever the profile changes. It takes clang or GCC.
 #
 # A library cannot be built both ways at once, so use each function in a build folder of its own.
 
@@ -46,7 +46,7 @@ function(coldcall_optimize target)
   find_program(COLDCALL coldcall REQUIRED)
   _coldcall_request(${target} optimize)
 
-  set(launcher "${COLDCALL}" link)
+  set(launcher "${COLDCALL}" link --expect-match)
   foreach(file IN LISTS arg_PROFILE)
     cmake_path(ABSOLUTE_PATH file)
     list(APPEND launcher "${file}")
@@ -92,9 +92,14 @@ function(_coldcall_request target mode)
   endif()
   foreach(language C CXX)
     set(compiler "${CMAKE_${language}_COMPILER_ID}")
-    if(compiler AND NOT compiler MATCHES "Clang")
-      message(FATAL_ERROR "coldcall_${mode}: the ${language} compiler is ${compiler}; set CMAKE_${language}_COMPILER to clang's")
+    if(NOT compiler OR compiler MATCHES "Clang" OR (compiler STREQUAL "GNU" AND mode STREQUAL "optimize"))
+      continue()
     endif()
+    set(wanted "clang's")
+    if(mode STREQUAL "optimize")
+      set(wanted "clang's or GCC's")
+    endif()
+    message(FATAL_ERROR "coldcall_${mode}: the ${language} compiler is ${compiler}; set CMAKE_${language}_COMPILER to ${wanted}")
   endforeach()
   # The target's libraries are known only when the whole project has been read.
   cmake_language(EVAL CODE
@@ -107,17 +112,33 @@ function(_coldcall_set_flags target mode)
   foreach(member IN LISTS members)
     _coldcall_set_compile_flags(${member} ${mode})
     get_target_property(sources ${member} SOURCES)
-    if(sources MATCHES "\\.(cpp|cc|cxx|c\\+\\+|C)(;|$)")
+    get_target_property(type ${member} TYPE)
+    # Another shared library is linked on its own.
+    if(sources MATCHES "\\.(cpp|cc|cxx|c\\+\\+|C)(;|$)" AND (member STREQUAL target OR NOT type STREQUAL "SHARED_LIBRARY"))
       set(has_cxx TRUE)
     endif()
   endforeach()
+  if(mode STREQUAL "optimize")
+    # With LTO, GCC generates the code in the link.
+    set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS "$<$<LINK_LANG_AND_ID:C,GNU>:-ffunction-sections>"
+      "$<$<LINK_LANG_AND_ID:CXX,GNU>:-ffunction-sections>")
+  endif()
 
   # std::string's members are in the C++ library, where no link can reach them, unless the program has its own.
-  if(has_cxx)
+  # C++ may be enabled in a subproject alone, and then the target cannot compile it.
+  _coldcall_variable(${target} CMAKE_CXX_COMPILER_LOADED can_compile_cxx)
+  if(has_cxx AND can_compile_cxx)
     set(source "${CMAKE_BINARY_DIR}/coldcall_string.cpp")
     file(CONFIGURE OUTPUT "${source}" CONTENT "#include <string>\ntemplate class std::basic_string<char>;\n")
     set_property(TARGET ${target} APPEND PROPERTY SOURCES "${source}")
   endif()
+endfunction()
+
+# A variable as the target's own folder has it.
+function(_coldcall_variable target name result)
+  get_target_property(folder ${target} SOURCE_DIR)
+  get_directory_property(value DIRECTORY "${folder}" DEFINITION ${name})
+  set(${result} "${value}" PARENT_SCOPE)
 endfunction()
 
 function(_coldcall_set_compile_flags target mode)
@@ -129,19 +150,41 @@ function(_coldcall_set_compile_flags target mode)
   endif()
   set_property(TARGET ${target} PROPERTY COLDCALL_MODE ${mode})
 
-  set(flags -fdebug-info-for-profiling)
+  set(clang_flags -fdebug-info-for-profiling)
   if(mode STREQUAL "profile")
-    list(APPEND flags -fmemory-profile -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -fno-optimize-sibling-calls)
+    list(APPEND clang_flags -fmemory-profile -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -fno-optimize-sibling-calls)
     # Any other program that links an instrumented library needs the runtime too.
     target_link_options(${target} PUBLIC -fmemory-profile LINKER:--build-id)
   else()
-    list(APPEND flags -ffunction-sections)
+    list(APPEND clang_flags -ffunction-sections)
   endif()
-  # The last -g wins, so -gmlt must not follow one that asks for more.
-  if(NOT "${CMAKE_C_FLAGS} ${CMAKE_CXX_FLAGS}" MATCHES "(^| )-g([23]|gdb[23]?|dwarf(-[2-5])?)?( |$)")
-    list(APPEND flags "$<$<NOT:$<CONFIG:Debug,RelWithDebInfo>>:-gmlt>")
+  foreach(language C CXX)
+    _coldcall_lacks_debug_info(${target} ${language} lacks)
+    target_compile_options(${target} BEFORE PRIVATE
+      "$<$<COMPILE_LANG_AND_ID:${language},Clang>:${clang_flags};$<${lacks}:-gmlt>>"
+      "$<$<COMPILE_LANG_AND_ID:${language},GNU>:-ffunction-sections;$<${lacks}:-g1>>")
+  endforeach()
+endfunction()
+
+# A condition for the configurations whose flags ask for no debug info. The last -g wins, so ours must not follow one that
+# asks for more. The target's own options come after ours.
+function(_coldcall_lacks_debug_info target language result)
+  set(asks_for_more "(^| )-g([23]|gdb[23]?|lldb|dwarf(-[2-5])?)?( |$)")
+  _coldcall_variable(${target} CMAKE_${language}_FLAGS common)
+  _coldcall_variable(${target} CMAKE_BUILD_TYPE build_type)
+  get_target_property(old_style ${target} COMPILE_FLAGS)
+  set(condition 1)
+  if("${common} ${old_style}" MATCHES "${asks_for_more}")
+    set(condition 0)
   endif()
-  target_compile_options(${target} BEFORE PRIVATE "$<$<COMPILE_LANGUAGE:C,CXX>:${flags}>")
+  foreach(configuration IN LISTS CMAKE_CONFIGURATION_TYPES build_type)
+    string(TOUPPER "${configuration}" suffix)
+    _coldcall_variable(${target} CMAKE_${language}_FLAGS_${suffix} flags)
+    if(flags MATCHES "${asks_for_more}")
+      set(condition "$<AND:${condition},$<NOT:$<CONFIG:${configuration}>>>")
+    endif()
+  endforeach()
+  set(${result} "${condition}" PARENT_SCOPE)
 endfunction()
 
 # The target, and the libraries and object libraries under it that this project compiles.
@@ -162,16 +205,17 @@ function(_coldcall_built_targets target result)
     endif()
     get_target_property(type ${name} TYPE)
     get_target_property(is_imported ${name} IMPORTED)
-    if(NOT is_imported AND NOT type STREQUAL "INTERFACE_LIBRARY")
+    if(NOT is_imported AND NOT type MATCHES "^(INTERFACE_LIBRARY|UTILITY)$")
       list(APPEND built ${name})
     endif()
     # A name may stand inside a generator expression, such as $<TARGET_OBJECTS:core> or $<LINK_ONLY:core>.
-    foreach(property LINK_LIBRARIES INTERFACE_LINK_LIBRARIES SOURCES)
+    foreach(property LINK_LIBRARIES INTERFACE_LINK_LIBRARIES INTERFACE_LINK_LIBRARIES_DIRECT SOURCES INTERFACE_SOURCES)
       get_target_property(value ${name} ${property})
-      if(property STREQUAL "SOURCES")
+      if(property MATCHES "SOURCES")
         string(REGEX MATCHALL "TARGET_OBJECTS:[^>]+" value "${value}")
       endif()
-      string(REGEX MATCHALL "[A-Za-z0-9_.+-]+(::[A-Za-z0-9_.+-]+)*" words "${value}")
+      # A path or a flag stays one word, so that no part of it is taken for a name.
+      string(REGEX MATCHALL "[^;$<>:,]+(::[^;$<>:,]+)*" words "${value}")
       list(APPEND pending ${words})
     endforeach()
   endwhile()

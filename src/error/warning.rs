@@ -60,6 +60,8 @@ codes! {
     ForeignProfile = "foreign_profile",
     IndirectTargets = "indirect_targets",
     LargeCodeModel = "large_code_model",
+    NothingHinted = "nothing_hinted",
+    StacksMissing = "stacks_missing",
     LeftAlone = "left_alone",
     LocalNameCollision = "local_name_collision",
     MissingExecutable = "missing_executable",

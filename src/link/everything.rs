@@ -8,7 +8,7 @@ use std::fmt;
 
 use rayon::prelude::*;
 
-use super::source::{Account, PlanSource, Planned, Request};
+use super::source::{Account, Answer, PlanSource, Planned, Request};
 use crate::error::Fault;
 use crate::hash::Set;
 use crate::native::edits::{Change, Edits, FunctionEdits, Guard, SiteEdit};
@@ -28,8 +28,8 @@ pub struct Census {
     functions: usize,
     cloned: usize,
     guards: usize,
-    /// `None` if none were asked for.
-    hinted_calls: Option<usize>,
+    was_asked_to_hint: bool,
+    hinted_calls: usize,
     /// How many functions each hazard kept from being cloned.
     left_alone: BTreeMap<Hazard, usize>,
 }
@@ -46,8 +46,13 @@ impl fmt::Display for Census {
             f,
             "cloned {cloned} of {functions} functions, with {guards} guards"
         )?;
-        if let Some(calls) = self.hinted_calls {
-            writeln!(f, "{calls:8} calls get the hint")?;
+        match self.hinted_calls {
+            _ if !self.was_asked_to_hint => {}
+            0 => writeln!(
+                f,
+                "no call gets the hint; pass --allocator, or link the __hot_cold_t overloads"
+            )?,
+            calls => writeln!(f, "{calls:8} calls get the hint")?,
         }
         for (hazard, count) in &self.left_alone {
             let reason = hazard.reason();
@@ -62,18 +67,21 @@ impl fmt::Display for Census {
 }
 
 impl PlanSource for CloneEverything {
-    fn plan(&mut self, request: Request) -> Result<Option<Planned>, Fault> {
+    fn plan(&mut self, request: Request) -> Result<Answer, Fault> {
         let linked = request.linked;
+        let was_asked_to_hint = self.hints;
+        self.hints &= request.can_hint;
         let hinted = if self.hints { linked.allocators } else { &[] };
-        let (edits, census) =
+        let (edits, mut census) =
             clone_everything(linked.target, linked.hazards, self.guards_each, hinted);
-        Ok(Some(Planned {
+        census.was_asked_to_hint = was_asked_to_hint;
+        Ok(Answer::Planned(Box::new(Planned {
             edits,
             account: Account::Test(census),
             plan: Vec::new(),
             report: Vec::new(),
             address: None,
-        }))
+        })))
     }
 
     fn gives_hints(&self) -> bool {
@@ -163,7 +171,8 @@ fn clone_everything(
         functions: functions.len(),
         cloned: cloned.len(),
         guards: edits.guards.len(),
-        hinted_calls: (!hinted.is_empty()).then(|| hints.count()),
+        was_asked_to_hint: false,
+        hinted_calls: hints.count(),
         left_alone,
     };
     (edits, census)

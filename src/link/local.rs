@@ -2,10 +2,10 @@
 
 use std::thread::JoinHandle;
 
-use super::source::{Account, PlanSource, Planned, Request};
+use super::source::{Account, Answer, PlanSource, Planned, Request};
 use crate::analysis::upload::{self, Upload};
 use crate::analysis::{Extras, Progress, target};
-use crate::error::{Error, Fault};
+use crate::error::{Code, Error, Fault};
 use crate::formats::{InputFile, Limits};
 use crate::plan::document::Named;
 use crate::views::HeapViews;
@@ -25,7 +25,7 @@ impl LocalFiles {
 }
 
 impl PlanSource for LocalFiles {
-    fn plan(&mut self, request: Request) -> Result<Option<Planned>, Fault> {
+    fn plan(&mut self, request: Request) -> Result<Answer, Fault> {
         let reading = self.reading.take().expect("a link plans once");
         let upload = reading.join().expect("readers do not panic")?;
         let progress = Progress::silent();
@@ -33,9 +33,12 @@ impl PlanSource for LocalFiles {
             other_planner: request.wants_report,
             graphs: false,
         };
-        let analyzed = target::analyze(request.linked, upload, request.options, extras, &progress)?;
-        let Some((analysis, findings)) = analyzed else {
-            return Ok(None);
+        let analyzed = target::analyze(request.linked, upload, request.options, extras, &progress);
+        let (analysis, findings) = match analyzed {
+            Err(error) if error.code == Code::ForeignProfile => {
+                return Ok(Answer::Undescribed(error));
+            }
+            analyzed => analyzed?,
         };
 
         let (mut plan, mut report) = (Vec::new(), Vec::new());
@@ -46,12 +49,12 @@ impl PlanSource for LocalFiles {
         if request.wants_report {
             views.write_report(&findings, &mut report)?;
         }
-        Ok(Some(Planned {
+        Ok(Answer::Planned(Box::new(Planned {
             account: Account::Profile(Box::new(views.summary(&findings))),
             edits: findings.edits,
             plan,
             report,
             address: None,
-        }))
+        })))
     }
 }

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 pub use everything::CloneEverything;
 pub use local::LocalFiles;
-pub use source::{Account, PlanSource, Planned, Request};
+pub use source::{Account, Answer, PlanSource, Planned, Request};
 
 use crate::analysis::{Options, Progress};
 use crate::error::Fault;
@@ -26,6 +26,8 @@ pub struct Settings<'a> {
     pub allocator: Option<Allocator>,
     pub cold_hint: u8,
     pub on_error: OnError,
+    /// Whether it is an error that the profile does not describe this output.
+    pub expects_match: bool,
     /// Where to write these, as JSON.
     pub plan: Option<PathBuf>,
     pub report: Option<PathBuf>,

@@ -5,13 +5,12 @@ use std::path::Path;
 use super::everything::Census;
 use crate::analysis::Options;
 use crate::analysis::target::Linked;
-use crate::error::Fault;
+use crate::error::{Fault, InputError};
 use crate::native::edits::Edits;
 use crate::views::Summary;
 
 pub trait PlanSource {
-    /// `None` if the profile does not describe the target.
-    fn plan(&mut self, request: Request) -> Result<Option<Planned>, Fault>;
+    fn plan(&mut self, request: Request) -> Result<Answer, Fault>;
 
     /// If not, the link needs nothing that acts on hints.
     fn gives_hints(&self) -> bool {
@@ -22,11 +21,19 @@ pub trait PlanSource {
     fn note_delivery(&mut self) {}
 }
 
+pub enum Answer {
+    Planned(Box<Planned>),
+    /// The profile is of no use for this target.
+    Undescribed(InputError),
+}
+
 pub struct Request<'a> {
     pub linked: Linked<'a>,
     /// The target's file, in a temporary folder that may take others.
     pub target_path: &'a Path,
     pub options: &'a Options,
+    /// Whether anything in the link would act on a hint.
+    pub can_hint: bool,
     pub wants_plan: bool,
     pub wants_report: bool,
 }

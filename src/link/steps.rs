@@ -1,10 +1,10 @@
 //! The steps of a link, in order. Each is a tracing span, which `--timings` prints.
 
 use super::Settings;
-use super::source::{Account, PlanSource, Planned, Request};
+use super::source::{Account, Answer, PlanSource, Planned, Request};
 use crate::analysis::target::Linked;
 use crate::analysis::{Options, Progress};
-use crate::error::Fault;
+use crate::error::{Fault, InputError};
 use crate::formats::output::write_file;
 use crate::gate::{Figures, Gate};
 use crate::native::allocator::{Hinting, Supply};
@@ -58,12 +58,14 @@ pub fn link_with_plan(
         },
         target_path: &first.target_path,
         options: &options,
+        can_hint: !matches!(hinting.supply, Supply::Refused(_)),
         wants_plan: settings.plan.is_some(),
         wants_report: settings.report.is_some(),
     };
-    let Some(planned) = source.plan(request)?.map(Box::new) else {
-        let reason = format!("the profile does not describe {name}");
-        return Ok(Outcome::NothingToDo(reason));
+    let planned = match source.plan(request)? {
+        Answer::Planned(planned) => planned,
+        Answer::Undescribed(error) if settings.expects_match => return Err(error.into()),
+        Answer::Undescribed(error) => return Ok(Outcome::NothingToDo(error.cause)),
     };
     step.exit();
 
@@ -83,25 +85,53 @@ pub fn link_with_plan(
         return Ok(Outcome::Withheld(planned, shortfalls));
     }
 
-    let step = progress.stage("rewrite the objects", 60).entered();
-    let edits = &planned.edits;
-    let rewritten = first.rewrite(&target, &debug_info, edits, settings.cold_hint, &allocator)?;
-    step.exit();
+    let make_output = || {
+        let step = progress.stage("rewrite the objects", 60).entered();
+        let edits = &planned.edits;
+        let rewritten =
+            first.rewrite(&target, &debug_info, edits, settings.cold_hint, &allocator)?;
+        step.exit();
 
-    let step = progress.stage("second link", 70).entered();
-    let second = rewritten.link()?;
-    step.exit();
+        let step = progress.stage("second link", 70).entered();
+        let second = rewritten.link()?;
+        step.exit();
 
-    let step = progress.stage("read back", 95).entered();
-    second.read_back()?;
+        let _step = progress.stage("read back", 90).entered();
+        second.read_back()?;
+        Ok::<_, InputError>(second)
+    };
+    let link_plainly = || {
+        let _step = progress.stage("plain link, meanwhile", 91).entered();
+        link.plain_aside()
+    };
+    let (second, plain) = side_by_side(make_output, link_plainly);
+    let plain = plain.map_err(LinkError::into_fault)?;
+    let second = second?;
+
+    let step = progress.stage("compare with the plain link", 95).entered();
+    second.compare_with(&plain)?;
     step.exit();
 
     let _step = progress.stage("deliver", 99).entered();
     // The output comes last, so that a link which fails in any way leaves none.
     write_results(&planned, settings)?;
-    second.deliver()?;
+    second.deliver(&plain)?;
     source.note_delivery();
     Ok(Outcome::Delivered(planned))
+}
+
+/// The second only waits for a process, so it gets a thread of its own, and none of rayon's.
+fn side_by_side<A, B: Send>(
+    first: impl FnOnce() -> A,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    std::thread::scope(|scope| {
+        let second = scope.spawn(second);
+        (
+            first(),
+            second.join().expect("running a command does not panic"),
+        )
+    })
 }
 
 fn shortfalls(gate: Option<Gate>, planned: &Planned) -> Vec<String> {

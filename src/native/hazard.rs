@@ -43,6 +43,7 @@ pub enum Hazard {
     IfuncResolver,
     UnusualCode,
     NotInCommand,
+    NamedInScript,
     MadeByLink,
     Ambiguous,
     UnreadableObject,
@@ -57,10 +58,15 @@ impl Hazard {
             Self::DataBeforeEntry => "it has data before its entry",
             Self::InnerLabel => "the address of a label inside it is taken",
             Self::Instrumented => "a table of probes or patchable entries lists it",
-            Self::Split => "it is split into hot and cold parts",
+            Self::Split => {
+                "it is split into parts that cannot be told from those of other functions"
+            }
             Self::IfuncResolver => "it is an ifunc resolver",
             Self::UnusualCode => "its code does not look like a compiler's",
             Self::NotInCommand => "the link command does not name its object or archive",
+            Self::NamedInScript => {
+                "a linker script picks its object by a path that a copy cannot have"
+            }
             Self::MadeByLink => "its object exists only while the linker runs",
             Self::Ambiguous => "the linker's map does not tell which object it came from",
             Self::UnreadableObject => "its object could not be read",
@@ -69,14 +75,18 @@ impl Hazard {
 
     pub fn remedy(self) -> &'static str {
         match self {
-            Self::SharesSection => "compile it with -ffunction-sections",
+            Self::SharesSection => {
+                "compile it with -ffunction-sections, and with GCC's LTO link with that too"
+            }
             Self::NamedSection => "remove its section attribute",
-            Self::DataBeforeEntry => "compile it without -fsanitize=function or other prefix data",
+            Self::DataBeforeEntry => {
+                "compile it without -fsanitize=function, -fsanitize=kcfi or other prefix data"
+            }
             Self::InnerLabel => {
                 "move the call out of the function with the computed goto, and avoid -mcmodel=large"
             }
             Self::Instrumented => {
-                "compile it without SDT probes, -fpatchable-function-entry and -fxray-instrument"
+                "compile it without SDT probes, -fpatchable-function-entry, -fxray-instrument and -fsanitize=kcfi"
             }
             Self::Split => {
                 "compile it without -fsplit-machine-functions and -fbasic-block-sections, or with \
@@ -85,7 +95,8 @@ impl Hazard {
             Self::IfuncResolver => "allocate outside the resolver",
             Self::UnusualCode => "move the call out of the hand-written assembly",
             Self::NotInCommand => "name the file in the link command, by its path or with -l",
-            Self::MadeByLink => "for LTO, use clang and pass -fuse-ld=lld; otherwise turn LTO off",
+            Self::NamedInScript => "start the script's pattern with a star, as in *plugins/*.o",
+            Self::MadeByLink => "compile each source with -c first, and link the objects",
             Self::Ambiguous => "give the archive's members different names",
             Self::UnreadableObject => "build the object again, with clang or GCC",
         }

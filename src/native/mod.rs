@@ -11,6 +11,7 @@
 //! | Part         | Job                                                      | It knows nothing of          |
 //! | ------------ | -------------------------------------------------------- | ---------------------------- |
 //! | `hazard`     | The reasons to leave a function alone                    | code                         |
+//! | `symbols`    | What the spelling of a symbol says                       | code                         |
 //! | `edits`      | A plan as changes to the target's instructions           | objects                      |
 //! | `facts`      | What a link tells a server about its target              | objects                      |
 //! | `machine/`   | The questions that depend on the instruction set         | any one machine              |
@@ -33,6 +34,7 @@ pub mod machine;
 pub mod matching;
 pub mod objects;
 pub mod rewrite;
+mod symbols;
 pub mod target;
 mod x86_64;
 

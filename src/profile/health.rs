@@ -1,7 +1,8 @@
 //! Signs that a profile was recorded or classified in a way that spoils the plan.
 
 use super::parting::NOISE;
-use super::{Counters, Ending, Profile, Thresholds};
+use super::{Counters, Ending, Obstacle, Profile, Thresholds};
+use crate::arena::Id;
 use crate::error::{Warning, WarningCode};
 
 pub const KEEP_FRAME_POINTERS: &str =
@@ -14,6 +15,7 @@ pub fn check(profile: &Profile, thresholds: Thresholds, are_auto: bool) -> Vec<W
         near_threshold(profile, thresholds),
         at_limit(profile),
         broken(profile),
+        stacks_missing(profile),
     ]
     .into_iter()
     .flatten()
@@ -185,6 +187,32 @@ fn broken(profile: &Profile) -> Option<Warning> {
         message,
         KEEP_FRAME_POINTERS,
     ))
+}
+
+/// The profiler walks only a thread's own stack, so on any other it records nothing but the allocator.
+pub fn stacks_missing(profile: &Profile) -> Option<Warning> {
+    const LEAST_PERCENT: u128 = 10;
+    let (mut all, mut missing) = (0, 0);
+    for (id, sample) in profile.samples.iter() {
+        let has_no_caller = profile.stacks[id].is_empty()
+            && profile.endings.rows().get(id.index()) == Some(&Ending::Broken);
+        if sample.obstacle != Some(Obstacle::Runtime) {
+            all += u128::from(sample.counters.bytes);
+            missing += u128::from(if has_no_caller {
+                sample.counters.bytes
+            } else {
+                0
+            });
+        }
+    }
+    let percent = (100 * missing).checked_div(all)?;
+    (percent >= LEAST_PERCENT).then(|| {
+        Warning::new(
+            WarningCode::StacksMissing,
+            format!("the profiler recorded no stack for {percent}% of the bytes, as happens on fibers and stackful coroutines"),
+            "profile a run that does that work on threads",
+        )
+    })
 }
 
 /// Words for the stacks with this ending, if they are at least `least_percent` of all that have frames.

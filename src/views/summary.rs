@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::alive::Alive;
 use super::text::size;
-use crate::error::Warning;
+use crate::error::{Warning, WarningCode};
 use crate::native::matching::Matching;
 use crate::replay::Score;
 
@@ -40,6 +40,8 @@ struct Ledger {
 struct Line {
     bytes: u64,
     reason: String,
+    /// Only bytes that are missed have one.
+    remedy: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -65,6 +67,22 @@ impl Summary {
             .cold_bytes
             .saturating_sub(self.ledger.missed_bytes)
     }
+
+    /// The main reason, if there are cold bytes and none gets the hint.
+    pub fn nothing_hinted(&self) -> Option<Warning> {
+        let lines = self.ledger.outcomes.iter().filter(|line| line.bytes > 0);
+        let main = lines
+            .max_by_key(|line| line.bytes)
+            .filter(|_| self.hinted_bytes() == 0)?;
+        let message = format!(
+            "nothing is hinted, although {} is cold; for {} of that: {}",
+            size(self.ledger.cold_bytes),
+            size(main.bytes),
+            main.reason
+        );
+        let remedy = main.remedy.as_deref().unwrap_or("see the report");
+        Some(Warning::new(WarningCode::NothingHinted, message, remedy))
+    }
 }
 
 fn percent(part: u64, whole: u64) -> f64 {
@@ -84,7 +102,7 @@ impl fmt::Display for Summary {
             size(self.upload.bytes),
             self.upload.contexts
         )?;
-        for Line { bytes, reason } in &self.ledger.outcomes {
+        for Line { bytes, reason, .. } in &self.ledger.outcomes {
             writeln!(
                 f,
                 "  {:>9} {:5.1}%  {reason}",
@@ -141,12 +159,17 @@ impl fmt::Display for Target {
             exact_bytes,
             aligned_bytes,
             unmatched_bytes,
+            is_of_older_source,
         } = self.matching;
         // The optimizer alone moves a few calls.
         if percent(aligned_bytes, exact_bytes + aligned_bytes + unmatched_bytes) >= 1.0 {
+            let cause = match is_of_older_source {
+                true => "The profile is of older source",
+                false => "Not every call is where the profile has it",
+            };
             writeln!(
                 f,
-                "The profile is of older source: {} matched exactly, {} by alignment, and {} not at all",
+                "{cause}: {} matched exactly, {} by alignment, and {} not at all",
                 size(exact_bytes),
                 size(aligned_bytes),
                 size(unmatched_bytes)

@@ -40,6 +40,9 @@ pub struct Arguments {
     /// What to do if anything fails but the link command itself
     #[arg(long, value_enum, default_value_t = OnError::Fail)]
     on_error: OnError,
+    /// Fail if the profile does not describe this output, in place of linking it plainly
+    #[arg(long)]
+    expect_match: bool,
     /// Write the plan as JSON
     #[arg(long, value_name = "FILE", help_heading = "Outputs")]
     plan: Option<PathBuf>,
@@ -83,6 +86,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         allocator: arguments.allocator,
         cold_hint: (arguments.test_mode.hint_everything).unwrap_or(arguments.cold_hint),
         on_error: arguments.on_error,
+        expects_match: arguments.expect_match,
         plan: arguments.plan.clone(),
         report: arguments.report.clone(),
         gate: gate.is_set().then_some(&find_gate),
@@ -149,7 +153,8 @@ fn print_account(planned: &Planned) -> io::Result<()> {
     match &planned.account {
         Account::Profile(summary) => {
             print_warnings(&summary.warnings)?;
-            write!(io::stderr(), "coldcall: {summary}")
+            write!(io::stderr(), "coldcall: {summary}")?;
+            print_warnings(summary.nothing_hinted().as_slice())
         }
         Account::Test(census) => write!(io::stderr(), "coldcall: {census}"),
     }

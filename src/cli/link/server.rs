@@ -16,13 +16,13 @@ use crate::cli::gate;
 use crate::cli::remote::client::{self, Client, send};
 use crate::cli::remote::{block_on, jobs, upload};
 use crate::cli::terminal::input_files;
-use crate::error::Code;
 use crate::error::Fault;
+use crate::error::{Code, InputError};
 use crate::formats::InputFile;
 use crate::formats::output::{write_file, write_json};
 use crate::gate::Gate;
 use crate::jobs::{JobId, State};
-use crate::link::{Account, PlanSource, Planned, Request};
+use crate::link::{Account, Answer, PlanSource, Planned, Request};
 use crate::native::facts::LinkFacts;
 
 const FACTS_FILE: &str = "coldcall-link.json";
@@ -128,10 +128,13 @@ impl<'a> Server<'a> {
         client: &Client,
         job: wire::Job,
         request: &Request<'_>,
-    ) -> Result<Option<Planned>, Fault> {
+    ) -> Result<Answer, Fault> {
         match (job.state, job.error) {
             (State::Succeeded, _) => {}
-            (_, Some(error)) if error.code == Code::ForeignProfile.name() => return Ok(None),
+            (_, Some(error)) if error.code == Code::ForeignProfile.name() => {
+                let error = InputError::new(Code::ForeignProfile, error.cause, error.remedy);
+                return Ok(Answer::Undescribed(error));
+            }
             (_, error) => {
                 // It stays to show what went wrong.
                 self.provisional_job = None;
@@ -144,18 +147,18 @@ impl<'a> Server<'a> {
             true => jobs::result(client, &job.id, "plan").await?,
             false => Vec::new(),
         };
-        Ok(Some(Planned {
+        Ok(Answer::Planned(Box::new(Planned {
             edits: jobs::parse(&edits)?,
             account: Account::Profile(jobs::parse(&report)?),
             plan,
             report,
             address: Some(client.dashboard_url(&job.id)),
-        }))
+        })))
     }
 }
 
 impl PlanSource for Server<'_> {
-    fn plan(&mut self, request: Request) -> Result<Option<Planned>, Fault> {
+    fn plan(&mut self, request: Request) -> Result<Answer, Fault> {
         let files = files_to_send(&request)?;
         self.arguments.ask(async |client| {
             let job = self.submit(client, &request, &files).await?;

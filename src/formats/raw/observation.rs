@@ -80,7 +80,12 @@ impl<'a> Observer<'a> {
             }
             return Observation {
                 obstacle,
-                ending: Ending::Whole,
+                // The first address is the allocator's own.
+                ending: if stack.len() > 1 {
+                    Ending::Whole
+                } else {
+                    Ending::Broken
+                },
                 identity: self.identity(stack),
             };
         }

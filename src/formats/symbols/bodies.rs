@@ -129,32 +129,33 @@ fn language(unit: &Unit<Slice>) -> gimli::Result<Option<DwLang>> {
 
 impl<'a> Collector<'a, '_> {
     fn add_scopes(&mut self, scan: &Scan, addresses: &[u64]) -> gimli::Result<()> {
-        let mut owners = Arena::<ScopeId, Option<Owner>>::filled(None, scan.scopes.len());
+        // A function that is split has a body for each requested piece.
+        let mut owners = Arena::<ScopeId, Vec<Owner>>::filled(Vec::new(), scan.scopes.len());
         for ranges in scan.ranges.chunk_by(|a, b| a.1 == b.1) {
             let id = ranges[0].1;
             let ranges = ranges.iter().map(|(range, _)| range);
             let scope = &scan.scopes[id];
-            owners[id] = match scope.call {
-                None => self.add_body(scope.function, ranges, addresses)?,
-                Some((parent, call)) => match owners[parent] {
-                    Some(parent) => self.add_inlined(scope.function, ranges, parent, call)?,
-                    None => None,
-                },
-            };
+            let mut own = Vec::new();
+            if let Some((parent, call)) = scope.call {
+                for &parent in &owners[parent] {
+                    own.extend(self.add_inlined(scope.function, ranges.clone(), parent, call)?);
+                }
+            } else {
+                let is_requested =
+                    |range: &&Range<u64>| addresses.binary_search(&range.start).is_ok();
+                for range in ranges
+                    .filter(is_requested)
+                    .filter(|range| !range.is_empty())
+                {
+                    own.push(self.add_body(scope.function, range)?);
+                }
+            }
+            owners[id] = own;
         }
         Ok(())
     }
 
-    fn add_body<'r>(
-        &mut self,
-        entry: Option<EntryOffset>,
-        mut ranges: impl Iterator<Item = &'r Range<u64>>,
-        addresses: &[u64],
-    ) -> gimli::Result<Option<Owner>> {
-        let is_requested = |range: &&Range<u64>| addresses.binary_search(&range.start).is_ok();
-        let Some(range) = ranges.find(is_requested).filter(|range| !range.is_empty()) else {
-            return Ok(None);
-        };
+    fn add_body(&mut self, entry: Option<EntryOffset>, range: &Range<u64>) -> gimli::Result<Owner> {
         let function = self.function(entry)?;
         self.found.bodies.push(Body {
             address: range.start,
@@ -162,10 +163,10 @@ impl<'a> Collector<'a, '_> {
             function,
             ..Body::default()
         });
-        Ok(Some(Owner {
+        Ok(Owner {
             body: self.found.bodies.len() - 1,
             inlined: None,
-        }))
+        })
     }
 
     fn add_inlined<'r>(

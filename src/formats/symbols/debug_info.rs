@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::bodies::{self, UnitBodies};
 use super::files::{self, DebugFile, DebugFiles};
-use super::names::{Headers, Names};
+use super::names::{Headers, Names, producer};
 use super::scan::{Extent, is_live, scan, within};
 use super::split;
 use super::unit::rows;
@@ -18,6 +18,7 @@ use super::{Request, Slice, damaged, damaged_unit, elf};
 use crate::error::InputError;
 use crate::formats::Limits;
 use crate::hash::{Guid, Map, Set};
+use crate::profile::Symbol;
 
 pub struct DebugInfo<'a> {
     sections: Sections<'a>,
@@ -49,6 +50,10 @@ pub struct SourceFrames {
     pub by_address: Map<u64, Vec<SourceFrame>>,
     /// The linkage name of each function in those frames.
     pub names: Map<Guid, String>,
+    /// Those of them in GCC's code, whose frames are not quite those of clang.
+    pub compiled_by_gcc: Map<Guid, Symbol>,
+    /// Those that GCC gave no linkage name. Each has an id of its own, and its plain name.
+    pub unmangled: Set<Guid>,
     /// Some function lacks its first line, as without `-fdebug-info-for-profiling`.
     pub lacks_first_lines: bool,
     /// The debug files that were needed, and are missing or of another build.
@@ -142,6 +147,8 @@ impl<'a> DebugInfo<'a> {
                 all.by_address.entry(address).or_insert(frames);
             }
             all.names.extend(found.names);
+            all.unmangled.extend(found.unmangled);
+            all.compiled_by_gcc.extend(found.compiled_by_gcc);
             all.lacks_first_lines |= found.lacks_first_lines;
         }
         Ok(all)
@@ -341,6 +348,11 @@ fn addresses_in(unit: UnitRef<Slice>, addresses: &[u64]) -> gimli::Result<Vec<u6
     Ok(held)
 }
 
+/// GCC splits `f.part.0` off `f`, and may inline it again. That shows as a call of `f` from its own first line.
+fn is_call_of_rest(outer: &SourceFrame, inner: &SourceFrame) -> bool {
+    outer.function == inner.function && outer.line == outer.first_line
+}
+
 fn unit_frames<'a>(
     unit: UnitRef<Slice<'a>>,
     names: &mut Names<'a>,
@@ -354,6 +366,7 @@ fn unit_frames<'a>(
     let scopes = scan.scopes_at(addresses);
     let rows = rows(unit, addresses)?;
 
+    let is_gccs = producer(unit.dwarf, &unit).is_some_and(|name| name.starts_with(b"GNU "));
     let mut found = SourceFrames::default();
     for ((&address, scope), row) in addresses.iter().zip(scopes).zip(rows) {
         let Some(scope) = scope else { continue };
@@ -367,12 +380,20 @@ fn unit_frames<'a>(
                 column: row.column,
             });
         }
+        if is_gccs {
+            frames.dedup_by(|outer, inner| is_call_of_rest(outer, inner));
+        }
         if !frames.is_empty() {
             found.by_address.insert(address, frames);
         }
     }
     found.lacks_first_lines &= !names.has_first_lines;
-    let symbols = names.symbols.drain(..);
-    found.names = symbols.map(|(guid, symbol)| (guid, symbol.name)).collect();
+    found.unmangled = names.unmangled.drain(..).collect();
+    for (guid, symbol) in names.symbols.drain(..) {
+        if is_gccs {
+            found.compiled_by_gcc.insert(guid, symbol.clone());
+        }
+        found.names.insert(guid, symbol.name);
+    }
     Ok(found)
 }

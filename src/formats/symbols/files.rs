@@ -214,6 +214,16 @@ pub fn missing_debug_files(paths: &[PathBuf]) -> Option<Warning> {
     let message = format!(
         "these files of debug info are missing or of another build, so their code gets no hints: {names}"
     );
-    let remedy = "keep them where the build wrote them, or send them along; one .dwp file can stand for all .dwo files";
+    let remedy = match paths
+        .iter()
+        .any(|path| path.extension().is_some_and(|it| it == "dwo"))
+    {
+        true => {
+            "keep them where the build wrote them, or send them along; one .dwp file can stand for all .dwo files"
+        }
+        false => {
+            "dwz has moved debug info to the file that .gnu_debugaltlink names, so give that file too"
+        }
+    };
     (!paths.is_empty()).then(|| Warning::new(WarningCode::MissingSplitDwarf, message, remedy))
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use gimli::{AttributeValue, Dwarf, Unit, UnitHeader, UnitOffset};
 
 use super::{Slice, function_guid};
-use crate::hash::{Guid, Map};
+use crate::hash::{self, Guid, Map};
 use crate::profile::{Symbol, canonical_name};
 
 /// A concrete function leads to its abstract one, and that to its declaration. Anything much longer is a cycle.
@@ -66,6 +66,9 @@ pub struct Declaration<'a> {
     /// An index into this unit's table of files.
     pub file: Option<(Rc<Unit<Slice<'a>>>, u64)>,
     pub is_artificial: bool,
+    is_external: bool,
+    /// The unit that gives the plain name, and whether that is in the supplementary file.
+    named_in: Option<(Rc<Unit<Slice<'a>>>, bool)>,
     lacks_definition: bool,
     is_file_in_supplement: bool,
 }
@@ -78,6 +81,8 @@ pub struct Names<'a> {
     functions: Map<EntryOffset, Option<Function>>,
     /// Of every function that was asked for.
     pub symbols: Vec<(Guid, Symbol)>,
+    /// Those among them that are known by [`unmangled_id`].
+    pub unmangled: Vec<Guid>,
     /// Whether any of them has its first line, which shows that the unit was compiled for profiling.
     pub has_first_lines: bool,
 }
@@ -99,6 +104,7 @@ impl<'a> Names<'a> {
             units: Map::default(),
             functions: Map::default(),
             symbols: Vec::new(),
+            unmangled: Vec::new(),
             has_first_lines: false,
         }
     }
@@ -152,16 +158,21 @@ impl<'a> Names<'a> {
             return Ok(None);
         };
         let name = name.to_string_lossy();
-        let guid = function_guid(&name);
+        let mut guid = function_guid(&name);
         let first_line = declaration.line.unwrap_or(0) as u32;
         let mut symbol = Symbol {
             name: canonical_name(&name).into(),
             ..Symbol::default()
         };
+        let is_unmangled = self.lacks_mangled_name(&declaration);
         if let Some((unit, index)) = declaration.file.filter(|_| !declaration.lacks_definition) {
             let dwarf = self.file_of(declaration.is_file_in_supplement);
             symbol.file = path(dwarf, &unit, index).unwrap_or_default();
             symbol.first_line = first_line;
+        }
+        if is_unmangled {
+            guid = unmangled_id(&symbol);
+            self.unmangled.push(guid);
         }
         self.symbols.push((guid, symbol));
         self.has_first_lines |= first_line != 0;
@@ -173,6 +184,17 @@ impl<'a> Names<'a> {
             lacks_line: declaration.line.is_none() && !is_generated,
             is_generated,
         }))
+    }
+
+    /// GCC leaves out the linkage name of a C++ function that no other file can call.
+    fn lacks_mangled_name(&self, declaration: &Declaration<'a>) -> bool {
+        let is_from_gcc = |(unit, is_in_supplement): &(Rc<Unit<Slice<'a>>>, bool)| {
+            producer(self.file_of(*is_in_supplement), unit)
+                .is_some_and(|it| it.starts_with(b"GNU C++"))
+        };
+        declaration.linkage_name.is_none()
+            && !declaration.is_external
+            && declaration.named_in.as_ref().is_some_and(is_from_gcc)
     }
 
     /// Gathers what a function's entry says, and the entries that it refers to.
@@ -195,7 +217,11 @@ impl<'a> Names<'a> {
                     gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
                         found.linkage_name = found.linkage_name.or_else(text)
                     }
-                    gimli::DW_AT_name => found.plain_name = found.plain_name.or_else(text),
+                    gimli::DW_AT_name if found.plain_name.is_none() => {
+                        found.plain_name = text();
+                        found.named_in = Some((unit.clone(), mark != 0));
+                    }
+                    gimli::DW_AT_external => found.is_external = true,
                     gimli::DW_AT_decl_line => found.line = found.line.or(attribute.udata_value()),
                     gimli::DW_AT_decl_file if found.file.is_none() => {
                         found.file = attribute.udata_value().map(|index| (unit.clone(), index));
@@ -216,6 +242,21 @@ impl<'a> Names<'a> {
     pub fn path(&self, unit: &Unit<Slice<'a>>, index: u64) -> Option<String> {
         path(self.dwarf, unit, index)
     }
+}
+
+/// Plain names are far from unique: every lambda is `operator()`.
+fn unmangled_id(symbol: &Symbol) -> Guid {
+    hash::guid(format!(
+        "{};{};{}",
+        symbol.name, symbol.file, symbol.first_line
+    ))
+}
+
+/// The compiler of a unit, as it names itself.
+pub fn producer<'a>(dwarf: &Dwarf<Slice<'a>>, unit: &Unit<Slice<'a>>) -> Option<&'a [u8]> {
+    let root = unit.entry(unit.header.root_offset()).ok()?;
+    let name = dwarf.attr_string(unit, root.attr_value(gimli::DW_AT_producer)?);
+    Some(name.ok()?.slice())
 }
 
 /// A source file as the compiler was given it: relative to where that ran, unless it was absolute.

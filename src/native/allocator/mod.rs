@@ -32,10 +32,8 @@ const JEMALLOC_FILES: &[(&str, &str)] = &[
     embedded!("thread_cache.h"),
 ];
 
-const ALLOCATOR_TABLE: &str = "choose what acts on the hints:
-  no --allocator        Nothing is added. The program must have the __hot_cold_t overloads, as TCMalloc does
-  --allocator jemalloc  Cold blocks come from an arena of their own. Link jemalloc as before, with -ljemalloc
-  --allocator count     The program's allocator, unchanged. At exit, the bytes asked for with the hint go to stderr";
+const CHOOSE_AN_ALLOCATOR: &str = "link an allocator that has them, such as TCMalloc; or pass --allocator jemalloc \
+    and link -ljemalloc, for an arena of cold blocks; or pass --allocator count, to count the hinted bytes";
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Allocator {
@@ -176,7 +174,7 @@ fn no_overloads() -> InputError {
     InputError::new(
         Code::NoHintedOverloads,
         "nothing in the link defines the __hot_cold_t overloads of operator new, so no hint could be given",
-        ALLOCATOR_TABLE,
+        CHOOSE_AN_ALLOCATOR,
     )
 }
 

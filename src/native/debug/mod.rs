@@ -22,5 +22,5 @@ pub fn load<'a>(
 
 /// The address whose frames are a site's: its last byte, which is what the profiler records of a call.
 pub fn site_address(function: &Function, site: &Site) -> u64 {
-    function.address.wrapping_add(u64::from(site.end()) - 1)
+    function.address_of(site.end() - 1)
 }

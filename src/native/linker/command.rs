@@ -32,7 +32,15 @@ pub struct Argument {
 
 struct Word {
     text: String,
-    is_for_linker: bool,
+    audience: Audience,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Audience {
+    Driver,
+    Linker,
+    /// An empty item of a `-Wl,` list. GCC passes it on and clang drops it, so it keeps its spelling.
+    LinkerUnderGcc,
 }
 
 impl Argument {
@@ -43,6 +51,10 @@ impl Argument {
             value: String::new(),
             words: vec!["-Xlinker".into(), option.into()],
         }
+    }
+
+    pub fn is_for_linker(&self) -> bool {
+        self.words[0] == "-Xlinker" || self.words[0] == "-Wl,"
     }
 
     pub fn input(path: &Path) -> Self {
@@ -80,8 +92,7 @@ impl LinkCommand {
         let mut words = expand(rest.to_vec())?.into_iter();
         while let Some(text) = words.next() {
             let for_linker = if let Some(list) = text.strip_prefix("-Wl,") {
-                let options = list.split(',').filter(|option| !option.is_empty());
-                options.map(String::from).collect()
+                list.split(',').map(String::from).collect()
             } else if let Some(option) = text.strip_prefix("--for-linker=") {
                 vec![option.into()]
             } else if text == "-Xlinker" || text == "--for-linker" {
@@ -89,14 +100,18 @@ impl LinkCommand {
             } else {
                 flat.push(Word {
                     text,
-                    is_for_linker: false,
+                    audience: Audience::Driver,
                 });
                 continue;
             };
-            flat.extend(expand(for_linker)?.into_iter().map(|text| Word {
-                text,
-                is_for_linker: true,
-            }));
+            let is_from_list = text.starts_with("-Wl,");
+            for text in expand(for_linker)? {
+                let audience = match text.is_empty() && is_from_list {
+                    true => Audience::LinkerUnderGcc,
+                    false => Audience::Linker,
+                };
+                flat.push(Word { text, audience });
+            }
         }
         Ok(Self {
             driver: driver.to_vec(),
@@ -111,6 +126,24 @@ impl LinkCommand {
             .iter()
             .rfind(|argument| argument.role == role)?;
         Some(&argument.value)
+    }
+
+    pub fn values(&self, role: Role) -> impl Iterator<Item = &str> {
+        let arguments = self
+            .arguments
+            .iter()
+            .filter(move |argument| argument.role == role);
+        arguments.map(|argument| argument.value.as_str())
+    }
+
+    /// Whether the linker is given such an option past the driver.
+    pub fn has_linker_option(&self, role: Role) -> bool {
+        let mut arguments = self.arguments.iter();
+        arguments.any(|argument| argument.role == role && argument.is_for_linker())
+    }
+
+    pub fn folds_code(&self) -> bool {
+        self.value(Role::Fold).is_some_and(|level| level != "none")
     }
 
     pub fn has(&self, role: Role) -> bool {
@@ -160,10 +193,7 @@ impl LinkCommand {
             ));
         }
         let linker = file_name(self.value(Role::Linker).unwrap_or_default());
-        if ["gold", "mold", "wild"]
-            .iter()
-            .any(|name| linker.contains(name))
-        {
+        if ["gold", "wild"].iter().any(|name| linker.contains(name)) {
             return Err(other_linker());
         }
         let mut is_source = false;
@@ -172,7 +202,10 @@ impl LinkCommand {
                 is_source = argument.value != "none";
             }
             let ending = argument.value.rsplit_once('.').unwrap_or_default().1;
-            if argument.role == Role::Input && (is_source || SOURCE_ENDINGS.contains(&ending)) {
+            if argument.role == Role::Input
+                && !argument.is_for_linker()
+                && (is_source || SOURCE_ENDINGS.contains(&ending))
+            {
                 return Err(unsupported(
                     format!("it compiles {}", argument.value),
                     "compile each source with -c first, and link the objects",
@@ -185,8 +218,8 @@ impl LinkCommand {
 
 pub fn other_linker() -> InputError {
     unsupported(
-        "its linker is neither lld nor GNU ld",
-        "pass -fuse-ld=lld or -fuse-ld=bfd",
+        "its linker is not lld, GNU ld or mold",
+        "pass -fuse-ld=lld, -fuse-ld=bfd or -fuse-ld=mold",
     )
 }
 
@@ -244,9 +277,10 @@ fn expand(
 /// Puts each option together with its value.
 fn group(words: Vec<Word>) -> Vec<Argument> {
     let mut arguments = Vec::new();
+    let mut is_embedding = false;
     let mut words = words.into_iter();
     while let Some(word) = words.next() {
-        let meaning = options::meaning(&word.text, word.is_for_linker);
+        let meaning = options::meaning(&word.text, word.audience != Audience::Driver);
         let mut argument = Argument {
             role: meaning.role,
             value: meaning.value.unwrap_or_default().into(),
@@ -258,6 +292,11 @@ fn group(words: Vec<Word>) -> Vec<Argument> {
             argument.words.extend(next.spelling());
             argument.value = next.text;
         }
+        match argument.role {
+            Role::Format => is_embedding = argument.value == "binary",
+            Role::Input if is_embedding => argument.role = Role::Embedded,
+            _ => {}
+        }
         arguments.push(argument);
     }
     arguments
@@ -265,7 +304,10 @@ fn group(words: Vec<Word>) -> Vec<Argument> {
 
 impl Word {
     fn spelling(&self) -> Vec<String> {
-        let prefix = self.is_for_linker.then(|| "-Xlinker".into());
-        prefix.into_iter().chain([self.text.clone()]).collect()
+        match self.audience {
+            Audience::Driver => vec![self.text.clone()],
+            Audience::Linker => vec!["-Xlinker".into(), self.text.clone()],
+            Audience::LinkerUnderGcc => vec!["-Wl,".into()],
+        }
     }
 }

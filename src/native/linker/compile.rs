@@ -1,9 +1,9 @@
-//! Compiles a C source with the driver of the user's link command.
+//! Compiles with the driver of the user's link command.
 
 use std::path::{Path, PathBuf};
 
-use super::command::Argument;
-use super::first::FirstLink;
+use super::command::{Argument, LinkCommand};
+use super::files::Scratch;
 use super::options::Role;
 use super::{driver, files};
 use crate::error::{Code, InputError};
@@ -36,49 +36,78 @@ const FLAGS: [&str; 10] = [
     "-xc",
 ];
 
-impl FirstLink<'_> {
-    pub fn makes_shared_library(&self) -> bool {
-        self.original.has(Role::Shared)
+/// `files` are names and texts: a C source, and then its headers. Returns the object.
+pub fn compile_source(
+    command: &LinkCommand,
+    files: &[(&str, &str)],
+    defines: &[String],
+    scratch: &Scratch,
+) -> Result<PathBuf, InputError> {
+    let source = scratch.place_for("source", Path::new(files[0].0))?;
+    for (name, text) in files {
+        files::write(&source.with_file_name(name), text.as_bytes())?;
     }
+    let object = source.with_extension("o");
 
-    /// `files` are names and texts: the source, and then its headers. Returns the object.
-    pub fn compile(
-        &self,
-        files: &[(&str, &str)],
-        defines: &[String],
-    ) -> Result<PathBuf, InputError> {
-        let source = self.scratch.place_for("source", Path::new(files[0].0))?;
-        for (name, text) in files {
-            files::write(&source.with_file_name(name), text.as_bytes())?;
-        }
-        let object = source.with_extension("o");
+    let mut words = command.driver.clone();
+    for argument in command
+        .arguments
+        .iter()
+        .filter(|argument| chooses_toolchain(argument))
+    {
+        words.extend(argument.words.iter().cloned());
+    }
+    words.extend(FLAGS.map(String::from));
+    words.extend(defines.iter().map(|define| format!("-D{define}")));
+    words.push(source.to_string_lossy().into_owned());
+    words.extend(["-o".into(), object.to_string_lossy().into_owned()]);
 
-        let mut words = self.original.driver.clone();
-        for argument in self
-            .original
-            .arguments
-            .iter()
-            .filter(|argument| chooses_toolchain(argument))
+    let printed = driver::run_words(&words, None)?;
+    if printed.status.success() {
+        return Ok(object);
+    }
+    let messages = driver::messages_in_one_line(&printed);
+    Err(InputError::new(
+        Code::UnsupportedLink,
+        format!("its driver cannot compile {}: {messages}", files[0].0),
+        "link with a driver that compiles C11, and install the C library's headers",
+    )
+    .in_file("the link command"))
+}
+
+/// Clang compiles a `.bc` input as it does a source, to an object that is gone after the link. This keeps one.
+pub fn compile_bitcode_inputs(
+    command: &mut LinkCommand,
+    scratch: &Scratch,
+) -> Result<(), InputError> {
+    let is_flag = |argument: &&Argument| {
+        !argument.is_for_linker()
+            && ![Role::Input, Role::Embedded, Role::Library].contains(&argument.role)
+    };
+    let flags = command
+        .arguments
+        .iter()
+        .filter(is_flag)
+        .flat_map(|argument| &argument.words);
+    let compiler: Vec<String> = command.driver.iter().chain(flags).cloned().collect();
+
+    for (number, argument) in command.arguments.iter_mut().enumerate() {
+        if argument.role != Role::Input
+            || argument.is_for_linker()
+            || !argument.value.ends_with(".bc")
         {
-            words.extend(argument.words.iter().cloned());
+            continue;
         }
-        words.extend(FLAGS.map(String::from));
-        words.extend(defines.iter().map(|define| format!("-D{define}")));
-        words.push(source.to_string_lossy().into_owned());
-        words.extend(["-o".into(), object.to_string_lossy().into_owned()]);
-
-        let printed = driver::run_words(&words)?;
-        if printed.status.success() {
-            return Ok(object);
+        let object = Path::new(&argument.value).with_extension("o");
+        let object = scratch.place_for(&format!("bitcode{number}"), &object)?;
+        let rest = ["-w", "-c", &argument.value, "-o", &object.to_string_lossy()].map(String::from);
+        driver::run_words(&[&compiler[..], &rest].concat(), None)?;
+        // GCC leaves such a file to the linker. And if it is damaged, the link will say so.
+        if object.exists() {
+            *argument = Argument::input(&object);
         }
-        let messages = driver::messages_in_one_line(&printed);
-        Err(InputError::new(
-            Code::UnsupportedLink,
-            format!("its driver cannot compile {}: {messages}", files[0].0),
-            "link with a driver that compiles C11, and install the C library's headers",
-        )
-        .in_file("the link command"))
     }
+    Ok(())
 }
 
 fn chooses_toolchain(argument: &Argument) -> bool {

@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use object::{Object, ObjectKind, ObjectSymbol, SymbolFlags, elf};
+use object::{Object, ObjectSymbol};
 
 use super::first::FirstLink;
 use crate::hash::Map;
-use crate::native::objects::bytes::Bytes;
-use crate::native::target::Target;
+use crate::native::target::{Target, is_static};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Definition {
@@ -62,40 +61,15 @@ impl FirstLink<'_> {
             let function = target.function_at(symbol.address());
             let file = function.and_then(|function| self.origins.file_of(function));
             let file = PathBuf::from(file.unwrap_or(&target.name));
-            // The linker makes hidden symbols local.
-            let is_hidden = matches!(symbol.flags(),
-                SymbolFlags::Elf { st_other, .. } if st_other.visibility() == elf::STV_HIDDEN);
-            found
-                .entry(name)
-                .or_insert(if symbol.is_local() && !is_hidden {
-                    Definition::Local(file)
-                } else {
-                    Definition::Linked(file)
-                });
+            found.entry(name).or_insert(if is_static(&symbol) {
+                Definition::Local(file)
+            } else {
+                Definition::Linked(file)
+            });
         }
-        let loaded = self.origins.inputs.loaded.iter();
-        for path in loaded.filter(|name| !name.ends_with(".o") && !name.ends_with(')')) {
-            for name in exports(Path::new(path), wanted) {
-                found.entry(name).or_insert(Definition::Shared(path.into()));
-            }
+        for (name, library) in self.origins.inputs.exported(symbols) {
+            found.entry(name).or_insert(Definition::Shared(library));
         }
         found
-    }
-}
-
-/// Empty unless the file is a shared library.
-fn exports(path: &Path, wanted: impl Fn(&[u8]) -> Option<&'static str>) -> Vec<&'static str> {
-    let Ok(bytes) = Bytes::map(path) else {
-        return Vec::new();
-    };
-    match object::File::parse(&*bytes) {
-        Ok(library) if library.kind() == ObjectKind::Dynamic => {
-            let defined = library
-                .dynamic_symbols()
-                .filter(|symbol| !symbol.is_undefined());
-            let names = defined.filter_map(|symbol| wanted(symbol.name_bytes().ok()?));
-            names.collect()
-        }
-        _ => Vec::new(),
     }
 }

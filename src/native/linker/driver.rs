@@ -7,13 +7,8 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 use super::cleanup;
-use super::command::{Argument, LinkCommand};
-use super::files::{self, Scratch};
-use super::response;
 use crate::error::{Code, Fault, InputError};
 
-/// A longer command goes in a response file. Linux takes at least 128 kB, the environment included.
-const LONGEST_COMMAND: usize = 32 << 10;
 const ERASE_STATUS_LINE: &[u8] = b"\r\x1b[2K";
 /// What shells add to the number of the signal that ended a program.
 const SIGNAL_STATUS: i32 = 128;
@@ -66,32 +61,19 @@ pub fn pass_on(stdout: &[u8], stderr: &[u8]) {
 }
 
 /// `words` is not empty.
-pub fn run_words(words: &[impl AsRef<OsStr>]) -> Result<Output, InputError> {
+pub fn run_words(
+    words: &[impl AsRef<OsStr>],
+    temporary_folder: Option<&Path>,
+) -> Result<Output, InputError> {
     let program = words[0].as_ref();
-    cleanup::run(Command::new(program).args(&words[1..])).map_err(|error| {
+    let mut command = Command::new(program);
+    command.args(&words[1..]);
+    command.envs(temporary_folder.map(|folder| ("TMPDIR", folder)));
+    cleanup::run(&mut command).map_err(|error| {
         let cause = format!("cannot run it: {error}");
         InputError::new(Code::UnsupportedLink, cause, "check the command after --")
             .in_file(&program.to_string_lossy())
     })
-}
-
-/// Runs a command that names no output and no map, with these.
-pub fn run(
-    command: &LinkCommand,
-    output: &Path,
-    map: &Path,
-    scratch: &Scratch,
-) -> Result<Output, InputError> {
-    let mut arguments: Vec<String> = command.words().cloned().collect();
-    arguments.extend(Argument::for_linker(format!("-Map={}", map.display())).words);
-    arguments.extend(["-o".into(), output.to_string_lossy().into_owned()]);
-
-    if arguments.iter().map(|word| word.len() + 1).sum::<usize>() > LONGEST_COMMAND {
-        let file = scratch.path().join("arguments");
-        files::write(&file, response::join(&arguments).as_bytes())?;
-        arguments = vec![format!("@{}", file.display())];
-    }
-    run_words(&[command.driver.clone(), arguments].concat())
 }
 
 #[cfg(test)]

@@ -1,15 +1,18 @@
 //! Temporary folders, and ways to write an output so that it appears whole or not at all.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::os::fd::AsRawFd;
+use std::path::{Component, Path, PathBuf};
 
 use super::cleanup::{Pending, Undo};
+use super::command::Argument;
 use crate::error::{Code, InputError};
 
 /// A temporary folder. It is removed when this is dropped, and on a signal.
 pub struct Scratch {
     path: PathBuf,
+    handle: File,
     _removal: Pending,
 }
 
@@ -27,11 +30,16 @@ impl Scratch {
             Ok((path.clone(), Undo::RemoveFolder(path)))
         };
         let (path, _removal) = Pending::begin(create).map_err(unwritable(parent))?;
-        Ok(Self { path, _removal })
+        let handle = File::open(&path).map_err(unwritable(parent))?;
+        Ok(Self {
+            path,
+            handle,
+            _removal,
+        })
     }
 
     /// On the file system of `file`, so that a rename between the two cannot be seen half done.
-    fn beside(file: &Path) -> Result<Self, InputError> {
+    pub fn beside(file: &Path) -> Result<Self, InputError> {
         Self::inside(folder_of(file))
     }
 
@@ -39,11 +47,57 @@ impl Scratch {
         &self.path
     }
 
-    /// A path that ends as `original` does, since linkers act on the names of files.
+    pub fn folder(&self, name: &str) -> Result<PathBuf, InputError> {
+        let folder = self.path.join(name);
+        fs::create_dir_all(&folder).map_err(unwritable(&folder))?;
+        Ok(folder)
+    }
+
+    /// A path with the file name of `original`, since linkers act on the names of files.
     pub fn place_for(&self, folder: &str, original: &Path) -> Result<PathBuf, InputError> {
-        let folder = self.path.join(folder);
-        fs::create_dir(&folder).map_err(unwritable(&folder))?;
-        Ok(folder.join(original.file_name().unwrap_or_default()))
+        Ok(self
+            .folder(folder)?
+            .join(original.file_name().unwrap_or_default()))
+    }
+
+    /// A path that ends with all of `original`, since a linker script can pick its inputs by folder.
+    pub fn path_for_copy(&self, folder: &str, original: &Path) -> PathBuf {
+        // One more level for each `..` keeps the path inside the folder.
+        let ups = original
+            .components()
+            .filter(|part| *part == Component::ParentDir);
+        let mut path = self.path.join(folder).into_os_string();
+        path.push("/_".repeat(ups.count()));
+        if original.is_relative() {
+            path.push("/");
+        }
+        path.push(original);
+        path.into()
+    }
+
+    /// As [`Self::path_for_copy`], and makes the folders on the way.
+    pub fn place_for_copy(&self, folder: &str, original: &Path) -> Result<PathBuf, InputError> {
+        let path = self.path_for_copy(folder, original);
+        let mut reached = PathBuf::new();
+        for part in folder_of(&path).components() {
+            reached.push(part);
+            fs::create_dir_all(&reached).map_err(unwritable(&reached))?;
+        }
+        Ok(path)
+    }
+
+    /// Has the linker write its map to a file of this name here.
+    pub fn map_option(&self, name: &str) -> Argument {
+        let mut folder = self.path.display().to_string();
+        // GNU ld replaces a percent sign by the output's path, and has no escape for it.
+        if folder.contains('%') {
+            folder = format!(
+                "/proc/{}/fd/{}",
+                std::process::id(),
+                self.handle.as_raw_fd()
+            );
+        }
+        Argument::for_linker(format!("-Map={folder}/{name}"))
     }
 
     /// Whether the bytes hold a path into this folder.
@@ -81,6 +135,21 @@ pub fn deliver(finished: &Path, path: &Path) -> Result<(), InputError> {
     let copy = nearby.path.join("new");
     fs::copy(finished, &copy).map_err(unwritable(path))?;
     fs::rename(&copy, path).map_err(unwritable(path))
+}
+
+/// Moves the files that a link has written beside `finished`, such as a time trace, to the side of `path`.
+pub fn deliver_neighbours(finished: &Path, path: &Path) -> Result<(), InputError> {
+    let folder = folder_of(finished);
+    for entry in fs::read_dir(folder).map_err(unreadable(folder))? {
+        let neighbour = entry.map_err(unreadable(folder))?.path();
+        if neighbour != finished && neighbour.is_file() {
+            deliver(
+                &neighbour,
+                &path.with_file_name(neighbour.file_name().unwrap_or_default()),
+            )?;
+        }
+    }
+    Ok(())
 }
 
 /// Lets `write` make the file at `path` itself. If that fails, the old one comes back.

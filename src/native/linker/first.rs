@@ -1,21 +1,21 @@
 //! The first link, which makes the target in a temporary folder.
 
 use std::path::{Path, PathBuf};
-use std::process::Output;
 use std::sync::OnceLock;
 
-use object::{Object, ObjectKind, ObjectSymbol};
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 
-use super::command::{Argument, LinkCommand, other_linker, unsupported};
-use super::driver::{self, LinkError, LinkerFailure};
-use super::files::{Scratch, unreadable};
-use super::inputs::{Inputs, without_trace};
-use super::lto;
+use super::command::{Argument, LinkCommand, other_linker};
+use super::compile::{compile_bitcode_inputs, compile_source};
+use super::files::Scratch;
+use super::inputs::{Inputs, exists};
+use super::lto::{self, Compiler, Keeper};
 use super::map::{self, LinkMap};
 use super::options::Role;
 use super::origins::Origins;
-use super::side_files::{self, Renames};
-use crate::error::{Code, InputError};
+use super::run::Run;
+use super::scripts::FilePatterns;
+use crate::error::InputError;
 use crate::formats::Limits;
 use crate::hash::Set;
 use crate::native::debug::{self, DebugFiles, DebugInfo};
@@ -26,20 +26,19 @@ use crate::native::objects::function;
 use crate::native::target::{Target, machine_of};
 use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction};
 
-/// Each link chooses these for itself.
-const OUTPUTS: [Role; 4] = [
+/// Our links choose their own outputs, and what the user asks about the link is answered by the plain one.
+const LEFT_TO_PLAIN_LINK: [Role; 5] = [
     Role::Output,
     Role::Map,
     Role::PrintMap,
     Role::DependencyFile,
+    Role::Report,
 ];
 /// The target keeps its symbols and its debug info, and each function keeps an address to itself.
 const NOT_FOR_TARGET: [Role; 2] = [Role::Strip, Role::Fold];
 
 /// What both links get besides the user's command.
 pub struct Additions {
-    /// Words for the driver, such as objects and libraries. They go after the user's.
-    pub arguments: Vec<String>,
     /// The functions that may be hinted. Their overloads are kept, and taken from archives.
     pub allocation_functions: Vec<&'static AllocationFunction>,
 }
@@ -47,7 +46,6 @@ pub struct Additions {
 impl Default for Additions {
     fn default() -> Self {
         Self {
-            arguments: Vec::new(),
             allocation_functions: ALLOCATION_FUNCTIONS.iter().collect(),
         }
     }
@@ -66,145 +64,141 @@ pub enum Overload {
 pub struct FirstLink<'a> {
     /// As the user gave it.
     pub(super) original: &'a LinkCommand,
-    /// With the additions, with native objects in place of bitcode, and without outputs.
+    /// With native objects in place of IR, and without outputs.
     pub(super) command: LinkCommand,
     pub(super) scratch: &'a Scratch,
     pub(super) origins: Origins,
     pub(super) machine: &'static dyn Machine,
-    /// The text of the dependency file, if the user asked for one.
-    pub(super) dependencies: Option<Vec<u8>>,
+    pub(super) has_lto: bool,
+    patterns: FilePatterns,
     pub(super) allocation_functions: Vec<&'static AllocationFunction>,
     /// In the temporary folder.
     pub target_path: PathBuf,
-    target: Bytes,
+    pub(super) target: Bytes,
+    pub(super) map: Bytes,
     in_shared_libraries: OnceLock<Set<&'static str>>,
 }
 
-/// One run of the linker, with its output and map in a folder of their own.
-pub struct Run {
-    pub output: PathBuf,
-    pub map: PathBuf,
-    pub printed: Output,
+/// Runs the links that make a target.
+struct TargetLinker<'a> {
+    original: &'a LinkCommand,
+    allocation_functions: &'a [&'static AllocationFunction],
+    scratch: &'a Scratch,
 }
 
-impl Run {
-    pub fn new(
+impl TargetLinker<'_> {
+    fn link(
+        &self,
+        name: &str,
         command: &LinkCommand,
-        output: PathBuf,
-        scratch: &Scratch,
-    ) -> Result<Self, InputError> {
-        let map = scratch.path().join("map");
-        let printed = driver::run(command, &output, &map, scratch)?;
-        Ok(Self {
-            output,
-            map,
-            printed,
-        })
+        keeper: Option<&Keeper>,
+    ) -> Result<Run, InputError> {
+        let mut command = command.without(&NOT_FOR_TARGET);
+        let added = &mut command.arguments;
+        added.extend(
+            keeper
+                .into_iter()
+                .flat_map(|keeper| keeper.options(self.original)),
+        );
+        added.extend(keep_overloads(self.allocation_functions));
+        // GNU ld lists the members of archives only if it is asked twice.
+        added.extend(["--trace"; 2].map(Argument::for_linker));
+
+        let output = self.scratch.place_for(name, self.original.output())?;
+        let temporary = keeper.and_then(Keeper::temporary_folder);
+        let run = Run::new(name, &command, output, temporary, self.scratch)?;
+        run.require_success(&format!("the {name} link"))
     }
 
-    /// For a link that the user did not write, whose failure is ours.
-    pub fn require_success(self, what: &str) -> Result<Self, InputError> {
-        if self.printed.status.success() {
-            return Ok(self);
-        }
-        let messages = driver::messages_in_one_line(&self.printed);
-        Err(InputError::new(
-            Code::RewriteFailed,
-            format!("{what} failed ({}): {messages}", self.printed.status),
-            "unless a disk is full, report this as a bug in coldcall; --on-error plain works around it",
-        ))
-    }
-
-    pub fn read(&self) -> Result<(Bytes, Bytes), InputError> {
-        let Ok(output) = Bytes::map(&self.output) else {
-            let remedy = "give the command that links the program";
-            return Err(unsupported("it wrote no output", remedy));
+    /// Also returns what LTO has compiled, if anything.
+    fn link_and_keep_objects(
+        &self,
+        command: &LinkCommand,
+    ) -> Result<(Run, Vec<Bytes>), InputError> {
+        let link = |compiler: Option<Compiler>| {
+            let keeper = compiler.map(|compiler| Keeper::new(compiler, self.scratch));
+            let keeper = keeper.transpose()?;
+            let run = self.link("first", command, keeper.as_ref())?;
+            let map = run.read()?.1;
+            let objects = keeper.map(|keeper| keeper.objects(&map)).transpose()?;
+            Ok::<_, InputError>((run, objects.unwrap_or_default()))
         };
-        Ok((output, Bytes::map(&self.map).map_err(|_| other_linker())?))
+        let expected = Compiler::expected_by(command);
+        let (run, objects) = link(expected)?;
+        if expected.is_none() && has_code_of_no_file(&run)? {
+            let inputs = Inputs::new(command, &run.printed.stdout);
+            if let Some(compiler) = Compiler::loaded_by(command, &inputs) {
+                return link(Some(compiler));
+            }
+        }
+        Ok((run, objects))
     }
 }
 
 impl<'a> FirstLink<'a> {
-    /// Also returns the linker's messages.
     pub(super) fn run(
         original: &'a LinkCommand,
         additions: Additions,
         scratch: &'a Scratch,
-    ) -> Result<(Self, Vec<u8>), LinkError> {
-        original.check_supported()?;
-        let mut command = original.without(&OUTPUTS);
-        let words = [original.driver.clone(), additions.arguments].concat();
-        command
-            .arguments
-            .extend(LinkCommand::parse(&words, |_| None)?.arguments);
-        let link = |command: &LinkCommand, folder: &str, extra: Vec<Argument>| {
-            let mut command = command.without(&NOT_FOR_TARGET);
-            command.arguments.extend(extra);
-            command
-                .arguments
-                .extend(keep_overloads(&additions.allocation_functions));
-            command.arguments.push(Argument::for_linker("--trace"));
-            Run::new(
-                &command,
-                scratch.place_for(folder, original.output())?,
-                scratch,
-            )
+    ) -> Result<Self, InputError> {
+        let name = original.output().to_string_lossy();
+        let linker = TargetLinker {
+            original,
+            allocation_functions: &additions.allocation_functions,
+            scratch,
         };
+        let mut command = original.without(&LEFT_TO_PLAIN_LINK);
+        compile_bitcode_inputs(&mut command, scratch)?;
+        let (mut run, compiled) = linker.link_and_keep_objects(&command)?;
 
-        let dependency_file = scratch.path().join("dependencies");
-        let mut extra = Vec::new();
-        if original.has(Role::DependencyFile) {
-            let option = format!("--dependency-file={}", dependency_file.display());
-            extra.push(Argument::for_linker(option));
-        }
-        if original.names_lld() {
-            extra.extend(lto::saving_options(original, scratch));
-        }
-        let mut run = link(&command, "first", extra)?;
-        let mut renames = Renames::new(scratch);
-        renames.add(&run.output, original.output());
-        let messages = renames.undo(&run.printed.stderr);
-        if !run.printed.status.success() {
-            return Err(LinkError::Linker(LinkerFailure(Output {
-                status: run.printed.status,
-                stdout: without_trace(&run.printed.stdout),
-                stderr: messages,
-            })));
-        }
-        let mut dependencies = None;
-        if original.has(Role::DependencyFile) {
-            let text = std::fs::read(&dependency_file).map_err(unreadable(&dependency_file))?;
-            dependencies = Some(side_files::dependencies(&text, original.output(), scratch));
-        }
-
-        let compiled = lto::compiled_objects(scratch)?;
-        if !compiled.is_empty() {
+        let has_lto = !compiled.is_empty();
+        if has_lto {
             let (bytes, map) = run.read()?;
-            let with_bitcode = Target::read(&original.output().to_string_lossy(), &bytes)?;
-            let origins = read_origins(&bytes, &map, Inputs::new(&command, &run.printed.stdout))?;
-            command = lto::native_command(&command, compiled, &with_bitcode, &origins, scratch)?;
-            // The map is about to be written again.
-            drop(map);
-            run = link(&command, "native", Vec::new())?
-                .require_success("the link of LTO's objects")?;
-            lto::check_nothing_is_lost(&with_bitcode, &run.read()?.0)?;
+            let with_ir = Target::read(&name, &bytes)?;
+            let text = String::from_utf8_lossy(&map);
+            let loaded = map::loaded_sections(&with_ir.file);
+            let map = LinkMap::parse(&text, |name| loaded.contains(&name));
+            let origins = Origins::new(
+                Inputs::new(&command, &run.printed.stdout),
+                &read_code_map(&bytes, &text)?,
+            );
+            command = lto::native_command(&command, compiled, &with_ir, &map, &origins, scratch)?;
+            run = linker.link("native", &command, None)?;
+            lto::check_nothing_is_lost(&with_ir, &run.read()?.0)?;
         }
 
         let inputs = Inputs::new(&command, &run.printed.stdout);
         let (target, map) = run.read()?;
-        let first = Self {
+        Ok(Self {
             original,
+            machine: machine_of(&name, &target)?,
+            origins: Origins::new(
+                inputs,
+                &read_code_map(&target, &String::from_utf8_lossy(&map))?,
+            ),
+            patterns: FilePatterns::of(&command),
             command,
             scratch,
-            origins: read_origins(&target, &map, inputs)?,
-            machine: machine_of(&original.output().to_string_lossy(), &target)?,
-            dependencies,
+            has_lto,
             allocation_functions: additions.allocation_functions,
             target_path: run.output,
             target,
+            map,
             in_shared_libraries: OnceLock::new(),
-        };
-        Ok((first, messages))
+        })
+    }
+
+    pub fn makes_shared_library(&self) -> bool {
+        self.original.has(Role::Shared)
+    }
+
+    /// `files` are names and texts: a C source, and then its headers. Returns the object.
+    pub fn compile(
+        &self,
+        files: &[(&str, &str)],
+        defines: &[String],
+    ) -> Result<PathBuf, InputError> {
+        compile_source(self.original, files, defines, self.scratch)
     }
 
     /// Named as the user's output.
@@ -221,9 +215,26 @@ impl<'a> FirstLink<'a> {
     pub fn hazards(&self, target: &Target, address: u64) -> Hazards {
         let function = target.function_at(address).ok_or(Hazard::UnusualCode);
         match function.and_then(|function| self.origins.find(function)) {
-            Ok(origin) => function::hazards(origin.object, &origin.extent),
+            Ok(origin) if self.is_picked_by_path(&origin.source.path) => {
+                Hazards::all(Hazard::NamedInScript)
+            }
+            Ok(origin) => function::hazards(origin.object, &origin.pieces),
             Err(hazard) => Hazards::all(hazard),
         }
+    }
+
+    fn is_picked_by_path(&self, path: &Path) -> bool {
+        self.patterns
+            .tell_apart(path, &self.scratch.path_for_copy("copy", path))
+    }
+
+    /// Whether keeping the overloads has brought some into the target that a plain link leaves out.
+    pub(super) fn has_overloads_beyond<'p>(&self, plain: &impl Object<'p>) -> bool {
+        let Ok(target) = object::File::parse(&*self.target) else {
+            return false;
+        };
+        count_overloads(&target, &self.allocation_functions)
+            > count_overloads(plain, &self.allocation_functions)
     }
 
     pub fn overload(&self, target: &Target, function: &AllocationFunction) -> Overload {
@@ -239,29 +250,25 @@ impl<'a> FirstLink<'a> {
     }
 
     fn search_shared_libraries(&self) -> Set<&'static str> {
-        let mut found = Set::default();
-        let names = self.origins.inputs.loaded.iter();
-        for name in names.filter(|name| !name.ends_with(".o") && !name.ends_with(')')) {
-            let Ok(bytes) = Bytes::map(Path::new(name)) else {
-                continue;
-            };
-            let library = object::File::parse(&*bytes).into_iter();
-            for library in library.filter(|file| file.kind() == ObjectKind::Dynamic) {
-                for symbol in library
-                    .dynamic_symbols()
-                    .filter(|symbol| !symbol.is_undefined())
-                {
-                    let overloads = self
-                        .allocation_functions
-                        .iter()
-                        .map(|function| function.hinted_symbol);
-                    let name = symbol.name_bytes().unwrap_or_default();
-                    found.extend(overloads.filter(|overload| overload.as_bytes() == name));
-                }
-            }
-        }
-        found
+        let functions = self.allocation_functions.iter();
+        let overloads: Vec<_> = functions.map(|function| function.hinted_symbol).collect();
+        let exported = self.origins.inputs.exported(&overloads).into_iter();
+        exported.map(|(name, _)| name).collect()
     }
+}
+
+fn count_overloads<'a>(file: &impl Object<'a>, functions: &[&AllocationFunction]) -> usize {
+    let is_overload = |name: &[u8]| {
+        functions
+            .iter()
+            .any(|it| it.hinted_symbol.as_bytes() == name)
+    };
+    let defined = file
+        .symbols()
+        .filter(|symbol| !functions.is_empty() && symbol.is_definition());
+    defined
+        .filter(|symbol| symbol.name_bytes().is_ok_and(is_overload))
+        .count()
 }
 
 pub fn defines_overload(target: &Target, function: &AllocationFunction) -> bool {
@@ -279,14 +286,27 @@ pub fn keep_overloads(functions: &[&AllocationFunction]) -> Vec<Argument> {
         .collect()
 }
 
-fn read_origins(target: &[u8], map: &[u8], inputs: Inputs) -> Result<Origins, InputError> {
+/// Whether the map names an object that is gone, as those of LTO are.
+fn has_code_of_no_file(run: &Run) -> Result<bool, InputError> {
+    let (output, text) = run.read()?;
+    let text = String::from_utf8_lossy(&text);
+    let map = read_code_map(&output, &text)?;
+    let files: Set<&str> = map.sections.iter().map(|section| section.file).collect();
+    Ok(files
+        .into_iter()
+        .any(|file| (file.ends_with(".o") || file == "lto.tmp") && !exists(file)))
+}
+
+fn read_code_map<'t>(target: &[u8], text: &'t str) -> Result<LinkMap<'t>, InputError> {
     let file = object::File::parse(target).map_err(|_| other_linker())?;
-    let code = map::code_sections(&file);
-    let text = String::from_utf8_lossy(map);
-    let map = LinkMap::parse(&text, |name| code.contains(&name));
+    let code = file
+        .sections()
+        .filter(|section| section.kind() == SectionKind::Text);
+    let code: Vec<&str> = code.filter_map(|section| section.name().ok()).collect();
+    let map = LinkMap::parse(text, |name| code.contains(&name));
     let is_golds = file.section_by_name(".note.gnu.gold-version").is_some();
     if is_golds || (map.sections.is_empty() && text.contains(".text")) {
         return Err(other_linker());
     }
-    Ok(Origins::new(inputs, &map))
+    Ok(map)
 }

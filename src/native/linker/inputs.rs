@@ -3,11 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use object::{Object, ObjectSymbol};
+
 use super::command::{LinkCommand, file_name};
 use super::files::{folder_of, unreadable};
+use super::libraries::{self, Found};
 use super::options::Role;
+use super::trace;
 use crate::error::InputError;
-use crate::hash::Map;
+use crate::hash::{Map, Set};
 use crate::native::objects::archive::{Archive, Content};
 use crate::native::objects::bytes::Bytes;
 
@@ -16,10 +20,11 @@ pub struct Inputs {
     pub loaded: Vec<String>,
     /// Indexes of the command's arguments, by the canonical path that they name.
     by_path: Map<PathBuf, Vec<usize>>,
-    /// Those that are `-l` options, by the name of the archive that they may find.
+    /// The `-l` options that find nothing in the folders of the command, by the archive that they may find elsewhere.
     by_archive_name: Map<String, Vec<usize>>,
     /// The canonical paths of the loaded libraries, by their names without `.a` or `.so`.
     libraries: Map<String, Vec<PathBuf>>,
+    embedded: Set<PathBuf>,
     archives: Mutex<Map<PathBuf, Arc<Archive>>>,
     /// GNU ld names a member of a thin archive by its path alone.
     thin_archive_of: OnceLock<Map<PathBuf, PathBuf>>,
@@ -42,21 +47,21 @@ pub struct Candidate {
 
 impl Inputs {
     pub fn new(command: &LinkCommand, trace: &[u8]) -> Self {
-        let loaded = String::from_utf8_lossy(trace);
-        let loaded: Vec<String> = loaded.lines().map(String::from).collect();
+        let loaded = trace::files(trace);
         let mut by_path = Map::<_, Vec<_>>::default();
         let mut by_archive_name = Map::<_, Vec<_>>::default();
         for (index, argument) in command.arguments.iter().enumerate() {
-            let value = &argument.value;
-            let indexes = match (argument.role, value.strip_prefix(':')) {
-                (Role::Input, _) => by_path.entry(canonical(Path::new(value))).or_default(),
-                (Role::Library, Some(name)) => by_archive_name.entry(name.into()).or_default(),
-                (Role::Library, None) => {
-                    by_archive_name.entry(format!("lib{value}.a")).or_default()
-                }
-                _ => continue,
+            if argument.role == Role::Input {
+                let path = canonical(Path::new(&argument.value));
+                by_path.entry(path).or_default().push(index);
+            }
+        }
+        for library in libraries::search(command) {
+            let indexes = match library.found {
+                Found::At(path) => by_path.entry(canonical(&path)).or_default(),
+                Found::Elsewhere(name) => by_archive_name.entry(name).or_default(),
             };
-            indexes.push(index);
+            indexes.push(library.argument);
         }
 
         let mut libraries = Map::<_, Vec<_>>::default();
@@ -75,6 +80,11 @@ impl Inputs {
             by_path,
             by_archive_name,
             libraries,
+            embedded: command
+                .values(Role::Embedded)
+                .map(Path::new)
+                .map(canonical)
+                .collect(),
             archives: Mutex::default(),
             thin_archive_of: OnceLock::new(),
         }
@@ -82,19 +92,40 @@ impl Inputs {
 
     /// The indexes of the arguments that bring this object or archive into the link.
     pub fn arguments_naming(&self, path: &Path) -> Vec<usize> {
-        let mut indexes = self
-            .by_path
-            .get(&canonical(path))
-            .cloned()
-            .unwrap_or_default();
-        // The search of the library path is not repeated here. `-lz` can only have found this
-        // `libz.a` if the link loaded no other `libz.a` or `libz.so`.
+        if let Some(indexes) = self.by_path.get(&canonical(path)) {
+            return indexes.clone();
+        }
+        // The driver's own folders are not searched here. `-lz` can only have found this `libz.a`
+        // there if the link loaded no other `libz.a` or `libz.so`.
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let rivals = library_stem(&name).and_then(|stem| self.libraries.get(stem));
-        if rivals.is_some_and(|paths| paths.len() == 1) {
-            indexes.extend(self.by_archive_name.get(&*name).into_iter().flatten());
+        let is_alone = rivals.is_some_and(|paths| paths.len() == 1);
+        let indexes = self.by_archive_name.get(&*name).filter(|_| is_alone);
+        indexes.cloned().unwrap_or_default()
+    }
+
+    /// Those of these symbols that the link's shared libraries export, each with a library, in the link's order.
+    pub fn exported(&self, symbols: &[&'static str]) -> Vec<(&'static str, PathBuf)> {
+        let mut found = Vec::new();
+        let paths = self.loaded.iter();
+        for path in paths.filter(|name| !name.ends_with(".o") && !is_member(name)) {
+            let Ok(bytes) = Bytes::map(Path::new(path)) else {
+                continue;
+            };
+            let Ok(library) = object::File::parse(&*bytes) else {
+                continue;
+            };
+            for symbol in library.dynamic_symbols().filter(|it| !it.is_undefined()) {
+                let name = symbol.name_bytes().unwrap_or_default();
+                let wanted = symbols.iter().find(|wanted| wanted.as_bytes() == name);
+                found.extend(wanted.map(|&wanted| (wanted, path.into())));
+            }
         }
-        indexes
+        found
+    }
+
+    pub fn is_embedded(&self, path: &Path) -> bool {
+        self.embedded.contains(&canonical(path))
     }
 
     /// `name` is a path, or `archive(member)`.
@@ -169,11 +200,9 @@ impl Inputs {
     }
 }
 
-/// What a link printed, other than the names of the files that it loaded.
-pub fn without_trace(stdout: &[u8]) -> Vec<u8> {
-    let lines = stdout.split_inclusive(|&byte| byte == b'\n');
-    let messages = lines.filter(|line| !exists(String::from_utf8_lossy(line).trim_end()));
-    messages.flatten().copied().collect()
+/// Whether a map's name for a file has the form `archive(member)`.
+pub fn is_member(name: &str) -> bool {
+    name.ends_with(')')
 }
 
 /// `name` is a path, or `archive(member)`.

@@ -1,34 +1,40 @@
-//! Runs a user's link command twice, and rewrites its objects in between.
+//! Runs a user's link command, and variants of it.
 //!
 //! ```text
-//! Link ─ first ─► FirstLink ─ rewrite ─► Rewritten ─ link ─► SecondLink ─ read_back, deliver
-//!   └─── plain: the command as it is
+//! Link ┬ first ─► FirstLink ─ rewrite ─► Rewritten ─ link ─► SecondLink ─ read_back, compare_with, deliver
+//!      ├ plain_aside ─► PlainLink ───────────────────────────────────────────────────────┘
+//!      └ plain: the command as it is
 //! ```
 //!
 //! The build's own files never change, and an old output stays until a new one is whole. The linker's
-//! messages are those of the first link, which has the user's paths, and they are printed once.
+//! messages are those of the plain link, and they are printed once.
 
 mod cleanup;
 pub mod command;
 mod compile;
 mod definitions;
 mod driver;
+mod equivalence;
 mod files;
 mod first;
 mod inputs;
+mod libraries;
 mod lto;
 pub mod map;
 mod options;
 mod origins;
+mod plain;
 mod read_back;
 pub mod response;
 mod rewritten;
+mod run;
+mod scripts;
 mod second;
 mod side_files;
 #[cfg(test)]
 mod tests;
+mod trace;
 
-use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs;
 
@@ -37,15 +43,15 @@ pub use driver::{LinkError, LinkerFailure};
 pub use files::Scratch;
 pub use first::{Additions, FirstLink, Overload};
 
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use command::LinkCommand;
 use options::Role;
+use plain::PlainLink;
 
 pub struct Link {
     words: Vec<OsString>,
     /// A command that cannot be understood can still be run as it is.
     command: Result<LinkCommand, InputError>,
-    has_printed_messages: Cell<bool>,
 }
 
 impl Link {
@@ -54,11 +60,7 @@ impl Link {
         let texts = words.iter().map(|word| word.to_string_lossy().into_owned());
         let read = |path: &str| Some(String::from_utf8_lossy(&fs::read(path).ok()?).into_owned());
         let command = LinkCommand::parse(&texts.collect::<Vec<_>>(), read);
-        Self {
-            words,
-            command,
-            has_printed_messages: Cell::new(false),
-        }
+        Self { words, command }
     }
 
     pub fn output_name(&self) -> String {
@@ -90,21 +92,30 @@ impl Link {
         scratch: &'a Scratch,
     ) -> Result<FirstLink<'a>, LinkError> {
         let command = self.command.as_ref().map_err(Clone::clone)?;
-        let (first, messages) = FirstLink::run(command, additions, scratch)?;
-        driver::pass_on(&[], &messages);
-        self.has_printed_messages.set(true);
-        Ok(first)
+        command.check_supported()?;
+        match FirstLink::run(command, additions, scratch) {
+            // Only the user's own link shows whose failure it is.
+            Err(error) if error.code == Code::RewriteFailed => {
+                self.plain_aside()?;
+                Err(error.into())
+            }
+            outcome => Ok(outcome?),
+        }
+    }
+
+    /// Makes what the command alone gives, without touching the output.
+    pub fn plain_aside(&self) -> Result<PlainLink<'_>, LinkError> {
+        PlainLink::run(&self.words, self.command.as_ref().map_err(Clone::clone)?)
     }
 
     /// Runs the command exactly as the user gave it.
     pub fn plain(&self) -> Result<(), LinkError> {
         let run = || {
-            let printed = driver::run_words(&self.words)?;
+            let printed = driver::run_words(&self.words, None)?;
             if !printed.status.success() {
                 return Err(LinkError::Linker(LinkerFailure(printed)));
             }
-            let is_news = !self.has_printed_messages.get();
-            driver::pass_on(&printed.stdout, if is_news { &printed.stderr } else { &[] });
+            driver::pass_on(&printed.stdout, &printed.stderr);
             Ok(())
         };
         match &self.command {

@@ -6,11 +6,25 @@
 pub enum Role {
     /// An object, an archive, a shared library or a script.
     Input,
+    /// A file that `--format=binary` makes data of.
+    Embedded,
+    Format,
     Library,
+    LibraryFolder,
+    /// These decide whether the `-l` options that follow may find a shared library.
+    Static,
+    Dynamic,
+    PushState,
+    PopState,
+    /// The driver's `-static`, which holds wherever it stands.
+    AllStatic,
+    Script,
     Output,
     Map,
     PrintMap,
     DependencyFile,
+    /// Has the linker tell of its work, in a file or on stdout.
+    Report,
     /// Removes or compresses symbols or debug info.
     Strip,
     /// Identical code folding.
@@ -56,14 +70,32 @@ const LINKER: &[(Role, Value, &[&str])] = &[
     (Role::Relocatable, Value::None, &["r", "i", "Ur", "relocatable"]),
     (Role::NoLink, Value::None, &["version", "help", "thinlto-index-only", "lto-emit-asm", "lto-emit-llvm"]),
     (Role::ExcludeLibraries, Value::EqualsOrNext, &["exclude-libs"]),
+    (Role::Report, Value::None, &[
+        "t", "v", "trace", "verbose", "stats", "perf", "repro", "time-trace", "save-temps", "print-gc-sections",
+        "print-icf-sections", "print-memory-usage",
+    ]),
+    (Role::Report, Value::EqualsOrNext, &[
+        "y", "trace-symbol", "time-trace", "time-trace-granularity", "why-extract", "why-live", "print-archive-stats",
+        "print-symbol-order", "reproduce", "save-temps",
+    ]),
+    (Role::Format, Value::EqualsOrNext, &["b", "format"]),
+    (Role::Static, Value::None, &["Bstatic", "dn", "non_shared", "static"]),
+    (Role::Dynamic, Value::None, &["Bdynamic", "dy", "call_shared"]),
+    (Role::PushState, Value::None, &["push-state"]),
+    (Role::PopState, Value::None, &["pop-state"]),
+    (Role::Script, Value::EqualsOrNext, &["script", "dT", "default-script"]),
+    (Role::LibraryFolder, Value::EqualsOrNext, &["library-path"]),
     (Role::Library, Value::EqualsOrNext, &["library"]),
     (Role::Output, Value::EqualsOrNext, &["output"]),
     (Role::Other, Value::None, &["omagic"]),
     (Role::Other, Value::EqualsOrNext, &[
-        "e", "f", "F", "h", "L", "m", "R", "T", "u", "y", "z", "defsym", "dynamic-linker", "dynamic-list", "entry",
-        "just-symbols", "library-path", "mllvm", "oformat", "orphan-handling", "out-implib", "plugin", "plugin-opt",
-        "rpath", "rpath-link", "script", "soname", "symbol-ordering-file", "undefined", "version-script", "wrap",
+        "e", "f", "F", "h", "m", "R", "u", "z", "defsym", "dynamic-linker", "dynamic-list", "entry",
+        "just-symbols", "mllvm", "oformat", "orphan-handling", "out-implib", "plugin", "plugin-opt",
+        "rpath", "rpath-link", "soname", "symbol-ordering-file", "undefined", "version-script", "wrap",
+        "Tbss", "Tdata", "Ttext", "Ttext-segment",
     ]),
+    (Role::LibraryFolder, Value::JoinedOrNext, &["L"]),
+    (Role::Script, Value::JoinedOrNext, &["T"]),
     (Role::Library, Value::JoinedOrNext, &["l"]),
     (Role::Output, Value::JoinedOrNext, &["o"]),
 ];
@@ -74,13 +106,17 @@ const DRIVER: &[(Role, Value, &[&str])] = &[
     (Role::Shared, Value::None, &["shared"]),
     (Role::Relocatable, Value::None, &["r"]),
     (Role::NoLink, Value::None, &["c", "E", "S", "###", "fsyntax-only", "version", "help", "emit-static-lib"]),
+    (Role::AllStatic, Value::None, &["static", "static-pie"]),
+    (Role::Report, Value::None, &["t", "save-temps", "save-temps=cwd", "save-temps=obj"]),
     (Role::Linker, Value::EqualsOrNext, &["fuse-ld", "ld-path"]),
     (Role::Output, Value::EqualsOrNext, &["output"]),
     (Role::Other, Value::EqualsOrNext, &[
-        "B", "D", "e", "I", "L", "MF", "MQ", "MT", "T", "u", "U", "z", "config", "dumpbase", "dumpdir", "idirafter",
+        "B", "D", "e", "I", "MF", "MQ", "MT", "u", "U", "z", "config", "dumpbase", "dumpdir", "idirafter",
         "imacros", "include", "iquote", "isysroot", "isystem", "mllvm", "param", "resource-dir", "rpath", "specs",
         "sysroot", "target", "Xassembler", "Xclang", "Xpreprocessor",
     ]),
+    (Role::LibraryFolder, Value::JoinedOrNext, &["L"]),
+    (Role::Script, Value::JoinedOrNext, &["T"]),
     (Role::Library, Value::JoinedOrNext, &["l"]),
     (Role::Output, Value::JoinedOrNext, &["o"]),
     (Role::Language, Value::JoinedOrNext, &["x"]),

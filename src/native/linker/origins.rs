@@ -12,7 +12,7 @@ use crate::hash::Map;
 use crate::native::hazard::Hazard;
 use crate::native::objects::function::Extent;
 use crate::native::objects::references::IndexedObject;
-use crate::native::target::Function;
+use crate::native::target::{Fragment, Function};
 
 define_id!(FileId);
 
@@ -45,7 +45,8 @@ pub struct Origin<'a> {
     pub source: &'a Source,
     pub member: usize,
     pub object: &'a IndexedObject,
-    pub extent: Extent,
+    /// The function's own code, and then its fragments.
+    pub pieces: Vec<Extent>,
 }
 
 impl Origins {
@@ -76,43 +77,70 @@ impl Origins {
 
     /// Whether the function's object is a file, which one that LTO compiles is not.
     pub fn is_from_a_file(&self, function: &Function) -> bool {
-        let placed = self.section_of(function);
+        let placed = self.section_of(function.address);
         placed.is_some_and(|placed| exists(&self.files[placed.file].name))
     }
 
     /// The object or the archive that the function came from, as the linker spelled it.
     pub fn file_of(&self, function: &Function) -> Option<&str> {
-        let placed = self.section_of(function)?;
+        let placed = self.section_of(function.address)?;
         Some(split_member(&self.files[placed.file].name).0)
     }
 
     pub fn find(&self, function: &Function) -> Result<Origin<'_>, Hazard> {
-        let placed = self.section_of(function).ok_or(Hazard::MadeByLink)?;
+        let placed = self
+            .section_of(function.address)
+            .ok_or(Hazard::MadeByLink)?;
         let file = &self.files[placed.file];
         let parsed = file.parsed.get_or_init(|| self.parse(&file.name));
         let parsed = parsed.as_ref().map_err(|hazard| *hazard)?;
 
         let mut found = Vec::new();
         for (candidate, object) in parsed.source.candidates.iter().zip(&parsed.objects) {
-            for extent in extents_in(object, placed, function) {
+            for extent in extents_in(
+                object,
+                placed,
+                function.address,
+                function.size,
+                &function.names,
+            ) {
                 found.push(Origin {
                     source: &parsed.source,
                     member: candidate.member,
                     object,
-                    extent,
+                    pieces: vec![extent],
                 });
             }
         }
-        match (found.pop(), found.is_empty()) {
-            (Some(origin), true) => Ok(origin),
-            _ => Err(Hazard::Ambiguous),
+        let (Some(mut origin), true) = (found.pop(), found.is_empty()) else {
+            return Err(Hazard::Ambiguous);
+        };
+        for Fragment {
+            address,
+            size,
+            name,
+        } in &function.fragments
+        {
+            let home = self
+                .section_of(*address)
+                .filter(|home| home.file == placed.file);
+            let extents = extents_in(
+                origin.object,
+                home.ok_or(Hazard::Split)?,
+                *address,
+                *size,
+                &[name],
+            );
+            let [extent] = extents.try_into().map_err(|_| Hazard::Split)?;
+            origin.pieces.push(extent);
         }
+        Ok(origin)
     }
 
-    fn section_of(&self, function: &Function) -> Option<&PlacedSection> {
-        let after = (self.sections).partition_point(|section| section.address <= function.address);
+    fn section_of(&self, address: u64) -> Option<&PlacedSection> {
+        let after = (self.sections).partition_point(|section| section.address <= address);
         let placed = self.sections[..after].last();
-        placed.filter(|section| function.address - section.address < section.size)
+        placed.filter(|section| address - section.address < section.size)
     }
 
     fn parse(&self, name: &str) -> Result<ParsedFile, Hazard> {
@@ -133,23 +161,25 @@ impl Origins {
     }
 }
 
-/// The places in an object that fit all that the target and the map say of a function.
-fn extents_in(indexed: &IndexedObject, placed: &PlacedSection, function: &Function) -> Vec<Extent> {
+/// The places in an object that fit all that the target and the map say of a function or a fragment.
+fn extents_in(
+    indexed: &IndexedObject,
+    placed: &PlacedSection,
+    address: u64,
+    size: u64,
+    names: &[&[u8]],
+) -> Vec<Extent> {
     let object = &indexed.object;
-    let start = function.address - placed.address;
+    let start = address - placed.address;
     let mut extents = Vec::new();
-    for &symbol in function
-        .names
-        .iter()
-        .flat_map(|name| indexed.functions_named(name))
-    {
+    for &symbol in names.iter().flat_map(|name| indexed.functions_named(name)) {
         let symbol = &object.symbols[symbol];
         if let Some(section) = symbol.section()
             && symbol.value == start
             && object.sections[section].size() == placed.size
             && object.section_name(section) == placed.name.as_bytes()
         {
-            let range = start..start.saturating_add(function.size);
+            let range = start..start.saturating_add(size);
             let extent = Extent { section, range };
             if !extents.contains(&extent) {
                 extents.push(extent);

@@ -1,7 +1,8 @@
 //! Reads the second link's output, to see that every call and guard goes where it should.
 //!
-//! The labels' addresses come from the map, which has them even if the output is stripped. A label
-//! that is missing was dropped by `--gc-sections`. That is a fault only if live code should go there.
+//! The labels' addresses come from the map, which has them even if the output is stripped. An original keeps
+//! every reference that it had, so `--gc-sections` can drop only clones and guards. That is a fault if live
+//! code should go there.
 
 use object::{Object, ObjectSegment};
 use rayon::prelude::*;
@@ -16,8 +17,6 @@ struct Linked<'a> {
     /// Each with its address.
     segments: Vec<(u64, &'a [u8])>,
     labels: &'a Map<&'a str, u64>,
-    /// Whether the linker may drop sections.
-    collects_garbage: bool,
 }
 
 pub fn check(
@@ -25,7 +24,6 @@ pub fn check(
     output: &object::File,
     labels: &Map<&str, u64>,
     tasks: &Tasks,
-    collects_garbage: bool,
 ) -> Result<(), InputError> {
     let segments = output.segments();
     let segments = segments.map(|segment| (segment.address(), segment.data().unwrap_or_default()));
@@ -33,7 +31,6 @@ pub fn check(
         machine,
         segments: segments.collect(),
         labels,
-        collects_garbage,
     };
     let fault = |id: TaskId| {
         let task = &tasks[id];
@@ -57,7 +54,7 @@ impl Linked<'_> {
     /// `None` if nothing uses the label's code.
     fn address_if_kept(&self, label: Label) -> Result<Option<u64>, String> {
         match self.address(label) {
-            Err(_) if self.collects_garbage => Ok(None),
+            Err(_) if !matches!(label, Label::Version(_, 0)) => Ok(None),
             outcome => outcome.map(Some),
         }
     }
@@ -76,10 +73,11 @@ impl Linked<'_> {
 
     fn check_versions(&self, id: TaskId, task: &Task) -> Result<(), String> {
         for version in 0..task.versions {
-            let Some(start) = self.address_if_kept(Label::Version(id, version))? else {
+            if self.address_if_kept(Label::Version(id, version))?.is_none() {
                 continue;
-            };
+            }
             for branch in &task.branches {
+                let start = self.address(Label::of_piece(id, version, branch.piece))?;
                 let destination = self.branch_target(start + u64::from(branch.offset));
                 let is_right = match branch.destinations[version as usize] {
                     Some(label) => destination == Some(self.address(label)?),

@@ -35,7 +35,7 @@ struct EditedFile<'a> {
 
 struct EditedObject<'a> {
     indexed: &'a IndexedObject,
-    functions: Vec<(TaskId, Extent)>,
+    functions: Vec<(TaskId, Vec<Extent>)>,
 }
 
 pub struct Rewritten<'a> {
@@ -44,6 +44,11 @@ pub struct Rewritten<'a> {
     pub(super) command: LinkCommand,
     pub(super) tasks: Tasks,
     pub(super) renames: Renames<'a>,
+    pub(super) has_allocator: bool,
+    /// Our own inputs, as the command names them.
+    pub(super) added_objects: Vec<String>,
+    /// The functions whose calls are hinted or wrapped now.
+    pub(super) diverted: Vec<String>,
 }
 
 impl FirstLink<'_> {
@@ -72,7 +77,7 @@ impl FirstLink<'_> {
         let write = |(number, file): (usize, &EditedFile)| {
             let copy = self
                 .scratch
-                .place_for(&format!("copy{number}"), &file.source.path)?;
+                .place_for_copy(&format!("copy{number}"), &file.source.path)?;
             file.write(&copy, &tasks, &hints)?;
             Ok(copy)
         };
@@ -92,6 +97,16 @@ impl FirstLink<'_> {
             let keep = format!("--undefined={}", description::ANCHOR);
             command.arguments.push(Argument::for_linker(keep));
         }
+        let added = &command.arguments[self.command.arguments.len()..];
+        let inputs = added.iter().filter(|argument| argument.role == Role::Input);
+        let added_objects = inputs.map(|argument| argument.value.clone()).collect();
+        let words = added.iter().flat_map(|argument| &argument.words);
+        let wrapped = words.filter_map(|word| word.strip_prefix("--wrap="));
+        let diverted = wrapped
+            .chain(tasks::hinted_symbols(&tasks))
+            .map(String::from)
+            .collect();
+
         let mut renames = Renames::new(self.scratch);
         for (file, copy) in edited.iter().zip(&copies) {
             for index in self.origins.inputs.arguments_naming(&file.source.path) {
@@ -105,6 +120,9 @@ impl FirstLink<'_> {
             command,
             tasks,
             renames,
+            has_allocator: !allocator.is_empty(),
+            added_objects,
+            diverted,
         })
     }
 
@@ -144,7 +162,7 @@ impl FirstLink<'_> {
                     indexed: origin.object,
                     functions: Vec::new(),
                 });
-            object.functions.push((id, origin.extent));
+            object.functions.push((id, origin.pieces));
         }
         Ok(files)
     }
@@ -156,10 +174,7 @@ impl FirstLink<'_> {
         command.arguments.extend(keep_overloads(&defined));
 
         // A caller that is folded into another would share the return address that a guard tests.
-        if command
-            .value(Role::Fold)
-            .is_some_and(|level| level != "none")
-        {
+        if command.folds_code() {
             let guards = tasks.rows().iter().flat_map(|task| &task.guards);
             let mut callers: Vec<String> = guards.map(|guard| guard.caller.to_string()).collect();
             callers.sort_unstable();

@@ -30,7 +30,10 @@ impl<'a> Renames<'a> {
     }
 
     pub fn add(&mut self, temporary: &Path, original: &Path) {
-        let folder = files::folder_of(temporary).file_name().unwrap_or_default();
+        let inside = temporary
+            .strip_prefix(self.scratch.path())
+            .unwrap_or(temporary);
+        let folder = inside.iter().next().unwrap_or_default();
         let rename = Rename {
             temporary: temporary.into(),
             original: original.into(),

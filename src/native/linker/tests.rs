@@ -7,7 +7,8 @@ use super::response;
 use super::side_files::map_path;
 use crate::error::InputError;
 
-const MAPS: [&str; 2] = [
+const MAPS: [&str; 3] = [
+    include_str!("../../../tests/fixtures/link/mold.map"),
     include_str!("../../../tests/fixtures/link/lld.map"),
     include_str!("../../../tests/fixtures/link/gnu.map"),
 ];
@@ -20,14 +21,6 @@ fn parse(line: &str) -> Result<LinkCommand, InputError> {
         _ => None,
     };
     LinkCommand::parse(&response::split(line), read)
-}
-
-fn values(command: &LinkCommand, role: Role) -> Vec<&str> {
-    let arguments = command
-        .arguments
-        .iter()
-        .filter(|argument| argument.role == role);
-    arguments.map(|argument| &*argument.value).collect()
 }
 
 #[test]
@@ -100,7 +93,11 @@ fn each_spelling_of_an_option_is_understood() {
     ];
     for (arguments, role, expected) in cases {
         let command = parse(&format!("cc {arguments}")).unwrap();
-        assert_eq!(values(&command, role), expected, "{arguments}");
+        assert_eq!(
+            Vec::from_iter(command.values(role)),
+            expected,
+            "{arguments}"
+        );
     }
 }
 
@@ -136,7 +133,7 @@ fn what_cannot_be_relinked_is_refused() {
         ("cc a.o main.cc", "it compiles main.cc"),
         ("cc \u{fffd}.o", "is not UTF-8"),
         ("cc -x c++ script", "it compiles script"),
-        ("cc -fuse-ld=mold a.o", "neither lld nor GNU ld"),
+        ("cc -fuse-ld=gold a.o", "not lld, GNU ld or mold"),
         ("/usr/bin/ld.lld a.o", "runs the linker itself"),
     ];
     for (line, cause) in cases {
@@ -150,19 +147,21 @@ fn what_cannot_be_relinked_is_refused() {
 }
 
 #[test]
-fn both_linkers_maps_give_the_same_sections_and_labels() {
+fn each_linkers_map_gives_the_same_sections_and_labels() {
     let expected = [
         InputSection {
             address: 0x1960,
             size: 0x22,
             file: "my folder/main.o",
             name: ".text.a_name_that_is_too_long",
+            output: ".text",
         },
         InputSection {
             address: 0x1a80,
             size: 0x1c,
             file: "libz.a(a.o)",
             name: ".text.f",
+            output: ".text",
         },
     ];
     for text in MAPS {

@@ -50,6 +50,8 @@ pub trait Surroundings<'a> {
     fn destination_at(&self, address: u64) -> Destination<'a>;
     /// Where the pointer that is stored at this address leads.
     fn destination_in_slot(&self, slot: u64) -> Destination<'a>;
+    /// Whether the address is in another piece of the function that is being read.
+    fn is_in_function(&self, address: u64) -> bool;
     fn word_at(&self, address: u64) -> Option<u64>;
 }
 

@@ -66,6 +66,9 @@ pub trait Machine: Sync {
         surroundings: &dyn Surroundings<'a>,
     ) -> Result<Vec<Site<'a>>, Undecodable>;
 
+    /// Whether a call of the function with this name is really one through a pointer, as with retpolines.
+    fn is_indirect_thunk(&self, name: &[u8]) -> bool;
+
     /// The slot through which the PLT entry at the start of `code` jumps.
     fn slot_of_plt_entry(&self, address: u64, code: &[u8]) -> Option<u64>;
 

@@ -15,10 +15,13 @@ const STALE_PERCENT: u64 = 20;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Matching {
     pub exact_bytes: u64,
-    /// Some frame has moved in the source, and was found again.
+    /// Some frame was not in its place, and was found again.
     pub aligned_bytes: u64,
     /// Some frame was not found. What lies below it can still be hinted.
     pub unmatched_bytes: u64,
+    /// Some function starts on another line now. Otherwise the optimizer alone may explain all that is not exact.
+    #[serde(default)]
+    pub is_of_older_source: bool,
 }
 
 impl Matching {
@@ -27,7 +30,10 @@ impl Matching {
         matches: &Matches,
         placements: &Arena<SampleId, Placement>,
     ) -> Self {
-        let mut matching = Self::default();
+        let mut matching = Self {
+            is_of_older_source: matches.is_edited,
+            ..Self::default()
+        };
         for (sample, found) in matches.of_sample.iter() {
             if matches!(
                 placements[sample],
@@ -51,11 +57,15 @@ impl Matching {
     pub(super) fn warning(self) -> Option<Warning> {
         let all = self.exact_bytes + self.aligned_bytes + self.unmatched_bytes;
         let percent = (100.0 * self.unmatched_bytes as f64 / all.max(1) as f64) as u64;
+        let remedy = match self.is_of_older_source {
+            true => "profile the source that is linked",
+            false => "profile the same source, built by the same compiler with the same macros",
+        };
         (percent > STALE_PERCENT).then(|| {
             Warning::new(
                 WarningCode::StaleProfile,
                 format!("{percent}% of the profile's bytes run through calls that the target does not have"),
-                "profile the source that is linked",
+                remedy,
             )
         })
     }

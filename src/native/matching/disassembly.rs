@@ -9,10 +9,10 @@ use super::names;
 use crate::error::{self, InputError, Warning, WarningCode};
 use crate::formats::some_of;
 use crate::formats::symbols::{DebugInfo, SourceFrame, SourceFrames, missing_debug_files};
-use crate::hash::{Guid, Map, Set};
+use crate::hash::{self, Guid, Map, Set};
 use crate::native::debug::site_address;
 use crate::native::target::{Destination, Function, Site, Target, Transfer};
-use crate::profile::{AllocationFunction, Profile};
+use crate::profile::{AllocationFunction, Profile, Symbol};
 
 /// Calls to names that start so neither allocate nor call back, and often share their frames with one that does.
 const IGNORED_CALLEES: [&str; 6] = ["_Zdl", "_Zda", "_Unwind_", "memcpy", "memmove", "memset"];
@@ -24,6 +24,9 @@ pub struct Code<'a> {
     pub functions: Vec<Disassembly<'a>>,
     /// The linkage name of each function in a frame.
     pub names: Map<Guid, String>,
+    pub compiled_by_gcc: Map<Guid, Symbol>,
+    /// Those of GCC's functions that have only a plain name.
+    pub unmangled: Set<Guid>,
     pub function_alignment: u64,
 }
 
@@ -71,6 +74,20 @@ pub fn read<'a>(
         for (site, site_frames) in sites {
             let address = site_address(function, site);
             *site_frames = frames.by_address.remove(&address).unwrap_or_default();
+            // GCC describes no thunk, although a profile has its frame. Line 0 fits that, wherever it is.
+            if site_frames.is_empty() && names::is_thunk(function.names[0]) {
+                let guid = hash::guid(function.names[0]);
+                site_frames.push(SourceFrame {
+                    function: guid,
+                    first_line: 0,
+                    line: 0,
+                    column: 0,
+                });
+                frames.names.insert(
+                    guid,
+                    String::from_utf8_lossy(function.names[0]).into_owned(),
+                );
+            }
         }
     }
     // A context drops the frames of code without debug info, as it does a library's.
@@ -82,6 +99,8 @@ pub fn read<'a>(
     Ok(Code {
         functions,
         names: frames.names,
+        unmangled: frames.unmangled,
+        compiled_by_gcc: frames.compiled_by_gcc,
         function_alignment: target.machine.abi().function_alignment,
     })
 }

@@ -11,6 +11,8 @@ use crate::program::Placement;
 pub struct Matches {
     pub sites: Sites,
     pub of_sample: Arena<SampleId, ContextMatch>,
+    /// Whether the source is known to have changed since the profile was made.
+    pub is_edited: bool,
     /// The profile's own frame for each position that it has.
     pub profiled: Map<Position, Location>,
 }

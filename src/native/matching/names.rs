@@ -10,6 +10,9 @@ use crate::hash::{self, Guid, Map};
 /// `-funique-internal-linkage-names` adds this and a number, in both builds. It is part of the name.
 const UNIQUE_SUFFIX: &[u8] = b".__uniq.";
 
+/// Of complete objects, of base classes, and GCC's name for either in its debug info.
+const STRUCTOR_KINDS: [u8; 3] = *b"124";
+
 /// The hashes of a name and of its other spellings. The name's own comes first.
 pub fn spellings(name: &[u8]) -> SmallVec<[Guid; 4]> {
     let mut guids = SmallVec::from_elem(hash::guid(name), 1);
@@ -24,16 +27,18 @@ pub fn spellings(name: &[u8]) -> SmallVec<[Guid; 4]> {
     for (index, window) in stem.windows(3).enumerate() {
         let is_structor = matches!(window[0], b'C' | b'D') && b"EIB".contains(&window[2]);
         let is_inherited = window[0] == b'I' && stem[..index].ends_with(b"C");
-        if matches!(window[1], b'1' | b'2') && (is_structor || is_inherited) {
-            let mut other = stem.to_vec();
-            other[index + 1] = if window[1] == b'1' { b'2' } else { b'1' };
-            guids.push(hash::guid(other));
+        if STRUCTOR_KINDS.contains(&window[1]) && (is_structor || is_inherited) {
+            for kind in [b'1', b'2'].into_iter().filter(|&kind| kind != window[1]) {
+                let mut other = stem.to_vec();
+                other[index + 1] = kind;
+                guids.push(hash::guid(other));
+            }
         }
     }
     guids
 }
 
-/// Without `.llvm.N`, `.cold`, `.specialized.N` and whatever else an optimizer appends.
+/// Without `.llvm.N`, `.cold`, `.isra.N`, `.lto_priv.N` and whatever else an optimizer appends.
 fn without_suffixes(name: &[u8]) -> &[u8] {
     let unique = memchr::memmem::find(name, UNIQUE_SUFFIX);
     let start = unique.map_or(0, |start| start + UNIQUE_SUFFIX.len());
@@ -45,6 +50,12 @@ fn without_suffixes(name: &[u8]) -> &[u8] {
 pub fn is_cold_part(name: &[u8]) -> bool {
     let suffixes = &name[without_suffixes(name).len()..];
     memchr::memmem::find(suffixes, b".cold").is_some()
+}
+
+/// Whether this is the rest of a function, which GCC split off so that it could inline the start.
+pub fn is_rest(name: &[u8]) -> bool {
+    let suffixes = &name[without_suffixes(name).len()..];
+    memchr::memmem::find(suffixes, b".part.").is_some()
 }
 
 /// Whether this adjusts `this` or the result of a virtual call, and passes the call on.

@@ -27,6 +27,7 @@ pub fn code(text: &'static str) -> Code<'static> {
             address: address(text, label).unwrap(),
             size: FUNCTION_SIZE,
             names: names.map(str::as_bytes).collect(),
+            fragments: Vec::new(),
         };
         let mut disassembly = Disassembly {
             function,

@@ -7,8 +7,11 @@
 //! ```text
 //! vtable, callers ──► entry ┌─────────┐ ◄── FDE ──► exception table      copied
 //!                           │ .text.f │ ◄── jump table                   copied
-//!                           └─────────┘ ◄── probe, `&&label`, f.cold     a hazard
+//!                           │         │ ◄─► jumps to and from f.cold     copied
+//!                           └─────────┘ ◄── probe, `&&label`             a hazard
 //! ```
+//!
+//! A function is given as its pieces: its own code, and then the fragments that were split off it.
 
 use std::ops::Range;
 
@@ -20,9 +23,10 @@ use super::jump_tables::{self, JumpTable};
 use super::references::{IndexedObject, Reference};
 use crate::native::hazard::{Hazard, Hazards};
 use crate::native::machine::{Effect, Inspection, SelfReference};
+use crate::native::symbols::function_of_fragment;
 
 /// Sections that list functions by their entry, for something that then reads or patches their code.
-const INSTRUMENTATION: [&[u8]; 8] = [
+const INSTRUMENTATION: [&[u8]; 7] = [
     b"__patchable_function_entries",
     b"__mcount_loc",
     b"__return_loc",
@@ -30,10 +34,11 @@ const INSTRUMENTATION: [&[u8]; 8] = [
     b".llvm_stackmaps",
     b".llvm_faultmaps",
     b".probes",
-    b".sframe",
 ];
+/// Functions with these names before their own are data: a type's hash for kCFI, or padding.
+const PREFIX_SYMBOLS: [&[u8]; 2] = [b"__cfi_", b"__pfx_"];
 
-/// Where a function lies in its object.
+/// Where a piece of a function lies in its object.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Extent {
     pub section: SectionId,
@@ -43,6 +48,9 @@ pub struct Extent {
 /// What a clone needs besides the function's bytes, relocations and FDE.
 #[derive(Debug, Default)]
 pub struct Parts {
+    /// The sections of its pieces.
+    pub code: Vec<SectionId>,
+    /// In the first of those.
     pub self_references: Vec<SelfReference>,
     pub jump_tables: Vec<JumpTable>,
     /// The sections of its LSDA, unless other functions keep theirs in the same one.
@@ -50,28 +58,37 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// Whether a reference comes from something that is copied with the function.
+    /// Whether a reference comes from a table that is copied with the function.
     pub fn include(&self, indexed: &IndexedObject, reference: &Reference) -> bool {
         let holds = |table: &JumpTable| table.holds(reference.from, reference.relocation.offset);
         self.jump_tables.iter().any(holds)
             || self.exception_tables.contains(&reference.from)
             || eh_frame::is_eh_frame(&indexed.object, reference.from)
+            || is_sframe(&indexed.object, reference.from)
     }
 }
 
-pub fn hazards(indexed: &IndexedObject, extent: &Extent) -> Hazards {
-    match inspect(&indexed.object, extent) {
+pub fn is_sframe(object: &Object, section: SectionId) -> bool {
+    object.section_name(section) == b".sframe"
+}
+
+pub fn hazards(indexed: &IndexedObject, pieces: &[Extent]) -> Hazards {
+    match inspect_all(&indexed.object, pieces) {
         Err(hazard) => Hazards::all(hazard),
-        Ok(code) => match find_parts(indexed, extent, code) {
+        Ok(code) => match find_parts(indexed, pieces, code) {
             Err(hazard) => Hazards::except_editing(hazard),
             Ok(_) => Hazards::default(),
         },
     }
 }
 
-pub fn parts(indexed: &IndexedObject, extent: &Extent) -> Result<Parts, Hazard> {
-    let code = inspect(&indexed.object, extent)?;
-    find_parts(indexed, extent, code)
+pub fn parts(indexed: &IndexedObject, pieces: &[Extent]) -> Result<Parts, Hazard> {
+    find_parts(indexed, pieces, inspect_all(&indexed.object, pieces)?)
+}
+
+fn inspect_all(object: &Object, pieces: &[Extent]) -> Result<Vec<(SectionId, Inspection)>, Hazard> {
+    let inspected = |piece: &Extent| Ok((piece.section, inspect(object, piece)?));
+    pieces.iter().map(inspected).collect()
 }
 
 /// Fails if not even the function's calls can be changed.
@@ -103,26 +120,47 @@ fn may_count_from_entry(object: &Object, extent: &Extent, code: &Inspection) -> 
     takes_entry && code.jumps_through_register
 }
 
-fn find_parts(indexed: &IndexedObject, extent: &Extent, code: Inspection) -> Result<Parts, Hazard> {
-    check_section(indexed, extent)?;
-    check_not_split(indexed, extent.section)?;
-    let parts = Parts {
-        jump_tables: jump_tables::find(indexed, extent.section, &code),
-        exception_tables: exception_tables(indexed, extent.section),
-        self_references: code.self_references,
-    };
-    for &table in &parts.exception_tables {
-        check_not_split(indexed, table)?;
+fn find_parts(
+    indexed: &IndexedObject,
+    pieces: &[Extent],
+    code: Vec<(SectionId, Inspection)>,
+) -> Result<Parts, Hazard> {
+    let sections: Vec<SectionId> = pieces.iter().map(|piece| piece.section).collect();
+    if is_fragment(indexed, sections[0]) {
+        return Err(Hazard::Split);
     }
-    for reference in &indexed.contents[extent.section].references {
-        if !parts.include(indexed, reference) {
-            check_reference(indexed, reference)?;
+    for piece in pieces {
+        check_section(indexed, piece)?;
+    }
+    let parts = Parts {
+        jump_tables: jump_tables::find(indexed, &code),
+        exception_tables: exception_tables(indexed, &sections),
+        self_references: code[0].1.self_references.clone(),
+        code: sections,
+    };
+    for &section in parts.code.iter().chain(&parts.exception_tables) {
+        check_is_whole(indexed, section, &parts.code)?;
+    }
+    for (number, (section, code)) in code.iter().enumerate() {
+        let is_entry = number == 0;
+        for reference in &indexed.contents[*section].references {
+            let is_inner_jump =
+                parts.code.contains(&reference.from) && indexed.is_branch(reference);
+            if !is_inner_jump && !parts.include(indexed, reference) {
+                check_reference(indexed, reference, is_entry)?;
+            }
+        }
+        if let Some(hazard) = code.hazard {
+            return Err(hazard);
+        }
+        if !is_entry && !code.self_references.is_empty() {
+            return Err(Hazard::InnerLabel);
         }
     }
-    code.hazard.map_or(Ok(parts), Err)
+    Ok(parts)
 }
 
-/// The function must be all that its section holds.
+/// The piece must be all that its section holds.
 fn check_section(indexed: &IndexedObject, extent: &Extent) -> Result<(), Hazard> {
     let object = &indexed.object;
     let section = &object.sections[extent.section];
@@ -130,6 +168,10 @@ fn check_section(indexed: &IndexedObject, extent: &Extent) -> Result<(), Hazard>
         let symbol = &object.symbols[id];
         if symbol.kind() == elf::STT_GNU_IFUNC && symbol.value == extent.range.start {
             return Err(Hazard::IfuncResolver);
+        }
+        let name = object.symbol_name(id);
+        if PREFIX_SYMBOLS.iter().any(|prefix| name.starts_with(prefix)) {
+            return Err(Hazard::DataBeforeEntry);
         }
         if symbol.value != extent.range.start {
             if symbol.kind() == elf::STT_FUNC {
@@ -156,19 +198,17 @@ fn check_section(indexed: &IndexedObject, extent: &Extent) -> Result<(), Hazard>
     Ok(())
 }
 
-/// A section must neither be a part of a split function nor lead to one.
-fn check_not_split(indexed: &IndexedObject, section: SectionId) -> Result<(), Hazard> {
+/// A section must lead to no fragment but the function's own `pieces`.
+fn check_is_whole(
+    indexed: &IndexedObject,
+    section: SectionId,
+    pieces: &[SectionId],
+) -> Result<(), Hazard> {
     let object = &indexed.object;
-    if is_fragment(indexed, section) {
-        return Err(Hazard::Split);
-    }
+    let is_foreign = |home| !pieces.contains(&home) && is_fragment(indexed, home);
     for relocation in &object.sections[section].relocations {
         let symbol = &object.symbols[relocation.symbol];
-        if symbol.is_local()
-            && symbol
-                .section()
-                .is_some_and(|section| is_fragment(indexed, section))
-        {
+        if symbol.is_local() && symbol.section().is_some_and(is_foreign) {
             return Err(Hazard::Split);
         }
     }
@@ -176,24 +216,25 @@ fn check_not_split(indexed: &IndexedObject, section: SectionId) -> Result<(), Ha
 }
 
 /// Whether a section starts with blocks that the compiler moved out of a function.
-///
-/// Those are entered by a jump, with the function's frame in place. LLVM's `f.cold.1` is a real function.
-fn is_fragment(indexed: &IndexedObject, section: SectionId) -> bool {
-    let object = &indexed.object;
-    let Some(&first) = indexed.contents[section].symbols.first() else {
-        return false;
-    };
-    let name = object.symbol_name(first);
-    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit());
-    let unnumbered = &name[..name.len() - digits.count()];
-    object.sections[section].is_code()
-        && (name.ends_with(b".cold") || name.ends_with(b".eh") || unnumbered.ends_with(b".__part."))
+fn is_fragment(indexed: &IndexedObject, id: SectionId) -> bool {
+    let section = &indexed.object.sections[id];
+    let first = indexed.contents[id].symbols.first();
+    let name = first.map(|&first| indexed.object.symbol_name(first));
+    section.is_code() && section.size() > 0 && name.and_then(function_of_fragment).is_some()
 }
 
-fn exception_tables(indexed: &IndexedObject, function: SectionId) -> Vec<SectionId> {
+fn exception_tables(indexed: &IndexedObject, pieces: &[SectionId]) -> Vec<SectionId> {
     let object = &indexed.object;
     let mut tables = Vec::new();
-    for fde in &indexed.contents[function].fdes {
+    let fdes = pieces
+        .iter()
+        .flat_map(|&piece| &indexed.contents[piece].fdes);
+    let is_own = |reference: &Reference| {
+        let offset = reference.relocation.offset;
+        fdes.clone()
+            .any(|fde| fde.section == reference.from && fde.range.contains(&offset))
+    };
+    for fde in fdes.clone() {
         for relocation in object.sections[fde.section].relocations_in(fde.range.clone()) {
             let Some(id) = object.symbols[relocation.symbol].section() else {
                 continue;
@@ -202,7 +243,7 @@ fn exception_tables(indexed: &IndexedObject, function: SectionId) -> Vec<Section
             // Offsets in an LSDA count from the function's start, so a clone can read the original's.
             // But the linker drops a table with its function, if the two are tied together.
             let is_tied = table.has(elf::SHF_GROUP) || table.has(elf::SHF_LINK_ORDER);
-            let is_shared = indexed.contents[id].references.len() > 1;
+            let is_shared = !indexed.contents[id].references.iter().all(is_own);
             if !table.is_code() && (is_tied || !is_shared) && !tables.contains(&id) {
                 tables.push(id);
             }
@@ -211,15 +252,20 @@ fn exception_tables(indexed: &IndexedObject, function: SectionId) -> Vec<Section
     tables
 }
 
-fn check_reference(indexed: &IndexedObject, reference: &Reference) -> Result<(), Hazard> {
+/// `is_entry` says that it points into the function's first piece.
+fn check_reference(
+    indexed: &IndexedObject,
+    reference: &Reference,
+    is_entry: bool,
+) -> Result<(), Hazard> {
     let from = &indexed.object.sections[reference.from];
     let name = indexed.object.section_name(reference.from);
     if !from.has(elf::SHF_ALLOC) || from.has(elf::SHF_LINK_ORDER) || INSTRUMENTATION.contains(&name)
     {
         Err(Hazard::Instrumented)
-    } else if reference.offset == 0 {
+    } else if is_entry && reference.offset == 0 {
         Ok(())
-    } else if is_fragment(indexed, reference.from) {
+    } else if is_fragment(indexed, reference.from) && indexed.is_branch(reference) {
         Err(Hazard::Split)
     } else {
         Err(Hazard::InnerLabel)

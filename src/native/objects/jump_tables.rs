@@ -34,16 +34,18 @@ impl JumpTable {
     }
 }
 
-/// `function` is a section that holds one function.
-pub fn find(indexed: &IndexedObject, function: SectionId, code: &Inspection) -> Vec<JumpTable> {
+/// `pieces` are the sections of one function, each with what its code shows.
+pub fn find(indexed: &IndexedObject, pieces: &[(SectionId, Inspection)]) -> Vec<JumpTable> {
     let object = &indexed.object;
     let mut starts = Vec::new();
-    for relocation in &object.sections[function].relocations {
-        if let Some((id, offset)) = references::destination(object, function, relocation) {
-            let section = &object.sections[id];
-            let is_constant = !section.is_code() && !section.has(elf::SHF_WRITE);
-            if is_constant && !section.relocations.is_empty() && offset >= 0 {
-                starts.push((id, offset as u64));
+    for &(piece, _) in pieces {
+        for relocation in &object.sections[piece].relocations {
+            if let Some((id, offset)) = references::destination(object, piece, relocation) {
+                let section = &object.sections[id];
+                let is_constant = !section.is_code() && !section.has(elf::SHF_WRITE);
+                if is_constant && !section.relocations.is_empty() && offset >= 0 {
+                    starts.push((id, offset as u64));
+                }
             }
         }
     }
@@ -55,7 +57,7 @@ pub fn find(indexed: &IndexedObject, function: SectionId, code: &Inspection) -> 
             .last()
             .is_some_and(|table| table.holds(section, start))
         {
-            tables.extend(table_at(indexed, function, code, section, start));
+            tables.extend(table_at(indexed, pieces, section, start));
         }
     }
     tables
@@ -63,13 +65,18 @@ pub fn find(indexed: &IndexedObject, function: SectionId, code: &Inspection) -> 
 
 fn table_at(
     indexed: &IndexedObject,
-    function: SectionId,
-    code: &Inspection,
+    pieces: &[(SectionId, Inspection)],
     section: SectionId,
     start: u64,
 ) -> Option<JumpTable> {
     let object = &indexed.object;
-    let home_of = |entry: &Relocation| object.symbols[entry.symbol].section();
+    let code_of = |section| pieces.iter().find(|(piece, _)| *piece == section);
+    // GCC sends the cases that cannot happen to a fragment without code.
+    let is_empty = |id: SectionId| object.sections[id].is_code() && object.sections[id].size() == 0;
+    let points_back = |entry: &Relocation| {
+        let home = object.symbols[entry.symbol].section();
+        home.is_some_and(|home| code_of(home).is_some() || is_empty(home))
+    };
     let entries = object.sections[section].relocations_in(start..u64::MAX);
     let kind = entries.first()?.kind;
     let (entry_size, holds_addresses) = match object.machine.effect(kind) {
@@ -83,7 +90,7 @@ fn table_at(
         if entry.offset != end || entry.kind != kind {
             break;
         }
-        if home_of(entry) != Some(function) {
+        if !points_back(entry) {
             // Unless something else starts here, the table goes on into another section.
             let is_start = !indexed.references_into(section, end..end + 1).is_empty()
                 || indexed.has_symbol_in(section, end..end + 1);
@@ -102,8 +109,9 @@ fn table_at(
     for reference in indexed.references_into(section, start..end) {
         // A computed goto's table holds whole addresses too, but the program can keep what it loads.
         let field = reference.relocation.offset;
+        let (_, code) = code_of(reference.from)?;
         let may_escape = holds_addresses && !code.table_operands.contains(&field);
-        if reference.from != function || may_escape {
+        if may_escape {
             return None;
         }
     }

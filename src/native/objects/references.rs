@@ -9,6 +9,7 @@ use super::eh_frame::{self, CODE_POINTER, Fde};
 use super::elf::{Object, Relocation, SectionId, SymbolId};
 use crate::arena::Arena;
 use crate::error::InputError;
+use crate::native::symbols::unversioned;
 
 pub struct IndexedObject {
     pub object: Object,
@@ -52,7 +53,7 @@ impl IndexedObject {
                 }
             }
         }
-        functions.sort_by_cached_key(|&symbol| object.symbol_name(symbol));
+        functions.sort_by_cached_key(|&symbol| unversioned(object.symbol_name(symbol)));
 
         let mut eh_frame = None;
         for (from, section) in object.sections.iter() {
@@ -88,8 +89,10 @@ impl IndexedObject {
         })
     }
 
+    /// Linkers differ in whether they keep a version in the name, so none counts.
     pub fn functions_named(&self, name: &[u8]) -> &[SymbolId] {
-        let name_of = |&symbol: &SymbolId| self.object.symbol_name(symbol);
+        let name_of = |&symbol: &SymbolId| unversioned(self.object.symbol_name(symbol));
+        let name = unversioned(name);
         let rest = &self.functions[self
             .functions
             .partition_point(|function| name_of(function) < name)..];
@@ -100,6 +103,12 @@ impl IndexedObject {
         let all = &self.contents[section].references;
         let rest = &all[all.partition_point(|reference| reference.offset < range.start as i64)..];
         &rest[..rest.partition_point(|reference| reference.offset < range.end as i64)]
+    }
+
+    pub fn is_branch(&self, reference: &Reference) -> bool {
+        let object = &self.object;
+        object.sections[reference.from].is_code()
+            && (object.machine).is_branch(object.data(reference.from), &reference.relocation)
     }
 
     /// Whether a symbol names any byte of the range.

@@ -23,7 +23,9 @@ pub fn describe(
     let mut labels = Vec::new();
     for (id, task) in tasks.iter() {
         for version in 1..task.versions {
-            labels.push((task.address, Label::Version(id, version).to_string()));
+            for (piece, (address, _)) in (0..).zip(task.clone_symbols(version)) {
+                labels.push((address, Label::of_piece(id, version, piece).to_string()));
+            }
         }
     }
     if labels.is_empty() {

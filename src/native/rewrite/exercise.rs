@@ -9,6 +9,7 @@ use super::tasks::{Branch, GuardTest, Label, Task, Tasks};
 use crate::native::machine::{Destination, Surroundings, Transfer};
 use crate::native::objects::archive::{self, Archive, Content};
 use crate::native::objects::bytes::Bytes;
+use crate::native::objects::elf::{SectionId, SymbolId};
 use crate::native::objects::function::{self, Extent};
 use crate::native::objects::references::IndexedObject;
 use crate::profile::ALLOCATION_FUNCTIONS;
@@ -37,15 +38,15 @@ fn clone_and_guard(bytes: Bytes) -> Option<Vec<u8>> {
     let indexed = IndexedObject::parse(bytes).ok()?;
     let object = &indexed.object;
     let mut tasks = Tasks::default();
-    let mut functions: Vec<(_, Extent)> = Vec::new();
+    let mut functions: Vec<(_, Vec<Extent>)> = Vec::new();
     for (id, symbol) in object.symbols.iter() {
         let Some(section) = symbol.section().filter(|_| symbol.kind() == elf::STT_FUNC) else {
             continue;
         };
-        let range = symbol.value..symbol.value.saturating_add(symbol.size);
-        let extent = Extent { section, range };
-        let is_alias = functions.iter().any(|(_, other)| other.section == section);
-        if is_alias || function::hazards(&indexed, &extent).cloning.is_some() {
+        let extents = with_fragment(&indexed, id, section);
+        let mut taken = functions.iter().flat_map(|(_, others)| others);
+        let is_alias = taken.any(|other| extents.iter().any(|it| it.section == other.section));
+        if is_alias || function::hazards(&indexed, &extents).cloning.is_some() {
             continue;
         }
         let task = tasks.next_id();
@@ -56,6 +57,7 @@ fn clone_and_guard(bytes: Bytes) -> Option<Vec<u8>> {
             .find(|site| site.transfer == Transfer::Call)
             .map(|site| site.offset);
         let hint = |offset| Branch {
+            piece: 0,
             offset,
             destinations: vec![None, Some(Label::Hint(&ALLOCATION_FUNCTIONS[0]))],
         };
@@ -63,6 +65,7 @@ fn clone_and_guard(bytes: Bytes) -> Option<Vec<u8>> {
             address: 0,
             name: String::from_utf8_lossy(object.symbol_name(id)).into_owned(),
             versions: 2,
+            fragments: vec![(0, ".cold".into()); extents.len() - 1],
             branches: call.map(hint).into_iter().collect(),
             guards: vec![GuardTest {
                 caller: Label::Version(task, 0),
@@ -70,13 +73,32 @@ fn clone_and_guard(bytes: Bytes) -> Option<Vec<u8>> {
                 clone: Label::Version(task, 1),
             }],
         });
-        functions.push((task, extent));
+        functions.push((task, extents));
     }
     let hints = Hints {
         value: 0,
         is_linked: &|_| true,
     };
     rewrite(&indexed, &functions, &tasks, &hints).ok()
+}
+
+/// A function, and the `NAME.cold` that goes with it if the object has one.
+pub fn with_fragment(
+    indexed: &IndexedObject,
+    function: SymbolId,
+    section: SectionId,
+) -> Vec<Extent> {
+    let object = &indexed.object;
+    let name = [object.symbol_name(function), b".cold"].concat();
+    let extent = |id: SymbolId| {
+        let symbol = &object.symbols[id];
+        Extent {
+            section: symbol.section().unwrap_or(section),
+            range: symbol.value..symbol.value.saturating_add(symbol.size),
+        }
+    };
+    let fragment = indexed.functions_named(&name).first().copied();
+    [function].into_iter().chain(fragment).map(extent).collect()
 }
 
 /// The surroundings of code that has no address yet.
@@ -89,6 +111,10 @@ impl Surroundings<'static> for Unlinked {
 
     fn destination_in_slot(&self, _: u64) -> Destination<'static> {
         Destination::Indirect
+    }
+
+    fn is_in_function(&self, _: u64) -> bool {
+        false
     }
 
     fn word_at(&self, _: u64) -> Option<u64> {

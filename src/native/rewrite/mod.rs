@@ -8,6 +8,7 @@ mod editor;
 pub mod exercise;
 pub mod object;
 pub mod prevail;
+mod sframe;
 pub mod tasks;
 #[cfg(test)]
 mod tests;

@@ -10,13 +10,13 @@ use object::elf;
 
 use super::clone::{self, Original};
 use super::editor::{Attributes, Editor};
-use super::tasks::{Label, Task, TaskId, Tasks, misfit};
+use super::tasks::{GUARDS_SUFFIX, Label, Task, TaskId, Tasks, misfit};
 use super::unwind::Unwind;
 use crate::error::InputError;
-use crate::native::machine::{GuardSymbols, Machine, Stub};
-use crate::native::objects::elf::{Home, Relocation, SectionId, SymbolId};
+use crate::native::machine::{Effect, GuardSymbols, Machine, Stub};
+use crate::native::objects::elf::{Home, Relocation, SectionId, SymbolId, relocations_in};
 use crate::native::objects::function::{self, Extent, Parts};
-use crate::native::objects::references::{IndexedObject, Reference};
+use crate::native::objects::references::IndexedObject;
 use crate::plan::Version;
 use crate::profile::AllocationFunction;
 
@@ -30,7 +30,7 @@ pub struct Hints<'a> {
 /// Returns the new object. `functions` are those of the tasks that lie in this one.
 pub fn rewrite(
     indexed: &IndexedObject,
-    functions: &[(TaskId, Extent)],
+    functions: &[(TaskId, Vec<Extent>)],
     tasks: &Tasks,
     hints: &Hints,
 ) -> Result<Vec<u8>, InputError> {
@@ -42,23 +42,26 @@ pub fn rewrite(
         hinted: BTreeMap::new(),
     };
     let mut all_parts = Vec::with_capacity(functions.len());
-    for (id, extent) in functions {
-        all_parts.push(rewriter.prepare(*id, &tasks[*id], extent)?);
+    for (id, pieces) in functions {
+        all_parts.push(rewriter.prepare(*id, &tasks[*id], pieces)?);
     }
-    for ((id, extent), parts) in functions.iter().zip(&all_parts) {
+    for ((id, pieces), parts) in functions.iter().zip(&all_parts) {
         let task = &tasks[*id];
-        let original = Original {
-            indexed,
-            section: extent.section,
-            parts,
-        };
+        let original = Original { indexed, parts };
         for version in 1..task.versions {
             let Rewriter { editor, unwind, .. } = &mut rewriter;
-            let copy = original.add_clone(editor, unwind, version, Label::Version(*id, version));
-            editor.define_function(task.clone_name(version).as_bytes(), copy, elf::STB_GLOBAL);
-            rewriter.redirect_branches(task, version, copy, 0)?;
+            let copies = original.add_clone(editor, unwind, version, *id);
+            for (&copy, (_, symbol)) in copies.iter().zip(task.clone_symbols(version)) {
+                editor.define_function(symbol.as_bytes(), copy, elf::STB_GLOBAL);
+            }
+            let starts: Vec<_> = copies.into_iter().map(|copy| (copy, 0)).collect();
+            rewriter.redirect_branches(task, version, &starts)?;
         }
-        rewriter.redirect_branches(task, 0, extent.section, extent.range.start)?;
+        let starts: Vec<_> = pieces
+            .iter()
+            .map(|it| (it.section, it.range.start))
+            .collect();
+        rewriter.redirect_branches(task, 0, &starts)?;
     }
     for function in std::mem::take(&mut rewriter.hinted).into_values() {
         rewriter.add_hint_stub(function, hints, functions[0].0);
@@ -81,13 +84,17 @@ impl Rewriter<'_> {
     }
 
     /// Labels the original, guards it, and gives its references to itself relocations.
-    fn prepare(&mut self, id: TaskId, task: &Task, extent: &Extent) -> Result<Parts, InputError> {
-        let label = Label::Version(id, 0).to_string();
-        let body = (self.editor).define_label(label.as_bytes(), extent.section, extent.range.start);
+    fn prepare(&mut self, id: TaskId, task: &Task, pieces: &[Extent]) -> Result<Parts, InputError> {
+        for (number, piece) in (0..).zip(pieces) {
+            let label = Label::of_piece(id, 0, number).to_string();
+            (self.editor).define_label(label.as_bytes(), piece.section, piece.range.start);
+        }
+        let extent = &pieces[0];
+        let body = self.symbol(Label::Version(id, 0));
         if task.versions == 1 && task.guards.is_empty() {
             return Ok(Parts::default());
         }
-        let parts = function::parts(self.indexed, extent)
+        let parts = function::parts(self.indexed, pieces)
             .map_err(|hazard| misfit(task.address, hazard.reason()))?;
 
         let mut address = body;
@@ -120,7 +127,7 @@ impl Rewriter<'_> {
         let stub = self.machine.guard_stub(object.data(code), &guards, body);
 
         let size = stub.code.len() as u64;
-        let name = [object.section_name(code), b".guards"].concat();
+        let name = [object.section_name(code), GUARDS_SUFFIX.as_bytes()].concat();
         let attributes = clone::attributes_like(object, code);
         let (section, label) =
             self.add_stub(&name, attributes, &Label::Guards(id).to_string(), stub);
@@ -147,10 +154,10 @@ impl Rewriter<'_> {
         for reference in &self.indexed.contents[code].references {
             let symbol = &self.indexed.object.symbols[reference.relocation.symbol];
             let has_moved = symbol.kind() != elf::STT_SECTION && symbol.value == 0;
-            let is_table = parts.include(self.indexed, reference);
-            let label = match (is_table, has_moved) {
+            let is_inner = parts.include(self.indexed, reference) || reference.offset != 0;
+            let label = match (is_inner, has_moved) {
                 (true, true) => body,
-                (false, false) if !self.is_branch(reference) => guards,
+                (false, false) if !self.indexed.is_branch(reference) => guards,
                 _ => continue,
             };
             let relocation = Relocation {
@@ -162,19 +169,12 @@ impl Rewriter<'_> {
         }
     }
 
-    fn is_branch(&self, reference: &Reference) -> bool {
-        let object = &self.indexed.object;
-        object.sections[reference.from].is_code()
-            && (self.machine).is_branch(object.data(reference.from), &reference.relocation)
-    }
-
-    /// The version starts at `start` in `section`.
+    /// `starts` has the section and the offset of each piece of the version.
     fn redirect_branches(
         &mut self,
         task: &Task,
         version: Version,
-        section: SectionId,
-        start: u64,
+        starts: &[(SectionId, u64)],
     ) -> Result<(), InputError> {
         for branch in &task.branches {
             let Some(label) = branch.destinations[version as usize] else {
@@ -184,12 +184,28 @@ impl Rewriter<'_> {
                 self.hinted.insert(function.symbol, function);
             }
             let symbol = self.symbol(label);
+            let (section, start) = starts[branch.piece as usize];
             let offset = start + u64::from(branch.offset);
             let redirected = (self.machine).redirect(self.editor.data_mut(section), offset, symbol);
             let (instruction, relocation) =
                 redirected.ok_or_else(|| misfit(task.address, "a call cannot be redirected"))?;
+            let old = relocations_in(self.editor.relocations(section), instruction.clone())
+                .last()
+                .copied();
             self.editor
                 .relocate_within(section, instruction, relocation);
+            // The old callee stays in the output then, so that it loses nothing to `--gc-sections`.
+            if let Some(old) = old.filter(|_| version == 0) {
+                let kind = self.machine.relocation_for(Effect::KeepAlive);
+                self.editor.relocate(
+                    section,
+                    Relocation {
+                        offset,
+                        kind,
+                        ..old
+                    },
+                );
+            }
         }
         Ok(())
     }

@@ -18,12 +18,14 @@ use super::editor::Editor;
 use crate::error::InputError;
 use crate::hash::Set;
 use crate::native::machine::{Machine, object_without_code};
+use crate::native::objects::bytes::Bytes;
 use crate::native::objects::elf::{Object, damaged};
+use crate::native::symbols::unversioned;
 
 pub struct Prevailing {
     /// An object that goes before all others.
     pub claims: Vec<u8>,
-    pub compiled: Vec<Vec<u8>>,
+    pub compiled: Vec<Bytes>,
 }
 
 /// `compiled` are LTO's objects, and `native` the link's other ones.
@@ -31,7 +33,7 @@ pub struct Prevailing {
 /// LTO cannot drop a function that lost if it has an alias. `native_won` tells those by their names.
 pub fn make_prevail(
     machine: &dyn Machine,
-    compiled: &[Object],
+    compiled: &[Bytes],
     native: &[Object],
     native_won: impl Fn(&[u8]) -> bool,
 ) -> Result<Prevailing, InputError> {
@@ -39,9 +41,11 @@ pub fn make_prevail(
     let native_groups: Set<&[u8]> = groups.map(|(_, signature)| signature).collect();
     let mut contested = contested_names(native, native_won);
 
+    let compiled = compiled.iter().cloned().map(parse);
+    let compiled = compiled.collect::<Result<Vec<Object>, _>>()?;
     let mut claimed = BTreeSet::new();
     let mut edited = Vec::new();
-    for object in compiled {
+    for object in &compiled {
         let mut editor = Editor::new(object);
         for (group, signature) in object.comdat_groups() {
             // Without its flag the group is always kept, as lld keeps every group that LTO emits.
@@ -56,12 +60,29 @@ pub fn make_prevail(
                 editor.symbols[id].info = elf::SymbolInfo::new(elf::STB_GLOBAL, symbol.kind());
             }
         }
-        edited.push(editor.finish());
+        edited.push(Bytes::new(editor.finish()));
     }
     Ok(Prevailing {
         claims: write_claims(machine, &claimed).map_err(damaged)?,
         compiled: edited,
     })
+}
+
+/// Keeps the definitions with such names from being exported.
+pub fn hide(compiled: Bytes, is_private: impl Fn(&[u8]) -> bool) -> Result<Bytes, InputError> {
+    let object = parse(compiled)?;
+    let mut editor = Editor::new(&object);
+    for (id, symbol) in object.symbols.iter() {
+        let name = unversioned(object.symbol_name(id));
+        if !symbol.is_local() && symbol.section().is_some() && is_private(name) {
+            editor.symbols[id].other = elf::SymbolOther(elf::STV_HIDDEN.0);
+        }
+    }
+    Ok(Bytes::new(editor.finish()))
+}
+
+fn parse(compiled: Bytes) -> Result<Object, InputError> {
+    Object::parse(compiled).map_err(|error| error.in_file("LTO's output"))
 }
 
 /// The names that LTO's objects must define strongly. lld takes the first of several weak

@@ -3,19 +3,22 @@
 //! Objects are rewritten one by one, and static functions cannot be named from outside. So each
 //! version of each function gets a hidden label, which any object can refer to and the map shows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use crate::arena::{Arena, Id};
 use crate::error::{Code, InputError};
 use crate::hash::Set;
 use crate::native::edits::{Change, Edits, FunctionEdits, Guard};
-use crate::native::target::{Destination, Function, Site, Target, Transfer};
+use crate::native::symbols::{function_of_fragment, unversioned};
+use crate::native::target::{Destination, Fragment, Function, Site, Target, Transfer};
 use crate::plan::Version;
 use crate::profile::AllocationFunction;
 
 pub const LABEL_PREFIX: &str = "__coldcall.";
-const CLONE_INFIX: &str = ".memprof.";
+pub const CLONE_INFIX: &str = ".memprof.";
+/// Ends the name of the section with a function's guards.
+pub const GUARDS_SUFFIX: &str = ".guards";
 
 define_id!(TaskId);
 
@@ -27,13 +30,17 @@ pub struct Task {
     /// What the symbols of its clones start with. No other task has the same.
     pub name: String,
     pub versions: u32,
-    /// Sorted by offset.
+    /// The address of each fragment, with what its symbol adds to the function's.
+    pub fragments: Vec<(u64, String)>,
+    /// Sorted by piece and offset.
     pub branches: Vec<Branch>,
     pub guards: Vec<GuardTest>,
 }
 
 /// A call or jump, and where it goes in each version. `None` leaves it as it is.
 pub struct Branch {
+    /// 0 for the function's own code. The offset counts from the start of the piece.
+    pub piece: u32,
     pub offset: u32,
     pub destinations: Vec<Option<Label>>,
 }
@@ -49,16 +56,30 @@ pub struct GuardTest {
 pub enum Label {
     /// The first instruction of a version, after any guards.
     Version(TaskId, Version),
+    /// The same for a later piece, by its number.
+    Fragment(TaskId, Version, u32),
     /// The stub that the symbols of a guarded function move to.
     Guards(TaskId),
     /// The stub that adds the cold hint.
     Hint(&'static AllocationFunction),
 }
 
+impl Label {
+    pub fn of_piece(task: TaskId, version: Version, piece: u32) -> Self {
+        match piece {
+            0 => Self::Version(task, version),
+            _ => Self::Fragment(task, version, piece),
+        }
+    }
+}
+
 impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Version(task, version) => write!(f, "{LABEL_PREFIX}{}.{version}", task.0),
+            Self::Fragment(task, version, piece) => {
+                write!(f, "{LABEL_PREFIX}{}.{version}.part{piece}", task.0)
+            }
             Self::Guards(task) => write!(f, "{LABEL_PREFIX}{}.guards", task.0),
             Self::Hint(function) => write!(f, "{LABEL_PREFIX}cold.{}", function.symbol),
         }
@@ -66,9 +87,34 @@ impl fmt::Display for Label {
 }
 
 impl Task {
-    pub fn clone_name(&self, version: Version) -> String {
-        format!("{}{CLONE_INFIX}{version}", self.name)
+    /// The address of each piece in the target, with the symbol of its copy in a clone.
+    pub fn clone_symbols(&self, version: Version) -> Vec<(u64, String)> {
+        let name = format!("{}{CLONE_INFIX}{version}", self.name);
+        let fragments = self
+            .fragments
+            .iter()
+            .map(|(address, suffix)| (*address, format!("{name}{suffix}")));
+        [(self.address, name.clone())]
+            .into_iter()
+            .chain(fragments)
+            .collect()
     }
+}
+
+/// Whether a section of this name may be one that rewriting adds.
+pub fn is_added_section(name: &str) -> bool {
+    name.contains(CLONE_INFIX) || name.ends_with(GUARDS_SUFFIX) || name.contains(LABEL_PREFIX)
+}
+
+/// The allocation functions of which some call gets the hint.
+pub fn hinted_symbols<'a>(tasks: &Tasks) -> BTreeSet<&'a str> {
+    let branches = tasks.rows().iter().flat_map(|task| &task.branches);
+    let labels = branches.flat_map(|branch| branch.destinations.iter().flatten());
+    let symbol = |label: &Label| match label {
+        Label::Hint(function) => Some(function.symbol),
+        _ => None,
+    };
+    labels.filter_map(symbol).collect()
 }
 
 /// A direct call or jump to a guarded function, which must skip the guards.
@@ -102,7 +148,8 @@ pub fn from_edits(
         tasks: Tasks::default(),
     };
     for (address, versions) in versions {
-        let mut name = plain_name(builder.function(address)?);
+        let function = builder.function(address)?;
+        let mut name = plain_name(function);
         // LLVM's own suffix for static functions of one name, which demanglers and profilers know.
         if versions > 1 && !names.insert(name.clone()) {
             name = format!("{name}.__uniq.{}", builder.tasks.len());
@@ -111,6 +158,7 @@ pub fn from_edits(
             address,
             name,
             versions,
+            fragments: function.fragments.iter().map(address_and_suffix).collect(),
             branches: Vec::new(),
             guards: Vec::new(),
         });
@@ -143,8 +191,13 @@ fn names_of_earlier_clones(target: &Target) -> Set<String> {
 
 /// Without a symbol version, which the linker would act on.
 fn plain_name(function: &Function) -> String {
-    let name = function.names[0].split(|&byte| byte == b'@').next();
-    String::from_utf8_lossy(name.unwrap_or_default()).into_owned()
+    String::from_utf8_lossy(unversioned(function.names[0])).into_owned()
+}
+
+fn address_and_suffix(fragment: &Fragment) -> (u64, String) {
+    let stem = function_of_fragment(fragment.name).unwrap_or_default();
+    let suffix = String::from_utf8_lossy(&fragment.name[stem.len()..]);
+    (fragment.address, suffix.into_owned())
 }
 
 struct Builder<'t, 'a> {
@@ -211,8 +264,10 @@ impl<'t, 'a> Builder<'t, 'a> {
             if destinations.len() != function.versions as usize {
                 return Err(misfit(address, "a call lacks an entry for some version"));
             }
+            let (piece, offset) = self.function(address)?.locate(edit.offset);
             branches.push(Branch {
-                offset: edit.offset,
+                piece,
+                offset,
                 destinations,
             });
         }
@@ -233,11 +288,13 @@ impl<'t, 'a> Builder<'t, 'a> {
             }
             let caller = self.label(guard.caller, guard.caller_version)?;
             let clone = self.label(guard.callee, guard.target)?;
-            if let (Some(caller), Some(clone)) = (caller, clone) {
+            if let (Some(Label::Version(task, version)), Some(clone)) = (caller, clone) {
+                let (piece, return_offset) =
+                    self.function(guard.caller)?.locate(guard.return_offset);
                 let callee = self.listed(guard.callee);
                 self.tasks[callee].guards.push(GuardTest {
-                    caller,
-                    return_offset: guard.return_offset,
+                    caller: Label::of_piece(task, version, piece),
+                    return_offset,
                     clone,
                 });
             }
@@ -248,11 +305,14 @@ impl<'t, 'a> Builder<'t, 'a> {
     fn add_bypass(&mut self, bypass: &Bypass) -> Result<(), InputError> {
         let original = self.label(bypass.callee, 0)?;
         let caller = self.listed(bypass.caller);
+        let (piece, offset) = self.function(bypass.caller)?.locate(bypass.offset);
         let task = &mut self.tasks[caller];
-        let place = (task.branches).binary_search_by_key(&bypass.offset, |branch| branch.offset);
+        let place = (task.branches)
+            .binary_search_by_key(&(piece, offset), |branch| (branch.piece, branch.offset));
         if let Err(index) = place {
             let branch = Branch {
-                offset: bypass.offset,
+                piece,
+                offset,
                 destinations: vec![original; task.versions as usize],
             };
             task.branches.insert(index, branch);

@@ -22,12 +22,13 @@ fn parse_archive(bytes: &[u8]) -> Archive {
     Archive::parse(&Bytes::new(bytes.to_vec()), Path::new("")).unwrap()
 }
 
-fn extent(indexed: &IndexedObject, name: &str) -> Extent {
-    let symbol = &indexed.object.symbols[indexed.functions_named(name.as_bytes())[0]];
-    Extent {
-        section: symbol.section().unwrap(),
-        range: symbol.value..symbol.value + symbol.size,
-    }
+fn pieces(indexed: &IndexedObject, name: &str) -> Vec<Extent> {
+    let symbol = indexed.functions_named(name.as_bytes())[0];
+    exercise::with_fragment(
+        indexed,
+        symbol,
+        indexed.object.symbols[symbol].section().unwrap(),
+    )
 }
 
 /// The names of the sections that a section's relocations point into, or of their undefined symbols.
@@ -57,13 +58,13 @@ fn finds_what_is_copied_with_a_function() {
         (&clang, "cleans_up", Ok((0, 1, 0))),
         (&clang, "recurses", Ok((0, 0, 2))),
         (&clang, "has_a_label", Err(Hazard::InnerLabel)),
-        (&gcc, "switches", Err(Hazard::Split)),
-        (&gcc, "cleans_up", Err(Hazard::Split)),
+        (&gcc, "switches", Ok((20, 0, 0))),
+        (&gcc, "cleans_up", Ok((0, 1, 0))),
         (&gcc, "cleans_up.cold", Err(Hazard::Split)),
         (&gcc, "has_a_label", Err(Hazard::InnerLabel)),
     ];
     for (row, (indexed, name, expected)) in cases.into_iter().enumerate() {
-        let found = function::parts(indexed, &extent(indexed, name)).map(|parts| {
+        let found = function::parts(indexed, &pieces(indexed, name)).map(|parts| {
             let tables = parts.jump_tables.iter();
             let bytes: u64 = tables
                 .map(|table| table.range.end - table.range.start)
@@ -97,10 +98,27 @@ fn a_clone_and_its_tables_point_at_each_other() {
 }
 
 #[test]
+fn a_clone_and_its_fragment_jump_to_each_other() {
+    let rewritten = parse(&exercise::file(ARCHIVE)[1]);
+    let (code, fragment) = (
+        ".text.cleans_up.memprof.1",
+        ".text.unlikely.cleans_up.memprof.1",
+    );
+    assert!(destinations(&rewritten, code).contains(&fragment.into()));
+    assert!(!destinations(&rewritten, ".text.cleans_up").contains(&fragment.into()));
+    assert!(destinations(&rewritten, ".eh_frame").contains(&fragment.into()));
+
+    // Without its fragment the function is not whole.
+    let gcc = parse(&parse_archive(ARCHIVE).members[1].bytes().unwrap());
+    let alone = &pieces(&gcc, "cleans_up")[..1];
+    assert_eq!(function::hazards(&gcc, alone).cloning, Some(Hazard::Split));
+}
+
+#[test]
 fn a_guarded_function_has_its_stubs_address_in_every_version() {
     let rewritten = parse(&exercise::file(OBJECT)[0]);
     let stub = ".text.recurses.guards";
-    let section = extent(&rewritten, "recurses").section;
+    let section = pieces(&rewritten, "recurses")[0].section;
     assert_eq!(rewritten.object.section_name(section), stub.as_bytes());
     let (original, clone) = (".text.recurses", ".text.recurses.memprof.1");
     assert_eq!(destinations(&rewritten, stub), [original, clone, original]);

@@ -3,6 +3,7 @@
 //! Its symbol table gives the functions. Their code is disassembled only on request, since a profile
 //! names few of them.
 
+mod fragments;
 mod image;
 
 use std::sync::OnceLock;
@@ -11,11 +12,13 @@ use object::{Object, ObjectKind, ObjectSymbol, SymbolFlags, elf};
 use smallvec::SmallVec;
 
 pub use super::machine::{Destination, Site, Transfer, Undecodable};
+pub use fragments::Fragment;
 
 use super::machine::{Machine, Surroundings};
 use super::machine_for;
 use crate::error::{Code, InputError};
-use crate::hash::Map;
+use crate::hash::{Map, Set};
+use fragments::{CodeSymbol, Piece};
 use image::Image;
 
 pub struct Target<'a> {
@@ -26,6 +29,7 @@ pub struct Target<'a> {
     image: Image<'a>,
     /// Sorted by address.
     functions: Vec<Function<'a>>,
+    indirect_thunks: Set<u64>,
     /// Indexes into `functions`.
     by_name: OnceLock<Map<&'a [u8], SmallVec<[u32; 1]>>>,
 }
@@ -37,6 +41,8 @@ pub struct Function<'a> {
     pub size: u64,
     /// Sorted, and never empty. Aliases, a constructor's two names and folded functions make several.
     pub names: Vec<&'a [u8]>,
+    /// Sorted by address. `size` leaves them out.
+    pub fragments: Vec<Fragment<'a>>,
 }
 
 impl Function<'_> {
@@ -46,8 +52,11 @@ impl Function<'_> {
 
     /// The bytes that a copy adds to the target.
     pub fn padded_size(&self, usual_alignment: u64) -> u64 {
-        let alignment = 1 << (self.address | usual_alignment).trailing_zeros();
-        self.size.div_ceil(alignment).saturating_mul(alignment)
+        let padded = |piece: Piece| {
+            let alignment = 1 << (piece.address | usual_alignment).trailing_zeros();
+            piece.size.div_ceil(alignment).saturating_mul(alignment)
+        };
+        self.pieces().map(padded).fold(0, u64::saturating_add)
     }
 }
 
@@ -58,6 +67,7 @@ impl<'a> Target<'a> {
         Ok(Self {
             name: name.into(),
             functions: read_functions(&file),
+            indirect_thunks: read_indirect_thunks(&file, machine),
             file,
             machine,
             image,
@@ -97,48 +107,87 @@ impl<'a> Target<'a> {
         self.image.code_size()
     }
 
-    /// A function's bytes, unless its symbol points outside the file's sections.
-    pub fn code(&self, function: &Function) -> Option<&'a [u8]> {
-        let rest = self.image.bytes_from(function.address)?;
-        rest.get(..usize::try_from(function.size).ok()?)
-    }
-
     /// Disassembles a function, and lists its calls and the jumps that leave it, by offset.
     pub fn sites(&self, function: &Function) -> Result<Vec<Site<'a>>, Undecodable> {
-        let code = self.code(function).ok_or(Undecodable { offset: 0 })?;
-        self.machine.sites(function.address, code, self)
+        let mut sites = Vec::new();
+        for piece in function.pieces() {
+            let start = piece.offset as u32;
+            let rest = self.image.bytes_from(piece.address);
+            let code = rest.and_then(|rest| rest.get(..usize::try_from(piece.size).ok()?));
+            let code = code.ok_or(Undecodable { offset: start })?;
+            let around = Around {
+                target: self,
+                function,
+                piece: piece.address,
+            };
+            for mut site in self.machine.sites(piece.address, code, &around)? {
+                site.offset = site
+                    .offset
+                    .checked_add(start)
+                    .ok_or(Undecodable { offset: start })?;
+                sites.push(site);
+            }
+        }
+        Ok(sites)
     }
 }
 
-impl<'a> Surroundings<'a> for Target<'a> {
+/// The target, as one piece of a function sees it.
+struct Around<'t, 'a> {
+    target: &'t Target<'a>,
+    function: &'t Function<'t>,
+    piece: u64,
+}
+
+impl<'a> Surroundings<'a> for Around<'_, 'a> {
     fn destination_at(&self, address: u64) -> Destination<'a> {
-        if let Some(slot) = self.image.slot_of_plt_entry(address) {
+        if let Some(slot) = self.target.image.slot_of_plt_entry(address) {
             // An entry that is bound within the file leads to an ifunc's choice or to a function.
             return match self.destination_in_slot(slot) {
                 import @ Destination::Import(_) => import,
                 _ => Destination::Elsewhere,
             };
         }
-        match self.function_at(address) {
+        if self.target.indirect_thunks.contains(&address) {
+            return Destination::Indirect;
+        }
+        match self.target.function_at(address) {
             Some(_) => Destination::Function(address),
             None => Destination::Elsewhere,
         }
     }
 
     fn destination_in_slot(&self, slot: u64) -> Destination<'a> {
-        match self.image.got_entry(slot) {
+        match self.target.image.got_entry(slot) {
             None => Destination::Indirect,
             Some(image::GotEntry::Symbol(name)) => Destination::Import(name),
-            Some(image::GotEntry::Address(address)) if self.function_at(address).is_some() => {
+            Some(image::GotEntry::Address(address))
+                if self.target.function_at(address).is_some() =>
+            {
                 Destination::Function(address)
             }
             Some(_) => Destination::Elsewhere,
         }
     }
 
-    fn word_at(&self, address: u64) -> Option<u64> {
-        self.image.word_at(address)
+    fn is_in_function(&self, address: u64) -> bool {
+        let mut others = self
+            .function
+            .pieces()
+            .filter(|piece| piece.address != self.piece);
+        others.any(|piece| piece.range().contains(&address))
     }
+
+    fn word_at(&self, address: u64) -> Option<u64> {
+        self.target.image.word_at(address)
+    }
+}
+
+/// Whether no other object could name a symbol of a linked file. The linker makes hidden symbols local too.
+pub fn is_static(symbol: &object::Symbol) -> bool {
+    let is_hidden = matches!(symbol.flags(),
+        SymbolFlags::Elf { st_other, .. } if st_other.visibility() == elf::STV_HIDDEN);
+    symbol.is_local() && !is_hidden
 }
 
 /// Refuses what [`Target::read`] would, without reading the functions.
@@ -190,24 +239,50 @@ fn damaged(error: object::Error) -> InputError {
     )
 }
 
-fn read_functions<'a>(file: &object::File<'a>) -> Vec<Function<'a>> {
+fn read_indirect_thunks(file: &object::File, machine: &dyn Machine) -> Set<u64> {
+    let is_thunk = |name| machine.is_indirect_thunk(name);
+    let symbols = file.symbols().filter(|symbol| !symbol.is_undefined());
+    let thunks = symbols.filter(|symbol| symbol.name_bytes().is_ok_and(is_thunk));
+    thunks.map(|symbol| symbol.address()).collect()
+}
+
+fn read_code_symbols<'a>(file: &object::File<'a>) -> Vec<CodeSymbol<'a>> {
     let mut symbols = Vec::new();
+    let mut files_seen = 0;
     for symbol in file.symbols() {
+        let SymbolFlags::Elf { st_info, .. } = symbol.flags() else {
+            continue;
+        };
+        files_seen += usize::from(st_info.st_type() == elf::STT_FILE);
         // An ifunc's symbol names its resolver, which is not what a call of that name runs.
-        let is_function = matches!(symbol.flags(),
-            SymbolFlags::Elf { st_info, .. } if st_info.st_type() == elf::STT_FUNC);
-        if is_function
+        if st_info.st_type() == elf::STT_FUNC
             && !symbol.is_undefined()
             && symbol.size() > 0
             && let Ok(name) = symbol.name_bytes()
         {
-            symbols.push((symbol.address(), name, symbol.size()));
+            symbols.push(CodeSymbol {
+                address: symbol.address(),
+                name,
+                size: symbol.size(),
+                scope: is_static(&symbol).then_some(files_seen),
+            });
         }
     }
     symbols.sort_unstable();
+    symbols
+}
 
+fn read_functions<'a>(file: &object::File<'a>) -> Vec<Function<'a>> {
+    let mut symbols = read_code_symbols(file);
+    let mut fragments = fragments::take(&mut symbols);
     let mut functions: Vec<Function> = Vec::with_capacity(symbols.len());
-    for (address, name, size) in symbols {
+    for CodeSymbol {
+        address,
+        name,
+        size,
+        ..
+    } in symbols
+    {
         match functions.last_mut().filter(|last| last.address == address) {
             Some(function) => {
                 function.size = function.size.max(size);
@@ -219,6 +294,7 @@ fn read_functions<'a>(file: &object::File<'a>) -> Vec<Function<'a>> {
                 address,
                 size,
                 names: vec![name],
+                fragments: fragments.remove(&address).unwrap_or_default(),
             }),
         }
     }

@@ -68,6 +68,10 @@ impl Machine for X86_64 {
         sites::disassemble(address, code, surroundings)
     }
 
+    fn is_indirect_thunk(&self, name: &[u8]) -> bool {
+        sites::is_indirect_thunk(name)
+    }
+
     fn slot_of_plt_entry(&self, address: u64, code: &[u8]) -> Option<u64> {
         sites::slot_of_plt_entry(address, code)
     }

@@ -33,7 +33,7 @@ pub fn effect(kind: RelocationType) -> Effect {
 
 pub fn kind_for(effect: Effect) -> RelocationType {
     let listed = EFFECTS.iter().find(|(_, listed)| *listed == effect);
-    listed.expect("only addresses and distances are written").0
+    listed.expect("no other relocation is written").0
 }
 
 /// An instruction counts from its end, and a relocation from the start of the field.

@@ -21,6 +21,18 @@ use crate::native::machine::{Destination, Site, Surroundings, Transfer, Undecoda
 /// A PLT entry reads its slot after an `endbr64` and the loading of an index, at the latest.
 const PLT_INSTRUCTIONS: usize = 3;
 
+/// Each takes its destination in a register, and goes there with the caller's return address in place.
+const INDIRECT_THUNKS: [&[u8]; 4] = [
+    b"__x86_indirect_thunk_",
+    b"__llvm_retpoline_",
+    b"__llvm_external_retpoline_",
+    b"__llvm_lvi_thunk_",
+];
+
+pub fn is_indirect_thunk(name: &[u8]) -> bool {
+    INDIRECT_THUNKS.iter().any(|start| name.starts_with(start))
+}
+
 pub fn slot_of_plt_entry(address: u64, code: &[u8]) -> Option<u64> {
     decoder(address, code)
         .into_iter()
@@ -59,13 +71,17 @@ pub fn disassemble<'a>(
                 labels.push(label);
                 continue;
             }
+            if transfer == Transfer::Jump && surroundings.is_in_function(target) {
+                continue;
+            }
             surroundings.destination_at(target)
         } else if instruction.is_ip_rel_memory_operand() {
             surroundings.destination_in_slot(instruction.ip_rel_memory_address())
         } else {
-            let first_entry = absolute_table(&instruction)
-                .and_then(|table| offset_of(surroundings.word_at(table)?));
-            if transfer == Transfer::Jump && (is_table_jump || first_entry > Some(0)) {
+            let first_entry =
+                absolute_table(&instruction).and_then(|table| surroundings.word_at(table));
+            let is_label = |entry| offset_of(entry) > Some(0) || surroundings.is_in_function(entry);
+            if transfer == Transfer::Jump && (is_table_jump || first_entry.is_some_and(is_label)) {
                 continue;
             }
             Destination::Indirect

@@ -6,6 +6,7 @@ const CALLEE: u64 = 0x1100;
 const PLT_ENTRY: u64 = 0x1200;
 const BOUND_SLOT: u64 = 0x1300;
 const IMPORT_SLOT: u64 = 0x1400;
+const FRAGMENT: u64 = 0x1500;
 const JUMP_TABLE: u64 = 0x2000;
 const FUNCTION_TABLE: u64 = 0x3000;
 
@@ -26,6 +27,10 @@ impl Surroundings<'static> for Layout {
             IMPORT_SLOT => Destination::Import(b"_Znwm"),
             _ => Destination::Indirect,
         }
+    }
+
+    fn is_in_function(&self, address: u64) -> bool {
+        address == FRAGMENT
     }
 
     fn word_at(&self, address: u64) -> Option<u64> {
@@ -81,6 +86,7 @@ fn finds_the_instructions_that_leave_a_function() {
         ("an absolute jump table", "ff24c500200000 c3", ""),
         ("a table of functions", "ff24c500300000 c3", "0+7 Jump Indirect"),
         ("into the middle of a function", "e9fc000000", "0+5 Jump Elsewhere"),
+        ("into its own fragment", "0f84fa040000 c3", ""),
         ("a system call", "0f05 c3", ""),
         ("an invalid opcode", "90 06 c3", "undecodable at 1"),
         ("an instruction cut off", "90 e8fb00", "undecodable at 1"),

@@ -74,7 +74,7 @@ pub struct Function<'a> {
 }
 
 /// `None` unless the two can be one call. Otherwise, whether the target names the profile's callee.
-fn fit(profiled: &Call, linked: &Call) -> Option<bool> {
+pub fn fit(profiled: &Call, linked: &Call) -> Option<bool> {
     let has = |callee| linked.callees.contains(&callee);
     if profiled.callees.iter().any(|&callee| has(callee)) {
         return Some(true);
@@ -100,10 +100,7 @@ impl Function<'_> {
         if missing.is_empty() || (in_place > 0 && missing.iter().all(is_recursive)) {
             return None;
         }
-        if self.profiled.len() * self.linked.len() > MOST_PAIRS {
-            return None;
-        }
-        let mut verdicts = self.verdicts();
+        let mut verdicts = self.by_order()?;
         let found = verdicts
             .iter()
             .filter(|&&verdict| verdict != Verdict::Gone)
@@ -152,6 +149,11 @@ impl Function<'_> {
             })
         };
         2 * self.profiled.iter().filter(has_twin).count() > self.profiled.len()
+    }
+
+    /// Pairs the calls by their order alone. `None` if there are too many.
+    pub fn by_order(&self) -> Option<Vec<Verdict>> {
+        (self.profiled.len() * self.linked.len() <= MOST_PAIRS).then(|| self.verdicts())
     }
 
     fn verdicts(&self) -> Vec<Verdict> {
@@ -232,12 +234,12 @@ fn best_scores(
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::*;
     use crate::hash::guid;
 
     /// A word for each line from 1 on: a callee, `*` for a pointer or `-` for no call. `f@7` is in column 7.
-    fn calls(text: &str) -> Vec<Call> {
+    pub fn calls(text: &str) -> Vec<Call> {
         let lines = (1..).zip(text.split(' ')).filter(|&(_, word)| word != "-");
         let call = |(line, word): (i32, &str)| {
             let (name, column) = word.split_once('@').unwrap_or((word, "3"));

@@ -133,9 +133,13 @@ impl Collector<'_> {
                 column: instruction.offset,
             });
         }
-        self.drop_call_of_cold_part(&mut site);
+        self.drop_call_of_part(&mut site);
         self.drop_tail_call_frames(&mut site);
         Some(site)
+    }
+
+    fn first_name(&self, function: MachineFunctionId) -> &[u8] {
+        self.code.functions[function.index()].function.names[0]
     }
 
     fn resolve(&self, site: &mut FramedSite, destination: Destination) {
@@ -161,13 +165,14 @@ impl Collector<'_> {
         }
     }
 
-    /// The source has no call from a function to its cold part.
-    fn drop_call_of_cold_part(&self, site: &mut FramedSite) {
+    /// The source has no call from a function to a part of itself.
+    fn drop_call_of_part(&self, site: &mut FramedSite) {
         let Callee::Function(callee) = site.callee else {
             return;
         };
         let is_whole = |frame: &SiteFrame| Some(frame.position.function) == site.callee_name;
-        if names::is_cold_part(self.code.functions[callee.index()].function.names[0])
+        let name = self.first_name(callee);
+        if (names::is_cold_part(name) || names::is_rest(name))
             && let Some(last) = site.frames.iter().position(is_whole)
         {
             site.frames.drain(..=last);

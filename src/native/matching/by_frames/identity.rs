@@ -1,9 +1,10 @@
-//! Tells whether a profile is of this target, or of another program.
+//! Tells whether a profile is of this target, or of another program, and whether of older source.
 //!
 //! Any two programs share `main` and templates of the standard library, and those of one project share
 //! much more. So only the frames in the target's own functions count, and most of them must be calls that
 //! the target has. The same must hold in `main` alone, which is what sets a project's programs apart.
 
+use super::by_line::MOST_SHIFT;
 use super::compare::WINDOW;
 use super::framed_sites::{FramedSite, FramedSites};
 use super::spelling::{Fate, Frames};
@@ -44,6 +45,37 @@ pub fn is_described(profile: &Profile, code: &Code, frames: &Frames, sites: &Fra
         }
     }
     overall.found > 0 && overall.found >= overall.missing && in_main.found >= in_main.missing
+}
+
+/// Whether some function starts on another line than it did, which only an edit of the source explains.
+///
+/// A call that is not in its place proves nothing: optimizers merge and remove calls. An indexed profile has no lines.
+pub fn has_moved_functions(profile: &Profile, code: &Code, frames: &Frames) -> bool {
+    // Static functions can share a name, and then one that has stayed is enough.
+    let mut has_stayed = Map::<Guid, bool>::default();
+    let sites = code.functions.iter().flat_map(|function| &function.sites);
+    for frame in sites
+        .flat_map(|(_, frames)| frames)
+        .filter(|frame| frame.first_line != 0)
+    {
+        let Some(before) = profile
+            .symbols
+            .get(&frame.function)
+            .filter(|it| it.first_line != 0)
+        else {
+            continue;
+        };
+        let most_shift = if code.compiled_by_gcc.contains_key(&frame.function) {
+            MOST_SHIFT
+        } else {
+            0
+        };
+        let shift = before.first_line.wrapping_sub(frame.first_line) as i32;
+        let function = frames.aliases.canonical(frame.function);
+        *has_stayed.entry(function).or_default() |=
+            (0..=most_shift).contains(&shift) || names::is_standard(before.name.as_bytes());
+    }
+    has_stayed.into_values().any(|has_stayed| !has_stayed)
 }
 
 #[derive(Default)]

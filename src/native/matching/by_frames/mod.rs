@@ -1,8 +1,8 @@
 //! Matches a profile of one build to the code of another, by the source positions that they share.
 //!
 //! ```text
-//! spelling      spell the frames of both builds alike
-//! moves         if the source was edited, find the profile's frames again, by `alignment`
+//! spelling      spell the frames of both builds alike, `gcc_names` included
+//! moves         find the profile's frames again: after an edit by `alignment`, in GCC's code `by_line`
 //! framed_sites  give each site the frames that a context through it would have
 //! identity      is the profile of this target at all?
 //! search        for each context, the paths of sites by which it can run, in `steps`
@@ -10,8 +10,10 @@
 //! ```
 
 mod alignment;
+mod by_line;
 mod compare;
 mod framed_sites;
+mod gcc_names;
 mod identity;
 mod moves;
 mod pathless;
@@ -83,6 +85,7 @@ pub fn find(
     Some(Matches {
         sites: sites.into(),
         of_sample: of_sample.into(),
+        is_edited: identity::has_moved_functions(profile, code, &frames),
         profiled: frames.profiled_locations(),
     })
 }

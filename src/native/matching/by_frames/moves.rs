@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::alignment::{Call, Callee, Function, Place, Verdict};
+use super::by_line;
 use super::spelling::{Fate, Frames, Moves};
 use crate::hash::{Guid, Map, Set};
 use crate::native::matching::disassembly::Code;
@@ -28,11 +29,17 @@ struct Calls {
     merged: Option<Call>,
     /// The offset of line 0, which changes when the whole function moves in its file.
     line_0: Option<i32>,
+    is_compiled_by_gcc: bool,
 }
 
 pub fn find(profile: &Profile, code: &Code, frames: &Frames) -> Moves {
     let mut functions = profiled_calls(profile, frames);
     add_linked_calls(code, frames, &mut functions);
+    for &function in code.compiled_by_gcc.keys() {
+        if let Some(calls) = functions.get_mut(&frames.aliases.canonical(function)) {
+            calls.is_compiled_by_gcc = true;
+        }
+    }
     let functions = functions.into_par_iter();
     functions
         .flat_map_iter(|(function, calls)| calls.moves(function))
@@ -143,9 +150,19 @@ impl Calls {
                 Fate::InPlace,
             ));
         }
-        for (call, verdict) in profiled.iter().zip(calls.align().unwrap_or_default()) {
+        let by_line = self
+            .is_compiled_by_gcc
+            .then(|| by_line::align(&calls))
+            .flatten();
+        let fate = if by_line.is_some() {
+            Fate::InPlace
+        } else {
+            Fate::Aligned
+        };
+        let verdicts = by_line.or_else(|| calls.align()).unwrap_or_default();
+        for (call, verdict) in profiled.iter().zip(verdicts) {
             moves.push(match verdict {
-                Verdict::At(place) => (call.place, place, Fate::Aligned),
+                Verdict::At(place) => (call.place, place, fate),
                 Verdict::Ambiguous => (call.place, NOWHERE, Fate::Ambiguous),
                 Verdict::Gone => (call.place, NOWHERE, Fate::Gone),
             });

@@ -1,5 +1,6 @@
 //! Frames of the profile and of the target, in a form in which they can be compared.
 
+use super::gcc_names;
 use crate::arena::{Arena, Id};
 use crate::formats::symbols::SourceFrame;
 use crate::hash::{Guid, Map, Set};
@@ -88,7 +89,7 @@ pub struct Frames<'p> {
 
 impl<'p> Frames<'p> {
     pub fn new(profile: &'p Profile, code: &Code, allocators: &[&AllocationFunction]) -> Self {
-        let aliases = find_aliases(code);
+        let aliases = find_aliases(code, profile);
         let mut of_location = Arena::default();
         let mut profiled = Map::default();
         for (id, location) in profile.locations.iter() {
@@ -200,7 +201,7 @@ impl<'p> Frames<'p> {
     }
 }
 
-fn find_aliases(code: &Code) -> Aliases {
+fn find_aliases(code: &Code, profile: &Profile) -> Aliases {
     let mut aliases = Aliases::default();
     let mut imports = Set::default();
     for disassembly in &code.functions {
@@ -215,9 +216,12 @@ fn find_aliases(code: &Code) -> Aliases {
             }
         }
     }
-    for name in code.names.values() {
-        aliases.unite(&names::spellings(name.as_bytes()));
+    for (guid, name) in &code.names {
+        if !code.unmangled.contains(guid) {
+            aliases.unite(&names::spellings(name.as_bytes()));
+        }
     }
+    gcc_names::unite(code, profile, &mut aliases);
     aliases
 }
 
