@@ -144,21 +144,31 @@ impl<'a> Search<'a> {
         self.update_candidates();
     }
 
-    /// Takes a step, after its fork has run. Says whether there was one.
+    /// Takes a step, after its forks have run. Says whether there was one.
     fn advance(&mut self, visit: &mut impl FnMut(&Choice)) -> bool {
         let Some(step) = self.find_step() else {
             return false;
         };
-        if let Some(mut fork) = self.fork_before(&step) {
-            // It runs to its end under any budget, so that it always leaves the same work. Each fork has a
-            // quarter of its parent's work at most, which keeps this recursion shallow.
-            self.work_left -= fork.work_left;
-            while fork.advance(visit) {}
-            self.work_left += fork.work_left;
+        self.run_fork(&step, self.candidates.order, visit);
+        if self.candidates.order == Order::Heaviest {
+            // The room that heavy candidates leave is often best filled with bargains.
+            self.run_fork(&step, Order::Cheapest, visit);
         }
         self.take(step);
         visit(&self.choice);
         true
+    }
+
+    /// A fork runs to its end under any budget, so that it always leaves the same work. It has a
+    /// quarter of its parent's work at most, which keeps this recursion shallow.
+    fn run_fork(&mut self, step: &Step, order: Order, visit: &mut impl FnMut(&Choice)) {
+        let Some(mut fork) = self.fork_before(step) else {
+            return;
+        };
+        fork.candidates.order = order;
+        self.work_left -= fork.work_left;
+        while fork.advance(visit) {}
+        self.work_left += fork.work_left;
     }
 
     /// The search for the budgets that cannot pay for a step, unless they lose little without it.
