@@ -58,11 +58,6 @@ impl Candidate {
     fn absorb(&mut self, other: &mut Self) {
         self.groups.append(&mut other.groups);
         self.bytes = self.bytes.saturating_add(other.bytes);
-        if self.lacking != other.lacking {
-            self.lacking.append(&mut other.lacking);
-            self.lacking.sort_unstable();
-            self.lacking.dedup();
-        }
     }
 }
 
@@ -174,8 +169,11 @@ impl<'a> Candidates<'a> {
             && best.history.max(next.history) != History::Suspect
         {
             best.absorb(next);
+            best.lacking.append(&mut next.lacking);
             self.list.pop();
         }
+        best.lacking.sort_unstable();
+        best.lacking.dedup();
         Some(best)
     }
 

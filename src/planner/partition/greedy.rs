@@ -28,11 +28,14 @@ use crate::planner::planned::Planned;
 
 /// The work of one search, in the steps of [`solve`]: about a second, or more for a huge program.
 const WORK: u64 = 160_000_000;
-const LEAST_WORK_PER_SIZE: u64 = 256;
+const LEAST_WORK_PER_SIZE: u64 = 1000;
+/// Lighter groups are left for the end of a search. They add few bytes, and often many versions.
+const MOST_RANKED_BY_COST: usize = 1500;
 /// What it costs to rank one candidate, in the same steps.
 const WORK_PER_CANDIDATE: u64 = 20;
 /// With splitting and ranking again, it takes about so many trials to get a grain of bytes.
 const TRIALS_PER_GRAIN: u64 = 6;
+const TRIALS_PER_GRAIN_BY_BYTES: u64 = 3;
 /// A step gets a fork only if it has at least this share of the plan's bytes.
 const LEAST_SHARE_FOR_FORK: f64 = 0.005;
 /// A fork ends when it can hope for no more than this share of them.
@@ -116,9 +119,13 @@ impl<'a> Search<'a> {
         visit(&self.choice);
         // Estimates that keep failing, as in a large cycle, use up work. The rest then goes by bytes alone.
         let second_half = self.work_left / 2;
-        while budget.allows(self.choice.peak_cost) && self.advance(visit) {
-            if self.work_left < second_half && self.candidates.order != Order::HeaviestGroup {
+        while budget.allows(self.choice.peak_cost) {
+            let has_advanced = self.advance(visit);
+            let is_spent = !has_advanced || self.work_left < second_half;
+            if is_spent && self.candidates.order != Order::HeaviestGroup {
                 self.restart(Order::HeaviestGroup);
+            } else if !has_advanced {
+                break;
             }
         }
         self.choice.planned.over_budget = !budget.allows(self.choice.peak_cost);
@@ -130,16 +137,21 @@ impl<'a> Search<'a> {
         !self.candidates.list.is_empty() && self.choice.planned.guard_capped.is_empty()
     }
 
-    /// Makes a candidate of each group that is not taken.
+    /// Makes candidates of the groups that are not taken.
     fn restart(&mut self, order: Order) {
         let mut taken = self.choice.groups.clone();
         taken.sort_unstable();
         self.candidates.order = order;
         self.candidates.list.clear();
-        for group in self.groups.ids() {
-            if taken.binary_search(&group).is_err() {
-                (self.candidates).add(&[group], History::Untried, &self.choice.planned.plan);
-            }
+        let takes_all = order == Order::HeaviestGroup || self.candidates.unit == Unit::Guards;
+        let most = if takes_all {
+            usize::MAX
+        } else {
+            MOST_RANKED_BY_COST
+        };
+        let others = (self.groups.ids()).filter(|group| taken.binary_search(group).is_err());
+        for group in others.take(most) {
+            (self.candidates).add(&[group], History::Untried, &self.choice.planned.plan);
         }
         self.update_candidates();
     }
@@ -224,14 +236,23 @@ impl<'a> Search<'a> {
             return None;
         }
         let Some(cap) = self.cap else {
-            let grains_left = self.work_left / self.work_per_trial / TRIALS_PER_GRAIN;
-            self.grain = self.candidates.bytes() / (1 + grains_left);
+            self.grain = self.grain_for_work_left();
             return self.candidates.pop_best(self.grain);
         };
         let best = self.candidates.pop_best(self.grain)?;
         let room = cap - self.cost().get(self.candidates.unit);
         let hope = self.candidates.worth(&best) * (room + 1) as f64;
         (hope >= LEAST_HOPE_OF_FORK * self.bytes_taken()).then_some(best)
+    }
+
+    fn grain_for_work_left(&self) -> u64 {
+        let trials_left = self.work_left / self.work_per_trial;
+        if self.candidates.order == Order::HeaviestGroup {
+            return self.candidates.bytes() / (1 + trials_left / TRIALS_PER_GRAIN_BY_BYTES);
+        }
+        let grain = self.candidates.bytes() / (1 + trials_left / TRIALS_PER_GRAIN);
+        // Small budgets need a fine grain, whatever work that leaves for the large ones.
+        grain.min(self.groups.bytes_of(&self.choice.groups) / 100)
     }
 
     fn plan_with(&mut self, candidate: &Candidate) -> Result<Plan, Overrun> {
