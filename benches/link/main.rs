@@ -151,22 +151,19 @@ fn generated(functions: usize) -> Outcome {
         ("the whole plan", "--max-growth 20%"),
         ("a budget of 1%", "--max-growth 1%"),
     ] {
-        // Each of coldcall's two links writes a map, which a plain one does not.
-        let with_map = format!("{} -Wl,-Map=map", build.plain_link());
-        let [plain, mapped, ours] = time(
-            ROUNDS,
-            [&build.plain_link(), &with_map, &build.coldcall_link(flags)],
-        )?;
-        let (links, work) = (2.0 * mapped, ours - 2.0 * mapped);
+        let [plain, ours] = time(ROUNDS, [&build.plain_link(), &build.coldcall_link(flags)])?;
         println!(
-            "{functions} functions, {name}: {} bytes hinted in {ours:.2} s, which is {:.1} plain links",
+            "{functions} functions, {name}: {} bytes hinted in {ours:.2} s, which is {:.1} plain links of {plain:.2} s",
             hinted_bytes("app.coldcall")?,
             ours / plain
         );
-        println!(
-            "  its two links take {links:.2} s, and its own work {work:.2} s: {:.2} times as long",
-            work / links
-        );
+        let timings = run(&build.coldcall_link(&format!("{flags} --timings")))?.stderr;
+        for line in String::from_utf8(timings)?
+            .lines()
+            .filter(|line| line.contains(" ms  "))
+        {
+            println!("{}", line.trim_start_matches("coldcall:"));
+        }
     }
     Ok(())
 }

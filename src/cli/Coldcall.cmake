@@ -162,7 +162,7 @@ function(_coldcall_set_compile_flags target mode)
     _coldcall_lacks_debug_info(${target} ${language} lacks)
     target_compile_options(${target} BEFORE PRIVATE
       "$<$<COMPILE_LANG_AND_ID:${language},Clang>:${clang_flags};$<${lacks}:-gmlt>>"
-      "$<$<COMPILE_LANG_AND_ID:${language},GNU>:-ffunction-sections;$<${lacks}:-g1>>")
+      "$<$<COMPILE_LANG_AND_ID:${language},GNU>:-ffunction-sections;-fno-ipa-icf;$<${lacks}:-g1>>")
   endforeach()
 endfunction()
 

@@ -1,5 +1,14 @@
 //! What the spelling of an ELF symbol says.
 
+use object::elf;
+
+/// Whether a symbol names a function, or a fragment of one. Clang gives those no type.
+///
+/// An ifunc's symbol names its resolver, which is not what a call of that name runs.
+pub fn names_code(kind: elf::SymbolType, name: &[u8]) -> bool {
+    kind == elf::STT_FUNC || kind == elf::STT_NOTYPE && function_of_fragment(name).is_some()
+}
+
 /// `f` for `f.cold`, and for the `f.eh` and `f.__part.1` of clang's basic block sections.
 ///
 /// LLVM's `f.cold.1` is a real function.

@@ -168,7 +168,7 @@ impl Build {
 impl Run {
     /// Takes a C++ name for a C one, and ignores the suffixes that compilers add.
     pub fn ran_clone_of(&self, function: &str) -> bool {
-        let is_clone = |name: &String| name.contains(function) && name.ends_with(".memprof.1");
+        let is_clone = |name: &String| name.contains(function) && name.contains(".memprof.1");
         self.ran.iter().any(is_clone)
     }
 

@@ -1,10 +1,10 @@
 //! Whatever goes wrong, the old output stays, the cause is named, and nothing is left behind.
 
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::build::{Build, CLANG, CLONE, GNU_LD, LLD, text};
 
@@ -27,12 +27,16 @@ fn fail(build: &Build, script: &str, status: i32) -> String {
     printed
 }
 
-/// Writes a wrapper for a link command, which runs `action` after its link with this number.
-fn wrap(build: &Build, number: u32, action: &str) {
-    build.write("count", "");
+/// Which links a wrapper acts on, as patterns for their words.
+const FIRST: &str = "*/first.map*";
+const SECOND: &str = "*/second.map*";
+const EVERY: &str = "*";
+
+/// Writes a wrapper for a link command, which runs `action` after some links.
+fn wrap(build: &Build, links: &str, action: &str) {
     let script = format!(
-        r#"ulimit -S -f unlimited; "$@" || exit; echo >>count
-           if [ "$(wc -l <count)" = {number} ]; then {action}; fi"#
+        r#"ulimit -S -f unlimited; "$@" || exit
+           case "$*" in {links}) {action} ;; esac"#
     );
     build.write("wrapper", &script);
 }
@@ -53,14 +57,14 @@ fn a_failing_link_says_what_it_would_have_said() {
             assert_eq!(printed, text(&plain.stderr));
         }
     }
-    wrap(&build, 1, "echo refused >&2; exit 42");
+    wrap(&build, EVERY, "echo refused >&2; exit 42");
     let printed = fail(
         &build,
         &format!("{CLONE} sh wrapper {LLD} risky.o -o app"),
         42,
     );
     assert_eq!(printed, "refused\n");
-    wrap(&build, 1, "echo refused; exit 42");
+    wrap(&build, EVERY, "echo refused; exit 42");
     let output = build.try_sh(&format!("{CLONE} sh wrapper {LLD} risky.o -o app"));
     assert_eq!(text(&output.stdout), "refused\n");
 }
@@ -82,7 +86,7 @@ fn what_cannot_be_rewritten_is_refused_with_a_remedy() {
         ),
         (
             format!("{CLANG} -fuse-ld=gold risky.o"),
-            "neither lld nor GNU ld",
+            "not lld, GNU ld or mold",
         ),
         ("ld risky.o".into(), "link through a compiler driver"),
         ("no-such-compiler risky.o".into(), "cannot run it"),
@@ -98,7 +102,7 @@ fn what_cannot_be_rewritten_is_refused_with_a_remedy() {
 #[ignore = "needs clang 22"]
 fn a_second_link_that_fails_or_goes_astray_is_not_delivered() {
     let build = with_old_output();
-    let swap_versions = r#"sed -i -E '/ __coldcall/ { s/\.0$/.x/; s/\.1$/.0/; s/\.x$/.1/ }' "$TMPDIR"/.coldcall-*/map"#;
+    let swap_versions = r#"sed -i -E '/ __coldcall/ { s/\.0$/.x/; s/\.1$/.0/; s/\.x$/.1/ }' "$TMPDIR"/.coldcall-*/second.map"#;
     let cases = [
         (
             "echo 'No space left on device' >&2; exit 1",
@@ -106,12 +110,12 @@ fn a_second_link_that_fails_or_goes_astray_is_not_delivered() {
         ),
         (swap_versions, "goes elsewhere"),
         (
-            r#"sed -i /__coldcall/d "$TMPDIR"/.coldcall-*/map"#,
+            r#"sed -i /__coldcall/d "$TMPDIR"/.coldcall-*/second.map"#,
             "is missing",
         ),
     ];
     for (action, message) in cases {
-        wrap(&build, 2, action);
+        wrap(&build, SECOND, action);
         let printed = fail(
             &build,
             &format!("{CLONE} sh wrapper {LLD} -s risky.o -o app"),
@@ -126,7 +130,7 @@ fn a_second_link_that_fails_or_goes_astray_is_not_delivered() {
 fn a_write_that_finds_no_room_is_reported() {
     let build = with_old_output();
     // The wrapper lifts the limit on file sizes for the linker, so only coldcall's own writes fail.
-    wrap(&build, 0, "true");
+    wrap(&build, EVERY, "true");
     let script = format!("ulimit -S -f 1; {CLONE} sh wrapper {LLD} risky.o -o app");
     let printed = fail(&build, &script, 1);
     assert!(printed.contains("risky.o: cannot write"), "{printed}");
@@ -138,9 +142,9 @@ fn a_signal_stops_the_linker_and_leaves_nothing() {
     let build = with_old_output();
     // With -r the link is a plain one, which has written the output by the time of the signal.
     for (signal, link, flags) in [
-        (Signal::INT, 1, ""),
-        (Signal::TERM, 2, ""),
-        (Signal::HUP, 1, "-r"),
+        (Signal::INT, FIRST, ""),
+        (Signal::TERM, SECOND, ""),
+        (Signal::HUP, EVERY, "-r"),
     ] {
         wrap(
             &build,
@@ -150,14 +154,7 @@ fn a_signal_stops_the_linker_and_leaves_nothing() {
         let link = format!("{CLONE} sh wrapper {LLD} {flags} risky.o -o app");
         let mut command = build.command(&format!("exec env --default-signal {link}"));
         let mut coldcall = command.spawn().unwrap();
-        let start = Instant::now();
-        while !build.path("sleeper").exists() {
-            assert!(
-                start.elapsed() < Duration::from_secs(120),
-                "the link never ran"
-            );
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        wait_until(|| build.path("sleeper").exists(), "the link never ran");
 
         kill_process(Pid::from_child(&coldcall), signal).unwrap();
         assert_eq!(coldcall.wait().unwrap().signal(), Some(signal.as_raw()));
@@ -166,5 +163,49 @@ fn a_signal_stops_the_linker_and_leaves_nothing() {
         // A process that has ended has no executable, even while nobody has waited for it.
         let sleeper = build.sh("cat sleeper; rm sleeper");
         assert!(fs::read_link(format!("/proc/{}/exe", sleeper.trim())).is_err());
+    }
+}
+
+#[test]
+#[ignore = "needs clang 22"]
+fn the_linker_dies_with_its_process_group() {
+    let build = with_old_output();
+    wrap(
+        &build,
+        FIRST,
+        "echo $$ >started; mv started sleeper; exec sleep 600",
+    );
+    let mut command = build.command(&format!("exec {CLONE} sh wrapper {LLD} risky.o -o app"));
+    let mut coldcall = command.process_group(0).spawn().unwrap();
+    wait_until(|| build.path("sleeper").exists(), "the link never ran");
+
+    kill_process_group(Pid::from_child(&coldcall), Signal::KILL).unwrap();
+    coldcall.wait().unwrap();
+    let executable = format!("/proc/{}/exe", text(&build.read("sleeper")).trim());
+    wait_until(
+        || fs::read_link(&executable).is_err(),
+        "the linker lives on",
+    );
+    assert_eq!(text(&build.read("app")), OLD);
+}
+
+#[test]
+#[ignore = "needs clang 22"]
+fn a_failure_of_our_first_link_alone_is_not_the_users() {
+    let build = with_old_output();
+    wrap(&build, FIRST, "echo 'No space left on device' >&2; exit 42");
+    let link = format!("sh wrapper {LLD} risky.o -o app");
+    assert!(fail(&build, &format!("{CLONE} {link}"), 1).contains("No space left"));
+    build.sh(&format!(
+        "$COLDCALL link --clone-everything --on-error plain -- {link}; ./app"
+    ));
+}
+
+#[track_caller]
+fn wait_until(has_happened: impl Fn() -> bool, complaint: &str) {
+    let start = Instant::now();
+    while !has_happened() {
+        assert!(start.elapsed() < Duration::from_secs(120), "{complaint}");
+        std::thread::sleep(Duration::from_millis(10));
     }
 }

@@ -1,9 +1,13 @@
 mod allocators;
 mod build;
+mod cmake;
 mod commands;
 mod failures;
 mod generated;
+mod net;
 mod nightly;
 mod profiled;
 mod programs;
 mod served;
+mod toolchains;
+mod with_cc;

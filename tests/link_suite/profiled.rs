@@ -173,3 +173,20 @@ fn as_a_launcher_it_plans_the_profiled_program_and_links_the_others_plainly() {
     assert_eq!(build.sh("out/tool"), "another program\n");
     assert_eq!(hinted_bytes(&build, "out/app"), 65);
 }
+
+#[test]
+#[ignore = "needs clang 22"]
+fn stacks_that_the_profiler_lost_are_not_called_another_programs() {
+    let build = Build::new();
+    let said = build.stderr_of(&format!(
+        "{LLD} {FLAGS} -fmemory-profile -fno-omit-frame-pointer -Wl,--build-id fiber.cpp -o app.inst
+         MEMPROF_OPTIONS=log_path=raw ./app.inst; mv raw.* run.memprofraw
+         {LLD} {FLAGS} -ffunction-sections -c fiber.cpp
+         {}",
+        link("--allocator count", "fiber.o")
+    ));
+    assert!(
+        said.contains("recorded no stack") && said.contains("fibers"),
+        "{said}"
+    );
+}

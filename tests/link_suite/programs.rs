@@ -2,9 +2,9 @@
 
 use super::build::{Build, CLANG, CLONE, GNU_LD, GUARD, LLD};
 
-const SOURCES: &str = "features.cpp other.cpp";
-const OBJECTS: &str = "features.o other.o";
-/// Each shows that its clone ran. GCC splits the ones that handle exceptions.
+pub const SOURCES: &str = "features.cpp other.cpp";
+pub const OBJECTS: &str = "features.o other.o";
+/// Each shows that its clone ran.
 const PLAIN_FUNCTIONS: [&str; 8] = [
     "switches",
     "recurses",
@@ -17,7 +17,7 @@ const PLAIN_FUNCTIONS: [&str; 8] = [
 ];
 const WITH_HANDLERS: [&str; 4] = ["throws", "rethrows", "catches", "in_both"];
 
-fn check_features(build: &Build, link: &str) {
+pub fn check_features(build: &Build, link: &str) {
     let run = build.compare(GUARD, link);
     run.assert_clones_ran(&PLAIN_FUNCTIONS, link);
     run.assert_clones_ran(&WITH_HANDLERS, link);
@@ -113,27 +113,20 @@ fn every_way_to_compile_gives_the_same_program() {
 
 #[test]
 #[ignore = "needs clang 22 and g++"]
-fn objects_from_gcc_are_cloned_unless_they_are_split() {
+fn every_way_to_compile_with_gcc_gives_the_same_program() {
     let build = Build::new();
-    build.compile("g++", SOURCES);
-    let run = build.compare(GUARD, &format!("g++ {OBJECTS}"));
-    run.assert_clones_ran(&["switches", "recurses", "variadic"], "split");
-    assert!(!run.ran_clone_of("catches"));
-
-    build.compile(
-        "g++ -fno-reorder-blocks-and-partition -fcf-protection",
-        SOURCES,
-    );
-    check_features(&build, &format!("g++ -Wl,--gc-sections {OBJECTS}"));
-    check_features(&build, &format!("{LLD} -Wl,--gc-sections {OBJECTS}"));
-
-    build.compile("g++ -flto", SOURCES);
-    build.compare(GUARD, &format!("g++ -flto {OBJECTS}"));
-    let printed = build.stderr_of(&format!("{CLONE} g++ -flto {OBJECTS}"));
-    assert!(
-        printed.contains("its object exists only while the linker runs"),
-        "{printed}"
-    );
+    for (compile, link) in [
+        ("-fno-reorder-blocks-and-partition -fcf-protection", ""),
+        ("-O3 -fno-pie -fno-plt", "-no-pie"),
+        ("-flto", "-flto -flto-partition=1to1 -ffunction-sections"),
+        (
+            "-flto -ffat-lto-objects",
+            "-flto -flto-partition=none -ffunction-sections",
+        ),
+    ] {
+        build.compile(&format!("g++ {compile}"), SOURCES);
+        check_features(&build, &format!("g++ {link} -Wl,--gc-sections {OBJECTS}"));
+    }
 }
 
 #[test]
@@ -233,7 +226,7 @@ fn what_is_not_safe_to_copy_is_left_alone_with_its_reason() {
             "-fxray-instrument -fxray-instruction-threshold=1",
             "probes or patchable entries",
         ),
-        ("-fbasic-block-sections=all", "hot and cold parts"),
+        ("-fsanitize=kcfi", "-fsanitize=kcfi"),
         ("-DRESOLVER", "an ifunc resolver"),
         ("-DRUNS_ON", "does not look like a compiler's"),
         ("-DDATA_IN_CODE", "does not look like a compiler's"),

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::bodies::{self, UnitBodies};
 use super::files::{self, DebugFile, DebugFiles};
-use super::names::{Headers, Names, producer};
+use super::names::{Headers, Names, producer, unmangled_id};
 use super::scan::{Extent, is_live, scan, within};
 use super::split;
 use super::unit::rows;
@@ -44,6 +44,14 @@ pub struct SourceFrame {
     pub column: u32,
 }
 
+/// What the line of a function without a linkage name is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unmangled {
+    FirstLine,
+    /// GCC gives a lambda no line either. So each line of its code stands for a function of its own.
+    LineOfCall,
+}
+
 #[derive(Default)]
 pub struct SourceFrames {
     /// Innermost first. An address without debug info is absent.
@@ -53,7 +61,7 @@ pub struct SourceFrames {
     /// Those of them in GCC's code, whose frames are not quite those of clang.
     pub compiled_by_gcc: Map<Guid, Symbol>,
     /// Those that GCC gave no linkage name. Each has an id of its own, and its plain name.
-    pub unmangled: Set<Guid>,
+    pub unmangled: Map<Guid, Unmangled>,
     /// Some function lacks its first line, as without `-fdebug-info-for-profiling`.
     pub lacks_first_lines: bool,
     /// The debug files that were needed, and are missing or of another build.
@@ -373,12 +381,29 @@ fn unit_frames<'a>(
         let mut frames = Vec::new();
         for (function, row) in scan.frames(scope, row, names)? {
             found.lacks_first_lines |= function.lacks_line && row.line != 0;
-            frames.push(SourceFrame {
+            let mut frame = SourceFrame {
                 function: function.guid,
                 first_line: function.first_line,
                 line: row.line,
                 column: row.column,
-            });
+            };
+            if let Some(name) = names
+                .unmangled
+                .get(&function.guid)
+                .filter(|_| function.first_line == 0)
+            {
+                let symbol = Symbol {
+                    name: name.clone(),
+                    file: names.path(unit.unit, row.file).unwrap_or_default(),
+                    first_line: row.line,
+                };
+                (frame.function, frame.first_line) = (unmangled_id(&symbol), row.line);
+                found
+                    .unmangled
+                    .insert(frame.function, Unmangled::LineOfCall);
+                names.symbols.push((frame.function, symbol));
+            }
+            frames.push(frame);
         }
         if is_gccs {
             frames.dedup_by(|outer, inner| is_call_of_rest(outer, inner));
@@ -388,7 +413,10 @@ fn unit_frames<'a>(
         }
     }
     found.lacks_first_lines &= !names.has_first_lines;
-    found.unmangled = names.unmangled.drain(..).collect();
+    let unmangled = names.unmangled.keys();
+    found
+        .unmangled
+        .extend(unmangled.map(|&guid| (guid, Unmangled::FirstLine)));
     for (guid, symbol) in names.symbols.drain(..) {
         if is_gccs {
             found.compiled_by_gcc.insert(guid, symbol.clone());

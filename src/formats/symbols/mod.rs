@@ -16,7 +16,7 @@ use gimli::{EndianSlice, LittleEndian, UnitHeader};
 
 pub use bodies::{Body, Place, SourceFunction, UnitBodies};
 use debug_info::{Answer, Units};
-pub use debug_info::{DebugInfo, SourceFrame, SourceFrames};
+pub use debug_info::{DebugInfo, SourceFrame, SourceFrames, Unmangled};
 use elf::SymbolTable;
 pub use elf::{Binary, BuildId};
 pub use files::{DebugFile, DebugFiles, missing_debug_files};

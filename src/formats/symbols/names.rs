@@ -81,8 +81,8 @@ pub struct Names<'a> {
     functions: Map<EntryOffset, Option<Function>>,
     /// Of every function that was asked for.
     pub symbols: Vec<(Guid, Symbol)>,
-    /// Those among them that are known by [`unmangled_id`].
-    pub unmangled: Vec<Guid>,
+    /// Those among them that are known by [`unmangled_id`], with their plain names.
+    pub unmangled: Map<Guid, String>,
     /// Whether any of them has its first line, which shows that the unit was compiled for profiling.
     pub has_first_lines: bool,
 }
@@ -104,7 +104,7 @@ impl<'a> Names<'a> {
             units: Map::default(),
             functions: Map::default(),
             symbols: Vec::new(),
-            unmangled: Vec::new(),
+            unmangled: Map::default(),
             has_first_lines: false,
         }
     }
@@ -154,7 +154,9 @@ impl<'a> Names<'a> {
 
     fn describe(&mut self, offset: EntryOffset) -> gimli::Result<Option<Function>> {
         let declaration = self.declaration(offset)?;
-        let Some(name) = declaration.linkage_name.or(declaration.plain_name) else {
+        let is_unmangled = self.lacks_mangled_name(&declaration);
+        let linkage_name = declaration.linkage_name.filter(|_| !is_unmangled);
+        let Some(name) = linkage_name.or(declaration.plain_name) else {
             return Ok(None);
         };
         let name = name.to_string_lossy();
@@ -164,7 +166,6 @@ impl<'a> Names<'a> {
             name: canonical_name(&name).into(),
             ..Symbol::default()
         };
-        let is_unmangled = self.lacks_mangled_name(&declaration);
         if let Some((unit, index)) = declaration.file.filter(|_| !declaration.lacks_definition) {
             let dwarf = self.file_of(declaration.is_file_in_supplement);
             symbol.file = path(dwarf, &unit, index).unwrap_or_default();
@@ -172,7 +173,7 @@ impl<'a> Names<'a> {
         }
         if is_unmangled {
             guid = unmangled_id(&symbol);
-            self.unmangled.push(guid);
+            self.unmangled.insert(guid, symbol.name.clone());
         }
         self.symbols.push((guid, symbol));
         self.has_first_lines |= first_line != 0;
@@ -187,12 +188,14 @@ impl<'a> Names<'a> {
     }
 
     /// GCC leaves out the linkage name of a C++ function that no other file can call.
+    ///
+    /// With LTO a lambda has one, but that is not clang's name for it.
     fn lacks_mangled_name(&self, declaration: &Declaration<'a>) -> bool {
         let is_from_gcc = |(unit, is_in_supplement): &(Rc<Unit<Slice<'a>>>, bool)| {
             producer(self.file_of(*is_in_supplement), unit)
                 .is_some_and(|it| it.starts_with(b"GNU C++"))
         };
-        declaration.linkage_name.is_none()
+        (declaration.linkage_name.is_none() || declaration.line.is_none())
             && !declaration.is_external
             && declaration.named_in.as_ref().is_some_and(is_from_gcc)
     }
@@ -245,7 +248,7 @@ impl<'a> Names<'a> {
 }
 
 /// Plain names are far from unique: every lambda is `operator()`.
-fn unmangled_id(symbol: &Symbol) -> Guid {
+pub fn unmangled_id(symbol: &Symbol) -> Guid {
     hash::guid(format!(
         "{};{};{}",
         symbol.name, symbol.file, symbol.first_line

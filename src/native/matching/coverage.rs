@@ -19,7 +19,7 @@ pub struct Matching {
     pub aligned_bytes: u64,
     /// Some frame was not found. What lies below it can still be hinted.
     pub unmatched_bytes: u64,
-    /// Some function starts on another line now. Otherwise the optimizer alone may explain all that is not exact.
+    /// Functions or most calls have moved. Otherwise the optimizer alone may explain all that is not exact.
     #[serde(default)]
     pub is_of_older_source: bool,
 }

@@ -8,7 +8,9 @@ use rayon::prelude::*;
 use super::names;
 use crate::error::{self, InputError, Warning, WarningCode};
 use crate::formats::some_of;
-use crate::formats::symbols::{DebugInfo, SourceFrame, SourceFrames, missing_debug_files};
+use crate::formats::symbols::{
+    DebugInfo, SourceFrame, SourceFrames, Unmangled, missing_debug_files,
+};
 use crate::hash::{self, Guid, Map, Set};
 use crate::native::debug::site_address;
 use crate::native::target::{Destination, Function, Site, Target, Transfer};
@@ -26,7 +28,7 @@ pub struct Code<'a> {
     pub names: Map<Guid, String>,
     pub compiled_by_gcc: Map<Guid, Symbol>,
     /// Those of GCC's functions that have only a plain name.
-    pub unmangled: Set<Guid>,
+    pub unmangled: Map<Guid, Unmangled>,
     pub function_alignment: u64,
 }
 

@@ -9,14 +9,14 @@ use super::eh_frame::{self, CODE_POINTER, Fde};
 use super::elf::{Object, Relocation, SectionId, SymbolId};
 use crate::arena::Arena;
 use crate::error::InputError;
-use crate::native::symbols::unversioned;
+use crate::native::symbols::{names_code, unversioned};
 
 pub struct IndexedObject {
     pub object: Object,
     pub contents: Arena<SectionId, Contents>,
     /// The first `.eh_frame`.
     pub eh_frame: Option<SectionId>,
-    /// The symbols of functions, sorted by name.
+    /// The symbols of functions and fragments, sorted by name.
     functions: Vec<SymbolId>,
 }
 
@@ -48,7 +48,7 @@ impl IndexedObject {
                 && symbol.kind() != elf::STT_SECTION
             {
                 contents[section].symbols.push(id);
-                if symbol.kind() == elf::STT_FUNC {
+                if names_code(symbol.kind(), object.symbol_name(id)) {
                     functions.push(id);
                 }
             }

@@ -16,6 +16,7 @@ pub use fragments::Fragment;
 
 use super::machine::{Machine, Surroundings};
 use super::machine_for;
+use super::symbols::names_code;
 use crate::error::{Code, InputError};
 use crate::hash::{Map, Set};
 use fragments::{CodeSymbol, Piece};
@@ -254,11 +255,10 @@ fn read_code_symbols<'a>(file: &object::File<'a>) -> Vec<CodeSymbol<'a>> {
             continue;
         };
         files_seen += usize::from(st_info.st_type() == elf::STT_FILE);
-        // An ifunc's symbol names its resolver, which is not what a call of that name runs.
-        if st_info.st_type() == elf::STT_FUNC
-            && !symbol.is_undefined()
+        if !symbol.is_undefined()
             && symbol.size() > 0
             && let Ok(name) = symbol.name_bytes()
+            && names_code(st_info.st_type(), name)
         {
             symbols.push(CodeSymbol {
                 address: symbol.address(),

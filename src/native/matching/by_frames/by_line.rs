@@ -28,6 +28,14 @@ pub fn align(function: &Function) -> Option<Vec<Verdict>> {
     // The last of several best ones is taken, which is the smallest.
     let shift = (0..=MOST_SHIFT).rev().max_by_key(named_on_line)?;
 
+    let fits = |call: &Call| {
+        let mut linked = on_line(function.linked, call.place.line + shift).iter();
+        linked.any(|linked| fit(call, linked).is_some())
+    };
+    if !function.profiled.iter().any(fits) {
+        return None;
+    }
+
     let mut verdicts = Vec::with_capacity(function.profiled.len());
     for profiled in function
         .profiled

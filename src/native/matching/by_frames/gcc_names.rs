@@ -13,14 +13,16 @@
 
 use super::by_line::MOST_SHIFT;
 use crate::demangle::short_name;
+use crate::formats::symbols::Unmangled;
 use crate::hash::{self, Guid, Map, Set};
 use crate::native::matching::disassembly::Code;
 use crate::native::matching::names::{Aliases, is_thunk};
 use crate::profile::{Profile, Symbol};
 
-pub fn unite(code: &Code, profile: &Profile, aliases: &mut Aliases) {
+/// Returns the first line of each function for which GCC gives none.
+pub fn unite(code: &Code, profile: &Profile, aliases: &mut Aliases) -> Map<Guid, u32> {
     if code.compiled_by_gcc.is_empty() {
-        return;
+        return Map::default();
     }
     // A thunk has the place and the plain name of the function that it leads to.
     for disassembly in code
@@ -34,7 +36,7 @@ pub fn unite(code: &Code, profile: &Profile, aliases: &mut Aliases) {
             .filter_map(|(_, frames)| frames.last());
         if let Some(frame) = outermost
             .next()
-            .filter(|it| code.unmangled.contains(&it.function))
+            .filter(|it| code.unmangled.contains_key(&it.function))
         {
             aliases.unite(&[frame.function, hash::guid(disassembly.function.names[0])]);
         }
@@ -65,10 +67,11 @@ pub fn unite(code: &Code, profile: &Profile, aliases: &mut Aliases) {
 
     let mut pairs = Vec::new();
     for (&id, symbol) in &code.compiled_by_gcc {
-        if in_profile.contains(&aliases.canonical(id)) {
+        let is_lambda = code.unmangled.get(&id) == Some(&Unmangled::LineOfCall);
+        if is_lambda || in_profile.contains(&aliases.canonical(id)) {
             continue;
         }
-        let is_it = |&&(guid, mangled): &&(Guid, &str)| match code.unmangled.contains(&id) {
+        let is_it = |&&(guid, mangled): &&(Guid, &str)| match code.unmangled.contains_key(&id) {
             true => may_be_mangling_of(&symbol.name, mangled),
             false => {
                 !in_target.contains(&aliases.canonical(guid))
@@ -89,6 +92,48 @@ pub fn unite(code: &Code, profile: &Profile, aliases: &mut Aliases) {
     for pair in pairs {
         aliases.unite(&pair);
     }
+    unite_by_lines_of_calls(code, profile, aliases)
+}
+
+/// A lambda is the profile's function of its kind that makes a call on the same line.
+fn unite_by_lines_of_calls(
+    code: &Code,
+    profile: &Profile,
+    aliases: &mut Aliases,
+) -> Map<Guid, u32> {
+    let mut by_call = Map::<_, Vec<(Guid, &Symbol)>>::default();
+    for location in profile.locations.rows() {
+        if let Some(symbol) = profile.symbols.get(&location.function) {
+            let line = symbol
+                .first_line
+                .wrapping_add_signed(location.signed_offset());
+            by_call
+                .entry((file_name(symbol), line))
+                .or_default()
+                .push((location.function, symbol));
+        }
+    }
+    let mut first_lines = Map::default();
+    for (&id, _) in code
+        .unmangled
+        .iter()
+        .filter(|&(_, &kind)| kind == Unmangled::LineOfCall)
+    {
+        let Some(call) = code.compiled_by_gcc.get(&id) else {
+            continue;
+        };
+        for &(guid, symbol) in by_call
+            .get(&(file_name(call), call.first_line))
+            .into_iter()
+            .flatten()
+        {
+            if may_be_mangling_of(&call.name, &symbol.name) {
+                aliases.unite(&[id, guid]);
+                first_lines.insert(id, symbol.first_line);
+            }
+        }
+    }
+    first_lines
 }
 
 /// The two builds may have run in different folders.

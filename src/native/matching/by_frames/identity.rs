@@ -47,10 +47,32 @@ pub fn is_described(profile: &Profile, code: &Code, frames: &Frames, sites: &Fra
     overall.found > 0 && overall.found >= overall.missing && in_main.found >= in_main.missing
 }
 
-/// Whether some function starts on another line than it did, which only an edit of the source explains.
+/// Whether something shows that only an edit of the source explains.
 ///
-/// A call that is not in its place proves nothing: optimizers merge and remove calls. An indexed profile has no lines.
-pub fn has_moved_functions(profile: &Profile, code: &Code, frames: &Frames) -> bool {
+/// A few calls out of place prove nothing, since optimizers merge and remove calls.
+pub fn is_edited(profile: &Profile, code: &Code, frames: &Frames) -> bool {
+    has_moved_functions(profile, code, frames) || have_most_calls_moved(code, frames)
+}
+
+fn have_most_calls_moved(code: &Code, frames: &Frames) -> bool {
+    let own = code
+        .names
+        .iter()
+        .filter(|(_, name)| !names::is_standard(name.as_bytes()));
+    let own: Set<Guid> = own
+        .map(|(&guid, _)| frames.aliases.canonical(guid))
+        .collect();
+    let mut in_place = Tally::default();
+    for (location, frame) in frames.of_location.iter() {
+        if own.contains(&frame.position.function) {
+            in_place.add(frames.fates[location] == Fate::InPlace);
+        }
+    }
+    in_place.missing > in_place.found
+}
+
+/// An indexed profile does not say where its functions start.
+fn has_moved_functions(profile: &Profile, code: &Code, frames: &Frames) -> bool {
     // Static functions can share a name, and then one that has stayed is enough.
     let mut has_stayed = Map::<Guid, bool>::default();
     let sites = code.functions.iter().flat_map(|function| &function.sites);

@@ -85,7 +85,7 @@ pub fn find(
     Some(Matches {
         sites: sites.into(),
         of_sample: of_sample.into(),
-        is_edited: identity::has_moved_functions(profile, code, &frames),
+        is_edited: identity::is_edited(profile, code, &frames),
         profiled: frames.profiled_locations(),
     })
 }

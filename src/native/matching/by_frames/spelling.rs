@@ -83,13 +83,15 @@ pub struct Frames<'p> {
     allocators: Set<Guid>,
     /// The direct tail calls of the profiled build, as caller and callee.
     tail_calls: Set<(Guid, Guid)>,
-    /// For each cold part, the first line of the function that it was moved out of.
+    /// The first lines that the target's debug info lacks: those of cold parts, and of GCC's lambdas.
     first_lines: Map<Guid, u32>,
 }
 
 impl<'p> Frames<'p> {
     pub fn new(profile: &'p Profile, code: &Code, allocators: &[&AllocationFunction]) -> Self {
-        let aliases = find_aliases(code, profile);
+        let mut aliases = find_aliases(code);
+        let mut first_lines = gcc_names::unite(code, profile, &mut aliases);
+        first_lines.extend(first_lines_of_cold_parts(code, &aliases));
         let mut of_location = Arena::default();
         let mut profiled = Map::default();
         for (id, location) in profile.locations.iter() {
@@ -118,7 +120,7 @@ impl<'p> Frames<'p> {
                 .iter()
                 .map(|allocator| aliases.of_name(allocator.symbol.as_bytes()))
                 .collect(),
-            first_lines: first_lines_of_cold_parts(code, &aliases),
+            first_lines,
             aliases,
         }
     }
@@ -201,7 +203,7 @@ impl<'p> Frames<'p> {
     }
 }
 
-fn find_aliases(code: &Code, profile: &Profile) -> Aliases {
+fn find_aliases(code: &Code) -> Aliases {
     let mut aliases = Aliases::default();
     let mut imports = Set::default();
     for disassembly in &code.functions {
@@ -217,11 +219,10 @@ fn find_aliases(code: &Code, profile: &Profile) -> Aliases {
         }
     }
     for (guid, name) in &code.names {
-        if !code.unmangled.contains(guid) {
+        if !code.unmangled.contains_key(guid) {
             aliases.unite(&names::spellings(name.as_bytes()));
         }
     }
-    gcc_names::unite(code, profile, &mut aliases);
     aliases
 }
 
