@@ -63,9 +63,13 @@ fn each_toolchain_gives_the_same_program_with_everything_cloned() {
 #[ignore = "needs clang 22, GCC and mold"]
 fn split_functions_are_cloned_with_their_fragments() {
     let build = Build::new();
-    for compiler in ["g++", "clang++-22 -fbasic-block-sections=all"] {
+    for (compiler, linkers) in [
+        ("g++", &["lld", "bfd", "mold"][..]),
+        // With lld, even the plain link of this one cannot catch an exception.
+        ("clang++-22 -fbasic-block-sections=all", &["bfd", "mold"]),
+    ] {
         build.compile(compiler, SOURCES);
-        for linker in ["lld", "bfd", "mold"] {
+        for linker in linkers {
             let link = format!("{} {OBJECTS}", link_with("g++", linker));
             let run = build.compare(GUARD, &link);
             let is_fragment =
