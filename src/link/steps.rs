@@ -54,7 +54,7 @@ pub fn link_with_plan(
             debug_info: &debug_info,
             allocators: &hinting.functions,
             hazards: &|address| first.hazards(&target, address),
-            warnings: hinting.warning.as_slice(),
+            warnings: &hinting.warnings,
         },
         target_path: &first.target_path,
         options: &options,

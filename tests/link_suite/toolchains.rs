@@ -66,7 +66,10 @@ fn split_functions_are_cloned_with_their_fragments() {
     for (compiler, linkers) in [
         ("g++", &["lld", "bfd", "mold"][..]),
         // With lld, even the plain link of this one cannot catch an exception.
-        ("clang++-22 -fbasic-block-sections=all", &["bfd", "mold"]),
+        (
+            "clang++-22 -fbasic-block-sections=all -fdebug-info-for-profiling",
+            &["bfd", "mold"],
+        ),
     ] {
         build.compile(compiler, SOURCES);
         for linker in linkers {
@@ -143,7 +146,10 @@ fn ordinary_options_do_not_get_in_the_way() {
     ];
     for (compiler, link) in cases {
         let build = compiled_c(compiler);
-        build.write("collect.cfg", "-Wl,--gc-sections\n");
+        build.write(
+            "collect.cfg",
+            "# For a release\n-Wl,--gc-sections,--icf=all\n",
+        );
         build.write("order", "make\nkeep\nmain\n");
         build.sh("cp store.o store.bc; mkdir own; llvm-ar-22 rc own/libm.a store.o");
         assert_hints_kept_block(&build, link);
@@ -235,4 +241,31 @@ fn gccs_copies_and_local_functions_match_a_profile_from_clang() {
             assert!(symbols.contains(suffix), "GCC made no {suffix}: {symbols}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs clang 22 and mold"]
+fn a_caller_that_a_guard_tests_is_not_folded_into_its_twin() {
+    let build = compiled_c("clang-22");
+    build.sh(
+        "sed -i 's/busy = make(64)/kept = maker(1000)/; s/kept && busy/kept/' store.c
+         clang-22 -O2 -g1 -ffunction-sections -fdebug-info-for-profiling -c store.c",
+    );
+    let link = |linker| format!("clang-22 -fuse-ld={linker} -Wl,--icf=all store.o");
+    let places = build.sh(&format!(
+        "{}; nm a.out | grep -wE 'keep|use' | cut -c1-16 | sort -u",
+        link("lld")
+    ));
+    assert_eq!(places.lines().count(), 1, "a plain link folds the twins");
+    assert_hints_kept_block(&build, &link("lld"));
+    assert_hints_kept_block(&build, &link("mold"));
+}
+
+#[test]
+#[ignore = "needs GCC"]
+fn an_allocator_whose_registers_gcc_counts_on_gets_no_hint() {
+    let build = compiled_c("gcc");
+    build.sh("gcc -O2 -g1 -ffunction-sections -fno-builtin -c own_allocator.c");
+    let hint = "$COLDCALL link --clone-everything --hint-everything 0 --allocator count --";
+    assert_eq!(build.compare(hint, "gcc own_allocator.o").stdout, "right\n");
 }

@@ -48,7 +48,7 @@ pub struct Hinting {
     /// Those to plan for. Even a link that will be refused has some, since the profile may be of another output.
     pub functions: Vec<&'static AllocationFunction>,
     pub supply: Supply,
-    pub warning: Option<Warning>,
+    pub warnings: Vec<Warning>,
 }
 
 /// Where the hinted functions come from.
@@ -81,7 +81,7 @@ impl Hinting {
             .iter()
             .map(|function| function.symbol)
             .collect();
-        match allocator {
+        let mut hinting = match allocator {
             None => Self::by_overloads(first, target),
             Some(Allocator::Count) => Self::by_counting(&first.definitions(target, &symbols)),
             Some(Allocator::Jemalloc) => {
@@ -89,7 +89,12 @@ impl Hinting {
                 let definitions = first.definitions(target, &symbols);
                 jemalloc::hinting(&definitions, first.makes_shared_library())
             }
-        }
+        };
+        let (spared, functions): (Vec<_>, Vec<_>) = (hinting.functions.iter())
+            .partition(|function| first.may_spare_registers(target, function));
+        hinting.functions = functions;
+        hinting.warnings.extend(spared_registers(&spared));
+        hinting
     }
 
     fn by_overloads(first: &FirstLink, target: &Target) -> Self {
@@ -100,13 +105,13 @@ impl Hinting {
             return Self {
                 functions: missing,
                 supply: Supply::Refused(no_overloads()),
-                warning: None,
+                warnings: Vec::new(),
             };
         }
         Self {
             functions,
             supply: Supply::Program,
-            warning: some_overloads_missing(&missing),
+            warnings: Vec::from_iter(some_overloads_missing(&missing)),
         }
     }
 
@@ -138,7 +143,7 @@ impl Hinting {
         Self {
             functions,
             supply: Supply::Source(source),
-            warning: (!replaced.is_empty()).then_some(warning),
+            warnings: Vec::from_iter((!replaced.is_empty()).then_some(warning)),
         }
     }
 
@@ -146,7 +151,7 @@ impl Hinting {
         Self {
             functions: SUPPLIED_FUNCTIONS.iter().collect(),
             supply,
-            warning: None,
+            warnings: Vec::new(),
         }
     }
 }
@@ -176,6 +181,15 @@ fn no_overloads() -> InputError {
         "nothing in the link defines the __hot_cold_t overloads of operator new, so no hint could be given",
         CHOOSE_AN_ALLOCATOR,
     )
+}
+
+fn spared_registers(functions: &[&AllocationFunction]) -> Option<Warning> {
+    let names = some_of(functions.iter().map(|function| demangle(function.symbol)));
+    let message = format!(
+        "GCC may keep values in registers across the program's own {names}, which a hint would overwrite, so those calls get none"
+    );
+    let remedy = "let the allocator call a function of another file, as one that asks the kernel for memory does";
+    (!functions.is_empty()).then(|| Warning::new(WarningCode::ReplacedAllocator, message, remedy))
 }
 
 /// TCMalloc's own functions are not worth a warning: a program without it does not call them.

@@ -19,6 +19,8 @@ pub struct LinkCommand {
     pub driver: Vec<String>,
     /// With response files and `-Wl,` lists taken apart.
     pub arguments: Vec<Argument>,
+    /// What its configuration files put before those. The driver reads them itself, so they are only looked at.
+    pub configured: Vec<Argument>,
 }
 
 /// An input, or an option with its value.
@@ -88,50 +90,33 @@ impl LinkCommand {
         let mut files_left = MOST_RESPONSE_FILES;
         let mut expand = |words: Vec<String>| expand(words, &read, &mut files_left);
 
-        let mut flat = Vec::new();
-        let mut words = expand(rest.to_vec())?.into_iter();
-        while let Some(text) = words.next() {
-            let for_linker = if let Some(list) = text.strip_prefix("-Wl,") {
-                list.split(',').map(String::from).collect()
-            } else if let Some(option) = text.strip_prefix("--for-linker=") {
-                vec![option.into()]
-            } else if text == "-Xlinker" || text == "--for-linker" {
-                words.next().into_iter().collect()
-            } else {
-                flat.push(Word {
-                    text,
-                    audience: Audience::Driver,
-                });
-                continue;
-            };
-            let is_from_list = text.starts_with("-Wl,");
-            for text in expand(for_linker)? {
-                let audience = match text.is_empty() && is_from_list {
-                    true => Audience::LinkerUnderGcc,
-                    false => Audience::Linker,
-                };
-                flat.push(Word { text, audience });
-            }
+        let arguments = split_arguments(rest.to_vec(), &mut expand)?;
+        let mut configured = Vec::new();
+        for file in arguments.iter().filter(|it| it.role == Role::Configuration) {
+            let text = read(&file.value).unwrap_or_default();
+            let lines = text
+                .lines()
+                .filter(|line| !line.trim_start().starts_with('#'));
+            let words = lines.flat_map(response::split).collect();
+            configured.extend(split_arguments(words, &mut expand)?);
         }
         Ok(Self {
             driver: driver.to_vec(),
-            arguments: group(flat),
+            arguments,
+            configured,
         })
     }
 
     /// The value of the last argument with this role, which is the one that counts.
     pub fn value(&self, role: Role) -> Option<&str> {
-        let argument = self
-            .arguments
-            .iter()
-            .rfind(|argument| argument.role == role)?;
-        Some(&argument.value)
+        self.values(role).last()
     }
 
     pub fn values(&self, role: Role) -> impl Iterator<Item = &str> {
         let arguments = self
-            .arguments
+            .configured
             .iter()
+            .chain(&self.arguments)
             .filter(move |argument| argument.role == role);
         arguments.map(|argument| argument.value.as_str())
     }
@@ -151,7 +136,10 @@ impl LinkCommand {
     }
 
     pub fn has_word(&self, start: &str) -> bool {
-        self.words().any(|word| word.starts_with(start))
+        let configured = self.configured.iter().flat_map(|argument| &argument.words);
+        configured
+            .chain(self.words())
+            .any(|word| word.starts_with(start))
     }
 
     pub fn output(&self) -> &Path {
@@ -272,6 +260,39 @@ fn expand(
         pending.extend(response::split(&text).into_iter().rev());
     }
     Ok(words)
+}
+
+/// `expand` replaces response files by their words.
+fn split_arguments(
+    words: Vec<String>,
+    expand: &mut impl FnMut(Vec<String>) -> Result<Vec<String>, InputError>,
+) -> Result<Vec<Argument>, InputError> {
+    let mut flat = Vec::new();
+    let mut words = expand(words)?.into_iter();
+    while let Some(text) = words.next() {
+        let for_linker = if let Some(list) = text.strip_prefix("-Wl,") {
+            list.split(',').map(String::from).collect()
+        } else if let Some(option) = text.strip_prefix("--for-linker=") {
+            vec![option.into()]
+        } else if text == "-Xlinker" || text == "--for-linker" {
+            words.next().into_iter().collect()
+        } else {
+            flat.push(Word {
+                text,
+                audience: Audience::Driver,
+            });
+            continue;
+        };
+        let is_from_list = text.starts_with("-Wl,");
+        for text in expand(for_linker)? {
+            let audience = match text.is_empty() && is_from_list {
+                true => Audience::LinkerUnderGcc,
+                false => Audience::Linker,
+            };
+            flat.push(Word { text, audience });
+        }
+    }
+    Ok(group(flat))
 }
 
 /// Puts each option together with its value.

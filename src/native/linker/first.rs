@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
+use object::{Object, ObjectSection, SectionKind};
 
 use super::command::{Argument, LinkCommand, other_linker};
 use super::compile::{compile_bitcode_inputs, compile_source};
@@ -13,6 +13,7 @@ use super::lto::{self, Compiler, Keeper};
 use super::map::{self, LinkMap};
 use super::options::Role;
 use super::origins::Origins;
+use super::overloads::keep_overloads;
 use super::run::Run;
 use super::scripts::FilePatterns;
 use crate::error::InputError;
@@ -51,16 +52,6 @@ impl Default for Additions {
     }
 }
 
-/// Whether a call of an allocation function can be hinted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Overload {
-    /// The target defines the hinted overload, or a shared library of the link does.
-    Linked,
-    /// The output is a shared library. It uses the overload if the loader finds one.
-    LeftToLoader,
-    Missing,
-}
-
 pub struct FirstLink<'a> {
     /// As the user gave it.
     pub(super) original: &'a LinkCommand,
@@ -76,7 +67,7 @@ pub struct FirstLink<'a> {
     pub target_path: PathBuf,
     pub(super) target: Bytes,
     pub(super) map: Bytes,
-    in_shared_libraries: OnceLock<Set<&'static str>>,
+    pub(super) in_shared_libraries: OnceLock<Set<&'static str>>,
 }
 
 /// Runs the links that make a target.
@@ -101,6 +92,10 @@ impl TargetLinker<'_> {
                 .flat_map(|keeper| keeper.options(self.original)),
         );
         added.extend(keep_overloads(self.allocation_functions));
+        if self.original.folds_code() {
+            // A configuration file may ask for it, and only a later option takes that back.
+            added.push(Argument::for_linker("--icf=none"));
+        }
         // GNU ld lists the members of archives only if it is asked twice.
         added.extend(["--trace"; 2].map(Argument::for_linker));
 
@@ -227,63 +222,6 @@ impl<'a> FirstLink<'a> {
         self.patterns
             .tell_apart(path, &self.scratch.path_for_copy("copy", path))
     }
-
-    /// Whether keeping the overloads has brought some into the target that a plain link leaves out.
-    pub(super) fn has_overloads_beyond<'p>(&self, plain: &impl Object<'p>) -> bool {
-        let Ok(target) = object::File::parse(&*self.target) else {
-            return false;
-        };
-        count_overloads(&target, &self.allocation_functions)
-            > count_overloads(plain, &self.allocation_functions)
-    }
-
-    pub fn overload(&self, target: &Target, function: &AllocationFunction) -> Overload {
-        let in_libraries =
-            (self.in_shared_libraries).get_or_init(|| self.search_shared_libraries());
-        if defines_overload(target, function) || in_libraries.contains(function.hinted_symbol) {
-            Overload::Linked
-        } else if self.original.has(Role::Shared) {
-            Overload::LeftToLoader
-        } else {
-            Overload::Missing
-        }
-    }
-
-    fn search_shared_libraries(&self) -> Set<&'static str> {
-        let functions = self.allocation_functions.iter();
-        let overloads: Vec<_> = functions.map(|function| function.hinted_symbol).collect();
-        let exported = self.origins.inputs.exported(&overloads).into_iter();
-        exported.map(|(name, _)| name).collect()
-    }
-}
-
-fn count_overloads<'a>(file: &impl Object<'a>, functions: &[&AllocationFunction]) -> usize {
-    let is_overload = |name: &[u8]| {
-        functions
-            .iter()
-            .any(|it| it.hinted_symbol.as_bytes() == name)
-    };
-    let defined = file
-        .symbols()
-        .filter(|symbol| !functions.is_empty() && symbol.is_definition());
-    defined
-        .filter(|symbol| symbol.name_bytes().is_ok_and(is_overload))
-        .count()
-}
-
-pub fn defines_overload(target: &Target, function: &AllocationFunction) -> bool {
-    let mut definitions = target.functions_named(function.hinted_symbol.as_bytes());
-    definitions.next().is_some()
-}
-
-/// Nothing calls the overloads yet, so archives, `--gc-sections` and LTO would all leave them out.
-pub fn keep_overloads(functions: &[&AllocationFunction]) -> Vec<Argument> {
-    let option = |function: &&AllocationFunction| format!("--undefined={}", function.hinted_symbol);
-    functions
-        .iter()
-        .map(option)
-        .map(Argument::for_linker)
-        .collect()
 }
 
 /// Whether the map names an object that is gone, as those of LTO are.

@@ -23,6 +23,7 @@ mod lto;
 pub mod map;
 mod options;
 mod origins;
+mod overloads;
 mod plain;
 mod read_back;
 pub mod response;
@@ -41,7 +42,8 @@ use std::fs;
 pub use definitions::{Definition, Definitions};
 pub use driver::{LinkError, LinkerFailure};
 pub use files::Scratch;
-pub use first::{Additions, FirstLink, Overload};
+pub use first::{Additions, FirstLink};
+pub use overloads::Overload;
 
 use crate::error::{Code, InputError};
 use command::LinkCommand;

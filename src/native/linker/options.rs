@@ -19,6 +19,8 @@ pub enum Role {
     /// The driver's `-static`, which holds wherever it stands.
     AllStatic,
     Script,
+    /// A file of clang's with more options.
+    Configuration,
     Output,
     Map,
     PrintMap,
@@ -106,12 +108,13 @@ const DRIVER: &[(Role, Value, &[&str])] = &[
     (Role::Shared, Value::None, &["shared"]),
     (Role::Relocatable, Value::None, &["r"]),
     (Role::NoLink, Value::None, &["c", "E", "S", "###", "fsyntax-only", "version", "help", "emit-static-lib"]),
+    (Role::Configuration, Value::EqualsOrNext, &["config"]),
     (Role::AllStatic, Value::None, &["static", "static-pie"]),
     (Role::Report, Value::None, &["t", "save-temps", "save-temps=cwd", "save-temps=obj"]),
     (Role::Linker, Value::EqualsOrNext, &["fuse-ld", "ld-path"]),
     (Role::Output, Value::EqualsOrNext, &["output"]),
     (Role::Other, Value::EqualsOrNext, &[
-        "B", "D", "e", "I", "MF", "MQ", "MT", "u", "U", "z", "config", "dumpbase", "dumpdir", "idirafter",
+        "B", "D", "e", "I", "MF", "MQ", "MT", "u", "U", "z", "dumpbase", "dumpdir", "idirafter",
         "imacros", "include", "iquote", "isysroot", "isystem", "mllvm", "param", "resource-dir", "rpath", "specs",
         "sysroot", "target", "Xassembler", "Xclang", "Xpreprocessor",
     ]),

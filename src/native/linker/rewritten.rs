@@ -9,9 +9,10 @@ use rayon::prelude::*;
 
 use super::command::{Argument, LinkCommand};
 use super::files::{self, unwritable};
-use super::first::{FirstLink, Overload, defines_overload, keep_overloads};
+use super::first::FirstLink;
 use super::inputs::{Source, canonical};
 use super::options::Role;
+use super::overloads::{Overload, defines_overload, keep_overloads};
 use super::side_files::Renames;
 use crate::error::InputError;
 use crate::hash::Map;
@@ -114,7 +115,7 @@ impl FirstLink<'_> {
             }
             renames.add(copy, &file.source.path);
         }
-        self.add_options(&mut command, target, &tasks);
+        self.keep_defined_overloads(&mut command, target);
         Ok(Rewritten {
             first: self,
             command,
@@ -167,23 +168,11 @@ impl FirstLink<'_> {
         Ok(files)
     }
 
-    fn add_options(&self, command: &mut LinkCommand, target: &Target, tasks: &Tasks) {
+    fn keep_defined_overloads(&self, command: &mut LinkCommand, target: &Target) {
         // The same members must come from the archives. But GNU ld would export a name that stays undefined.
         let mut defined = self.allocation_functions.clone();
         defined.retain(|function| defines_overload(target, function));
         command.arguments.extend(keep_overloads(&defined));
-
-        // A caller that is folded into another would share the return address that a guard tests.
-        if command.folds_code() {
-            let guards = tasks.rows().iter().flat_map(|task| &task.guards);
-            let mut callers: Vec<String> = guards.map(|guard| guard.caller.to_string()).collect();
-            callers.sort_unstable();
-            callers.dedup();
-            for caller in callers {
-                let option = format!("--keep-unique={caller}");
-                command.arguments.push(Argument::for_linker(option));
-            }
-        }
     }
 }
 

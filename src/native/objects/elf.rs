@@ -167,6 +167,17 @@ impl Object {
         self.string(self.symbol_names, self.symbols[symbol].name)
     }
 
+    pub fn may_be_from_gcc(&self) -> bool {
+        let mut comments = self
+            .sections
+            .ids()
+            .filter(|&id| self.section_name(id) == b".comment");
+        // `-fno-ident` leaves nothing to tell by.
+        comments
+            .next()
+            .is_none_or(|id| memchr::memmem::find(self.data(id), b"GCC:").is_some())
+    }
+
     /// The COMDAT groups, each with the name by which the linker keeps one copy.
     pub fn comdat_groups(&self) -> impl Iterator<Item = (SectionId, &[u8])> {
         self.sections.iter().filter_map(|(id, section)| {

@@ -56,12 +56,14 @@ pub fn rewrite(
             }
             let starts: Vec<_> = copies.into_iter().map(|copy| (copy, 0)).collect();
             rewriter.redirect_branches(task, version, &starts)?;
+            rewriter.prevent_folding(*id, task, version, &starts);
         }
         let starts: Vec<_> = pieces
             .iter()
             .map(|it| (it.section, it.range.start))
             .collect();
         rewriter.redirect_branches(task, 0, &starts)?;
+        rewriter.prevent_folding(*id, task, 0, &starts);
     }
     for function in std::mem::take(&mut rewriter.hinted).into_values() {
         rewriter.add_hint_stub(function, hints, functions[0].0);
@@ -208,6 +210,27 @@ impl Rewriter<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Code that is folded into other code would share the return address that a guard tests. Linkers fold
+    /// only what has equal relocations, so it gets one that does nothing and that no other code has.
+    fn prevent_folding(
+        &mut self,
+        id: TaskId,
+        task: &Task,
+        version: Version,
+        starts: &[(SectionId, u64)],
+    ) {
+        for &(_, piece) in task.tested.range((version, 0)..(version + 1, 0)) {
+            let (section, offset) = starts[piece as usize];
+            let mark = Relocation {
+                offset,
+                kind: self.machine.relocation_for(Effect::KeepAlive),
+                symbol: self.symbol(Label::of_piece(id, version, piece)),
+                addend: i64::from(id.0) << u32::BITS | i64::from(version),
+            };
+            self.editor.relocate_within(section, offset..offset, mark);
+        }
     }
 
     /// Each object that needs the stub has it, under a weak symbol. So the overload is looked up at the

@@ -78,7 +78,7 @@ declare namespace Api {
     clone_bytes: number;
     guards: number;
     guard_bytes: number;
-    matching: { exact_bytes: number; aligned_bytes: number; unmatched_bytes: number };
+    matching: { exact_bytes: number; aligned_bytes: number; unmatched_bytes: number; is_of_older_source?: boolean };
     left_alone: { function: string; reason: string; remedy: string; missed_bytes: number }[];
   }
 

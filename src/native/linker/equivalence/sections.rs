@@ -103,10 +103,17 @@ fn extents<'a>(output: &Output<'a>) -> BTreeMap<&'a str, Extent> {
             let extent = extents.entry(name).or_default();
             extent.size += section.size();
             extent.alignment = extent.alignment.max(section.align());
-            extent.is_foldable = section.kind() != SectionKind::Data && is_ordinary(name);
+            extent.is_foldable = is_foldable(name, section.kind());
         }
     }
     extents
+}
+
+/// Linkers fold what never changes, unless start and stop markers could name its section.
+fn is_foldable(name: &str, kind: SectionKind) -> bool {
+    let is_constant =
+        [SectionKind::Text, SectionKind::ReadOnlyData].contains(&kind) || name == ".data.rel.ro";
+    is_constant && name.contains('.')
 }
 
 fn inputs_by_section<'o, 'a>(output: &'o Output<'a>) -> Map<&'a str, Vec<&'o InputSection<'a>>> {

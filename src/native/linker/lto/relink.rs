@@ -84,8 +84,8 @@ pub fn native_command(
         arguments.push(Argument::for_linker("--undefined-version"));
     }
     Ok(LinkCommand {
-        driver: command.driver.clone(),
         arguments,
+        ..command.clone()
     })
 }
 

@@ -1,0 +1,112 @@
+//! Finds out which allocation functions of a link can be given a hint.
+
+use object::{Object, ObjectSymbol};
+
+use super::command::Argument;
+use super::first::FirstLink;
+use super::options::Role;
+use crate::hash::Set;
+use crate::native::target::{Destination, Function, Target};
+use crate::profile::AllocationFunction;
+
+/// Whether a call of an allocation function can be hinted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overload {
+    /// The target defines the hinted overload, or a shared library of the link does.
+    Linked,
+    /// The output is a shared library. It uses the overload if the loader finds one.
+    LeftToLoader,
+    Missing,
+}
+
+impl FirstLink<'_> {
+    pub fn overload(&self, target: &Target, function: &AllocationFunction) -> Overload {
+        let in_libraries =
+            (self.in_shared_libraries).get_or_init(|| self.search_shared_libraries());
+        if defines_overload(target, function) || in_libraries.contains(function.hinted_symbol) {
+            Overload::Linked
+        } else if self.original.has(Role::Shared) {
+            Overload::LeftToLoader
+        } else {
+            Overload::Missing
+        }
+    }
+
+    fn search_shared_libraries(&self) -> Set<&'static str> {
+        let functions = self.allocation_functions.iter();
+        let overloads: Vec<_> = functions.map(|function| function.hinted_symbol).collect();
+        let exported = self.origins.inputs.exported(&overloads).into_iter();
+        exported.map(|(name, _)| name).collect()
+    }
+
+    /// Whether keeping the overloads has brought some into the target that a plain link leaves out.
+    pub(super) fn has_overloads_beyond<'p>(&self, plain: &impl Object<'p>) -> bool {
+        let Ok(target) = object::File::parse(&*self.target) else {
+            return false;
+        };
+        let functions = &self.allocation_functions;
+        count_overloads(&target, functions) > count_overloads(plain, functions)
+    }
+
+    /// Whether callers may keep values in registers that the ABI lets this function change, as a hint would.
+    ///
+    /// GCC does that at `-O2` (`-fipa-ra`) for a function of the same object that calls nothing outside it.
+    pub fn may_spare_registers(&self, target: &Target, function: &AllocationFunction) -> bool {
+        let mut definitions = target.functions_named(function.symbol.as_bytes());
+        definitions.any(|definition| self.is_known_whole_to_gcc(target, definition))
+    }
+
+    fn is_known_whole_to_gcc(&self, target: &Target, start: &Function) -> bool {
+        let object_of = |function| self.origins.find(function).ok().map(|origin| origin.object);
+        let Some(home) = object_of(start).filter(|home| home.object.may_be_from_gcc()) else {
+            return false;
+        };
+        let mut seen = Set::from_iter([start.address]);
+        let mut pending = vec![start];
+        while let Some(function) = pending.pop() {
+            for site in target.sites(function).unwrap_or_default() {
+                let Destination::Function(address) = site.destination else {
+                    return false;
+                };
+                let callee = target.function_at(address);
+                if !callee
+                    .and_then(object_of)
+                    .is_some_and(|other| std::ptr::eq(other, home))
+                {
+                    return false;
+                }
+                pending.extend(callee.filter(|_| seen.insert(address)));
+            }
+        }
+        true
+    }
+}
+
+fn count_overloads<'a>(file: &impl Object<'a>, functions: &[&AllocationFunction]) -> usize {
+    let is_overload = |name: &[u8]| {
+        functions
+            .iter()
+            .any(|it| it.hinted_symbol.as_bytes() == name)
+    };
+    let defined = file
+        .symbols()
+        .filter(|symbol| !functions.is_empty() && symbol.is_definition());
+    defined
+        .filter(|symbol| symbol.name_bytes().is_ok_and(is_overload))
+        .count()
+}
+
+pub fn defines_overload(target: &Target, function: &AllocationFunction) -> bool {
+    let mut definitions = target.functions_named(function.hinted_symbol.as_bytes());
+    definitions.next().is_some()
+}
+
+/// Nothing calls the overloads yet, so archives, `--gc-sections` and LTO would all leave them out.
+pub fn keep_overloads(functions: &[&AllocationFunction]) -> Vec<Argument> {
+    let option = |function: &&AllocationFunction| format!("--undefined={}", function.hinted_symbol);
+    functions
+        .iter()
+        .map(option)
+        .map(Argument::for_linker)
+        .collect()
+}
