@@ -54,6 +54,9 @@ fn each_toolchain_gives_the_same_program_with_everything_cloned() {
                 &build,
                 &format!("{link} -Wl,--gc-sections features.o -L. -lother"),
             );
+            if *linker != "bfd" {
+                check_features(&build, &format!("{link} -Wl,--icf=all {OBJECTS}"));
+            }
             build.compare(GUARD, &format!("{link} -s -static {OBJECTS}"));
         }
     }

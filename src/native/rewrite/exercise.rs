@@ -65,7 +65,6 @@ fn clone_and_guard(bytes: Bytes) -> Option<Vec<u8>> {
             address: 0,
             name: String::from_utf8_lossy(object.symbol_name(id)).into_owned(),
             versions: 2,
-            tested: Default::default(),
             fragments: vec![(0, ".cold".into()); extents.len() - 1],
             branches: call.map(hint).into_iter().collect(),
             guards: vec![GuardTest {

@@ -56,14 +56,14 @@ pub fn rewrite(
             }
             let starts: Vec<_> = copies.into_iter().map(|copy| (copy, 0)).collect();
             rewriter.redirect_branches(task, version, &starts)?;
-            rewriter.prevent_folding(*id, task, version, &starts);
+            rewriter.prevent_folding(*id, version, &starts);
         }
         let starts: Vec<_> = pieces
             .iter()
             .map(|it| (it.section, it.range.start))
             .collect();
         rewriter.redirect_branches(task, 0, &starts)?;
-        rewriter.prevent_folding(*id, task, 0, &starts);
+        rewriter.prevent_folding(*id, 0, &starts);
     }
     for function in std::mem::take(&mut rewriter.hinted).into_values() {
         rewriter.add_hint_stub(function, hints, functions[0].0);
@@ -212,17 +212,10 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    /// Code that is folded into other code would share the return address that a guard tests. Linkers fold
-    /// only what has equal relocations, so it gets one that does nothing and that no other code has.
-    fn prevent_folding(
-        &mut self,
-        id: TaskId,
-        task: &Task,
-        version: Version,
-        starts: &[(SectionId, u64)],
-    ) {
-        for &(_, piece) in task.tested.range((version, 0)..(version + 1, 0)) {
-            let (section, offset) = starts[piece as usize];
+    /// Code that is folded into other code would share the return address that a guard tests, and mold's map
+    /// would lack its label. Linkers fold only what has equal relocations, so it gets one that no other code has.
+    fn prevent_folding(&mut self, id: TaskId, version: Version, starts: &[(SectionId, u64)]) {
+        for (piece, &(section, offset)) in (0..).zip(starts) {
             let mark = Relocation {
                 offset,
                 kind: self.machine.relocation_for(Effect::KeepAlive),

@@ -35,8 +35,6 @@ pub struct Task {
     /// Sorted by piece and offset.
     pub branches: Vec<Branch>,
     pub guards: Vec<GuardTest>,
-    /// The versions and pieces that hold a return address which some guard tests.
-    pub tested: BTreeSet<(Version, u32)>,
 }
 
 /// A call or jump, and where it goes in each version. `None` leaves it as it is.
@@ -163,7 +161,6 @@ pub fn from_edits(
             fragments: function.fragments.iter().map(address_and_suffix).collect(),
             branches: Vec::new(),
             guards: Vec::new(),
-            tested: BTreeSet::new(),
         });
     }
     for function in &edits.functions {
@@ -294,7 +291,6 @@ impl<'t, 'a> Builder<'t, 'a> {
             if let (Some(Label::Version(task, version)), Some(clone)) = (caller, clone) {
                 let (piece, return_offset) =
                     self.function(guard.caller)?.locate(guard.return_offset);
-                self.tasks[task].tested.insert((version, piece));
                 let callee = self.listed(guard.callee);
                 self.tasks[callee].guards.push(GuardTest {
                     caller: Label::of_piece(task, version, piece),

@@ -4,6 +4,7 @@ use object::elf;
 
 use super::exercise;
 use crate::native::hazard::Hazard;
+use crate::native::machine::Effect;
 use crate::native::objects::archive::{self, Archive};
 use crate::native::objects::bytes::Bytes;
 use crate::native::objects::elf::SectionId;
@@ -37,7 +38,8 @@ fn destinations(indexed: &IndexedObject, name: &str) -> Vec<String> {
     let is_named = |&id: &SectionId| object.section_name(id) == name.as_bytes();
     let section = object.sections.ids().find(is_named).expect(name);
     let mut names = Vec::new();
-    for relocation in &object.sections[section].relocations {
+    let relocations = object.sections[section].relocations.iter();
+    for relocation in relocations.filter(|it| object.machine.effect(it.kind) != Effect::KeepAlive) {
         let name = match object.symbols[relocation.symbol].section() {
             Some(section) => object.section_name(section),
             None => object.symbol_name(relocation.symbol),
