@@ -1,5 +1,6 @@
 //! Holds the source to the layers that docs/architecture.md describes.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -86,4 +87,42 @@ fn one_folder_knows_the_instruction_set() {
         assert_lacks(&format!("native/{part}"), &OF_X86_64.map(String::from));
     }
     assert_lacks("link", &OF_X86_64.map(String::from));
+}
+
+/// The files of its own folder that a file imports.
+fn imported_siblings(file: &Path) -> Vec<PathBuf> {
+    let text = fs::read_to_string(file).unwrap();
+    let imports = text.split("\nuse super::").skip(1);
+    let paths = imports.map(|rest| rest.split(';').next().unwrap());
+    let words = paths.flat_map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let siblings = words.map(|word| file.with_file_name(format!("{word}.rs")));
+    siblings.filter(|sibling| sibling.is_file()).collect()
+}
+
+#[test]
+fn no_files_of_a_folder_import_each_other_in_a_circle() {
+    let mut files = Vec::new();
+    source_files(
+        &Path::new(env!("CARGO_MANIFEST_DIR")).join("src"),
+        &mut files,
+    );
+    files.retain(|file| !file.ends_with("mod.rs"));
+    let imports: BTreeMap<_, _> = files
+        .iter()
+        .map(|file| (file, imported_siblings(file)))
+        .collect();
+    assert!(imports.values().any(|siblings| !siblings.is_empty()));
+    for file in &files {
+        let mut reached = BTreeSet::new();
+        let mut pending = vec![file];
+        while let Some(next) = pending.pop() {
+            let siblings = imports.get(next).into_iter().flatten();
+            pending.extend(siblings.filter(|&sibling| reached.insert(sibling)));
+        }
+        assert!(
+            !reached.contains(file),
+            "{} imports itself through {reached:?}",
+            file.display()
+        );
+    }
 }

@@ -4,10 +4,10 @@
 //! that then behaves differently shows a hazard that we miss.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use rayon::prelude::*;
 
+use super::census::Census;
 use super::source::{Account, Answer, PlanSource, Planned, Request};
 use crate::error::Fault;
 use crate::hash::Set;
@@ -22,48 +22,6 @@ pub struct CloneEverything {
     pub guards_each: usize,
     /// Whether clones hint their allocations.
     pub hints: bool,
-}
-
-pub struct Census {
-    functions: usize,
-    cloned: usize,
-    guards: usize,
-    was_asked_to_hint: bool,
-    hinted_calls: usize,
-    /// How many functions each hazard kept from being cloned.
-    left_alone: BTreeMap<Hazard, usize>,
-}
-
-impl fmt::Display for Census {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            functions,
-            cloned,
-            guards,
-            ..
-        } = self;
-        writeln!(
-            f,
-            "cloned {cloned} of {functions} functions, with {guards} guards"
-        )?;
-        match self.hinted_calls {
-            _ if !self.was_asked_to_hint => {}
-            0 => writeln!(
-                f,
-                "no call gets the hint; pass --allocator, or link the __hot_cold_t overloads"
-            )?,
-            calls => writeln!(f, "{calls:8} calls get the hint")?,
-        }
-        for (hazard, count) in &self.left_alone {
-            let reason = hazard.reason();
-            writeln!(
-                f,
-                "{count:8} left alone because {reason}; {}",
-                hazard.remedy()
-            )?;
-        }
-        Ok(())
-    }
 }
 
 impl PlanSource for CloneEverything {

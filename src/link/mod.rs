@@ -3,6 +3,7 @@
 //! `steps` lists what happens, in order. This file decides what becomes of a link that cannot take
 //! those steps. The plan comes from a [`PlanSource`]: profiles in files, a server, or the test mode.
 
+mod census;
 mod everything;
 mod local;
 mod source;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::everything::Census;
+use super::census::Census;
 use crate::analysis::Options;
 use crate::analysis::target::Linked;
 use crate::error::{Fault, InputError};

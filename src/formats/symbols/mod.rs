@@ -6,6 +6,7 @@ mod elf;
 mod files;
 mod names;
 mod scan;
+mod source_frames;
 mod split;
 mod unit;
 
@@ -15,11 +16,12 @@ use std::path::PathBuf;
 use gimli::{EndianSlice, LittleEndian, UnitHeader};
 
 pub use bodies::{Body, Place, SourceFunction, UnitBodies};
+pub use debug_info::DebugInfo;
 use debug_info::{Answer, Units};
-pub use debug_info::{DebugInfo, SourceFrame, SourceFrames, Unmangled};
 use elf::SymbolTable;
 pub use elf::{Binary, BuildId};
 pub use files::{DebugFile, DebugFiles, missing_debug_files};
+pub use source_frames::{SourceFrame, SourceFrames, Unmangled};
 
 use super::{Limits, some_of};
 use crate::demangle::short_name;

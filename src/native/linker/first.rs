@@ -13,7 +13,6 @@ use super::lto::{self, Compiler, Keeper};
 use super::map::{self, LinkMap};
 use super::options::Role;
 use super::origins::Origins;
-use super::overloads::keep_overloads;
 use super::run::Run;
 use super::scripts::FilePatterns;
 use crate::error::InputError;
@@ -222,6 +221,16 @@ impl<'a> FirstLink<'a> {
         self.patterns
             .tell_apart(path, &self.scratch.path_for_copy("copy", path))
     }
+}
+
+/// Nothing calls the overloads yet, so archives, `--gc-sections` and LTO would all leave them out.
+pub fn keep_overloads(functions: &[&AllocationFunction]) -> Vec<Argument> {
+    let option = |function: &&AllocationFunction| format!("--undefined={}", function.hinted_symbol);
+    functions
+        .iter()
+        .map(option)
+        .map(Argument::for_linker)
+        .collect()
 }
 
 /// Whether the map names an object that is gone, as those of LTO are.

@@ -2,7 +2,6 @@
 
 use object::{Object, ObjectSymbol};
 
-use super::command::Argument;
 use super::first::FirstLink;
 use super::options::Role;
 use crate::hash::Set;
@@ -99,14 +98,4 @@ fn count_overloads<'a>(file: &impl Object<'a>, functions: &[&AllocationFunction]
 pub fn defines_overload(target: &Target, function: &AllocationFunction) -> bool {
     let mut definitions = target.functions_named(function.hinted_symbol.as_bytes());
     definitions.next().is_some()
-}
-
-/// Nothing calls the overloads yet, so archives, `--gc-sections` and LTO would all leave them out.
-pub fn keep_overloads(functions: &[&AllocationFunction]) -> Vec<Argument> {
-    let option = |function: &&AllocationFunction| format!("--undefined={}", function.hinted_symbol);
-    functions
-        .iter()
-        .map(option)
-        .map(Argument::for_linker)
-        .collect()
 }

@@ -9,10 +9,10 @@ use rayon::prelude::*;
 
 use super::command::{Argument, LinkCommand};
 use super::files::{self, unwritable};
-use super::first::FirstLink;
+use super::first::{FirstLink, keep_overloads};
 use super::inputs::{Source, canonical};
 use super::options::Role;
-use super::overloads::{Overload, defines_overload, keep_overloads};
+use super::overloads::{Overload, defines_overload};
 use super::side_files::Renames;
 use crate::error::InputError;
 use crate::hash::Map;

@@ -1,0 +1,48 @@
+//! What `--clone-everything` tells the user.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::native::hazard::Hazard;
+
+pub struct Census {
+    pub functions: usize,
+    pub cloned: usize,
+    pub guards: usize,
+    pub was_asked_to_hint: bool,
+    pub hinted_calls: usize,
+    /// How many functions each hazard kept from being cloned.
+    pub left_alone: BTreeMap<Hazard, usize>,
+}
+
+impl fmt::Display for Census {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            functions,
+            cloned,
+            guards,
+            ..
+        } = self;
+        writeln!(
+            f,
+            "cloned {cloned} of {functions} functions, with {guards} guards"
+        )?;
+        match self.hinted_calls {
+            _ if !self.was_asked_to_hint => {}
+            0 => writeln!(
+                f,
+                "no call gets the hint; pass --allocator, or link the __hot_cold_t overloads"
+            )?,
+            calls => writeln!(f, "{calls:8} calls get the hint")?,
+        }
+        for (hazard, count) in &self.left_alone {
+            let reason = hazard.reason();
+            writeln!(
+                f,
+                "{count:8} left alone because {reason}; {}",
+                hazard.remedy()
+            )?;
+        }
+        Ok(())
+    }
+}
