@@ -1,4 +1,4 @@
-//! Disassembles a function in its object, to find the addresses that the assembler filled in itcode.
+//! Disassembles a function in its object, to find the addresses that the assembler filled in itself.
 //!
 //! The assembler leaves no relocation where an instruction points into its own section. For a jump
 //! within the function, that is right in a copy too. Every other case needs a relocation or is a hazard.
