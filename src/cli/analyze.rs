@@ -128,13 +128,15 @@ pub fn run(arguments: Arguments) -> super::Outcome {
     };
     let (analysis, findings) = analysis::analyze(upload, &options, extras, &progress)?;
     let views = Views::new(analysis);
-    if let Some(path) = plan {
-        write_file(&path, |out| views.write_plan(out))?;
-    }
+    let (written, summary) = rayon::join(
+        || plan.map(|path| write_file(&path, |out| views.write_plan(out))),
+        || views.summary(&findings),
+    );
+    written.transpose()?;
     if let Some(path) = report {
         write_file(&path, |out| views.write_report(&findings, out))?;
     }
-    tell(&views.summary(&findings), &findings.warnings)?;
+    tell(&summary, &findings.warnings)?;
     let wanted = [
         program.map(|path| (path, View::Program)),
         profile.map(|(path, format)| (path, View::Profile(format))),

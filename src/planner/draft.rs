@@ -115,7 +115,10 @@ impl Draft {
         let mut is_reached = self.version_table(|version| version == 0);
         // Every original runs, so all their calls are followed, in the order in which they are stored.
         let mut pending = Vec::new();
-        for hop in graph.hops.ids() {
+        for (hop, row) in self.targets.iter() {
+            if row.get(0).unwrap_or(0) == 0 {
+                continue;
+            }
             pending.push((hop, 0));
             while let Some((hop, version)) = pending.pop() {
                 let callee = graph.hops[hop].callee;

@@ -77,14 +77,20 @@ impl CallGraph {
         graph.hops = Lists::grouped(count, hops.map(|hop| (hop.callee, hop)))
             .into_items()
             .into();
-        graph.leaving = Lists::grouped(count, graph.hops.iter().map(|(id, hop)| (hop.caller, id)));
         graph.mark_cycles();
 
-        let mut hop_of = Arena::filled(HopId(0), program.calls.len());
-        for (id, hop) in graph.hops.iter() {
-            hop_of[hop.call] = id;
-        }
-        (graph, paths.map(|call| hop_of[call]))
+        let hops = &graph.hops;
+        let group_by_caller =
+            || Lists::grouped(count, hops.iter().map(|(id, hop)| (hop.caller, id)));
+        let paths_as_hops = || {
+            let mut hop_of = Arena::filled(HopId(0), program.calls.len());
+            for (id, hop) in hops.iter() {
+                hop_of[hop.call] = id;
+            }
+            paths.map(|call| hop_of[call])
+        };
+        let (leaving, paths) = rayon::join(group_by_caller, paths_as_hops);
+        (Self { leaving, ..graph }, paths)
     }
 
     fn mark_cycles(&mut self) {

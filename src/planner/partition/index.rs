@@ -31,6 +31,45 @@ pub struct Parent {
     hop: Option<HopId>,
 }
 
+fn transitions_by_function(
+    graph: &CallGraph,
+    questions: &Arena<QuestionId, Question>,
+    transitions: &[Transition],
+) -> Lists<VertexId, Transition> {
+    let by_function = (transitions.iter())
+        .map(|&transition| (questions[transition.question].function, transition));
+    let mut grouped = Lists::grouped(graph.vertices.len(), by_function);
+    for function in graph.vertices.ids() {
+        grouped[function].sort_unstable_by_key(|transition| (transition.hop, transition.question));
+    }
+    grouped
+}
+
+fn parents(
+    leaves: usize,
+    questions: &Arena<QuestionId, Question>,
+    transitions: &[Transition],
+) -> Arena<LeafId, Option<Parent>> {
+    let mut parent = Arena::filled(None, leaves);
+    for transition in transitions {
+        if let Answer::Cold(leaf) = transition.answer {
+            parent[leaf] = Some(Parent {
+                question: transition.question,
+                hop: Some(transition.hop),
+            });
+        }
+    }
+    for (id, question) in questions.iter() {
+        if let Some(leaf) = question.leaf_in_original {
+            parent[leaf] = Some(Parent {
+                question: id,
+                hop: None,
+            });
+        }
+    }
+    parent
+}
+
 impl<'a> Index<'a> {
     pub fn new(program: &'a Program, graph: &'a CallGraph, automaton: Automaton) -> Self {
         let Automaton {
@@ -49,37 +88,19 @@ impl<'a> Index<'a> {
             }
         }
 
-        let by_function = (transitions.iter())
-            .map(|&transition| (questions[transition.question].function, transition));
-        let mut transitions_at = Lists::grouped(graph.vertices.len(), by_function);
-        for function in graph.vertices.ids() {
-            transitions_at[function]
-                .sort_unstable_by_key(|transition| (transition.hop, transition.question));
-        }
-
-        let by_successor = transitions.iter().filter_map(|&t| match t.answer {
-            Answer::Ask(successor) => Some((successor, t)),
-            _ => None,
-        });
-        let predecessors = Lists::grouped(questions.len(), by_successor);
-
-        let mut parent = Arena::filled(None, leaves.len());
-        for transition in &transitions {
-            if let Answer::Cold(leaf) = transition.answer {
-                parent[leaf] = Some(Parent {
-                    question: transition.question,
-                    hop: Some(transition.hop),
+        let (transitions_at, (predecessors, parent)) = rayon::join(
+            || transitions_by_function(graph, &questions, &transitions),
+            || {
+                let by_successor = transitions.iter().filter_map(|&t| match t.answer {
+                    Answer::Ask(successor) => Some((successor, t)),
+                    _ => None,
                 });
-            }
-        }
-        for (id, question) in questions.iter() {
-            if let Some(leaf) = question.leaf_in_original {
-                parent[leaf] = Some(Parent {
-                    question: id,
-                    hop: None,
-                });
-            }
-        }
+                (
+                    Lists::grouped(questions.len(), by_successor),
+                    parents(leaves.len(), &questions, &transitions),
+                )
+            },
+        );
 
         Self {
             program,

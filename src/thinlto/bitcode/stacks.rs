@@ -1,8 +1,10 @@
 //! The two tables that open a summary and are much of its size: the stack ids, and the frames of the contexts.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use super::codes::summary as code;
 use super::{join_halves, open_summary, reader};
-use crate::arena::Lists;
+use crate::arena::{Id, Lists};
 use crate::error::InputError;
 use crate::formats::bitstream::{Block, Entry};
 use crate::formats::shared_stacks;
@@ -69,16 +71,21 @@ impl Stacks {
             .sum()
     }
 
-    /// Adds the contexts that start at these places of the array.
-    pub fn unpack(&self, starts: &[u32], contexts: &mut Lists<ContextId, FrameId>) -> Option<()> {
+    /// The contexts that start at these places of the array, once [`Self::count_frames`] has found them.
+    pub fn unpack(&self, starts: &[u32]) -> Option<Lists<ContextId, FrameId>> {
         let word = |at: usize| self.context_array.get(at).map(|&word| word as i32);
-        let mut frames = Vec::new();
-        for &start in starts {
-            let keep =
-                |frame: usize| (frame < self.ids.len()).then(|| frames.push(FrameId(frame as u32)));
-            shared_stacks::walk(word, start as usize, keep)?;
-            contexts.push(frames.drain(..));
-        }
-        Some(())
+        let lengths = (starts.iter()).map(|&start| self.context_array[start as usize] as usize);
+        let has_stray = AtomicBool::new(false);
+        let contexts = Lists::written(lengths, |context: ContextId, frames| {
+            let mut slots = frames.iter_mut();
+            let keep = |frame: usize| {
+                *slots.next()? = FrameId(frame as u32);
+                (frame < self.ids.len()).then_some(())
+            };
+            if shared_stacks::walk(word, starts[context.index()] as usize, keep).is_none() {
+                has_stray.store(true, Ordering::Relaxed);
+            }
+        });
+        (!has_stray.into_inner()).then_some(contexts)
     }
 }

@@ -89,10 +89,9 @@ impl Summary {
         if frames > MOST_FRAMES {
             return Err(too_many_frames());
         }
-        module.context_frames.reserve(starts.len(), frames);
-        stacks
-            .unpack(&starts, &mut module.context_frames)
-            .ok_or_else(stray)?;
+        if !starts.is_empty() {
+            module.context_frames = stacks.unpack(&starts).ok_or_else(stray)?;
+        }
         Ok(Module {
             frames: stacks.ids.into(),
             ..module
