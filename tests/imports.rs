@@ -94,8 +94,13 @@ fn imported_siblings(file: &Path) -> Vec<PathBuf> {
     let text = fs::read_to_string(file).unwrap();
     let imports = text.split("\nuse super::").skip(1);
     let paths = imports.map(|rest| rest.split(';').next().unwrap());
-    let words = paths.flat_map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_'));
-    let siblings = words.map(|word| file.with_file_name(format!("{word}.rs")));
+    // In `use super::a::{b, c}` only `a` is a sibling, and in `use super::{a::b, c}` `a` and `c` are.
+    let items = paths.flat_map(|path| match path.strip_prefix('{') {
+        Some(list) => Vec::from_iter(list.trim_end_matches('}').split(',')),
+        None => vec![path],
+    });
+    let names = items.filter_map(|item| item.trim().split([':', ' ']).next());
+    let siblings = names.map(|name| file.with_file_name(format!("{name}.rs")));
     siblings.filter(|sibling| sibling.is_file()).collect()
 }
 

@@ -206,7 +206,7 @@ fn a_profile_of_older_source_is_aligned_where_that_is_certain() {
         exact_bytes: 1000,
         aligned_bytes: 11,
         unmatched_bytes: 100,
-        is_of_older_source: false,
+        is_of_older_source: true,
     };
     assert_eq!(found.matching, expected);
 }
