@@ -14,7 +14,7 @@ use crate::native::linker::command::LinkCommand;
 use crate::native::linker::map::LinkMap;
 use crate::native::linker::response;
 use crate::native::rewrite::exercise;
-use crate::profile::{Classification, Profile, ProfileBuilder, Thresholds, health};
+use crate::profile::{Classification, ProfileBuilder, Thresholds, health};
 use crate::program::from_profile;
 use crate::thinlto;
 use crate::views::Views;
