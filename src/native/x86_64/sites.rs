@@ -71,6 +71,12 @@ pub fn disassemble<'a>(
                 labels.push(label);
                 continue;
             }
+            // An unreachable block is empty, so its label may be the next function's address.
+            // The assembler makes no jump to another section short.
+            let is_short = instruction.is_jmp_short() || instruction.is_jcc_short();
+            if is_short && target.wrapping_sub(address) == u64::from(size) {
+                continue;
+            }
             if transfer == Transfer::Jump && surroundings.is_in_function(target) {
                 continue;
             }

@@ -87,6 +87,7 @@ fn finds_the_instructions_that_leave_a_function() {
         ("a table of functions", "ff24c500300000 c3", "0+7 Jump Indirect"),
         ("into the middle of a function", "e9fc000000", "0+5 Jump Elsewhere"),
         ("into its own fragment", "0f84fa040000 c3", ""),
+        ("to an unreachable block at its end", "7403 eb01 c3", ""),
         ("a system call", "0f05 c3", ""),
         ("an invalid opcode", "90 06 c3", "undecodable at 1"),
         ("an instruction cut off", "90 e8fb00", "undecodable at 1"),
