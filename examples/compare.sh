@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds mail.cpp three ways: without hints, with LLVM's own pass, and with `coldcall link`. For each it measures, at run
-# time, the bytes that get the cold hint and the memory that is touched. Both hinted builds use the same allocator source.
+# time, the bytes that get the cold hint and the memory that is touched. Both hinted builds use the cold heap, over jemalloc.
 #
 # Usage: examples/compare.sh [FOLDER]
 # It needs coldcall, clang 22 with lld, llvm-profdata and the MemProf runtime, jemalloc, and jq.
@@ -13,7 +13,6 @@ seconds=${MAIL_SECONDS:-4}
 scale=${MAIL_SCALE:-20}
 
 examples=$(dirname "$(realpath "$0")")
-allocators=$examples/../src/native/allocator/c
 [[ $coldcall != */* ]] || coldcall=$(realpath "$coldcall")
 folder=${1:-$(mktemp -d)}
 mkdir -p "$folder"
@@ -40,13 +39,14 @@ for option in -enable-memprof-context-disambiguation -supports-hot-cold-new -opt
     llvm_pass+=("-Wl,-mllvm,$option")
 done
 
+"${compile[@]}" -ffunction-sections -c "$examples/llvm_hints.cpp"
 for allocator in count jemalloc; do
-    "$cxx" -O2 -fPIC -fno-builtin -x c -c "$allocators/$allocator.c" -o $allocator.o
-    "${link[@]}" "${llvm_pass[@]}" mail.bc.o $allocator.o -ljemalloc -o llvm-$allocator
+    "$coldcall" link "$examples/llvm_hints.yaml" --allocator $allocator -- \
+        "${link[@]}" "${llvm_pass[@]}" mail.bc.o llvm_hints.o -ljemalloc -o llvm-$allocator
     "$coldcall" link mail.raw.* mail.inst --cold-lifetime $lifetime --allocator $allocator -- \
         "${link[@]}" mail.o -ljemalloc -o coldcall-$allocator
 done
-"${link[@]}" mail.o count.o -ljemalloc -o plain-count
+"$coldcall" link "$examples/llvm_hints.yaml" --allocator count -- "${link[@]}" mail.o llvm_hints.o -ljemalloc -o plain-count
 "${link[@]}" mail.o -ljemalloc -o plain-jemalloc
 
 echo "Measuring" >&2

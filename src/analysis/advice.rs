@@ -49,7 +49,7 @@ impl HeapAnalysis {
                 "profile the same source; a chain also ends where it leaves the target, as in a callback from a library"
             }
             (Outcome::NotOperatorNew, Origin::Target) => {
-                "link with --allocator, which hints malloc, calloc, realloc, aligned_alloc, posix_memalign and strdup"
+                "link without those overloads, since the cold heap takes hints on malloc too"
             }
             _ => return outcome.usual_remedy(),
         })

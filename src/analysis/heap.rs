@@ -10,10 +10,11 @@ use super::reasons::{self, LeftAlone};
 use super::upload::Upload;
 use crate::arena::Arena;
 use crate::error::{Code, InputError, Warning};
+use crate::hash;
 use crate::native::edits::Edits;
 use crate::native::matching::Matching;
 use crate::plan::Plan;
-use crate::profile::{Classification, Profile, SampleId};
+use crate::profile::{Callee, Classification, Profile, SUPPLIED_FUNCTIONS, SampleId};
 use crate::program::{Chains, ContextId, Derived, Program, from_profile};
 use crate::replay::ledger::{self, Ledger};
 use crate::replay::{Outcome, Replay, Score};
@@ -33,6 +34,15 @@ pub struct HeapAnalysis {
 }
 
 impl HeapAnalysis {
+    /// Where `malloc` takes hints, it is no reason that a block is not from `operator new`.
+    pub(super) fn blame_unhinted_functions(&mut self) {
+        for (_, outcome) in &mut self.unplanned {
+            if *outcome == Outcome::NotOperatorNew {
+                *outcome = Outcome::UnhintedFunction;
+            }
+        }
+    }
+
     pub fn ledger(&self) -> Ledger {
         Ledger::new(
             &self.program,
@@ -66,17 +76,33 @@ pub struct Findings {
 }
 
 pub fn analyze(
-    upload: Upload,
+    mut upload: Upload,
     options: &Options,
     extras: Extras,
     progress: &Progress,
 ) -> Result<(HeapAnalysis, Findings), InputError> {
+    // Objects mean LLVM's pass, which hints only `operator new`.
+    let is_for_link = upload.objects.is_empty();
+    if is_for_link && let Some(profile) = &mut upload.profile {
+        profile.admit_c_allocations(may_take_hint);
+    }
     let classified = classify(upload.profile.as_ref(), options)?;
     let (profile, derived) = progress
         .stage("program", 40)
         .in_scope(|| derive_program(upload, &classified))?;
-    let (analysis, findings, _) = plan_derived(profile, classified, derived, extras, progress);
+    let (mut analysis, findings, _) = plan_derived(profile, classified, derived, extras, progress);
+    if is_for_link {
+        analysis.blame_unhinted_functions();
+    }
     Ok((analysis, findings))
+}
+
+/// Whether `coldcall link` may hint a call with these callees.
+fn may_take_hint(callees: &[Callee]) -> bool {
+    let supplied = SUPPLIED_FUNCTIONS
+        .each_ref()
+        .map(|function| Callee::Direct(hash::guid(function.symbol)));
+    callees.is_empty() || callees.iter().any(|callee| supplied.contains(callee))
 }
 
 /// The stages after the program is made. The chains are those that the planners read.

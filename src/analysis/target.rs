@@ -14,7 +14,7 @@ use crate::native::hazard::Hazards;
 use crate::native::matching::{self, Settings};
 use crate::native::target::Target;
 use crate::planner::partition::MOST_GUARDS;
-use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, Obstacle, Profile, health};
+use crate::profile::{AllocationFunction, Profile, SUPPLIED_FUNCTIONS, health};
 use crate::replay::Outcome;
 
 /// A target, with what the link that made it knows.
@@ -39,7 +39,8 @@ pub fn analyze(
     let mut profile = only_profile(&mut upload)?;
     let hints_malloc = (linked.allocators.iter()).any(|function| function.symbol == "malloc");
     if hints_malloc {
-        admit_c_allocations(&mut profile);
+        // Only the target can tell which of them are out of reach.
+        profile.admit_c_allocations(|_| true);
     }
     let classified = classify(Some(&profile), options)?;
     let mut matched = progress.stage("program", 40).in_scope(|| {
@@ -67,10 +68,8 @@ pub fn analyze(
 
     let (mut analysis, mut findings, chains) =
         heap::plan_derived(Some(profile), classified, matched.derived, extras, progress);
-    for (_, outcome) in &mut analysis.unplanned {
-        if hints_malloc && *outcome == Outcome::NotOperatorNew {
-            *outcome = Outcome::UnhintedFunction;
-        }
+    if hints_malloc {
+        analysis.blame_unhinted_functions();
     }
     findings.left_alone = reasons::blame_hazards(
         &mut analysis.outcomes,
@@ -116,7 +115,7 @@ pub(super) fn analyze_file(
         None => Linked {
             target: &target,
             debug_info,
-            allocators: &Vec::from_iter(&ALLOCATION_FUNCTIONS),
+            allocators: &Vec::from_iter(SUPPLIED_FUNCTIONS.iter()),
             hazards: &|_| Hazards::default(),
             warnings: &[Warning::new(
                 WarningCode::AssumedSafe,
@@ -152,16 +151,6 @@ fn only_profile(upload: &mut Upload) -> Result<Profile, InputError> {
     }
     let missing = || InputError::new(Code::NoProfile, "a target needs a heap profile", "give one");
     upload.profile.take().ok_or_else(missing)
-}
-
-/// Where `malloc` takes hints, only the target can tell which contexts are out of reach.
-fn admit_c_allocations(profile: &mut Profile) {
-    for id in profile.samples.ids() {
-        let obstacle = &mut profile.samples[id].obstacle;
-        if *obstacle == Some(Obstacle::NotOperatorNew) {
-            *obstacle = None;
-        }
-    }
 }
 
 /// The classic planner keeps neither to the growth budget nor to the cap on guards.

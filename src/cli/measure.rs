@@ -1,4 +1,4 @@
-//! `coldcall measure`: runs one or two commands, and reports the memory that they touch.
+//! `coldcall measure`: reports the memory that one or two commands touch, or a running process.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -8,18 +8,28 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::terminal::print_warnings;
+use crate::error::text::printable;
 use crate::formats::output::{write_file, write_json};
 use crate::measure::chart;
 use crate::measure::report::Report;
-use crate::measure::run::Runner;
+use crate::measure::run::{self, Run, Runner};
+use crate::processes::{self, Pid};
 
 /// The fewest that have a median and a spread.
 const RUNS_TO_COMPARE: u32 = 3;
+/// For a running process, unless a duration is given.
+const INTERVALS_TO_WATCH: u32 = 5;
 /// The kernel counts CPU time in hundredths of a second.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// Measure this running process and its descendants, in place of a command
+    #[arg(long, value_name = "PID", conflicts_with_all = ["commands", "runs", "separator"])]
+    pid: Option<Pid>,
+    /// How long to measure it [default: five intervals after --skip]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, conflicts_with = "commands")]
+    duration: Option<Duration>,
     /// The length of an interval
     #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = interval)]
     interval: Duration,
@@ -44,7 +54,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-", help_heading = "Outputs")]
     json: Option<PathBuf>,
     /// A command, or two with `--` between them, which take turns
-    #[arg(last = true, required = true, value_name = "COMMAND")]
+    #[arg(last = true, required_unless_present = "pid", value_name = "COMMAND")]
     commands: Vec<OsString>,
 }
 
@@ -65,19 +75,13 @@ fn interval(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(arguments: Arguments) -> super::Outcome {
-    let commands = arguments
-        .commands
-        .split(|word| *word == arguments.separator);
-    let commands: Vec<&[OsString]> = commands.collect();
-    if commands.len() > 2 || commands.iter().any(|words| words.is_empty()) {
-        let separator = arguments.separator.display();
-        return Err(format!(
-            "give one command, or two with {separator} between them; if a command has that word, choose another with --separator"
-        )
-        .into());
-    }
     let prints_json = arguments.json.as_deref() == Some(Path::new("-"));
-    let report = take_turns(&commands, &arguments, prints_json)?;
+    let results = match arguments.pid {
+        Some(pid) => vec![watch(pid, &arguments)?],
+        None => take_turns(&commands(&arguments)?, &arguments, prints_json)?,
+    };
+    let interval = arguments.interval.as_secs_f64();
+    let report = Report::new(results, interval, arguments.skip.as_secs_f64());
 
     print_warnings(&report.warnings)?;
     if prints_json {
@@ -95,12 +99,33 @@ pub fn run(arguments: Arguments) -> super::Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
+fn watch(pid: Pid, arguments: &Arguments) -> Result<(String, Vec<Run>), String> {
+    let Arguments { interval, skip, .. } = *arguments;
+    let usual_duration = skip.saturating_add(interval.saturating_mul(INTERVALS_TO_WATCH));
+    let command = processes::command_line(pid).unwrap_or_default();
+    let run = run::watch(pid, interval, arguments.duration.unwrap_or(usual_duration));
+    let run = run.map_err(|error| format!("process {pid}: {error}"))?;
+    Ok((printable(&command).to_string(), vec![run]))
+}
+
+fn commands(arguments: &Arguments) -> Result<Vec<&[OsString]>, String> {
+    let separator = &arguments.separator;
+    let commands: Vec<_> = arguments.commands.split(|word| word == separator).collect();
+    if commands.len() > 2 || commands.iter().any(|words| words.is_empty()) {
+        return Err(format!(
+            "give one command, or two with {} between them; if a command has that word, choose another with --separator",
+            separator.display()
+        ));
+    }
+    Ok(commands)
+}
+
 /// Alternating spreads any drift in the machine's load over both commands.
 fn take_turns(
     commands: &[&[OsString]],
     arguments: &Arguments,
     prints_json: bool,
-) -> Result<Report, String> {
+) -> Result<Vec<(String, Vec<Run>)>, String> {
     let default_runs = if commands.len() == 1 {
         1
     } else {
@@ -118,8 +143,7 @@ fn take_turns(
             runs.push(run.map_err(|error| format!("`{text}`: {error}"))?);
         }
     }
-    let interval = arguments.interval.as_secs_f64();
-    Ok(Report::new(results, interval, arguments.skip.as_secs_f64()))
+    Ok(results)
 }
 
 fn text_of(words: &[OsString]) -> String {

@@ -27,13 +27,8 @@ impl fmt::Display for Census {
             f,
             "cloned {cloned} of {functions} functions, with {guards} guards"
         )?;
-        match self.hinted_calls {
-            _ if !self.was_asked_to_hint => {}
-            0 => writeln!(
-                f,
-                "no call gets the hint; pass --allocator, or link the __hot_cold_t overloads"
-            )?,
-            calls => writeln!(f, "{calls:8} calls get the hint")?,
+        if self.was_asked_to_hint {
+            writeln!(f, "{:8} calls get the hint", self.hinted_calls)?;
         }
         for (hazard, count) in &self.left_alone {
             let reason = hazard.reason();

@@ -27,12 +27,10 @@ pub struct CloneEverything {
 impl PlanSource for CloneEverything {
     fn plan(&mut self, request: Request) -> Result<Answer, Fault> {
         let linked = request.linked;
-        let was_asked_to_hint = self.hints;
-        self.hints &= request.can_hint;
         let hinted = if self.hints { linked.allocators } else { &[] };
         let (edits, mut census) =
             clone_everything(linked.target, linked.hazards, self.guards_each, hinted);
-        census.was_asked_to_hint = was_asked_to_hint;
+        census.was_asked_to_hint = self.hints;
         Ok(Answer::Planned(Box::new(Planned {
             edits,
             account: Account::Test(census),

@@ -32,8 +32,6 @@ pub struct Request<'a> {
     /// The target's file, in a temporary folder that may take others.
     pub target_path: &'a Path,
     pub options: &'a Options,
-    /// Whether anything in the link would act on a hint.
-    pub can_hint: bool,
     pub wants_plan: bool,
     pub wants_report: bool,
 }

@@ -8,7 +8,7 @@ use crate::error::{Fault, InputError};
 use crate::formats::output::write_file;
 use crate::gate::{Figures, Gate};
 use crate::native::allocator::{Hinting, Supply};
-use crate::native::linker::{Link, LinkError, Scratch};
+use crate::native::linker::{Link, LinkError, Runtime, Scratch};
 
 /// Only `Delivered` has written the output.
 pub enum Outcome {
@@ -53,12 +53,11 @@ pub fn link_with_plan(
             target: &target,
             debug_info: &debug_info,
             allocators: &hinting.functions,
-            hazards: &|address| first.hazards(&target, address),
+            hazards: &|address| hinting.hazards(&first, &target, address),
             warnings: &hinting.warnings,
         },
         target_path: &first.target_path,
         options: &options,
-        can_hint: !matches!(hinting.supply, Supply::Refused(_)),
         wants_plan: settings.plan.is_some(),
         wants_report: settings.report.is_some(),
     };
@@ -70,12 +69,12 @@ pub fn link_with_plan(
     step.exit();
 
     let step = progress.stage("build the allocator", 55).entered();
-    let allocator = match hinting.supply {
-        _ if !source.gives_hints() => Vec::new(),
-        Supply::Program => Vec::new(),
+    let runtime = match &hinting.supply {
+        _ if !source.gives_hints() => Runtime::default(),
+        Supply::Program => Runtime::default(),
         Supply::Source(source) => source.build(&first, settings.cold_hint)?,
-        Supply::Pointless(reason) => return Ok(Outcome::NothingToDo(reason)),
-        Supply::Refused(error) => return Err(error.in_file(&name).into()),
+        Supply::Pointless(reason) => return Ok(Outcome::NothingToDo(reason.clone())),
+        Supply::Refused(error) => return Err(error.clone().in_file(&name).into()),
     };
     step.exit();
 
@@ -88,8 +87,7 @@ pub fn link_with_plan(
     let make_output = || {
         let step = progress.stage("rewrite the objects", 60).entered();
         let edits = &planned.edits;
-        let rewritten =
-            first.rewrite(&target, &debug_info, edits, settings.cold_hint, &allocator)?;
+        let rewritten = first.rewrite(&target, &debug_info, edits, settings.cold_hint, &runtime)?;
         step.exit();
 
         let step = progress.stage("second link", 70).entered();
@@ -107,6 +105,13 @@ pub fn link_with_plan(
     let (second, plain) = side_by_side(make_output, link_plainly);
     let plain = plain.map_err(LinkError::into_fault)?;
     let second = second?;
+    if let Some(symbol) = second.first_hidden(&runtime.exports)? {
+        return Ok(Outcome::NothingToDo(format!(
+            "the link hides {symbol}, so a shared library could pass a cold block to the allocator; \
+             list these as global in its version script: {}",
+            runtime.exports.join("; ")
+        )));
+    }
 
     let step = progress.stage("compare with the plain link", 95).entered();
     second.compare_with(&plain)?;

@@ -103,7 +103,9 @@ impl Plot {
 pub fn write_svg(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     let runs = || report.commands.iter().flat_map(|measured| &measured.runs);
     let intervals = runs().flat_map(|run| &run.intervals);
-    let most_bytes = intervals.map(|interval| interval.resident_bytes).max();
+    let most_bytes = intervals
+        .map(|interval| interval.memory.resident_bytes)
+        .max();
     let plot = Plot {
         time: Axis::covering(runs().map(|run| run.seconds).fold(0.0, f64::max)),
         memory: Axis::covering(most_bytes.unwrap_or(0) as f64),
@@ -132,9 +134,9 @@ pub fn write_svg(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             r#"<g fill="none" stroke="{colour}" stroke-opacity="0.75">"#
         )?;
         for run in &measured.runs {
-            let resident = plot.steps(run, |interval| interval.resident_bytes);
+            let resident = plot.steps(run, |interval| interval.memory.resident_bytes);
             writeln!(out, r#"<polyline {RESIDENT_STYLE} points="{resident}"/>"#)?;
-            let touched = plot.steps(run, |interval| interval.touched_bytes);
+            let touched = plot.steps(run, |interval| interval.memory.touched_bytes);
             writeln!(out, r#"<polyline {TOUCHED_STYLE} points="{touched}"/>"#)?;
         }
         writeln!(out, "</g>")?;

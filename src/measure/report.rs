@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::run::{Interval, Run};
 use crate::error::{Warning, WarningCode};
+use crate::processes::memory::Memory;
 use crate::views::text::size;
 
 #[derive(Serialize)]
@@ -23,14 +24,25 @@ pub struct Measured {
     pub command: String,
     /// In a typical interval. `None` if a run had none.
     touched_bytes: Option<Spread>,
+    most_touched_bytes: Option<Spread>,
+    anonymous_bytes: Option<Spread>,
+    /// `None` unless the command has one.
+    cold_heap: Option<ColdHeap>,
     peak_bytes: Option<Spread>,
     seconds: Option<Spread>,
     pub runs: Vec<Run>,
 }
 
 #[derive(Serialize)]
+struct ColdHeap {
+    resident_bytes: Spread,
+    touched_bytes: Spread,
+}
+
+#[derive(Serialize)]
 struct Ratios {
     touched: Option<Spread>,
+    anonymous: Option<Spread>,
     peak: Option<Spread>,
     seconds: Option<Spread>,
 }
@@ -55,15 +67,25 @@ impl Spread {
 }
 
 /// The median over the intervals in which the command worked. One that only sleeps has its idle ones.
-fn typical_touched(run: &Run, skip_seconds: f64) -> Option<f64> {
+fn typical(run: &Run, skip_seconds: f64, bytes: fn(&Memory) -> u64) -> Option<f64> {
     let median = |counts: fn(&Interval) -> bool| {
         let intervals = run.intervals.iter();
         let counted =
             intervals.filter(|interval| interval.start_seconds >= skip_seconds && counts(interval));
-        Spread::of(counted.map(|interval| Some(interval.touched_bytes as f64)))
+        Spread::of(counted.map(|interval| Some(bytes(&interval.memory) as f64)))
     };
     let spread = median(|interval| interval.cpu_seconds > 0.0).or_else(|| median(|_| true))?;
     Some(spread.median)
+}
+
+fn cold_heap(runs: &[Run], skip_seconds: f64) -> Option<ColdHeap> {
+    let spread = |bytes| Spread::of(runs.iter().map(|run| typical(run, skip_seconds, bytes)));
+    let mut intervals = runs.iter().flat_map(|run| &run.intervals);
+    intervals.find_map(|interval| interval.memory.cold_heap)?;
+    Some(ColdHeap {
+        resident_bytes: spread(|memory| memory.cold_heap.unwrap_or_default().resident_bytes)?,
+        touched_bytes: spread(|memory| memory.cold_heap.unwrap_or_default().touched_bytes)?,
+    })
 }
 
 impl Report {
@@ -73,12 +95,18 @@ impl Report {
         interval_seconds: f64,
         skip_seconds: f64,
     ) -> Self {
-        let touched = |run: &Run| typical_touched(run, skip_seconds);
+        let touched = |run: &Run| typical(run, skip_seconds, |memory| memory.touched_bytes);
+        let most_touched =
+            |run: &Run| typical(run, skip_seconds, |memory| memory.most_touched_bytes);
+        let anonymous = |run: &Run| typical(run, skip_seconds, |memory| memory.anonymous_bytes);
         let peak = |run: &Run| Some(run.peak_bytes as f64);
         let seconds = |run: &Run| Some(run.seconds);
         let measured = |(command, runs): (String, Vec<Run>)| Measured {
             command,
             touched_bytes: Spread::of(runs.iter().map(touched)),
+            most_touched_bytes: Spread::of(runs.iter().map(most_touched)),
+            anonymous_bytes: Spread::of(runs.iter().map(anonymous)),
+            cold_heap: cold_heap(&runs, skip_seconds),
             peak_bytes: Spread::of(runs.iter().map(peak)),
             seconds: Spread::of(runs.iter().map(seconds)),
             runs,
@@ -87,6 +115,7 @@ impl Report {
         let ratio = match &commands[..] {
             [first, second] => Some(Ratios {
                 touched: ratio(first, second, touched),
+                anonymous: ratio(first, second, anonymous),
                 peak: ratio(first, second, peak),
                 seconds: ratio(first, second, seconds),
             }),
@@ -147,23 +176,42 @@ fn describe(spread: Option<Spread>, show: impl Fn(f64) -> String) -> String {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const NOTABLY_MORE: f64 = 1.1;
         let bytes = |spread| describe(spread, |bytes| size(bytes as u64));
         let times = |spread| describe(spread, |ratio| format!("{ratio:.2}"));
         for measured in &self.commands {
             writeln!(f, "{}", measured.command)?;
             let touched = bytes(measured.touched_bytes);
-            writeln!(f, "  touched  {touched} in {} s", self.interval_seconds)?;
-            writeln!(f, "  peak     {}", bytes(measured.peak_bytes))?;
+            writeln!(f, "  touched    {touched} in {} s", self.interval_seconds)?;
+            if let (Some(touched), Some(most)) =
+                (measured.touched_bytes, measured.most_touched_bytes)
+                && most.median > touched.median * NOTABLY_MORE
+            {
+                let most = bytes(Some(most));
+                writeln!(
+                    f,
+                    "             or up to {most}, if its processes use different parts of what they share"
+                )?;
+            }
+            writeln!(f, "  anonymous  {}", bytes(measured.anonymous_bytes))?;
+            if let Some(heap) = &measured.cold_heap {
+                let [resident, touched] = [heap.resident_bytes, heap.touched_bytes]
+                    .map(Some)
+                    .map(bytes);
+                writeln!(f, "  cold heap  {resident} resident, {touched} touched")?;
+            }
+            writeln!(f, "  peak       {}", bytes(measured.peak_bytes))?;
             let time = describe(measured.seconds, |seconds| format!("{seconds:.2} s"));
-            writeln!(f, "  time     {time}")?;
+            writeln!(f, "  time       {time}")?;
         }
         if let Some(ratio) = &self.ratio {
             let turns = self.commands[0].runs.len();
             let plural = if turns == 1 { "" } else { "s" };
             writeln!(f, "the second over the first, in {turns} turn{plural}")?;
-            writeln!(f, "  touched  {}", times(ratio.touched))?;
-            writeln!(f, "  peak     {}", times(ratio.peak))?;
-            writeln!(f, "  time     {}", times(ratio.seconds))?;
+            writeln!(f, "  touched    {}", times(ratio.touched))?;
+            writeln!(f, "  anonymous  {}", times(ratio.anonymous))?;
+            writeln!(f, "  peak       {}", times(ratio.peak))?;
+            writeln!(f, "  time       {}", times(ratio.seconds))?;
         }
         Ok(())
     }
@@ -177,7 +225,10 @@ mod tests {
     fn run(intervals: &[(u64, f64)]) -> Run {
         let interval = |(second, &(touched_bytes, cpu_seconds)): (usize, &(u64, f64))| Interval {
             start_seconds: second as f64,
-            touched_bytes,
+            memory: Memory {
+                touched_bytes,
+                ..Memory::default()
+            },
             cpu_seconds,
             ..Interval::default()
         };
@@ -200,7 +251,8 @@ mod tests {
             (5.0, None),
         ] {
             assert_eq!(
-                typical_touched(&loads_serves_and_sleeps, skip),
+                typical(&loads_serves_and_sleeps, skip, |memory| memory
+                    .touched_bytes),
                 expected,
                 "{skip}"
             );
@@ -216,11 +268,11 @@ mod tests {
         ];
         let text = Report::new(commands, 1.0, 0.0).to_string();
         assert!(
-            text.contains("a\n  touched  200 B (100 B to 400 B) in 1 s\n"),
+            text.contains("a\n  touched    200 B (100 B to 400 B) in 1 s\n"),
             "{text}"
         );
         assert!(
-            text.contains("turns\n  touched  0.50 (0.25 to 0.75)\n  peak     1.00\n"),
+            text.contains("turns\n  touched    0.50 (0.25 to 0.75)\n"),
             "{text}"
         );
     }

@@ -1,4 +1,4 @@
-//! Runs a command once, and samples it with all the processes that it starts.
+//! Samples a command that it runs, or a process that is running, with all that descend from it.
 
 use std::ffi::OsString;
 use std::io;
@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use crate::hash::{Map, Set};
-use crate::processes::{self, Pid};
+use crate::processes::memory::{self, Memory};
+use crate::processes::{self, Pid, Process};
 
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
@@ -22,6 +23,8 @@ pub enum RunError {
         "cannot read its memory in /proc: {0}; measure on Linux 4.14 or later, as the user that it runs as"
     )]
     Unreadable(#[from] io::Error),
+    #[error("there is no such process; check the number")]
+    NoSuchProcess,
 }
 
 #[derive(Clone, Serialize)]
@@ -35,13 +38,12 @@ pub struct Run {
     pub processes_left: usize,
 }
 
-/// Sums over the command's processes, so a page that several of them use counts for each.
 #[derive(Clone, Default, Serialize)]
 pub struct Interval {
     pub start_seconds: f64,
     pub end_seconds: f64,
-    pub touched_bytes: u64,
-    pub resident_bytes: u64,
+    #[serde(flatten)]
+    pub memory: Memory,
     pub cpu_seconds: f64,
     pub processes: usize,
 }
@@ -92,18 +94,14 @@ impl Runner {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => unreachable!("the waiter always sends"),
             }
-            let mut interval = Interval {
-                start_seconds,
-                end_seconds: start.elapsed().as_secs_f64(),
-                ..Interval::default()
-            };
-            if let Err(error) = self.sample(&mut interval, &mut ticks) {
-                // The command is not ours to kill, nor to leave running behind the shell's prompt.
-                let _ = exits.recv();
-                return Err(error.into());
-            }
-            if interval.processes > 0 {
-                intervals.push(interval);
+            let processes = processes::descendants(std::process::id(), &self.strays);
+            match processes.and_then(|it| sample(&it, start, start_seconds, &mut ticks)) {
+                Ok(interval) => intervals.extend(interval),
+                Err(error) => {
+                    // The command is not ours to kill, nor to leave running behind the shell's prompt.
+                    let _ = exits.recv();
+                    return Err(error.into());
+                }
             }
         };
         if !exit.status.success() {
@@ -115,43 +113,83 @@ impl Runner {
         Ok(Run {
             seconds: (exit.time - start).as_secs_f64(),
             cpu_seconds: seconds(exit.usage.ru_utime) + seconds(exit.usage.ru_stime),
-            peak_bytes: peak(&exit, &intervals)?,
+            peak_bytes: peak(&exit, &intervals),
             intervals,
             processes_left: left.len(),
         })
     }
+}
 
-    /// `ticks` has each process's CPU time at the last sample.
-    fn sample(&self, interval: &mut Interval, ticks: &mut Map<Pid, u64>) -> io::Result<()> {
-        let mut new_ticks = 0;
-        for process in processes::descendants(std::process::id(), &self.strays)? {
-            let Some(memory) = processes::read_and_clear(process.pid)? else {
-                continue;
-            };
-            let earlier = ticks.insert(process.pid, process.cpu_ticks).unwrap_or(0);
-            new_ticks += process.cpu_ticks.saturating_sub(earlier);
-            interval.touched_bytes += memory.touched_bytes;
-            interval.resident_bytes += memory.resident_bytes;
-            interval.processes += 1;
+/// Ends after `duration`, or with the process.
+pub fn watch(pid: Pid, interval: Duration, duration: Duration) -> Result<Run, RunError> {
+    let family = || {
+        let mut family = processes::descendants(pid, &Set::from_iter([std::process::id()]))?;
+        family.extend(processes::find(pid).filter(|process| !process.has_exited));
+        io::Result::Ok(family)
+    };
+    let start = Instant::now();
+    let mut ticks = Map::default();
+    // The bits and the times are those since it started, so this only clears them.
+    sample(&family()?, start, 0.0, &mut ticks)?.ok_or(RunError::NoSuchProcess)?;
+
+    let mut intervals = Vec::new();
+    let mut peak_bytes = 0;
+    while intervals.is_empty() || start.elapsed() + interval / 2 < duration {
+        let start_seconds = start.elapsed().as_secs_f64();
+        peak_bytes = processes::peak(pid).unwrap_or(peak_bytes);
+        std::thread::sleep(interval);
+        match sample(&family()?, start, start_seconds, &mut ticks)? {
+            Some(interval) => intervals.push(interval),
+            None => break,
         }
-        interval.cpu_seconds = new_ticks as f64 / rustix::param::clock_ticks_per_second() as f64;
-        Ok(())
     }
+    Ok(Run {
+        seconds: start.elapsed().as_secs_f64(),
+        cpu_seconds: intervals.iter().map(|interval| interval.cpu_seconds).sum(),
+        peak_bytes: peak_bytes.max(most_resident(&intervals).unwrap_or(0)),
+        intervals,
+        processes_left: 0,
+    })
+}
+
+/// Ends an interval. `None` if no process is left. `ticks` has each one's CPU time at the last sample.
+fn sample(
+    processes: &[Process],
+    start: Instant,
+    start_seconds: f64,
+    ticks: &mut Map<Pid, u64>,
+) -> io::Result<Option<Interval>> {
+    let end_seconds = start.elapsed().as_secs_f64();
+    let mut mappings = Vec::new();
+    let mut new_ticks = 0;
+    for process in processes {
+        mappings.extend(memory::read_and_clear(process.pid)?);
+        let earlier = ticks.insert(process.pid, process.cpu_ticks).unwrap_or(0);
+        new_ticks += process.cpu_ticks.saturating_sub(earlier);
+    }
+    Ok((!mappings.is_empty()).then(|| Interval {
+        start_seconds,
+        end_seconds,
+        memory: Memory::of(&mappings),
+        cpu_seconds: new_ticks as f64 / rustix::param::clock_ticks_per_second() as f64,
+        processes: mappings.len(),
+    }))
+}
+
+fn most_resident(intervals: &[Interval]) -> Option<u64> {
+    let intervals = intervals.iter();
+    intervals.map(|it| it.memory.resident_bytes).max()
 }
 
 /// The kernel knows the peak of the largest process, and the samples show what all had at once.
-fn peak(exit: &Exit, intervals: &[Interval]) -> io::Result<u64> {
+fn peak(exit: &Exit, intervals: &[Interval]) -> u64 {
     let largest_process = (exit.usage.ru_maxrss as u64) << 10;
-    let sampled = intervals
-        .iter()
-        .map(|interval| interval.resident_bytes)
-        .max();
     // A child's peak starts at its parent's, so a lower one is hidden.
-    let is_hidden = largest_process <= processes::peak_of_self()?;
-    Ok(match sampled {
+    let is_hidden = Some(largest_process) <= processes::peak(std::process::id());
+    match most_resident(intervals) {
         Some(sampled) if is_hidden => sampled,
-        _ => largest_process.max(sampled.unwrap_or(0)),
-    })
+        sampled => largest_process.max(sampled.unwrap_or(0)),
+    }
 }
 
 fn seconds(time: libc::timeval) -> f64 {

@@ -47,6 +47,7 @@ pub enum Hazard {
     MadeByLink,
     Ambiguous,
     UnreadableObject,
+    InAllocator,
 }
 
 impl Hazard {
@@ -70,6 +71,7 @@ impl Hazard {
             Self::MadeByLink => "its object exists only while the linker runs",
             Self::Ambiguous => "the linker's map does not tell which object it came from",
             Self::UnreadableObject => "its object could not be read",
+            Self::InAllocator => "it is part of the allocator",
         }
     }
 
@@ -99,6 +101,7 @@ impl Hazard {
             Self::MadeByLink => "compile each source with -c first, and link the objects",
             Self::Ambiguous => "give the archive's members different names",
             Self::UnreadableObject => "build the object again, with clang or GCC",
+            Self::InAllocator => "allocate with malloc, operator new or one of their relatives",
         }
     }
 }

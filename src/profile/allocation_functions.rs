@@ -1,5 +1,7 @@
 //! The allocation functions that take a hot/cold hint.
 
+use std::sync::{Mutex, PoisonError};
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// An allocation function, with its twin that takes a hint as one more argument.
@@ -71,8 +73,8 @@ macro_rules! supplied {
     };
 }
 
-/// The ones that `link --allocator` hints. Their twins are in `native/allocator/c/hinted.h`.
-pub static SUPPLIED_FUNCTIONS: [AllocationFunction; 14] = [
+/// The ones that the runtime of `coldcall link` has twins for. A bundled allocator has [more](AllocationFunction::supplied).
+pub static SUPPLIED_FUNCTIONS: [AllocationFunction; 16] = [
     supplied!("_Znwm", 1),
     supplied!("_Znam", 1),
     supplied!("_ZnwmRKSt9nothrow_t", 2),
@@ -87,7 +89,14 @@ pub static SUPPLIED_FUNCTIONS: [AllocationFunction; 14] = [
     supplied!("aligned_alloc", 2),
     supplied!("posix_memalign", 3),
     supplied!("strdup", 1),
+    supplied!("mallocx", 2),
+    supplied!("rallocx", 3),
 ];
+
+/// Those with an allocator's prefix that have been asked for. They are never freed, so their number has a limit.
+static PREFIXED_FUNCTIONS: Mutex<Vec<&AllocationFunction>> = Mutex::new(Vec::new());
+const MOST_PREFIXED_FUNCTIONS: usize = 4096;
+const LONGEST_PREFIX: usize = 64;
 
 /// The C library's allocators, none of which LLVM hints.
 pub const C_ALLOCATORS: [&str; 11] = [
@@ -107,6 +116,33 @@ pub const C_ALLOCATORS: [&str; 11] = [
 impl AllocationFunction {
     pub fn is_operator_new(&self) -> bool {
         self.symbol.starts_with("_Zn")
+    }
+
+    /// One of [`SUPPLIED_FUNCTIONS`], or one of its C functions under a prefix, such as `je_malloc`.
+    pub fn supplied(symbol: &str) -> Option<&'static Self> {
+        let (prefix, base) = Self::split_prefix(symbol)?;
+        if prefix.is_empty() {
+            return Some(base);
+        }
+        let mut known = (PREFIXED_FUNCTIONS.lock()).unwrap_or_else(PoisonError::into_inner);
+        let has_room = known.len() < MOST_PREFIXED_FUNCTIONS;
+        if has_room && !known.iter().any(|function| function.symbol == symbol) {
+            let hinted_symbol = format!("coldcall_{symbol}").leak();
+            let function = row(symbol.to_owned().leak(), hinted_symbol, base.arguments);
+            known.push(Box::leak(Box::new(function)));
+        }
+        let mut known = known.iter().copied();
+        known.find(|function| function.symbol == symbol)
+    }
+
+    /// Takes `je_malloc` apart into `je_` and `malloc`. Whether there is such an allocator, only a link can tell.
+    pub fn split_prefix(symbol: &str) -> Option<(&str, &'static Self)> {
+        SUPPLIED_FUNCTIONS.iter().find_map(|base| {
+            let prefix = symbol.strip_suffix(base.symbol)?;
+            let is_word = prefix.len() <= LONGEST_PREFIX
+                && (prefix.bytes()).all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            (prefix.is_empty() || is_word && !base.is_operator_new()).then_some((prefix, base))
+        })
     }
 
     /// The one of [`ALLOCATION_FUNCTIONS`] with exactly this symbol.
@@ -134,9 +170,10 @@ impl Serialize for AllocationFunction {
 impl<'de> Deserialize<'de> for &'static AllocationFunction {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let symbol = String::deserialize(deserializer)?;
-        let mut known = ALLOCATION_FUNCTIONS.iter().chain(&SUPPLIED_FUNCTIONS);
-        known
+        let mut overloaded = ALLOCATION_FUNCTIONS.iter();
+        overloaded
             .find(|function| function.hinted_symbol == symbol)
+            .or_else(|| AllocationFunction::supplied(symbol.strip_prefix("coldcall_")?))
             .ok_or_else(|| de::Error::custom("this is no hinted allocation function"))
     }
 }

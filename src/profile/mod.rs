@@ -210,6 +210,23 @@ impl Profile {
             + symbols.sum::<usize>()
     }
 
+    /// Lets hints reach the contexts of `malloc` and its relatives.
+    ///
+    /// `is_hinted` is given what debug info shows of the allocating call, which may be nothing.
+    pub fn admit_c_allocations(&mut self, is_hinted: impl Fn(&[Callee]) -> bool) {
+        let sites = self.sites.iter();
+        let callees: Map<_, _> = sites
+            .map(|(id, frames)| (frames, &self.callees[id]))
+            .collect();
+        for id in self.samples.ids() {
+            let is_c = self.samples[id].obstacle == Some(Obstacle::NotOperatorNew);
+            let call = self.runs(&self.stacks[id]).next().filter(|_| is_c);
+            if call.is_some_and(|call| is_hinted(callees.get(call).copied().unwrap_or_default())) {
+                self.samples[id].obstacle = None;
+            }
+        }
+    }
+
     /// Whether the stack has lost its outer frames.
     pub fn is_cut_short(&self, sample: SampleId) -> bool {
         self.endings

@@ -101,7 +101,7 @@ outcomes! {
     NotOperatorNew {
         "not_operator_new",
         "it does not come from operator new, and no other allocator takes a hint",
-        Some("use coldcall link --allocator, which hints malloc too"),
+        Some("use coldcall link, which hints malloc too"),
     }
     ModuleNotUploaded {
         "module_not_uploaded",

@@ -1,4 +1,4 @@
-//! `--allocator`: the hinted functions keep the contracts of the plain ones.
+//! The hinted functions keep the contracts of the plain ones.
 
 use std::path::Path;
 
@@ -27,7 +27,7 @@ fn profiled(compiler: &str, source: &str) -> Build {
 fn link(allocator: &str, command: &str) -> String {
     format!(
         "$COLDCALL link run.memprofraw app.inst --cold-lifetime 0.2 --cold-density 1000 \
-         --allocator {allocator} --report report.json -- {command} -o app"
+         {allocator} --report report.json -- {command} -o app"
     )
 }
 
@@ -45,7 +45,7 @@ fn promised_bytes(build: &Build) -> u64 {
 #[track_caller]
 fn assert_contracts_hold(compiler: &str, source: &str, cold_bytes: u64) {
     let build = profiled(compiler, source);
-    build.sh(&link("count", &format!("{compiler} main.o")));
+    build.sh(&link("--allocator count", &format!("{compiler} main.o")));
     assert_eq!(
         [counted_bytes(&build), promised_bytes(&build)],
         [cold_bytes; 2]
@@ -53,11 +53,14 @@ fn assert_contracts_hold(compiler: &str, source: &str, cold_bytes: u64) {
     assert_eq!(build.sh("./app plain"), "ok\n");
 
     for libraries in [
+        "",
+        "-static",
+        "-ltcmalloc_minimal",
         "-fuse-ld=lld -ljemalloc",
         "-fuse-ld=bfd -Wl,--as-needed -ljemalloc",
         "-fuse-ld=lld -l:libjemalloc_pic.a -lm -lstdc++",
     ] {
-        build.sh(&link("jemalloc", &format!("{compiler} main.o {libraries}")));
+        build.sh(&link("", &format!("{compiler} main.o {libraries}")));
         assert_eq!(build.sh("./app cold"), "ok\n", "{libraries}");
     }
 }
@@ -89,16 +92,19 @@ fn a_program_s_own_allocator_is_never_bypassed() {
         ("replaced_malloc.o", "linked plainly"),
     ] {
         let command = format!("{CXX} main.o {inputs} {libraries}");
-        let messages = build.stderr_of(&link("jemalloc", &command));
+        let messages = build.stderr_of(&link("--allocator jemalloc", &command));
         assert!(messages.contains(said), "{inputs}: {messages}");
         assert_eq!(build.sh("./app plain"), "ok\n", "{inputs}");
     }
 
-    build.sh(&link("jemalloc", &format!("{CXX} main.o {libraries}")));
+    build.sh(&link(
+        "--allocator jemalloc",
+        &format!("{CXX} main.o {libraries}"),
+    ));
     assert_eq!(build.sh("./app cold"), "ok\n");
     assert_eq!(build.sh("LD_PRELOAD=./libreplaced.so ./app plain"), "ok\n");
 
-    let refused = build.try_sh(&link("jemalloc", &format!("{CXX} main.o")));
+    let refused = build.try_sh(&link("--allocator jemalloc", &format!("{CXX} main.o")));
     assert_eq!(refused.status.code(), Some(1));
     assert!(text(&refused.stderr).contains("add -ljemalloc"));
 }

@@ -4,6 +4,8 @@ mod cmake;
 mod commands;
 mod failures;
 mod generated;
+mod heap;
+mod heap_model;
 mod net;
 mod nightly;
 mod profiled;

@@ -122,7 +122,7 @@ fn a_link_that_could_hint_nothing_is_refused_unless_a_plain_one_will_do() {
     let build = profiled();
     build.sh(&format!("{LLD} -O2 -ffunction-sections -w -c app.cpp -o bare_app.o; {LLD} -O2 -ffunction-sections -w -c store.cpp -o bare_store.o"));
     for (options, objects, cause) in [
-        ("", "app.o store.o", "__hot_cold_t"),
+        ("--allocator jemalloc", "app.o store.o", "-ljemalloc"),
         ("", "bare_app.o bare_store.o hints.o", "-gmlt"),
         ("missing.memprofdata", OBJECTS, "missing.memprofdata"),
     ] {

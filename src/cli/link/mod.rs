@@ -31,7 +31,7 @@ pub struct Arguments {
     files: Vec<PathBuf>,
     #[command(flatten)]
     options: Options,
-    /// Link in the functions that act on the hints [default: the program's own __hot_cold_t overloads]
+    /// What acts on the hints [default: the program's __hot_cold_t overloads if it has them, or else the cold heap]
     #[arg(long, value_enum, value_name = "NAME")]
     allocator: Option<Allocator>,
     /// The value of the cold hint. TCMalloc takes only 0 as cold

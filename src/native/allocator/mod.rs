@@ -1,43 +1,39 @@
-//! Decides what acts on a link's hints: the program's own allocator, or a C source from `c/`.
+//! Decides what acts on a link's hints: the program's own overloads, or a source from `runtime/`.
 //!
 //! The first link is the user's own, and shows who defines `malloc`, `operator new` and the rest. That
 //! decides which calls are safe to hint, and how the source is built. Only the second link gets its
 //! object, so an output that is linked plainly never depends on it.
+//!
+//! ```text
+//! kinds      what is known of each allocator
+//! found      which of them a link has
+//! takeover   which of their functions the runtime must take over, or why it cannot
+//! heap       the cold heap, fitted to a link
+//! source     compiling it
+//! ```
 
-mod jemalloc;
+mod found;
+mod heap;
+mod kinds;
+mod source;
+mod takeover;
 
-use super::linker::command::Argument;
-use super::linker::{Additions, Definition, Definitions, FirstLink, Overload};
+use super::hazard::{Hazard, Hazards};
+use super::linker::{Additions, Definition, Definitions, FirstLink};
+use super::rewrite::tasks::calls;
 use super::target::Target;
 use crate::demangle::demangle;
 use crate::error::{Code, InputError, Warning, WarningCode};
 use crate::formats::some_of;
+use crate::hash::Set;
 use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, SUPPLIED_FUNCTIONS};
-
-/// A file of `c/`, as its name and its text.
-macro_rules! embedded {
-    ($name:literal) => {
-        ($name, include_str!(concat!("c/", $name)))
-    };
-}
-
-const COUNT_FILES: &[(&str, &str)] = &[embedded!("count.c"), embedded!("hinted.h")];
-const JEMALLOC_FILES: &[(&str, &str)] = &[
-    embedded!("jemalloc.c"),
-    embedded!("cold_arena.h"),
-    embedded!("hinted.h"),
-    embedded!("intercept.h"),
-    embedded!("jemalloc_api.h"),
-    embedded!("page_map.h"),
-    embedded!("thread_cache.h"),
-];
-
-const CHOOSE_AN_ALLOCATOR: &str = "link an allocator that has them, such as TCMalloc; or pass --allocator jemalloc \
-    and link -ljemalloc, for an arena of cold blocks; or pass --allocator count, to count the hinted bytes";
+use found::Found;
+use kinds::{Kind, is_runtime_library};
+use source::{FOR_COUNTING, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Allocator {
-    /// Cold blocks come from a jemalloc arena of their own. The command must link jemalloc
+    /// The cold heap, with jemalloc behind it. The link fails without jemalloc
     Jemalloc,
     /// Keep the program's allocator, and print at exit how many bytes had the cold hint
     Count,
@@ -49,22 +45,17 @@ pub struct Hinting {
     pub functions: Vec<&'static AllocationFunction>,
     pub supply: Supply,
     pub warnings: Vec<Warning>,
+    /// A clone of a function of these would bypass the runtime.
+    allocator_objects: Set<String>,
 }
 
 /// Where the hinted functions come from.
 pub enum Supply {
     Program,
-    Source(Source),
-    /// The allocator would serve none of the program's memory. The reason completes "linked plainly, because ...".
+    Source(Box<Source>),
+    /// No hint would be safe. The reason completes "linked plainly, because ...".
     Pointless(String),
     Refused(InputError),
-}
-
-pub struct Source {
-    files: &'static [(&'static str, &'static str)],
-    defines: Vec<String>,
-    /// For the link, after the object.
-    arguments: Vec<Argument>,
 }
 
 impl Hinting {
@@ -77,18 +68,13 @@ impl Hinting {
     }
 
     pub fn new(allocator: Option<Allocator>, first: &FirstLink, target: &Target) -> Self {
-        let mut symbols: Vec<_> = SUPPLIED_FUNCTIONS
-            .iter()
-            .map(|function| function.symbol)
-            .collect();
+        let definitions = Definitions::new(first, target);
+        let found = || found::find(&definitions);
         let mut hinting = match allocator {
-            None => Self::by_overloads(first, target),
-            Some(Allocator::Count) => Self::by_counting(&first.definitions(target, &symbols)),
-            Some(Allocator::Jemalloc) => {
-                symbols.extend(jemalloc::other_symbols());
-                let definitions = first.definitions(target, &symbols);
-                jemalloc::hinting(&definitions, first.makes_shared_library())
-            }
+            None => Self::by_overloads(&definitions, target)
+                .unwrap_or_else(|| heap::hinting(&found(), &definitions, first)),
+            Some(Allocator::Count) => Self::by_counting(&found(), &definitions, first),
+            Some(Allocator::Jemalloc) => Self::over_jemalloc(&found(), &definitions, first),
         };
         let (spared, functions): (Vec<_>, Vec<_>) = (hinting.functions.iter())
             .partition(|function| first.may_spare_registers(target, function));
@@ -97,53 +83,60 @@ impl Hinting {
         hinting
     }
 
-    fn by_overloads(first: &FirstLink, target: &Target) -> Self {
-        let (functions, missing): (Vec<_>, Vec<_>) = ALLOCATION_FUNCTIONS
-            .iter()
-            .partition(|function| first.overload(target, function) != Overload::Missing);
-        if functions.is_empty() {
-            return Self {
-                functions: missing,
-                supply: Supply::Refused(no_overloads()),
-                warnings: Vec::new(),
-            };
-        }
-        Self {
-            functions,
-            supply: Supply::Program,
-            warnings: Vec::from_iter(some_overloads_missing(&missing)),
+    /// What may be done to the function at an address.
+    pub fn hazards(&self, first: &FirstLink, target: &Target, address: u64) -> Hazards {
+        match first.object_at(address) {
+            Some(object) if self.allocator_objects.contains(object) => {
+                Hazards::all(Hazard::InAllocator)
+            }
+            _ => first.hazards(target, address),
         }
     }
 
-    /// Each hinted function calls the plain one by name, which must reach what the program's call did.
-    fn by_counting(definitions: &Definitions) -> Self {
-        let source = Source {
-            files: COUNT_FILES,
-            defines: Vec::new(),
-            arguments: Vec::new(),
-        };
-        Self::with_source(source, |function| {
-            let definition = definitions.get(function.symbol);
-            matches!(definition, Some(Definition::Local(_) | Definition::Wrapped))
+    fn by_overloads(definitions: &Definitions, target: &Target) -> Option<Self> {
+        let (functions, missing): (Vec<_>, Vec<_>) = ALLOCATION_FUNCTIONS
+            .iter()
+            .partition(|function| has_safe_overload(function, definitions, target));
+        (!functions.is_empty()).then(|| Self {
+            functions,
+            warnings: Vec::from_iter(some_overloads_missing(&missing)),
+            ..Self::without_source(Supply::Program)
         })
     }
 
-    fn with_source(source: Source, is_replaced: impl Fn(&AllocationFunction) -> bool) -> Self {
-        let (replaced, functions): (Vec<_>, Vec<_>) = SUPPLIED_FUNCTIONS
-            .iter()
-            .partition(|function| is_replaced(function));
-        let names = some_of(replaced.iter().map(|function| demangle(function.symbol)));
-        let warning = Warning::new(
-            WarningCode::ReplacedAllocator,
-            format!(
-                "the program replaces or wraps these functions, so their calls get no hint: {names}"
-            ),
-            "compile the replacements with debug info, so that their own calls of malloc can be hinted",
-        );
+    fn over_jemalloc(allocators: &[Found], definitions: &Definitions, first: &FirstLink) -> Self {
+        if allocators.iter().any(|found| found.kind == Kind::Jemalloc) {
+            return heap::hinting(allocators, definitions, first);
+        }
+        let malloc = definitions.get("malloc");
+        Self::without_source(match (definitions.get("mallocx"), malloc) {
+            (Some(_), Some(Definition::Wrapped)) => Supply::Pointless(takeover::wrapped("malloc")),
+            (Some(_), Some(malloc)) => Supply::Pointless(format!(
+                "the program's malloc comes from {}, not from jemalloc",
+                malloc.file_name()
+            )),
+            _ => Supply::Refused(no_jemalloc()),
+        })
+    }
+
+    /// Each hinted function calls the plain one by name, which must reach what the program's call did.
+    fn by_counting(allocators: &[Found], definitions: &Definitions, first: &FirstLink) -> Self {
+        let (replaced, mut functions): (Vec<_>, Vec<_>) =
+            SUPPLIED_FUNCTIONS.iter().partition(|function| {
+                let definition = definitions.get(function.symbol);
+                matches!(definition, Some(Definition::Local(_) | Definition::Wrapped))
+            });
+        functions.extend(allocators.iter().flat_map(Found::bundled_functions));
+        let mut source = Source::new(FOR_COUNTING, &functions);
+        if first.makes_shared_library() {
+            // The C library keeps pointers to the object's functions.
+            source.add_option("-z");
+            source.add_option("nodelete");
+        }
         Self {
             functions,
-            supply: Supply::Source(source),
-            warnings: Vec::from_iter((!replaced.is_empty()).then_some(warning)),
+            warnings: Vec::from_iter(replaced_functions(&replaced)),
+            ..Self::without_source(Supply::Source(Box::new(source)))
         }
     }
 
@@ -152,39 +145,53 @@ impl Hinting {
             functions: SUPPLIED_FUNCTIONS.iter().collect(),
             supply,
             warnings: Vec::new(),
+            allocator_objects: Set::default(),
         }
     }
 }
 
-impl Source {
-    /// Compiles it, and returns what the second link needs.
-    pub fn build(mut self, first: &FirstLink, cold_hint: u8) -> Result<Vec<Argument>, InputError> {
-        self.defines.push("COLDCALL_LINK".into());
-        self.defines.push(format!("COLDCALL_COLD_HINT={cold_hint}"));
-        let object = first.compile(self.files, &self.defines)?;
-
-        let mut arguments = vec![Argument::input(&object)];
-        arguments.append(&mut self.arguments);
-        // These are apart from the C library before glibc 2.34.
-        arguments.extend(["-lpthread", "-ldl"].map(Argument::for_linker));
-        if first.makes_shared_library() {
-            // jemalloc and the C library keep pointers to the object's functions.
-            arguments.extend(["-z", "nodelete"].map(Argument::for_linker));
-        }
-        Ok(arguments)
-    }
+/// An allocator's overload may allocate by itself, and so bypass an `operator new` that the program has replaced.
+fn has_safe_overload(
+    function: &AllocationFunction,
+    definitions: &Definitions,
+    target: &Target,
+) -> bool {
+    let Some(overload) = definitions.get(function.hinted_symbol) else {
+        return false;
+    };
+    let bodies = target.functions_named(function.hinted_symbol.as_bytes());
+    let mut sites = bodies.flat_map(|body| target.sites(body).unwrap_or_default());
+    let is_companion = |plain: Definition| {
+        plain.file_name() == overload.file_name() || is_runtime_library(plain.file_name())
+    };
+    definitions.get(function.symbol).is_none_or(is_companion)
+        || sites.any(|site| calls(target, &site, function.symbol))
 }
 
-fn no_overloads() -> InputError {
+fn no_jemalloc() -> InputError {
     InputError::new(
         Code::NoHintedOverloads,
-        "nothing in the link defines the __hot_cold_t overloads of operator new, so no hint could be given",
-        CHOOSE_AN_ALLOCATOR,
+        "--allocator jemalloc needs jemalloc in the link, and nothing there defines mallocx",
+        "leave the option out, or add -ljemalloc to the link command (Debian's package is libjemalloc-dev)",
     )
 }
 
+fn names_of(functions: &[&AllocationFunction]) -> String {
+    some_of(functions.iter().map(|function| demangle(function.symbol)))
+}
+
+fn replaced_functions(functions: &[&AllocationFunction]) -> Option<Warning> {
+    let names = names_of(functions);
+    let message = format!(
+        "the program replaces or wraps these functions, so their calls get no hint: {names}"
+    );
+    let remedy =
+        "compile the replacements with debug info, so that their own calls of malloc can be hinted";
+    (!functions.is_empty()).then(|| Warning::new(WarningCode::ReplacedAllocator, message, remedy))
+}
+
 fn spared_registers(functions: &[&AllocationFunction]) -> Option<Warning> {
-    let names = some_of(functions.iter().map(|function| demangle(function.symbol)));
+    let names = names_of(functions);
     let message = format!(
         "GCC may keep values in registers across the program's own {names}, which a hint would overwrite, so those calls get none"
     );

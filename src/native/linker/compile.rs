@@ -23,8 +23,9 @@ const TOOLCHAIN_OPTIONS: [&str; 10] = [
 ];
 
 /// The object must suit any link: PIE or not, with LTO or without, and with `new` throwing through it.
-const FLAGS: [&str; 10] = [
+const FLAGS: [&str; 11] = [
     "-c",
+    "-std=gnu11",
     "-O2",
     "-g0",
     "-w",
@@ -36,17 +37,18 @@ const FLAGS: [&str; 10] = [
     "-xc",
 ];
 
-/// `files` are names and texts: a C source, and then its headers. Returns the object.
+/// `files` are paths and texts: a C source, and then its headers. Returns the object.
 pub fn compile_source(
     command: &LinkCommand,
     files: &[(&str, &str)],
-    defines: &[String],
     scratch: &Scratch,
 ) -> Result<PathBuf, InputError> {
-    let source = scratch.place_for("source", Path::new(files[0].0))?;
-    for (name, text) in files {
-        files::write(&source.with_file_name(name), text.as_bytes())?;
+    for (path, text) in files {
+        let path = Path::new("source").join(path);
+        let folder = files::folder_of(&path).to_string_lossy();
+        files::write(&scratch.place_for(&folder, &path)?, text.as_bytes())?;
     }
+    let source = scratch.place_for("source", Path::new(files[0].0))?;
     let object = source.with_extension("o");
 
     let mut words = command.driver.clone();
@@ -58,7 +60,6 @@ pub fn compile_source(
         words.extend(argument.words.iter().cloned());
     }
     words.extend(FLAGS.map(String::from));
-    words.extend(defines.iter().map(|define| format!("-D{define}")));
     words.push(source.to_string_lossy().into_owned());
     words.extend(["-o".into(), object.to_string_lossy().into_owned()]);
 

@@ -1,13 +1,12 @@
 //! The first link, which makes the target in a temporary folder.
 
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use object::{Object, ObjectSection, SectionKind};
 
 use super::command::{Argument, LinkCommand, other_linker};
 use super::compile::{compile_bitcode_inputs, compile_source};
-use super::files::Scratch;
+use super::files::{self, Scratch};
 use super::inputs::{Inputs, exists};
 use super::lto::{self, Compiler, Keeper};
 use super::map::{self, LinkMap};
@@ -66,7 +65,6 @@ pub struct FirstLink<'a> {
     pub target_path: PathBuf,
     pub(super) target: Bytes,
     pub(super) map: Bytes,
-    pub(super) in_shared_libraries: OnceLock<Set<&'static str>>,
 }
 
 /// Runs the links that make a target.
@@ -178,7 +176,6 @@ impl<'a> FirstLink<'a> {
             target_path: run.output,
             target,
             map,
-            in_shared_libraries: OnceLock::new(),
         })
     }
 
@@ -186,13 +183,16 @@ impl<'a> FirstLink<'a> {
         self.original.has(Role::Shared)
     }
 
-    /// `files` are names and texts: a C source, and then its headers. Returns the object.
-    pub fn compile(
-        &self,
-        files: &[(&str, &str)],
-        defines: &[String],
-    ) -> Result<PathBuf, InputError> {
-        compile_source(self.original, files, defines, self.scratch)
+    /// `files` are paths and texts: a C source, and then its headers. Returns the object.
+    pub fn compile(&self, files: &[(&str, &str)]) -> Result<PathBuf, InputError> {
+        compile_source(self.original, files, self.scratch)
+    }
+
+    /// Writes a file for the second link to read.
+    pub fn write_file(&self, name: &str, text: &str) -> Result<PathBuf, InputError> {
+        let path = self.scratch.path().join(name);
+        files::write(&path, text.as_bytes())?;
+        Ok(path)
     }
 
     /// Named as the user's output.
@@ -215,6 +215,27 @@ impl<'a> FirstLink<'a> {
             Ok(origin) => function::hazards(origin.object, &origin.pieces),
             Err(hazard) => Hazards::all(hazard),
         }
+    }
+
+    /// The object that gave the target the code at an address: a path, or `archive(member)`.
+    pub fn object_at(&self, address: u64) -> Option<&str> {
+        self.origins.object_at(address)
+    }
+
+    /// Whether the compiler made this object during the link.
+    pub fn is_from_lto(&self, object: &str) -> bool {
+        Path::new(object).starts_with(self.scratch.path())
+    }
+
+    /// Why the second link could not take a copy in place of this object.
+    pub fn hazard_of_copying(&self, object: &str) -> Option<Hazard> {
+        let Ok(source) = self.origins.inputs.open(object) else {
+            return Some(Hazard::UnreadableObject);
+        };
+        if (self.origins.inputs.arguments_naming(&source.path)).is_empty() {
+            return Some(Hazard::NotInCommand);
+        }
+        (self.is_picked_by_path(&source.path)).then_some(Hazard::NamedInScript)
     }
 
     fn is_picked_by_path(&self, path: &Path) -> bool {

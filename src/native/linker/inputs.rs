@@ -3,8 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use object::{Object, ObjectSymbol};
-
 use super::command::{LinkCommand, file_name};
 use super::files::{folder_of, unreadable};
 use super::libraries::{self, Found};
@@ -102,26 +100,6 @@ impl Inputs {
         let is_alone = rivals.is_some_and(|paths| paths.len() == 1);
         let indexes = self.by_archive_name.get(&*name).filter(|_| is_alone);
         indexes.cloned().unwrap_or_default()
-    }
-
-    /// Those of these symbols that the link's shared libraries export, each with a library, in the link's order.
-    pub fn exported(&self, symbols: &[&'static str]) -> Vec<(&'static str, PathBuf)> {
-        let mut found = Vec::new();
-        let paths = self.loaded.iter();
-        for path in paths.filter(|name| !name.ends_with(".o") && !is_member(name)) {
-            let Ok(bytes) = Bytes::map(Path::new(path)) else {
-                continue;
-            };
-            let Ok(library) = object::File::parse(&*bytes) else {
-                continue;
-            };
-            for symbol in library.dynamic_symbols().filter(|it| !it.is_undefined()) {
-                let name = symbol.name_bytes().unwrap_or_default();
-                let wanted = symbols.iter().find(|wanted| wanted.as_bytes() == name);
-                found.extend(wanted.map(|&wanted| (wanted, path.into())));
-            }
-        }
-        found
     }
 
     pub fn is_embedded(&self, path: &Path) -> bool {

@@ -39,11 +39,11 @@ mod trace;
 use std::ffi::OsString;
 use std::fs;
 
-pub use definitions::{Definition, Definitions};
+pub use definitions::{Definition, Definitions, Input, Symbols};
 pub use driver::{LinkError, LinkerFailure};
 pub use files::Scratch;
 pub use first::{Additions, FirstLink};
-pub use overloads::Overload;
+pub use rewritten::Runtime;
 
 use crate::error::{Code, InputError};
 use command::LinkCommand;

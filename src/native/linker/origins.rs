@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use super::inputs::{Inputs, Source, exists, split_member};
+use super::inputs::{Inputs, Source, exists};
 use super::map::LinkMap;
 use crate::arena::Arena;
 use crate::hash::Map;
@@ -81,10 +81,14 @@ impl Origins {
         placed.is_some_and(|placed| exists(&self.files[placed.file].name))
     }
 
-    /// The object or the archive that the function came from, as the linker spelled it.
-    pub fn file_of(&self, function: &Function) -> Option<&str> {
-        let placed = self.section_of(function.address)?;
-        Some(split_member(&self.files[placed.file].name).0)
+    /// Those that have code in the target.
+    pub fn objects(&self) -> Vec<&str> {
+        self.files.rows().iter().map(|file| &*file.name).collect()
+    }
+
+    /// Its object's path, or `archive(member)`.
+    pub fn object_at(&self, address: u64) -> Option<&str> {
+        Some(&self.files[self.section_of(address)?.file].name)
     }
 
     pub fn find(&self, function: &Function) -> Result<Origin<'_>, Hazard> {

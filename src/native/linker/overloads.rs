@@ -1,43 +1,13 @@
-//! Finds out which allocation functions of a link can be given a hint.
+//! What a link's own code means for hints: the overloads that it has, and the registers that it spares.
 
 use object::{Object, ObjectSymbol};
 
 use super::first::FirstLink;
-use super::options::Role;
 use crate::hash::Set;
 use crate::native::target::{Destination, Function, Target};
 use crate::profile::AllocationFunction;
 
-/// Whether a call of an allocation function can be hinted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Overload {
-    /// The target defines the hinted overload, or a shared library of the link does.
-    Linked,
-    /// The output is a shared library. It uses the overload if the loader finds one.
-    LeftToLoader,
-    Missing,
-}
-
 impl FirstLink<'_> {
-    pub fn overload(&self, target: &Target, function: &AllocationFunction) -> Overload {
-        let in_libraries =
-            (self.in_shared_libraries).get_or_init(|| self.search_shared_libraries());
-        if defines_overload(target, function) || in_libraries.contains(function.hinted_symbol) {
-            Overload::Linked
-        } else if self.original.has(Role::Shared) {
-            Overload::LeftToLoader
-        } else {
-            Overload::Missing
-        }
-    }
-
-    fn search_shared_libraries(&self) -> Set<&'static str> {
-        let functions = self.allocation_functions.iter();
-        let overloads: Vec<_> = functions.map(|function| function.hinted_symbol).collect();
-        let exported = self.origins.inputs.exported(&overloads).into_iter();
-        exported.map(|(name, _)| name).collect()
-    }
-
     /// Whether keeping the overloads has brought some into the target that a plain link leaves out.
     pub(super) fn has_overloads_beyond<'p>(&self, plain: &impl Object<'p>) -> bool {
         let Ok(target) = object::File::parse(&*self.target) else {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::command::other_linker;
+use super::definitions::Symbols;
 use super::equivalence::{Comparison, Intent, Output};
 use super::files::unreadable;
 use super::options::Role;
@@ -45,6 +46,7 @@ impl<'a> Rewritten<'a> {
         let diverted = self.diverted.iter().map(|name| name.as_bytes());
         Intent {
             objects: self.added_objects.iter().map(String::as_str).collect(),
+            allocator_objects: self.diverted_objects.iter().map(String::as_str).collect(),
             adds_functions: extends_target || !self.diverted.is_empty() || self.has_allocator,
             extends_target,
             diverted: diverted.collect(),
@@ -61,6 +63,15 @@ impl SecondLink<'_> {
         let (output, map_text) = self.run.read()?;
         let file = object::File::parse(&*output).map_err(|_| other_linker())?;
         read_back::check(first.machine, &file, &map::labels(&map_text), tasks)
+    }
+
+    /// The first of these that shared libraries cannot see in the output, as when a version script hides it.
+    pub fn first_hidden<'s>(&self, symbols: &'s [String]) -> Result<Option<&'s str>, InputError> {
+        let (output, _) = self.run.read()?;
+        let file = object::File::parse(&*output).map_err(|_| other_linker())?;
+        let exported = Symbols::of_library(&file).functions;
+        let hidden = symbols.iter().find(|symbol| !exported.contains(*symbol));
+        Ok(hidden.map(String::as_str))
     }
 
     /// Fails if the output differs from the plain link in anything that the plan does not explain.

@@ -114,16 +114,11 @@ pub trait Machine: Sync {
     /// Stands in for the entry of `function`, and goes on to `body` if no guard matches.
     fn guard_stub(&self, function: &[u8], guards: &[GuardSymbols], body: SymbolId) -> Stub;
 
+    /// Stands in for the entry of `function`, and only jumps.
+    fn jump_stub(&self, function: &[u8], destination: SymbolId) -> Stub;
+
     /// Passes `hint` to `overload` as the argument at `position`, which counts from 0.
-    ///
-    /// With a `fallback`, the overload is weak, and that is called if the loader has not found it.
-    fn hint_stub(
-        &self,
-        position: u8,
-        hint: u8,
-        overload: SymbolId,
-        fallback: Option<SymbolId>,
-    ) -> Stub;
+    fn hint_stub(&self, position: u8, hint: u8, overload: SymbolId) -> Stub;
 }
 
 /// An object that lacked these notes would make the stack executable, and turn off protections for the whole link.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use object::elf;
 
-use super::object::{Hints, rewrite};
+use super::object::rewrite;
 use super::tasks::{Branch, GuardTest, Label, Task, Tasks};
 use crate::native::machine::{Destination, Surroundings, Transfer};
 use crate::native::objects::archive::{self, Archive, Content};
@@ -60,6 +60,7 @@ fn clone_and_guard(bytes: Bytes) -> Option<Vec<u8>> {
             piece: 0,
             offset,
             destinations: vec![None, Some(Label::Hint(&ALLOCATION_FUNCTIONS[0]))],
+            is_to_import: false,
         };
         tasks.push(Task {
             address: 0,
@@ -75,11 +76,7 @@ fn clone_and_guard(bytes: Bytes) -> Option<Vec<u8>> {
         });
         functions.push((task, extents));
     }
-    let hints = Hints {
-        value: 0,
-        is_linked: &|_| true,
-    };
-    rewrite(&indexed, &functions, &tasks, &hints).ok()
+    rewrite(&indexed, &functions, &tasks, 0).ok()
 }
 
 /// A function, and the `NAME.cold` that goes with it if the object has one.

@@ -10,6 +10,7 @@ use object::elf;
 
 use super::clone::{self, Original};
 use super::editor::{Attributes, Editor};
+use super::stub;
 use super::tasks::{GUARDS_SUFFIX, Label, Task, TaskId, Tasks, misfit};
 use super::unwind::Unwind;
 use crate::error::InputError;
@@ -20,19 +21,12 @@ use crate::native::objects::references::IndexedObject;
 use crate::plan::Version;
 use crate::profile::AllocationFunction;
 
-/// How cold allocations are hinted.
-pub struct Hints<'a> {
-    pub value: u8,
-    /// Whether the link has a function's hinted overload. If not, the stub asks the loader.
-    pub is_linked: &'a (dyn Fn(&AllocationFunction) -> bool + Sync),
-}
-
 /// Returns the new object. `functions` are those of the tasks that lie in this one.
 pub fn rewrite(
     indexed: &IndexedObject,
     functions: &[(TaskId, Vec<Extent>)],
     tasks: &Tasks,
-    hints: &Hints,
+    cold_hint: u8,
 ) -> Result<Vec<u8>, InputError> {
     let mut rewriter = Rewriter {
         indexed,
@@ -66,7 +60,7 @@ pub fn rewrite(
         rewriter.prevent_folding(*id, 0, &starts);
     }
     for function in std::mem::take(&mut rewriter.hinted).into_values() {
-        rewriter.add_hint_stub(function, hints, functions[0].0);
+        rewriter.add_hint_stub(function, cold_hint, functions[0].0);
     }
     Ok(rewriter.editor.finish())
 }
@@ -197,7 +191,8 @@ impl Rewriter<'_> {
             self.editor
                 .relocate_within(section, instruction, relocation);
             // The old callee stays in the output then, so that it loses nothing to `--gc-sections`.
-            if let Some(old) = old.filter(|_| version == 0) {
+            // GNU ld refuses such a relocation for an import that nothing calls.
+            if let Some(old) = old.filter(|_| version == 0 && !branch.is_to_import) {
                 let kind = self.machine.relocation_for(Effect::KeepAlive);
                 self.editor.relocate(
                     section,
@@ -233,22 +228,12 @@ impl Rewriter<'_> {
     fn add_hint_stub(
         &mut self,
         function: &'static AllocationFunction,
-        hints: &Hints,
+        cold_hint: u8,
         owner: TaskId,
     ) {
-        let overload = function.hinted_symbol.as_bytes();
-        let (overload, fallback) = if (hints.is_linked)(function) {
-            (self.editor.import(overload, elf::STB_GLOBAL), None)
-        } else {
-            let plain = (self.editor).import(function.symbol.as_bytes(), elf::STB_GLOBAL);
-            (self.editor.import(overload, elf::STB_WEAK), Some(plain))
-        };
-        let stub = (self.machine).hint_stub(function.arguments, hints.value, overload, fallback);
-        let attributes = Attributes {
-            kind: elf::SHT_PROGBITS,
-            flags: elf::SHF_ALLOC | elf::SHF_EXECINSTR,
-            alignment: self.machine.abi().function_alignment,
-        };
+        let overload = (self.editor).import(function.hinted_symbol.as_bytes(), elf::STB_GLOBAL);
+        let stub = (self.machine).hint_stub(function.arguments, cold_hint, overload);
+        let attributes = stub::plain_code(self.machine);
         let label = Label::Hint(function);
         let name = format!(".text.{label}");
         let copy = format!("{label}.{}", owner.0);
@@ -263,11 +248,13 @@ impl Rewriter<'_> {
         label: &str,
         stub: Stub,
     ) -> (SectionId, SymbolId) {
-        let size = stub.code.len();
-        let section = self.editor.add_section(name, attributes, stub.code);
-        *self.editor.relocations_mut(section) = stub.relocations;
-        let symbol = (self.editor).define_label(label.as_bytes(), section, 0);
-        self.unwind.describe_stub(&mut self.editor, symbol, size);
-        (section, symbol)
+        stub::add(
+            &mut self.editor,
+            &mut self.unwind,
+            name,
+            attributes,
+            label,
+            stub,
+        )
     }
 }

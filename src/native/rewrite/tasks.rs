@@ -43,6 +43,8 @@ pub struct Branch {
     pub piece: u32,
     pub offset: u32,
     pub destinations: Vec<Option<Label>>,
+    /// Whether its callee is in another module.
+    pub is_to_import: bool,
 }
 
 /// If the return address is `return_offset` bytes after `caller`, go to `clone`.
@@ -269,6 +271,7 @@ impl<'t, 'a> Builder<'t, 'a> {
                 piece,
                 offset,
                 destinations,
+                is_to_import: matches!(site.destination, Destination::Import(_)),
             });
         }
         let id = self.listed(address);
@@ -314,6 +317,7 @@ impl<'t, 'a> Builder<'t, 'a> {
                 piece,
                 offset,
                 destinations: vec![original; task.versions as usize],
+                is_to_import: false,
             };
             task.branches.insert(index, branch);
         }

@@ -119,14 +119,12 @@ impl Machine for X86_64 {
         stubs::guards(function, guards, body)
     }
 
-    fn hint_stub(
-        &self,
-        position: u8,
-        hint: u8,
-        overload: SymbolId,
-        fallback: Option<SymbolId>,
-    ) -> Stub {
-        stubs::hint(position, hint, overload, fallback)
+    fn jump_stub(&self, function: &[u8], destination: SymbolId) -> Stub {
+        stubs::jump(function, destination)
+    }
+
+    fn hint_stub(&self, position: u8, hint: u8, overload: SymbolId) -> Stub {
+        stubs::hint(position, hint, overload)
     }
 }
 

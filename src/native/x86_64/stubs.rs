@@ -28,12 +28,9 @@ const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 const SAVE_R11: [u8; 5] = [0x4c, 0x89, 0x5c, 0x24, 0xf8];
 const RESTORE_R11: [u8; 5] = [0x4c, 0x8b, 0x5c, 0x24, 0xf8];
 const COMPARE_R11_WITH_RETURN_ADDRESS: [u8; 4] = [0x4c, 0x39, 0x1c, 0x24];
-const TEST_R11: [u8; 3] = [0x4d, 0x85, 0xdb];
-const JUMP_TO_R11: [u8; 3] = [0x41, 0xff, 0xe3];
 
 // Each of these is followed by a distance of four bytes.
 const LEA_TO_R11: [u8; 3] = [0x4c, 0x8d, 0x1d];
-const LOAD_R11: [u8; 3] = [0x4c, 0x8b, 0x1d];
 const JUMP_IF_EQUAL: [u8; 2] = [0x0f, 0x84];
 pub const JUMP: [u8; 1] = [0xe9];
 
@@ -61,11 +58,23 @@ pub const CIE: [u8; 24] = [
     0, 0,          // padding
 ];
 
-pub fn guards(function: &[u8], guards: &[GuardSymbols], body: SymbolId) -> Stub {
+/// An indirect call may land on it if it may land on `function`.
+fn entry_like(function: &[u8]) -> Stub {
     let mut stub = Stub::default();
     if function.starts_with(&ENDBR64) {
         stub.code.extend(ENDBR64);
     }
+    stub
+}
+
+pub fn jump(function: &[u8], destination: SymbolId) -> Stub {
+    let mut stub = entry_like(function);
+    branch(&mut stub, &JUMP, destination);
+    stub
+}
+
+pub fn guards(function: &[u8], guards: &[GuardSymbols], body: SymbolId) -> Stub {
+    let mut stub = entry_like(function);
     stub.code.extend(SAVE_R11);
     for guard in guards {
         let offset = guard.return_offset;
@@ -102,19 +111,11 @@ pub fn read_guard(address: u64, code: &[u8]) -> Option<GuardRead> {
     None
 }
 
-pub fn hint(position: u8, hint: u8, overload: SymbolId, fallback: Option<SymbolId>) -> Stub {
+pub fn hint(position: u8, hint: u8, overload: SymbolId) -> Stub {
     let mut stub = Stub::default();
     stub.code.extend(SET_ARGUMENT[usize::from(position)]);
     stub.code.extend(u32::from(hint).to_le_bytes());
-    match fallback {
-        None => branch(&mut stub, &JUMP, overload),
-        Some(fallback) => {
-            refer(&mut stub, &LOAD_R11, elf::R_X86_64_GOTPCREL, overload, 0);
-            stub.code.extend(TEST_R11);
-            branch(&mut stub, &JUMP_IF_EQUAL, fallback);
-            stub.code.extend(JUMP_TO_R11);
-        }
-    }
+    branch(&mut stub, &JUMP, overload);
     stub
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use object::read::elf::{Dyn, ProgramHeader, SectionHeader, Sym};
+use object::read::elf::{Dyn, ElfFile64, ProgramHeader, SectionHeader, Sym};
 use object::{LittleEndian as LE, Object, ObjectSection, SectionIndex, elf};
 
 use super::{Comparison, Difference, Output, text};
@@ -41,7 +41,7 @@ fn settings(output: &Output) -> [(&'static str, String); 8] {
     let interpreter = file
         .section_by_name(".interp")
         .and_then(|it| it.data().ok());
-    let listed = |tag| format!("[{}]", strings(output, tag).join(":"));
+    let listed = |tag| format!("[{}]", dynamic_strings(file, tag).join(":"));
     [
         ("kind", format!("{:?}", file.kind())),
         (
@@ -83,8 +83,8 @@ fn protections(output: &Output) -> u32 {
 }
 
 /// The values of the dynamic section's entries with this tag, in order.
-fn strings(output: &Output, tag: elf::DynamicTag) -> Vec<String> {
-    let (sections, data) = (output.file.elf_section_table(), output.file.data());
+pub fn dynamic_strings(file: &ElfFile64<LE>, tag: elf::DynamicTag) -> Vec<String> {
+    let (sections, data) = (file.elf_section_table(), file.data());
     let Ok(Some((entries, link))) = sections.dynamic(LE, data) else {
         return Vec::new();
     };
@@ -98,8 +98,8 @@ fn strings(output: &Output, tag: elf::DynamicTag) -> Vec<String> {
 
 /// Their order decides which definition of a symbol counts.
 fn compare_libraries(comparison: &Comparison) -> Result<(), Difference> {
-    let plain = strings(&comparison.plain, elf::DT_NEEDED);
-    let needed = strings(&comparison.output, elf::DT_NEEDED);
+    let plain = dynamic_strings(&comparison.plain.file, elf::DT_NEEDED);
+    let needed = dynamic_strings(&comparison.output.file, elf::DT_NEEDED);
     let mut kept = needed.clone();
     if comparison.intent.adds_functions {
         kept.retain(|library| plain.contains(library));

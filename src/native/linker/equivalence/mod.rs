@@ -19,8 +19,10 @@ mod markers;
 mod output;
 mod sections;
 
+pub use loading::dynamic_strings;
 pub use output::Output;
 
+use super::command::file_name;
 use super::inputs::is_member;
 use super::map::{InputSection, LinkMap};
 use crate::error::{Code, InputError};
@@ -39,6 +41,8 @@ pub struct Comparison<'a> {
 pub struct Intent<'a> {
     /// Our own objects, as the command names them.
     pub objects: Vec<&'a str>,
+    /// Those of an allocator, of which `--gc-sections` may now keep more.
+    pub allocator_objects: Vec<&'a str>,
     /// Hinted functions were added, with whatever they need from libraries.
     pub adds_functions: bool,
     /// The target has overloads that only the hints need, which a plain link leaves out.
@@ -71,7 +75,11 @@ impl Comparison<'_> {
 
     /// Whether the plan explains that the output has this, if the plain link does not.
     fn may_be_added(&self, section: &InputSection) -> bool {
-        self.is_ours(section) || self.intent.adds_functions && is_member(section.file)
+        // That has `__dso_handle`, which names the module in a call of `pthread_atfork`.
+        let is_start_file = file_name(section.file).starts_with("crtbegin");
+        self.is_ours(section)
+            || self.intent.allocator_objects.contains(&section.file)
+            || self.intent.adds_functions && (is_member(section.file) || is_start_file)
     }
 
     fn is_ours(&self, section: &InputSection) -> bool {

@@ -1,4 +1,6 @@
-//! What `/proc` says of this process, and of those that descend from it.
+//! What `/proc` says of processes.
+
+pub mod memory;
 
 use std::fs;
 use std::io;
@@ -7,34 +9,29 @@ use crate::hash::{Map, Set};
 
 pub type Pid = u32;
 
-/// What `clear_refs` takes to mean every page, whether or not it belongs to a file.
-const ALL_PAGES: &str = "1";
-
 /// A line of `/proc/PID/stat`.
 #[derive(Debug, PartialEq)]
 pub struct Process {
     pub pid: Pid,
     parent: Pid,
-    has_exited: bool,
+    pub has_exited: bool,
     /// Of all its threads, and of the children that it has waited for.
     pub cpu_ticks: u64,
 }
 
-pub struct Memory {
-    pub touched_bytes: u64,
-    pub resident_bytes: u64,
+/// `None` if there is none, which may be so at any moment.
+pub fn find(pid: Pid) -> Option<Process> {
+    // Its name need not be UTF-8.
+    let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    parse_stat(&String::from_utf8_lossy(&line))
 }
 
 /// The living descendants of `ancestor`, less those in `ignored` and their own.
 pub fn descendants(ancestor: Pid, ignored: &Set<Pid>) -> io::Result<Vec<Process>> {
     let mut children = Map::<Pid, Vec<Process>>::default();
     for entry in fs::read_dir("/proc")?.flatten() {
-        let is_process = entry.file_name().to_string_lossy().parse::<Pid>().is_ok();
-        // A process may exit at any time, and its name need not be UTF-8.
-        if is_process
-            && let Ok(line) = fs::read(entry.path().join("stat"))
-            && let Some(process) = parse_stat(&String::from_utf8_lossy(&line))
-        {
+        let pid = entry.file_name().to_string_lossy().parse::<Pid>();
+        if let Some(process) = pid.ok().and_then(find) {
             children.entry(process.parent).or_default().push(process);
         }
     }
@@ -64,6 +61,7 @@ fn parse_stat(line: &str) -> Option<Process> {
     const STATE: usize = 3;
     const PARENT: usize = 4;
     const CPU_TIMES: [usize; 4] = [14, 15, 16, 17];
+    const THREADS: usize = 20;
     let fields: Vec<&str> = line.rsplit_once(") ")?.1.split(' ').collect();
     let field = |number: usize| fields.get(number - STATE).copied();
     let mut cpu_ticks = 0;
@@ -73,40 +71,23 @@ fn parse_stat(line: &str) -> Option<Process> {
     Some(Process {
         pid: line.split_once(' ')?.0.parse().ok()?,
         parent: field(PARENT)?.parse().ok()?,
-        has_exited: matches!(field(STATE)?, "Z" | "X"),
+        // The state is the main thread's, which may exit before the others.
+        has_exited: matches!(field(STATE)?, "Z" | "X") && field(THREADS)? == "1",
         cpu_ticks,
     })
 }
 
-/// Reads what a process has touched, and starts its next interval. `None` if it has just exited.
-pub fn read_and_clear(pid: Pid) -> io::Result<Option<Memory>> {
-    let read = || {
-        let totals = fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
-        fs::write(format!("/proc/{pid}/clear_refs"), ALL_PAGES)?;
-        io::Result::Ok(totals)
-    };
-    match read() {
-        Ok(totals) => Ok(parse_totals(&totals)),
-        Err(error) if error.raw_os_error() == Some(libc::ESRCH) || has_exited(pid) => Ok(None),
-        Err(error) => Err(error),
-    }
+/// The most memory that a process has had resident.
+pub fn peak(pid: Pid) -> Option<u64> {
+    let status = fs::read(memory::folder_with_memory(pid)?.join("status")).ok()?;
+    bytes_at(&String::from_utf8_lossy(&status), "VmHWM:")
 }
 
-fn has_exited(pid: Pid) -> bool {
-    fs::read(format!("/proc/{pid}/statm")).map_or(true, |sizes| sizes.starts_with(b"0 "))
-}
-
-fn parse_totals(totals: &str) -> Option<Memory> {
-    Some(Memory {
-        touched_bytes: bytes_at(totals, "Referenced:")?,
-        resident_bytes: bytes_at(totals, "Rss:")?,
-    })
-}
-
-/// The most memory that this process has had resident.
-pub fn peak_of_self() -> io::Result<u64> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    Ok(bytes_at(&status, "VmHWM:").unwrap_or(0))
+/// With spaces between its words.
+pub fn command_line(pid: Pid) -> Option<String> {
+    let words = fs::read(memory::folder_with_memory(pid)?.join("cmdline")).ok()?;
+    let words = String::from_utf8_lossy(&words);
+    Some(words.trim_end_matches('\0').replace('\0', " "))
 }
 
 fn bytes_at(text: &str, label: &str) -> Option<u64> {
