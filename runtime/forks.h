@@ -3,6 +3,8 @@
 
 #include <sched.h>
 
+#include "heap/heap.h"
+// That comes first.
 #include "families.h"
 
 typedef int Fork(void);

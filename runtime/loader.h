@@ -10,6 +10,9 @@
 
 typedef void Function(void);
 
+// As build.rs names it. Lookups pass over it, since its functions are stand-ins too.
+#define PRELOAD_NAME "libcoldcall-sampler.so"
+
 typedef struct {
   uintptr_t base;
   const ElfW(Phdr) *segments;
@@ -19,6 +22,9 @@ typedef struct {
   ElfW(Sym) *symbols;
   const char *strings;
   const uint32_t *gnu_hash, *hash;
+  // Those of its data, and those of its PLT.
+  const ElfW(Rela) *relocations[2];
+  size_t relocation_bytes[2];
 } Module;
 
 static Module read_module(const struct dl_phdr_info *info) {
@@ -37,6 +43,8 @@ static Module read_module(const struct dl_phdr_info *info) {
     if (entry->d_tag == DT_STRTAB) module.strings = (const char *)address;
     if (entry->d_tag == DT_GNU_HASH) module.gnu_hash = (const uint32_t *)address;
     if (entry->d_tag == DT_HASH) module.hash = (const uint32_t *)address;
+    if (entry->d_tag == DT_RELA || entry->d_tag == DT_JMPREL) module.relocations[entry->d_tag == DT_JMPREL] = (ElfW(Rela) *)address;
+    if (entry->d_tag == DT_RELASZ || entry->d_tag == DT_PLTRELSZ) module.relocation_bytes[entry->d_tag == DT_PLTRELSZ] = entry->d_un.d_val;
     if (entry->d_tag == DT_SONAME) soname = entry;
   }
   if (soname) module.name = module.strings + soname->d_un.d_val;
@@ -85,6 +93,7 @@ static int search_module(struct dl_phdr_info *info, size_t size, void *search) {
   Definition *definition = search;
   if (definition->modules_seen++ == 0) return 0;
   definition->module = read_module(info);
+  if (strcmp(definition->module.name, PRELOAD_NAME) == 0) return 0;
   definition->symbol = find_symbol(&definition->module, definition->name);
   return definition->symbol != NULL;
 }
@@ -96,6 +105,14 @@ static Definition find_in_libraries(const char *name) {
   return definition;
 }
 
+static inline int search_executable(struct dl_phdr_info *info, size_t size, void *name) {
+  (void)size;
+  Module executable = read_module(info);
+  return find_symbol(&executable, name) ? 1 : -1;
+}
+
+static inline bool is_defined_by_executable(const char *name) { return dl_iterate_phdr(search_executable, (void *)name) > 0; }
+
 static Function *function_of(const Definition *definition) {
   if (!definition->symbol) return NULL;
   uintptr_t address = definition->module.base + definition->symbol->st_value;
@@ -104,23 +121,37 @@ static Function *function_of(const Definition *definition) {
 }
 
 static int protection_at(const Module *module, uintptr_t address) {
+  int protection = PROT_READ;
   for (const ElfW(Phdr) *segment = module->segments; segment < module->segments + module->segment_count; segment++) {
-    if (segment->p_type != PT_LOAD || address - (module->base + segment->p_vaddr) >= segment->p_memsz) continue;
-    return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    uintptr_t start = module->base + segment->p_vaddr;
+    uintptr_t end = start + segment->p_memsz;
+    // The loader protects only the whole pages of that.
+    if (segment->p_type == PT_GNU_RELRO && address >= start && address < end - end % PAGE) return PROT_READ;
+    if (segment->p_type != PT_LOAD || address < start || address >= end) continue;
+    protection |= (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
   }
-  return PROT_READ;
+  return protection;
 }
+
+static bool protect(uintptr_t address, size_t size, int protection) {
+  return SYSTEM_CALL(mprotect, address - address % PAGE, address % PAGE + size, protection) == 0;
+}
+
+static bool unprotect(const Module *module, uintptr_t address, size_t size) {
+  return protect(address, size, protection_at(module, address) | PROT_WRITE);
+}
+
+static void protect_again(const Module *module, uintptr_t address, size_t size) { protect(address, size, protection_at(module, address)); }
 
 // An export of the executable's does not reach code that asks the library itself: a plugin that was opened with RTLD_DEEPBIND,
 // or dlsym with the library's handle. So the library's own symbol, in this process's copy of the table, must name ours too.
-static bool redirect(const Definition *definition, Function *replacement) {
-  ElfW(Sym) *symbol = definition->symbol;
-  uintptr_t start = (uintptr_t)symbol & -(uintptr_t)PAGE;
-  size_t size = round_up((uintptr_t)(symbol + 1), PAGE) - start;
-  int protection = protection_at(&definition->module, (uintptr_t)symbol);
-  if (SYSTEM_CALL(mprotect, start, size, protection | PROT_WRITE) != 0) return false;
-  symbol->st_value = (uintptr_t)replacement - definition->module.base;
+static inline bool redirect_to(const char *name, Function *replacement) {
+  Definition definition = find_in_libraries(name);
+  ElfW(Sym) *symbol = definition.symbol;
+  if (!symbol) return true;
+  if (!unprotect(&definition.module, (uintptr_t)symbol, sizeof *symbol)) return false;
+  symbol->st_value = (uintptr_t)replacement - definition.module.base;
   symbol->st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_FUNC);
-  SYSTEM_CALL(mprotect, start, size, protection);
+  protect_again(&definition.module, (uintptr_t)symbol, sizeof *symbol);
   return true;
 }

@@ -1,6 +1,6 @@
 // jemalloc's controls, of which three are given blocks.
 //
-// For a cold block they get one of jemalloc's own of the same size, so the answer is one that a caller can expect.
+// For a cold block or a sample they get one of jemalloc's own of the same size, so the answer is one that a caller can expect.
 #pragma once
 
 #include <errno.h>
@@ -35,11 +35,11 @@ static inline bool is_mib_given_blocks(NameToMib *name_to_mib, const size_t *mib
   return false;
 }
 
-// Whether a control's input could be pointers, of which one is into the heap.
-static inline bool may_list_cold_block(void *const *blocks, size_t size) {
+// Whether a control's input could be pointers, of which one is ours.
+static inline bool may_list_our_block(void *const *blocks, size_t size) {
   if (!blocks || size % sizeof *blocks != 0 || (uintptr_t)blocks % sizeof *blocks != 0) return false;
   for (size_t index = 0; index < size / sizeof *blocks; index++) {
-    if (heap_may_own(blocks[index])) return true;
+    if (may_be_ours(blocks[index])) return true;
   }
   return false;
 }
@@ -53,9 +53,10 @@ static inline void free_substitutes(const Family *family, void **substitutes, vo
 
 // NULL if there is no memory.
 static inline void **substitute(const Family *family, void *const *blocks, size_t size) {
-  void **substitutes = (void **)family->malloc(size);
+  void **substitutes = (void **)family_malloc(family, size);
   for (size_t index = 0; substitutes && index < size / sizeof *blocks; index++) {
-    substitutes[index] = heap_owns(blocks[index]) ? family->malloc(heap_size_of(blocks[index])) : blocks[index];
+    bool is_ours = heap_owns(blocks[index]) || is_sample(blocks[index]);
+    substitutes[index] = is_ours ? family_malloc(family, size_of_block(family, twin_or_same(blocks[index]))) : blocks[index];
     if (substitutes[index] || !blocks[index]) continue;
     free_substitutes(family, substitutes, blocks, index * sizeof *blocks);
     return NULL;
@@ -65,7 +66,7 @@ static inline void **substitute(const Family *family, void *const *blocks, size_
 
 // The body of both stand-ins. The macro's last arguments name the control.
 #define CALL_CONTROL(next, family, is_given_blocks, ...)                                 \
-  if (!may_list_cold_block(new, new_size) || !(is_given_blocks)) {                       \
+  if (!may_list_our_block(new, new_size) || !(is_given_blocks)) {                       \
     return next(__VA_ARGS__, old, old_size, new, new_size);                              \
   }                                                                                      \
   void **substitutes = substitute(family, new, new_size);                                \
@@ -83,7 +84,7 @@ static inline void **substitute(const Family *family, void *const *blocks, size_
 #define TAKE_MALLCTLBYMIB(symbol, family, way)                                                                      \
   MallctlByMib taken_##symbol TAKEN_##way(symbol);                                                                  \
   int taken_##symbol(const size_t *mib, size_t length, void *old, size_t *old_size, void *new, size_t new_size) {   \
-    bool is_given_blocks = may_list_cold_block(new, new_size) && is_mib_given_blocks(name_to_mib_of_##family, mib, length); \
+    bool is_given_blocks = may_list_our_block(new, new_size) && is_mib_given_blocks(name_to_mib_of_##family, mib, length); \
     CALL_CONTROL(NEXT(MallctlByMib, symbol), &family_##family, is_given_blocks, mib, length);                       \
   }
 

@@ -1,34 +1,19 @@
-// Decides whether this process gets a cold heap. If not, every call goes to the program's allocator, as after a plain link.
+// Decides whether this process gets a cold heap, and whether it is recorded. If neither, every call goes to the program's allocator, as after a plain link.
 #pragma once
 
 #include <sys/auxv.h>
 #include <unistd.h>
 
 #include "forks.h"
-#include "mallctl.h"
-#include "taken_over.h"
-
-#define DEFINE_STAND_IN(shape, symbol, family, way) TAKE_##shape(symbol, family, way)
-TAKEN_OVER(DEFINE_STAND_IN)
+#include "stand_ins.h"
 
 // Between STARTED and ON, the allocator's own options are yet to be read.
 typedef enum { NOT_STARTED, OFF, STARTED, ON } State;
 static _Atomic State state;
 
-// `coldcall measure` knows the heap by these addresses. Linux itself maps from both ends of the address space, far from them.
-static const uintptr_t LOWEST_ZONE = (uintptr_t)0x4000 << 32;
+// `coldcall measure` knows the heap by its addresses, which end before the sampler's.
+static const uintptr_t LOWEST_ZONE = (uintptr_t)OUR_ADDRESSES << OUR_ADDRESS_BITS;
 enum { ZONE_PLACES = 1 << 17 };
-
-static NEVER_INLINE void find_originals(void) {
-#define FIND_WRAPPED(symbol)
-#define FIND_EXPORTED(symbol)                               \
-  if (!LOAD(original_##symbol)) {                           \
-    Definition definition = find_in_libraries(#symbol);     \
-    STORE(original_##symbol, function_of(&definition));     \
-  }
-#define FIND(shape, symbol, family, way) FIND_##way(symbol)
-  TAKEN_OVER(FIND)
-}
 
 __attribute__((unused)) static bool comes_from(const char *symbol, const char *library) {
   Definition definition = find_in_libraries(symbol);
@@ -39,11 +24,6 @@ __attribute__((unused)) static bool comes_from(const char *symbol, const char *l
 static bool has_the_links_allocator(void) {
 #define AND_COMES_FROM(symbol, library) &&comes_from(#symbol, library)
   return true FROM_LIBRARIES(AND_COMES_FROM);
-}
-
-__attribute__((unused)) static bool redirect_to(const char *symbol, Function *stand_in) {
-  Definition definition = find_in_libraries(symbol);
-  return !definition.symbol || redirect(&definition, stand_in);
 }
 
 static bool redirect_libraries(void) {
@@ -80,11 +60,19 @@ static void start(char **environment) {
   State expected = NOT_STARTED;
   if (!environment || !atomic_compare_exchange_strong(&state, &expected, OFF)) return;
   find_originals();
-  // A set-uid program must not write where its caller says.
-  if (!has_the_links_allocator() || (!getauxval(AT_SECURE) && !obey(environment))) return;
+  recorded = NOT_RECORDED;
+  if (!has_the_links_allocator()) return;
+  // A set-uid program must not write where its caller says, nor show that caller its heap.
+  char *no_variables[] = {NULL};
+  if (getauxval(AT_SECURE)) environment = no_variables;
+  bool wants_heap = obey(environment);
+  bool wants_samples = open_ledger(variable(environment, "COLDCALL_RECORD="));
+  if (!(wants_heap || wants_samples) || !redirect_libraries()) return;
+
+  if (wants_samples) start_sampling();
   // As random as the process's other addresses, and as repeatable under a debugger.
   uintptr_t place = getauxval(AT_SYSINFO_EHDR) / PAGE % ZONE_PLACES;
-  if (redirect_libraries() && heap_start(LOWEST_ZONE + place * REGION)) state = STARTED;
+  if (wants_heap && heap_start(LOWEST_ZONE + place * REGION)) state = STARTED;
 }
 
 static void start_first(int count, char **arguments, char **environment) {

@@ -4,6 +4,7 @@
 // malloc or free.
 #pragma once
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -21,6 +22,13 @@
 // The common paths must make no call and need no stack frame, so they are inlined and all else is kept out of them.
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
+
+#ifndef THREAD_LOCAL
+#define THREAD_LOCAL __thread __attribute__((tls_model("local-exec")))
+#endif
+
+#define LOAD(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
+#define STORE(atomic, value) atomic_store_explicit(&(atomic), value, memory_order_relaxed)
 
 enum { PAGE = 4096, STANDARD_ERROR = 2 };
 

@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::formats::raw::{self, RawProfiles};
 use crate::formats::symbols::Binary;
 use crate::formats::unpack::{self, Bytes};
-use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, yaml};
+use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, recording, yaml};
 use crate::native::linker::command::LinkCommand;
 use crate::native::linker::map::LinkMap;
 use crate::native::linker::response;
@@ -56,6 +56,20 @@ pub fn binary(bytes: &[u8]) {
     let mut builder = ProfileBuilder::default();
     indexed::read(SYMBOLIZED, &mut builder).unwrap();
     symbolize(RUN, bytes, builder, true);
+}
+
+pub fn recording(bytes: &[u8]) {
+    if let Ok(document) = recording::Document::read(bytes)
+        && let Ok((profile, _)) =
+            recording::profile(vec![document], &[], &Default::default(), LIMITS)
+    {
+        let stored = crate::store::profile::encode(&profile);
+        assert!(crate::store::profile::decode(&stored).unwrap() == profile);
+        run(Upload {
+            profile: Some(profile),
+            ..Default::default()
+        });
+    }
 }
 
 pub fn program(bytes: &[u8]) {

@@ -2,11 +2,13 @@
 
 use crate::views::Summary;
 
+#[derive(Default)]
 pub struct Gate {
     /// Of the ceiling.
     pub min_hinted_percent: Option<f64>,
     pub min_hinted_bytes: Option<u64>,
     pub baseline: Option<Baseline>,
+    pub max_cold_touched_percent: Option<f64>,
 }
 
 /// What gates look at.
@@ -17,6 +19,8 @@ pub struct Figures {
     /// Of those that need a clone, the ones that get the hint and the ones that any plan could reach.
     pub reached_bytes: u64,
     pub ceiling_bytes: u64,
+    /// Of the cold heap that a recorded program had.
+    pub cold_touched_percent: Option<f64>,
 }
 
 impl From<&Summary> for Figures {
@@ -25,6 +29,8 @@ impl From<&Summary> for Figures {
             hinted_bytes: summary.hinted_bytes(),
             reached_bytes: summary.score.hinted_bytes,
             ceiling_bytes: summary.score.ceiling_bytes,
+            cold_touched_percent: (summary.recording.as_ref())
+                .and_then(|recording| Some(recording.cold_heap.as_ref()?.touched_percent())),
         }
     }
 }
@@ -53,7 +59,11 @@ impl Gate {
             .baseline
             .as_ref()
             .and_then(|baseline| baseline.shortfall(figures));
-        [share, bytes, fall].into_iter().flatten().collect()
+        let touched = (self.max_cold_touched_percent).and_then(|most| much_touched(figures, most));
+        [share, bytes, fall, touched]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
@@ -93,6 +103,17 @@ fn low_share(figures: Figures, least: f64) -> Option<String> {
         .then(|| format!("the plan hints less than {least}% of the ceiling"))
 }
 
+fn much_touched(figures: Figures, most: f64) -> Option<String> {
+    let Some(percent) = figures.cold_touched_percent else {
+        return Some("--max-cold-touched-percent needs a recording of a program that used its cold heap, and this is none".into());
+    };
+    (percent > most).then(|| {
+        format!(
+            "{percent:.2}% of the cold heap was touched, and --max-cold-touched-percent is {most}"
+        )
+    })
+}
+
 fn few_bytes(Figures { hinted_bytes, .. }: Figures, least: u64) -> Option<String> {
     (hinted_bytes < least).then(|| {
         format!("{hinted_bytes} cold bytes get the hint, and --min-hinted-bytes is {least}")
@@ -116,6 +137,7 @@ mod tests {
                 hinted_bytes: 1000,
                 reached_bytes,
                 ceiling_bytes,
+                ..Figures::default()
             };
             let case = format!("{reached_bytes} of {ceiling_bytes} against {least}");
             assert_eq!(low_share(figures, least).is_none(), passes, "{case}");
@@ -127,12 +149,13 @@ mod tests {
         let gate = Gate {
             min_hinted_percent: Some(80.0),
             min_hinted_bytes: Some(100_000_000),
-            baseline: None,
+            ..Gate::default()
         };
         let all_of = |bytes| Figures {
             hinted_bytes: bytes,
             reached_bytes: bytes,
             ceiling_bytes: bytes,
+            cold_touched_percent: None,
         };
         assert!(gate.shortfalls(all_of(100_000_000)).is_empty());
         assert_eq!(

@@ -25,6 +25,7 @@ mod analysis;
 mod gate;
 mod link;
 mod measure;
+mod record;
 mod store;
 mod views;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 /// A module may import only those before it.
 const LAYERS: &str = "arena hash processes demangle error profile ctxprof program plan formats planner \
-                      replay thinlto native analysis store views gate link measure jobs ui api cli";
+                      replay thinlto native analysis store views gate link measure record jobs ui api cli";
 /// The same for the parts of `native`, as its header lists them.
 const NATIVE_PARTS: &str = "hazard symbols edits facts machine x86_64 target debug matching objects rewrite linker allocator";
 

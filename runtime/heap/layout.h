@@ -12,8 +12,6 @@
 // and every mapping that we make may fail.
 #pragma once
 
-#include <stdatomic.h>
-
 #include "../system.h"
 
 enum {
@@ -104,9 +102,6 @@ static inline void place_zone(uintptr_t start) {
   zone.chunks = (Chunk *)(zone.spare_names + (size_t)MOST_REGIONS * REGION_NAMES);
   zone.regions = (Region *)(zone.chunks + (size_t)MOST_REGIONS * REGION_CHUNKS);
 }
-
-#define LOAD(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
-#define STORE(atomic, value) atomic_store_explicit(&(atomic), value, memory_order_relaxed)
 
 static inline uint64_t bit_for(size_t index) { return (uint64_t)1 << index % WORD_BITS; }
 // Both ends are included, and each counts within its word.

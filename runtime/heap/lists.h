@@ -17,7 +17,7 @@ static struct {
 enum { MOST_CANDIDATES = 16 };
 
 // Never used twice. An address would be: a new thread in a forked child gets the stack of one that vanished with chunks held.
-static __thread __attribute__((tls_model("local-exec"))) uintptr_t thread_name = NO_NAME_YET;
+static THREAD_LOCAL uintptr_t thread_name = NO_NAME_YET;
 
 static inline uintptr_t this_thread(void) {
   static _Atomic uintptr_t next_name = FIRST_NAME;

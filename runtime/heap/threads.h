@@ -19,7 +19,7 @@ typedef struct {
 typedef enum { NEW_THREAD, LIVE_THREAD, ENDED_THREAD } ThreadState;
 
 // It is small, since it comes out of every thread's stack.
-static __thread __attribute__((tls_model("local-exec"))) struct {
+static THREAD_LOCAL struct {
   // The run: a long hole that the thread fills from its start.
   Granule next, end;
   Chunk *run_chunk;

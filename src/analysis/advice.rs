@@ -25,7 +25,20 @@ impl HeapAnalysis {
     pub fn remedy(&self, outcome: Outcome) -> Option<&'static str> {
         let options = &self.options;
         let is_partition = options.planner == Planner::Partition;
+        let is_recording = self
+            .profile
+            .as_ref()
+            .is_some_and(|it| it.recording.is_some());
         Some(match (outcome, self.program.origin) {
+            (Outcome::IndirectCall | Outcome::UnknownCall, Origin::Profile) if is_recording => {
+                "link it: coldcall link sees the real calls, and follows those through pointers"
+            }
+            (Outcome::NoDebugInfo, _) if is_recording => {
+                "record a build made with -g1, or give its debug file"
+            }
+            (Outcome::ModuleNotUploaded, _) if is_recording => {
+                "link that library into the executable, or record a build of it with -g1 and link it through coldcall too"
+            }
             (Outcome::Planner, _) if is_partition => self.remedy_for_partition(),
             (Outcome::OverBudget, _) if options.max_clones.is_none() => "raise max_growth",
             (Outcome::SharedChain, _) if options.min_cold_percent == 0.0 => OWN_CALL_SITES,
@@ -69,6 +82,9 @@ impl HeapAnalysis {
         match &self.profile {
             Some(profile) if profile.has_ending(Ending::AtLimit) => {
                 health::remedy_for_limit(profile)
+            }
+            Some(profile) if profile.recording.is_some() => {
+                "build every part with unwind tables, as compilers do by default"
             }
             Some(profile) if profile.has_ending(Ending::Broken) => health::KEEP_FRAME_POINTERS,
             Some(_) => "send the modules that hold the outer frames, with their debug info",

@@ -13,6 +13,7 @@ pub struct Duplicates {
     /// The first profile with each content.
     profiles: Map<blake3::Hash, String>,
     repeated_profiles: Vec<(String, String)>,
+    repeated_recordings: Vec<(String, String)>,
 }
 
 /// Hashes what is read from it.
@@ -32,6 +33,14 @@ impl<R: Read> Read for Watched<R> {
 impl Duplicates {
     pub fn note(&mut self, name: &str, profile: &[u8]) {
         self.note_hash(name, blake3::hash(profile));
+    }
+
+    /// Whether it is the first with this content.
+    pub fn is_new_recording(&mut self, name: &str, recording: &[u8]) -> bool {
+        let first = self.profiles.insert(blake3::hash(recording), name.into());
+        let is_new = first.is_none();
+        (self.repeated_recordings).extend(first.map(|first| (name.into(), first)));
+        is_new
     }
 
     pub fn watch<R>(&self, stream: R) -> Watched<R> {
@@ -57,7 +66,7 @@ impl Duplicates {
         objects: &Objects,
         binaries: &[Binary],
     ) -> impl Iterator<Item = Warning> + use<> {
-        let mut unused = objects.repeated.clone();
+        let mut unused = [objects.repeated.clone(), self.repeated_recordings].concat();
         let mut seen = Map::default();
         for binary in binaries.iter().filter(|binary| !binary.build_id.is_empty()) {
             // A stripped file and its debug file are two files.

@@ -4,6 +4,7 @@ use super::classify::{Classified, classify};
 use super::cold_originals;
 use super::graphs::Stages;
 use super::options::{ExplicitNew, Options};
+use super::overrides::Override;
 use super::planning::{self, Extras};
 use super::progress::{Progress, StageTime};
 use super::reasons::{self, LeftAlone};
@@ -69,6 +70,7 @@ pub struct Findings {
     pub edits: Edits,
     /// Why each threshold that was `auto` has its value.
     pub threshold_reasons: Vec<String>,
+    pub overrides: Vec<Override>,
     /// Clang may refuse some of the hints, and the upload does not show which.
     pub is_upper_bound: bool,
     pub warnings: Vec<Warning>,
@@ -164,6 +166,7 @@ pub(super) fn plan_derived(
         classic: planning.classic,
         partition: planning.partition,
         threshold_reasons: classified.threshold_reasons,
+        overrides: classified.overrides,
         is_upper_bound,
         warnings,
         stage_times: progress.times(),

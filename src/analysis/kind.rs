@@ -3,6 +3,7 @@
 use memchr::memmem;
 
 use crate::error::{self, Code, InputError};
+use crate::formats::recording::Document;
 use crate::formats::{ctxprof, indexed, raw};
 use crate::native::facts::LinkFacts;
 use crate::thinlto::bitcode;
@@ -12,6 +13,7 @@ pub enum Kind {
     Raw,
     Indexed,
     Yaml,
+    Recording,
     Program,
     /// An executable, a shared library or a debug file.
     Binary,
@@ -37,6 +39,7 @@ pub fn of(head: &[u8]) -> Result<Kind, InputError> {
         }
         [0x7f, b'E', b'L', b'F', ..] => Kind::Binary,
         _ if bitcode::recognizes(head) => Kind::Bitcode,
+        _ if is_text && text.starts_with(b"{") && has_key(text, Document::MARK) => Kind::Recording,
         _ if is_text && text.starts_with(b"{") && has_key(text, LinkFacts::MARK) => Kind::LinkFacts,
         _ if is_text
             && ["HeapProfileRecords", "MemProfSummary", "DataAccessProfiles"]
@@ -115,7 +118,7 @@ fn refusal(head: &[u8], text: &[u8]) -> InputError {
             "send a profile of a program built with -fmemory-profile",
         )
     } else {
-        let remedy = "send a raw, indexed or YAML heap profile, an ELF executable, ThinLTO objects, a program in JSON or a \
+        let remedy = "send a recording, a raw, indexed or YAML heap profile, an ELF executable, ThinLTO objects, a program in JSON or a \
                       contextual profile: plain or with gzip, zstd or xz, loose or in a tar archive";
         (
             Code::UnknownFormat,

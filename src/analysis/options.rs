@@ -59,6 +59,14 @@ pub struct Options {
     /// Cold memory has fewer accesses per byte per second than this; auto chooses from the profile
     #[arg(long, value_name = "ACCESSES", default_value_t = DEFAULT.cold_density)]
     pub cold_density: Threshold,
+    /// Take every context that runs through this function as cold; repeat it for more
+    #[arg(long, value_name = "FUNCTION")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cold_through: Vec<String>,
+    /// Take none that runs through this function as cold; repeat it for more
+    #[arg(long, value_name = "FUNCTION")]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub never_cold: Vec<String>,
     /// Hint a chain that has both types when this share of its bytes is cold
     #[arg(long, value_name = "PERCENT", default_value_t = DEFAULT.min_cold_percent)]
     pub min_cold_percent: f64,
@@ -93,6 +101,8 @@ const DEFAULT: Options = Options {
     planner: Planner::Partition,
     cold_lifetime: Threshold::Fixed(200.0),
     cold_density: Threshold::Fixed(0.05),
+    cold_through: Vec::new(),
+    never_cold: Vec::new(),
     min_cold_percent: 100.0,
     tail_call_depth: 5,
     recursion: Recursion::Fold,
@@ -103,6 +113,7 @@ const DEFAULT: Options = Options {
     target: None,
 };
 
+const MOST_OVERRIDES: usize = 100;
 pub(super) const MAX_TAIL_CALL_DEPTH: u32 = 64;
 
 // An older server refuses these two as parameters, so they are written only where they matter.
@@ -157,6 +168,14 @@ impl Options {
                 Code::InvalidOption,
                 format!("{name} is {value}"),
                 format!("give {wanted}"),
+            ));
+        }
+        if self.cold_through.len() + self.never_cold.len() > MOST_OVERRIDES {
+            let cause = format!("cold_through and never_cold name over {MOST_OVERRIDES} functions");
+            return Err(InputError::new(
+                Code::InvalidOption,
+                cause,
+                "name their common callers",
             ));
         }
         let budgets = [
@@ -239,6 +258,18 @@ impl Options {
             ..self.clone()
         };
         Ok((options, reasons))
+    }
+
+    /// One that is not at its default.
+    pub fn first_only_for_memprof(&self) -> Option<&'static str> {
+        let options = [
+            ("cold_lifetime", self.cold_lifetime != DEFAULT.cold_lifetime),
+            ("cold_density", self.cold_density != DEFAULT.cold_density),
+            ("explicit_new", self.explicit_new != DEFAULT.explicit_new),
+        ];
+        options
+            .into_iter()
+            .find_map(|(name, is_set)| is_set.then_some(name))
     }
 
     pub fn has_auto_thresholds(&self) -> bool {

@@ -8,7 +8,9 @@ use super::kind::{self, Kind};
 use crate::error::{Code, Error, InputError, Warning, WarningCode};
 use crate::formats::symbols::{Binary, DebugFile, DebugFiles};
 use crate::formats::unpack::{Bytes, Member, for_each_member};
-use crate::formats::{InputFile, Limits, ctxprof, indexed, program_json, raw, some_of, yaml};
+use crate::formats::{
+    InputFile, Limits, ctxprof, indexed, program_json, raw, recording, some_of, yaml,
+};
 use crate::native::facts::LinkFacts;
 use crate::profile::{Profile, ProfileBuilder};
 use crate::program::Program;
@@ -111,7 +113,7 @@ pub fn build_id(file: &InputFile, limits: Limits) -> Result<Option<String>, Erro
     Ok(found.filter(|id| !id.is_empty()).map(|id| id.to_string()))
 }
 
-/// The build ids that the raw profiles name and for which no file has debug info, sorted. System libraries are among them.
+/// The build ids that raw profiles and recordings name and for which no file has debug info, sorted. System libraries are among them.
 pub fn wanted_build_ids(files: &[InputFile], limits: Limits) -> Result<Vec<String>, Error> {
     let mut named = BTreeSet::new();
     let mut supplied = BTreeSet::new();
@@ -123,12 +125,22 @@ pub fn wanted_build_ids(files: &[InputFile], limits: Limits) -> Result<Vec<Strin
                     raw::dumps(&bytes)?
                         .into_iter()
                         .flat_map(|dump| dump.segments)
-                        .map(|segment| segment.build_id),
+                        .map(|segment| segment.build_id.to_string()),
+                );
+            }
+            Ok(Kind::Recording) => {
+                let modules = recording::Document::read(&member.bytes()?)?
+                    .modules
+                    .into_iter();
+                named.extend(
+                    modules
+                        .filter(|it| !it.has_debug_info)
+                        .map(|it| it.build_id),
                 );
             }
             Ok(Kind::Binary) => {
                 let binary = Binary::new(member.name, member.bytes()?)?;
-                supplied.extend(binary.has_debug_info.then_some(binary.build_id));
+                supplied.extend(binary.has_debug_info.then(|| binary.build_id.to_string()));
             }
             _ => {}
         }
@@ -137,7 +149,7 @@ pub fn wanted_build_ids(files: &[InputFile], limits: Limits) -> Result<Vec<Strin
     Ok(named
         .difference(&supplied)
         .filter(|id| !id.is_empty())
-        .map(ToString::to_string)
+        .cloned()
         .collect())
 }
 
@@ -148,6 +160,7 @@ struct Reader {
     builder: ProfileBuilder,
     has_symbolized: bool,
     raw: raw::RawProfiles,
+    recordings: Vec<recording::Document>,
     binaries: Vec<Binary>,
     debug_files: DebugFiles,
     duplicates: Duplicates,
@@ -210,6 +223,12 @@ impl Reader {
                 self.duplicates.note(name, &bytes);
                 indexed::read(&bytes, &mut self.builder)?
             }
+            Kind::Recording => {
+                let bytes = member.bytes()?;
+                if self.duplicates.is_new_recording(name, &bytes) {
+                    self.recordings.push(recording::Document::read(&bytes)?);
+                }
+            }
             Kind::Program if self.upload.program.is_some() => {
                 return Err(InputError::new(
                     Code::SeveralPrograms,
@@ -256,6 +275,7 @@ impl Reader {
             mut builder,
             has_symbolized,
             raw,
+            recordings,
             mut binaries,
             mut debug_files,
             duplicates,
@@ -276,11 +296,14 @@ impl Reader {
         debug_files
             .uploaded
             .extend(binaries.iter().map(Binary::as_debug_file));
-        if has_symbolized || !raw.is_empty() {
-            if upload.profile.is_some() {
-                let cause = "the upload has a profile, and profile_job names another";
-                return Err(InputError::new(Code::MixedInputs, cause, "leave one out"));
-            }
+        let has_memprof = has_symbolized || !raw.is_empty();
+        check_one_source(has_memprof, !recordings.is_empty(), &upload)?;
+        if !recordings.is_empty() {
+            let (profile, warnings) =
+                recording::profile(recordings, &binaries, &debug_files, limits)?;
+            upload.profile = Some(profile);
+            upload.warnings.extend(warnings);
+        } else if has_memprof {
             upload.warnings.extend(raw::symbolize(
                 raw,
                 &binaries,
@@ -333,4 +356,31 @@ impl Reader {
         }
         Ok(upload)
     }
+}
+
+/// `upload` has a profile only if it is borrowed.
+fn check_one_source(
+    has_memprof: bool,
+    has_recordings: bool,
+    upload: &Upload,
+) -> Result<(), InputError> {
+    let (cause, remedy) = if (has_memprof || has_recordings) && upload.profile.is_some() {
+        (
+            "the upload has a profile, and profile_job names another",
+            "leave one out",
+        )
+    } else if has_recordings && has_memprof {
+        (
+            "a recording came with a MemProf profile; the one counts the pages that are touched, and the other accesses to bytes",
+            "send them as two jobs",
+        )
+    } else if has_recordings && !upload.objects.is_empty() {
+        (
+            "a recording came with ThinLTO objects, whose contexts are those of a MemProf profile",
+            "use coldcall link, which takes a recording and any objects",
+        )
+    } else {
+        return Ok(());
+    };
+    Err(InputError::new(Code::MixedInputs, cause, remedy))
 }

@@ -160,7 +160,12 @@ impl Pairs {
         self.0
             .retain(|(name, value)| !(value == UNSET && optional(name)));
         self.0.append(&mut kept);
-        let options: Options = self.parse(Code::InvalidOption)?;
+        let (cold_through, never_cold) = (self.take("cold_through"), self.take("never_cold"));
+        let options = Options {
+            cold_through,
+            never_cold,
+            ..self.parse(Code::InvalidOption)?
+        };
         options.validate()?;
         Ok(options)
     }
@@ -187,12 +192,26 @@ pub fn declares<T: IntoParams>(name: &str) -> bool {
         .any(|parameter| parameter.name == name)
 }
 
-/// The fields of a flat struct, without those that are `None`.
+/// The fields of a flat struct, without those that are `None`. A list gives one pair for each item.
 pub fn to_query(fields: &impl Serialize) -> Vec<(String, String)> {
-    let text = serde_urlencoded::to_string(fields).expect("the struct is flat");
-    form_urlencoded::parse(text.as_bytes())
-        .into_owned()
-        .collect()
+    let Value::Object(fields) = json!(fields) else {
+        unreachable!("a struct is an object")
+    };
+    let mut pairs = Vec::new();
+    for (name, value) in fields {
+        let values = match value {
+            Value::Null => Vec::new(),
+            Value::Array(items) => items,
+            single => vec![single],
+        };
+        let text = |value: &Value| {
+            value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from)
+        };
+        pairs.extend(values.iter().map(|value| (name.clone(), text(value))));
+    }
+    pairs
 }
 
 pub fn parse_label(text: &str) -> Result<(String, String), String> {
@@ -241,6 +260,9 @@ fn flag_schema(flag: &clap::Arg, default: &Value) -> RefOr<Schema> {
         let of_flag = || json!(flag.get_default_values()[0].to_string_lossy());
         let words = schema::one_of_words(choices.iter().map(|choice| choice.get_name()));
         return words.default(Some(default.unwrap_or_else(of_flag))).into();
+    }
+    if matches!(flag.get_action(), clap::ArgAction::Append) {
+        return schema::array_of(schema::string()).into();
     }
     let parsed_as = flag.get_value_parser().type_id();
     let not_negative = |kind| schema::of_type(kind).minimum(Some(0));

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use super::gate::OfRecording;
 use super::terminal::{input_files, print_warnings};
 use crate::analysis::{self, Extras, Options, Progress};
 use crate::error::{Code, InputError, Warning};
@@ -14,7 +15,7 @@ use crate::views::{self, GraphFormat, GraphQuery, ProfileFormat, View, Views, te
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Profiles, executables, ThinLTO objects, archives of them, a program, or a contextual profile with its decisions
+    /// Recordings, profiles, executables, ThinLTO objects, archives of them, a program, or a contextual profile with its decisions
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -42,6 +43,8 @@ pub struct Arguments {
     svg: Option<PathBuf>,
     #[command(flatten, next_help_heading = "Graph")]
     graph: GraphQuery,
+    #[command(flatten)]
+    gate: OfRecording,
 }
 
 fn profile_format(path: &Path) -> Result<ProfileFormat, InputError> {
@@ -82,6 +85,7 @@ pub fn run(arguments: Arguments) -> super::Outcome {
         dot,
         svg,
         graph,
+        gate,
     } = arguments;
     let profile = profile
         .map(|path| profile_format(&path).map(|format| (path, format)))
@@ -97,7 +101,8 @@ pub fn run(arguments: Arguments) -> super::Outcome {
     let only_merges = [&plan, &report, &program, &flat, &dot, &svg]
         .iter()
         .all(|path| path.is_none())
-        && upload.contextual.is_empty();
+        && upload.contextual.is_empty()
+        && !gate.is_set();
     if only_merges
         && let (Some(merged), Some((path, format @ (ProfileFormat::Indexed | ProfileFormat::Yaml)))) =
             (&upload.profile, &profile)
@@ -146,6 +151,9 @@ pub fn run(arguments: Arguments) -> super::Outcome {
     ];
     for (path, view) in wanted.iter().flatten() {
         write_file(path, |out| views.render(view, out))?;
+    }
+    if gate.is_set() {
+        return Ok(gate.judge(views.heap_summary(&findings).as_ref()));
     }
     Ok(leave(views))
 }

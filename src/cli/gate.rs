@@ -1,13 +1,16 @@
 //! The flags that set a gate, and the search for its baseline on a server.
 
+use std::io::{self, Write};
+use std::process::ExitCode;
+
 use super::remote::client::Client;
 use super::remote::jobs::{self, Label};
 use crate::api::{parse_label, wire};
 use crate::error::Fault;
-use crate::gate::{Baseline, Gate};
+use crate::gate::{Baseline, Figures, Gate};
 use crate::views::Summary;
 
-/// The exit code of `submit` and `link` when a gate fails.
+/// The exit code when a gate fails.
 pub const TOO_LITTLE_HINTED: u8 = 4;
 
 #[derive(clap::Args)]
@@ -26,11 +29,46 @@ pub struct Arguments {
     /// How far they may fall below that job's
     #[arg(long, value_name = "PERCENT", value_parser = percent, requires = "baseline_label")]
     max_drop_percent: Option<f64>,
+    #[command(flatten)]
+    of_recording: OfRecording,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Gates, which exit with 4")]
+pub struct OfRecording {
+    /// For a recording of a hinted program: the most of its cold heap that may have been touched
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    max_cold_touched_percent: Option<f64>,
+}
+
+impl OfRecording {
+    pub fn is_set(&self) -> bool {
+        self.max_cold_touched_percent.is_some()
+    }
+
+    /// Prints each shortfall. `summary` is `None` for a job without a heap profile.
+    pub fn judge(&self, summary: Option<&Summary>) -> ExitCode {
+        let gate = Gate {
+            max_cold_touched_percent: self.max_cold_touched_percent,
+            ..Gate::default()
+        };
+        let shortfalls = gate.shortfalls(summary.map(Figures::from).unwrap_or_default());
+        for shortfall in &shortfalls {
+            let _ = writeln!(io::stderr(), "coldcall: {shortfall}");
+        }
+        match shortfalls.is_empty() {
+            true => ExitCode::SUCCESS,
+            false => TOO_LITTLE_HINTED.into(),
+        }
+    }
 }
 
 impl Arguments {
     pub fn is_set(&self) -> bool {
-        self.min_hinted_percent.is_some() || self.min_hinted_bytes.is_some() || self.has_baseline()
+        self.min_hinted_percent.is_some()
+            || self.min_hinted_bytes.is_some()
+            || self.has_baseline()
+            || self.of_recording.is_set()
     }
 
     pub fn has_baseline(&self) -> bool {
@@ -42,6 +80,7 @@ impl Arguments {
             min_hinted_percent: self.min_hinted_percent,
             min_hinted_bytes: self.min_hinted_bytes.map(|size| size.as_u64()),
             baseline,
+            max_cold_touched_percent: self.of_recording.max_cold_touched_percent,
         }
     }
 

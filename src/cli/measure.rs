@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::terminal::print_warnings;
+use super::terminal::{print_warnings, seconds};
 use crate::error::text::printable;
 use crate::formats::output::{write_file, write_json};
 use crate::measure::chart;
@@ -56,11 +56,6 @@ pub struct Arguments {
     /// A command, or two with `--` between them, which take turns
     #[arg(last = true, required_unless_present = "pid", value_name = "COMMAND")]
     commands: Vec<OsString>,
-}
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    let seconds: f64 = text.parse().map_err(|_| "it is not a number")?;
-    Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())
 }
 
 fn interval(text: &str) -> Result<Duration, String> {

@@ -5,6 +5,7 @@ mod apply;
 mod gate;
 mod link;
 mod measure;
+mod record;
 mod remote;
 mod service;
 mod terminal;
@@ -24,6 +25,8 @@ type Outcome = Result<ExitCode, Fault>;
 #[allow(clippy::large_enum_variant, reason = "there is one for each process")]
 #[command(name = "coldcall", version, about)]
 enum Command {
+    /// Run a program, and record which of its memory is idle
+    Record(record::Arguments),
     /// Run one job here, without a server
     Analyze(analyze::Arguments),
     /// Write a plan into distributed ThinLTO indexes
@@ -41,6 +44,7 @@ enum Command {
 /// Runs `coldcall` with the process's arguments.
 pub fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Record(arguments) => record::run(arguments),
         Command::Analyze(arguments) => analyze::run(arguments),
         Command::Apply(arguments) => apply::run(arguments),
         Command::Link(arguments) => link::run(arguments),

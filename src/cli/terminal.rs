@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -16,6 +17,11 @@ pub fn input_files(paths: impl IntoIterator<Item = PathBuf>) -> Vec<InputFile> {
         path,
     };
     paths.into_iter().map(file).collect()
+}
+
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds: f64 = text.parse().map_err(|_| "it is not a number")?;
+    Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())
 }
 
 pub fn print_warnings(warnings: &[Warning]) -> io::Result<()> {

@@ -21,6 +21,15 @@ impl Warning {
             remedy: shown(&remedy.into()),
         }
     }
+
+    /// For one that was read from a file.
+    pub fn cleaned(&self) -> Self {
+        Self {
+            code: shown(&self.code),
+            message: shown(&self.message),
+            remedy: shown(&self.remedy),
+        }
+    }
 }
 
 macro_rules! codes {
@@ -95,6 +104,7 @@ codes! {
     UnknownCaller = "unknown_caller",
     UnknownKey = "unknown_key",
     UnloadedLibrary = "unloaded_library",
+    UnseenMemory = "unseen_memory",
     WideLineOffsets = "wide_line_offsets",
 }
 

@@ -10,6 +10,7 @@ pub mod indexed;
 pub mod output;
 pub mod program_json;
 pub mod raw;
+pub mod recording;
 mod records;
 pub mod shared_stacks;
 pub mod symbols;

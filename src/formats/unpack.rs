@@ -36,6 +36,13 @@ pub enum Bytes {
     Mapped(Mmap),
 }
 
+impl Bytes {
+    pub fn map(file: &File) -> io::Result<Self> {
+        // SAFETY: the bytes are only read, and a job's inputs do not change while it runs.
+        unsafe { Mmap::map(file) }.map(Self::Mapped)
+    }
+}
+
 impl Deref for Bytes {
     type Target = [u8];
 
@@ -55,7 +62,7 @@ impl<'a> Member<'a> {
     pub fn bytes(self) -> io::Result<Bytes> {
         let mut bytes = self.head;
         if let Some(file) = self.file.filter(|_| bytes.len() as u64 == HEAD_SIZE) {
-            return map(file);
+            return Bytes::map(file);
         }
         if (self.rest.take(MOST_IN_MEMORY).read_to_end(&mut bytes)? as u64) < MOST_IN_MEMORY {
             return Ok(Bytes::Owned(bytes));
@@ -63,13 +70,8 @@ impl<'a> Member<'a> {
         let mut spilled = tempfile::tempfile()?;
         spilled.write_all(&std::mem::take(&mut bytes))?;
         io::copy(self.rest, &mut spilled)?;
-        map(&spilled)
+        Bytes::map(&spilled)
     }
-}
-
-fn map(file: &File) -> io::Result<Bytes> {
-    // SAFETY: the bytes are only read, and a job's inputs do not change while it runs.
-    unsafe { Mmap::map(file) }.map(Bytes::Mapped)
 }
 
 type Visit<'a> = &'a mut dyn FnMut(Member) -> Result<(), Error>;

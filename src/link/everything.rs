@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::census::Census;
-use super::source::{Account, Answer, PlanSource, Planned, Request};
+use super::source::{Account, Answer, PlanSource, Planned, Purpose, Request};
 use crate::error::Fault;
 use crate::hash::Set;
 use crate::native::edits::{Change, Edits, FunctionEdits, Guard, SiteEdit};
@@ -40,8 +40,11 @@ impl PlanSource for CloneEverything {
         })))
     }
 
-    fn gives_hints(&self) -> bool {
-        self.hints
+    fn purpose(&self) -> Purpose {
+        match self.hints {
+            true => Purpose::Hints,
+            false => Purpose::OnlyClones,
+        }
     }
 }
 

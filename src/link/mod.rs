@@ -6,6 +6,7 @@
 mod census;
 mod everything;
 mod local;
+mod recordable;
 mod source;
 mod steps;
 
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 
 pub use everything::CloneEverything;
 pub use local::LocalFiles;
+pub use recordable::Recordable;
 pub use source::{Account, Answer, PlanSource, Planned, Request};
 
 use crate::analysis::{Options, Progress};

@@ -12,13 +12,20 @@ use crate::views::Summary;
 pub trait PlanSource {
     fn plan(&mut self, request: Request) -> Result<Answer, Fault>;
 
-    /// If not, the link needs nothing that acts on hints.
-    fn gives_hints(&self) -> bool {
-        true
+    fn purpose(&self) -> Purpose {
+        Purpose::Hints
     }
 
     /// Says that the output now holds the plan.
     fn note_delivery(&mut self) {}
+}
+
+/// It decides what the link adds besides clones.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Hints,
+    OnlyClones,
+    Recording,
 }
 
 pub enum Answer {
@@ -50,4 +57,5 @@ pub struct Planned {
 pub enum Account {
     Profile(Box<Summary>),
     Test(Census),
+    Recordable,
 }

@@ -1,7 +1,7 @@
 //! The steps of a link, in order. Each is a tracing span, which `--timings` prints.
 
 use super::Settings;
-use super::source::{Account, Answer, PlanSource, Planned, Request};
+use super::source::{Account, Answer, PlanSource, Planned, Purpose, Request};
 use crate::analysis::target::Linked;
 use crate::analysis::{Options, Progress};
 use crate::error::{Fault, InputError};
@@ -33,7 +33,8 @@ pub fn link_with_plan(
     let scratch = Scratch::new()?;
 
     let step = progress.stage("first link", 0).entered();
-    let additions = Hinting::first_link_additions(settings.allocator, source.gives_hints());
+    let purpose = source.purpose();
+    let additions = Hinting::first_link_additions(settings.allocator, purpose == Purpose::Hints);
     let first = link
         .first(additions, &scratch)
         .map_err(LinkError::into_fault)?;
@@ -42,7 +43,10 @@ pub fn link_with_plan(
     let step = progress.stage("read the target", 25).entered();
     let target = first.read_target()?;
     let debug_info = first.read_debug_info(&target)?;
-    let hinting = Hinting::new(settings.allocator, &first, &target);
+    let hinting = match purpose {
+        Purpose::Recording => Hinting::for_recording(&first, &target),
+        _ => Hinting::new(settings.allocator, &first, &target),
+    };
     step.exit();
 
     let step = progress.stage("plan", 30).entered();
@@ -70,7 +74,7 @@ pub fn link_with_plan(
 
     let step = progress.stage("build the allocator", 55).entered();
     let runtime = match &hinting.supply {
-        _ if !source.gives_hints() => Runtime::default(),
+        _ if purpose == Purpose::OnlyClones => Runtime::default(),
         Supply::Program => Runtime::default(),
         Supply::Source(source) => source.build(&first, settings.cold_hint)?,
         Supply::Pointless(reason) => return Ok(Outcome::NothingToDo(reason.clone())),
@@ -142,7 +146,7 @@ fn side_by_side<A, B: Send>(
 fn shortfalls(gate: Option<Gate>, planned: &Planned) -> Vec<String> {
     let figures = match &planned.account {
         Account::Profile(summary) => Figures::from(&**summary),
-        Account::Test(_) => Figures::default(),
+        Account::Test(_) | Account::Recordable => Figures::default(),
     };
     gate.map_or(Vec::new(), |gate| gate.shortfalls(figures))
 }

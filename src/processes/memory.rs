@@ -22,7 +22,7 @@ use super::{Pid, bytes_at};
 use crate::hash::Map;
 
 /// What `clear_refs` takes to mean every page, whether or not it belongs to a file.
-const ALL_PAGES: &str = "1";
+pub const ALL_PAGES: &str = "1";
 /// Where `runtime/start.h` puts the cold heap. Its blocks are in the mappings there that read no pages ahead.
 const COLD_ZONES: Range<u64> = 0x4000 << 32..0x4400 << 32;
 

@@ -13,7 +13,7 @@ pub type Pid = u32;
 #[derive(Debug, PartialEq)]
 pub struct Process {
     pub pid: Pid,
-    parent: Pid,
+    pub parent: Pid,
     pub has_exited: bool,
     /// Of all its threads, and of the children that it has waited for.
     pub cpu_ticks: u64,

@@ -10,6 +10,10 @@ pub const KEEP_FRAME_POINTERS: &str =
 
 /// `are_auto` says that both thresholds were chosen from this profile.
 pub fn check(profile: &Profile, thresholds: Thresholds, are_auto: bool) -> Vec<Warning> {
+    // These are about MemProf. A recording has the recorder's own.
+    if profile.recording.is_some() {
+        return Vec::new();
+    }
     [
         nothing_cold(profile, thresholds, are_auto),
         near_threshold(profile, thresholds),
@@ -170,7 +174,9 @@ fn at_limit(profile: &Profile) -> Option<Warning> {
 }
 
 pub fn remedy_for_limit(profile: &Profile) -> &'static str {
-    if profile.is_cut_at_most_frames() {
+    if profile.recording.is_some() {
+        "part the two uses nearer to the allocation, since a recording has the innermost 128 calls"
+    } else if profile.is_cut_at_most_frames() {
         "profile an input with shallower recursion, since the runtime records no more than 255 frames"
     } else {
         "profile with MEMPROF_OPTIONS=malloc_context_size=255"
@@ -192,6 +198,9 @@ fn broken(profile: &Profile) -> Option<Warning> {
 /// The profiler walks only a thread's own stack, so on any other it records nothing but the allocator.
 pub fn stacks_missing(profile: &Profile) -> Option<Warning> {
     const LEAST_PERCENT: u128 = 10;
+    if profile.recording.is_some() {
+        return None;
+    }
     let (mut all, mut missing) = (0, 0);
     for (id, sample) in profile.samples.iter() {
         let has_no_caller = profile.stacks[id].is_empty()

@@ -10,7 +10,9 @@ mod interner;
 mod order;
 pub mod parting;
 mod pieces;
+pub mod recording;
 mod sort;
+pub mod split;
 mod thresholds;
 
 #[cfg(test)]
@@ -190,6 +192,8 @@ pub struct Profile {
     pub callees: Lists<SiteId, Callee>,
     /// Callers with the functions that they leave by a direct tail call, sorted.
     pub tail_calls: Vec<(Guid, Guid)>,
+    /// `None` for MemProf's profiles. With one, the counters have only the bytes and the blocks that are held.
+    pub recording: Option<recording::Recording>,
 }
 
 impl Profile {
@@ -205,6 +209,7 @@ impl Profile {
             + size_of_val(self.sites.items())
             + size_of_val(self.callees.items())
             + size_of_val(&self.tail_calls[..])
+            + (self.recording.as_ref()).map_or(0, |it| size_of_val(it.usage.rows()))
             + 5 * self.samples.len()
             + 9 * self.sites.len()
             + symbols.sum::<usize>()

@@ -3,14 +3,19 @@
 use super::arrange::{Arranged, FrameOrder, arrange};
 use super::{
     C_ALLOCATORS, Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder,
-    Sample, SiteId, endings,
+    Sample, SampleId, SiteId, endings,
 };
 use crate::arena::{Arena, Lists};
 use crate::error::{Code, InputError};
 use crate::hash::{self, Set};
 
 impl ProfileBuilder {
-    pub fn finish(mut self) -> Result<Profile, InputError> {
+    pub fn finish(self) -> Result<Profile, InputError> {
+        Ok(self.finish_with_samples()?.0)
+    }
+
+    /// Also returns the sample that each context has gone into, in the order in which they were given.
+    pub fn finish_with_samples(mut self) -> Result<(Profile, Vec<SampleId>), InputError> {
         let mut profile = Profile {
             symbols: std::mem::take(&mut self.symbols),
             ..Profile::default()
@@ -27,7 +32,7 @@ impl ProfileBuilder {
             }
         }
         self.order_sites(&mut profile);
-        self.order_samples(&mut profile, renamed);
+        let sample_of = self.order_samples(&mut profile, renamed);
 
         if !profile.sizes_can_be_summed() {
             let cause = "the contexts' sizes add up to more than 2^63 bytes";
@@ -37,7 +42,7 @@ impl ProfileBuilder {
                 "a size is damaged: make the profile again",
             ));
         }
-        Ok(profile)
+        Ok((profile, sample_of))
     }
 
     fn order_sites(&mut self, profile: &mut Profile) {
@@ -62,7 +67,11 @@ impl ProfileBuilder {
             profile.tail_calls_from(callees.iter().filter_map(|(_, callee)| callee.direct()));
     }
 
-    fn order_samples(&self, profile: &mut Profile, renamed: Arena<LocationId, LocationId>) {
+    fn order_samples(
+        &self,
+        profile: &mut Profile,
+        renamed: Arena<LocationId, LocationId>,
+    ) -> Vec<SampleId> {
         let sorted = profile.locations.rows();
         let key = |location: &Location| {
             1 + sorted.partition_point(|other| other.position() < location.position()) as u32
@@ -106,6 +115,14 @@ impl ProfileBuilder {
         profile.samples = samples.into();
         profile.stacks = stacks;
         profile.endings = endings::complete(profile, &seen_endings);
+
+        let mut sample_of = vec![SampleId(0); self.entries.len()];
+        for (sample, equals) in entries.iter() {
+            for &entry in equals {
+                sample_of[entry as usize] = sample;
+            }
+        }
+        sample_of
     }
 }
 

@@ -51,7 +51,7 @@ pub fn decode(from: &mut Reader) -> io::Result<HeapAnalysis> {
         (None, true) => Origin::Json,
     };
     Ok(HeapAnalysis {
-        classification: classify::by_settled_options(profile.as_ref(), &options),
+        classification: classify::by_settled_options(profile.as_ref(), &options).0,
         options,
         profile,
         program,

@@ -10,6 +10,7 @@ mod heap;
 mod numbers;
 pub mod profile;
 mod program;
+mod recording;
 
 use std::io::{self, Write};
 

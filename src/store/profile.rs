@@ -2,8 +2,10 @@
 //!
 //! A version number, then one table after another, each led by its length. Numbers are LEB128, and GUIDs are eight
 //! little-endian bytes. A list of frames gives how many it shares with the list before, then the rest.
+//! Version 2 is only for a recording, and adds its figures at the end.
 
 use super::numbers::Numbered;
+use super::recording;
 use crate::arena::{Id, Lists};
 use crate::error::{Code, InputError};
 use crate::profile::{
@@ -11,7 +13,9 @@ use crate::profile::{
 };
 use crate::profile::{check_frame_count, shared_start};
 
-const VERSION: u64 = 1;
+const FIRST_VERSION: u64 = 1;
+const RECORDING_VERSION: u64 = 2;
+const VERSION: u64 = RECORDING_VERSION;
 
 const INDIRECT_CALLEE: u64 = 0;
 const DIRECT_CALLEE: u64 = 1;
@@ -20,7 +24,11 @@ const LISTED_TARGET: u64 = 2;
 pub fn encode(profile: &Profile) -> Vec<u8> {
     let mut bytes = Vec::new();
     let mut out = Writer(&mut bytes);
-    out.number(VERSION);
+    out.number(if profile.recording.is_some() {
+        RECORDING_VERSION
+    } else {
+        FIRST_VERSION
+    });
     out.table(profile.locations.rows(), |out, location| {
         out.guid(location.function);
         out.number(location.line_offset.into());
@@ -74,13 +82,17 @@ pub fn encode(profile: &Profile) -> Vec<u8> {
         out.text(&symbol.file);
         out.number(symbol.first_line.into());
     });
+    if let Some(recording) = &profile.recording {
+        out.text(&recording::encode(recording));
+    }
     bytes
 }
 
 /// Reads exactly what one call of [`encode`] wrote.
 pub fn decode(bytes: &[u8]) -> Result<Profile, InputError> {
     let mut reader = Reader(bytes);
-    if let Some(version) = reader.number().filter(|&version| version > VERSION) {
+    let version = reader.number().unwrap_or(FIRST_VERSION);
+    if version > VERSION {
         let cause = format!(
             "the stored profile has version {version}, and this coldcall reads up to {VERSION}"
         );
@@ -91,7 +103,7 @@ pub fn decode(bytes: &[u8]) -> Result<Profile, InputError> {
         ));
     }
     reader
-        .profile()
+        .profile(version)
         .filter(|profile| reader.0.is_empty() && profile.sizes_can_be_summed())
         .ok_or_else(|| {
             InputError::new(
@@ -144,7 +156,7 @@ impl Writer<'_> {
 struct Reader<'a>(&'a [u8]);
 
 impl Reader<'_> {
-    fn profile(&mut self) -> Option<Profile> {
+    fn profile(&mut self, version: u64) -> Option<Profile> {
         let locations = self.table(|reader| {
             let function = reader.guid()?;
             let line_offset = reader.small()?;
@@ -198,6 +210,10 @@ impl Reader<'_> {
                 },
             ))
         })?;
+        let recording = match version {
+            RECORDING_VERSION => Some(recording::decode(&self.text()?, samples.len())?),
+            _ => None,
+        };
         Some(Profile {
             locations: locations.into(),
             samples: samples.into(),
@@ -208,6 +224,7 @@ impl Reader<'_> {
             site_roles: site_roles.into(),
             callees,
             tail_calls,
+            recording,
         })
     }
 

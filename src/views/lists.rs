@@ -10,6 +10,7 @@ use super::names::StackFrame;
 use super::page::{Page, page, page_size};
 use super::query::{ListQuery, invalid_query};
 use crate::error::InputError;
+use crate::profile::split;
 use crate::replay::Outcome;
 use crate::replay::ledger::{self, Entry, EntryId, SiteId};
 
@@ -32,6 +33,9 @@ pub struct ContextRow<'a> {
     /// Seconds, on average.
     lifetime: Option<f32>,
     density: Option<f32>,
+    /// For a recording: the bytes of the pages that it would touch in a heap to itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    touched_bytes: Option<u64>,
     frames: usize,
     stack: Vec<StackFrame<'a>>,
 }
@@ -148,6 +152,15 @@ impl HeapViews {
             .as_ref()
             .zip(entry.sample)
             .map(|(profile, sample)| profile.samples[sample].counters);
+        let recording = self
+            .analysis
+            .profile
+            .as_ref()
+            .and_then(|it| it.recording.as_ref());
+        let usage = recording
+            .zip(entry.sample)
+            .map(|(it, sample)| it.usage[sample]);
+        let of_memprof = counters.filter(|_| recording.is_none());
         let (frames, stack) = self.stack(&entry, false);
         ContextRow {
             id: id.0,
@@ -163,11 +176,22 @@ impl HeapViews {
             remedy: self.analysis.remedy(entry.outcome),
             planned: entry.context.is_some(),
             allocations: counters.map(|counters| counters.allocations),
-            lifetime: counters.map(|counters| counters.mean_lifetime_ms() / 1000.0),
-            density: counters.map(|counters| counters.density()),
+            lifetime: of_memprof.map(|counters| counters.mean_lifetime_ms() / 1000.0),
+            density: of_memprof.map(|counters| counters.density()),
+            touched_bytes: usage.map(|usage| split::touched_bytes(&usage) as u64),
             frames,
             stack,
         }
+    }
+
+    pub(super) fn innermost_functions(&self, id: EntryId) -> Vec<String> {
+        const SHOWN: usize = 5;
+        let (_, stack) = self.stack(&self.ledger().entries[id], false);
+        stack
+            .into_iter()
+            .take(SHOWN)
+            .map(|frame| frame.short_name)
+            .collect()
     }
 
     fn allocation_row(&self, site: SiteId) -> AllocationRow<'_> {

@@ -17,6 +17,7 @@ mod page;
 mod picture;
 mod pprof;
 mod query;
+mod recording;
 mod render;
 mod report;
 mod search;
@@ -102,6 +103,14 @@ impl Views {
         match self {
             Self::Heap(heap) => Ok(heap.write_report(findings, out)?),
             Self::Contextual(contextual) => write_json(&contextual.analysis.report, out),
+        }
+    }
+
+    /// `None` for a contextual profile.
+    pub fn heap_summary(&self, findings: &Findings) -> Option<Summary> {
+        match self {
+            Self::Heap(heap) => Some(heap.summary(findings)),
+            Self::Contextual(_) => None,
         }
     }
 

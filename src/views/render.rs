@@ -74,6 +74,16 @@ pub fn write_profile(
     format: ProfileFormat,
     out: &mut dyn Write,
 ) -> Result<(), Error> {
+    if profile.recording.is_some() && format != ProfileFormat::Ctxprof {
+        let cause =
+            "a recording has no lifetimes or access counts, which LLVM's profiles are made of";
+        return Err(InputError::new(
+            Code::WrongJobKind,
+            cause,
+            "export it for pprof, or as folded stacks",
+        )
+        .into());
+    }
     match format {
         ProfileFormat::Indexed => Ok(indexed::write(profile, out)?),
         ProfileFormat::Yaml => Ok(yaml::write(profile, out)?),

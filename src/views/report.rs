@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::alive::Alive;
 use super::heap::HeapViews;
+use super::recording::Recorded;
 use super::summary::Summary;
-use crate::analysis::{Findings, HeapAnalysis, Kind, LeftAlone, Options, StageTime};
+use crate::analysis::{Findings, HeapAnalysis, Kind, LeftAlone, Options, Override, StageTime};
 use crate::error::Warning;
 use crate::native::matching::Matching;
 use crate::plan::growth::Growth;
@@ -24,6 +25,11 @@ struct Report<'a> {
     ledger: serde_json::Value,
     /// Where a profile gives lifetimes.
     alive: Option<Alive>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recording: Option<Recorded>,
+    /// What each `cold_through` and `never_cold` did.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    overrides: &'a [Override],
     warnings: &'a [Warning],
     /// Where the objects give instruction counts.
     code_growth: Option<serde_json::Value>,
@@ -110,6 +116,8 @@ impl HeapViews {
             alive: profile
                 .as_ref()
                 .and_then(|profile| Alive::new(profile, ledger)),
+            recording: self.recorded(),
+            overrides: &findings.overrides,
             warnings: &findings.warnings,
             code_growth: self.growth_in_instructions(),
             target: self.target_report(findings),

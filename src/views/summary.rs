@@ -8,7 +8,10 @@ use std::fmt;
 use serde::Deserialize;
 
 use super::alive::Alive;
+use super::recording::Recorded;
 use super::text::size;
+use crate::analysis::Override;
+use crate::error::text::printable;
 use crate::error::{Warning, WarningCode};
 use crate::native::matching::Matching;
 use crate::replay::Score;
@@ -17,6 +20,9 @@ use crate::replay::Score;
 pub struct Summary {
     pub score: Score,
     pub warnings: Vec<Warning>,
+    pub recording: Option<Recorded>,
+    #[serde(default)]
+    overrides: Vec<Override>,
     ledger: Ledger,
     upload: Upload,
     alive: Option<Alive>,
@@ -91,6 +97,20 @@ fn percent(part: u64, whole: u64) -> f64 {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(recording) = &self.recording {
+            writeln!(f, "{recording}")?;
+        }
+        for done in &self.overrides {
+            writeln!(
+                f,
+                "{} {} changed {} of its {} contexts, with {}",
+                printable(&done.option),
+                printable(&done.function),
+                done.changed_contexts,
+                done.contexts,
+                size(done.changed_bytes)
+            )?;
+        }
         for reason in &self.threshold_reasons {
             writeln!(f, "{reason}")?;
         }
@@ -131,7 +151,7 @@ impl fmt::Display for Summary {
             size(score.ceiling_bytes),
             size(score.wrongly_cold_bytes),
         )?;
-        if self.ledger.is_upper_bound && self.hinted_bytes() > 0 {
+        if self.ledger.is_upper_bound && self.hinted_bytes() > 0 && self.recording.is_none() {
             writeln!(
                 f,
                 "These hints are an upper bound: only whole objects or a link show which ones a build gets"

@@ -14,7 +14,8 @@ use super::terminal::{StatusLine, input_files, print_warnings};
 use crate::analysis::{Options, Progress};
 use crate::error::text::printable;
 use crate::link::{
-    self, Account, CloneEverything, Ending, LocalFiles, OnError, PlanSource, Planned, Settings,
+    self, Account, CloneEverything, Ending, LocalFiles, OnError, PlanSource, Planned, Recordable,
+    Settings,
 };
 use crate::native::allocator::Allocator;
 use crate::native::linker::Link;
@@ -26,9 +27,12 @@ pub struct Arguments {
     // It comes first, since each later field takes its flags away.
     #[command(flatten)]
     given: given::GivenFlags,
-    /// Heap profiles: raw ones with their instrumented executable, indexed or YAML
+    /// Recordings, or MemProf's profiles: raw ones with their instrumented executable, indexed or YAML
     #[arg(value_name = "FILE", group = "profile")]
     files: Vec<PathBuf>,
+    /// Use no profile, and only add what `coldcall record` needs where the allocator is linked in
+    #[arg(long, group = "profile", conflicts_with_all = ["plan", "report", "allocator"])]
+    recordable: bool,
     #[command(flatten)]
     options: Options,
     /// What acts on the hints [default: the program's __hot_cold_t overloads if it has them, or else the cold heap]
@@ -108,7 +112,9 @@ pub fn run(arguments: Arguments) -> Outcome {
 
 impl Arguments {
     fn plan_source(&self) -> Box<dyn PlanSource + '_> {
-        if self.test_mode.clone_everything {
+        if self.recordable {
+            Box::new(Recordable)
+        } else if self.test_mode.clone_everything {
             Box::new(CloneEverything {
                 guards_each: self.test_mode.guard_everything.unwrap_or(0),
                 hints: self.test_mode.hint_everything.is_some(),
@@ -157,5 +163,6 @@ fn print_account(planned: &Planned) -> io::Result<()> {
             print_warnings(summary.nothing_hinted().as_slice())
         }
         Account::Test(census) => write!(io::stderr(), "coldcall: {census}"),
+        Account::Recordable => writeln!(io::stderr(), "coldcall: the program can be recorded"),
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use gimli::SectionId;
-use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
 use super::files::{DebugFile, DebugFiles, has_debug_info};
 use crate::error::{Code, InputError};
@@ -68,6 +68,17 @@ impl Binary {
         let stripped = self.parse().ok().filter(|_| !self.has_debug_info)?;
         let file = DebugFiles::beside(self.name.as_ref()).separate(&stripped)?;
         Self::new(&file.path.to_string_lossy(), file.bytes).ok()
+    }
+
+    /// The address that the byte at this offset in the file is linked for.
+    pub fn address_of_offset(&self, offset: u64) -> Option<u64> {
+        self.parse().ok()?.segments().find_map(|segment| {
+            let (start, size) = segment.file_range();
+            let distance = offset
+                .checked_sub(start)
+                .filter(|&distance| distance < size)?;
+            segment.address().checked_add(distance)
+        })
     }
 
     pub(super) fn parse(&self) -> Result<object::File<'_>, InputError> {

@@ -168,6 +168,33 @@ impl Symbolizer {
     }
 }
 
+impl Binary {
+    /// For these sorted addresses: the shortest symbol of the code around each, and their frames if the file has any.
+    pub fn describe(
+        &self,
+        addresses: &[u64],
+        files: DebugFiles,
+        limits: Limits,
+    ) -> Result<(Map<u64, String>, SourceFrames), InputError> {
+        let describe = || {
+            let file = self.parse()?;
+            let table = SymbolTable::new(&file);
+            let symbol = |&address: &u64| {
+                let name = table
+                    .names_around(address)
+                    .min_by_key(|name| (name.len(), *name))?;
+                Some((address, String::from_utf8_lossy(name).into_owned()))
+            };
+            let frames = match self.has_debug_info {
+                true => DebugInfo::load(&file, files, limits)?.frames(addresses)?,
+                false => SourceFrames::default(),
+            };
+            Ok((addresses.iter().filter_map(symbol).collect(), frames))
+        };
+        describe().map_err(|error: InputError| error.in_file(&self.name))
+    }
+}
+
 fn look_up(
     binary: &Binary,
     files: &DebugFiles,

@@ -36,6 +36,8 @@ pub struct SourceFrames {
     pub by_address: Map<u64, Vec<SourceFrame>>,
     /// The linkage name of each function in those frames.
     pub names: Map<Guid, String>,
+    /// The same, with where each is defined.
+    pub symbols: Map<Guid, Symbol>,
     /// Those of them in GCC's code, whose frames are not quite those of clang.
     pub compiled_by_gcc: Map<Guid, Symbol>,
     /// Those that GCC gave no linkage name. Each has an id of its own, and its plain name.
@@ -54,6 +56,7 @@ impl SourceFrames {
             self.by_address.entry(address).or_insert(frames);
         }
         self.names.extend(found.names);
+        self.symbols.extend(found.symbols);
         self.unmangled.extend(found.unmangled);
         self.compiled_by_gcc.extend(found.compiled_by_gcc);
         self.lacks_first_lines |= found.lacks_first_lines;
@@ -125,7 +128,8 @@ pub(super) fn unit_frames<'a>(
         if is_gccs {
             found.compiled_by_gcc.insert(guid, symbol.clone());
         }
-        found.names.insert(guid, symbol.name);
+        found.names.insert(guid, symbol.name.clone());
+        found.symbols.insert(guid, symbol);
     }
     Ok(found)
 }

@@ -122,7 +122,7 @@ impl<'a> Found<'a> {
             }
             // So may the C library's archive, which has it all the same.
             (None, Definition::Linked(_)) if self.kind == Kind::CLibrary => {
-                ["free", "realloc", "malloc_usable_size"]
+                ["malloc", "free", "realloc", "malloc_usable_size"]
                     .contains(&name)
                     .then_some(self.home)
             }

@@ -7,7 +7,8 @@
 use std::collections::BTreeSet;
 
 use super::found::Found;
-use super::kinds::{self, FORKS, Kind, is_c_library, is_runtime_library};
+use super::functions::DELETE_OPERATORS;
+use super::kinds::{FORKS, Kind, is_c_library, is_runtime_library};
 use super::source::{FOR_EXECUTABLE, FOR_LIBRARY, Source, family_name};
 use super::takeover::{self, Taken, Takeover};
 use super::{Hinting, Supply, replaced_functions};
@@ -119,9 +120,7 @@ fn hintable_functions(takeovers: &[Takeover], definitions: &Definitions) -> (Fun
         let news = SUPPLIED_FUNCTIONS
             .iter()
             .filter(|function| function.is_operator_new());
-        let mut operators = news
-            .map(|function| function.symbol)
-            .chain(kinds::DELETE_OPERATORS);
+        let mut operators = news.map(|function| function.symbol).chain(DELETE_OPERATORS);
         let are_operators_safe = operators.all(is_safe);
         for function in &SUPPLIED_FUNCTIONS {
             let is_hintable = match function.symbol {
@@ -156,6 +155,8 @@ fn for_executable(
     definitions: &Definitions,
 ) -> Source {
     let mut source = Source::new(FOR_EXECUTABLE, functions);
+    // The sampler finds each frame's rules by this table, which GCC leaves out of a static program.
+    source.add_option("--eh-frame-hdr");
     let of_allocators: Vec<&Taken> = takeovers
         .iter()
         .flat_map(|takeover| &takeover.taken)
@@ -188,7 +189,7 @@ fn for_executable(
     );
     relied_on.extend(functions.iter().map(|function| function.symbol));
     if functions.iter().any(|function| function.is_operator_new()) {
-        relied_on.extend(kinds::DELETE_OPERATORS);
+        relied_on.extend(DELETE_OPERATORS);
     }
     let with_library = |symbol: &str| match definitions.get(symbol)? {
         Definition::Shared(library) => Some(format!("{symbol}, {}", c_string(library))),

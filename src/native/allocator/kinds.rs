@@ -1,8 +1,6 @@
 //! What coldcall knows of each allocator that the cold heap can stand in front of.
-//!
-//! An allocator's functions are of three sorts. Those that are given a block must be [taken over](TAKEN_OVER).
-//! Those that [never see one](is_harmless) are left alone. If the program uses any other, it gets no hints.
 
+use super::functions::HARMLESS;
 use crate::native::linker::Symbols;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,51 +11,6 @@ pub enum Kind {
     Gperftools,
 }
 
-/// Each function that is given a block, without its prefix, after the macro in `runtime/` that stands in for it.
-pub const TAKEN_OVER: [(&str, &[&str]); 10] = [
-    ("FREE", &FREEING),
-    ("FREE", &DELETE_OPERATORS),
-    (
-        "SIZE",
-        &[
-            "malloc_usable_size",
-            "__malloc_usable_size",
-            "malloc_size",
-            "usable_size",
-            "sallocx",
-            "MallocExtension_GetAllocatedSize",
-        ],
-    ),
-    ("REALLOC", &["realloc", "__libc_realloc"]),
-    ("REALLOCARRAY", &["reallocarray", "reallocn"]),
-    ("RALLOCX", &["rallocx"]),
-    ("XALLOCX", &["xallocx"]),
-    ("DEFRAG_HINT", &["get_defrag_hint"]),
-    ("MALLCTL", &["mallctl"]),
-    ("MALLCTLBYMIB", &["mallctlbymib"]),
-];
-
-#[rustfmt::skip]
-const FREEING: [&str; 24] = [
-    "free", "cfree", "vfree", "__libc_free", "__libc_cfree", "free_sized", "free_aligned_sized",
-    // jemalloc
-    "dallocx", "sdallocx",
-    // mimalloc
-    "free_size", "free_aligned", "free_size_aligned",
-    // gperftools
-    "delete", "delete_sized", "delete_nothrow", "delete_aligned", "delete_sized_aligned", "delete_aligned_nothrow",
-    "deletearray", "deletearray_sized", "deletearray_nothrow", "deletearray_aligned", "deletearray_sized_aligned",
-    "deletearray_aligned_nothrow",
-];
-
-#[rustfmt::skip]
-pub const DELETE_OPERATORS: [&str; 12] = [
-    "_ZdlPv", "_ZdlPvm", "_ZdlPvRKSt9nothrow_t",
-    "_ZdaPv", "_ZdaPvm", "_ZdaPvRKSt9nothrow_t",
-    "_ZdlPvSt11align_val_t", "_ZdlPvmSt11align_val_t", "_ZdlPvSt11align_val_tRKSt9nothrow_t",
-    "_ZdaPvSt11align_val_t", "_ZdaPvmSt11align_val_t", "_ZdaPvSt11align_val_tRKSt9nothrow_t",
-];
-
 /// The C library's ways to fork that run no handlers.
 pub const FORKS: [(&str, &str); 3] = [
     ("FORK", "_Fork"),
@@ -65,23 +18,13 @@ pub const FORKS: [(&str, &str); 3] = [
     ("SYSCALL", "syscall"),
 ];
 
+/// The C library's call `malloc` or `realloc`, which are taken over already.
+pub const WRAPPERS: [&str; 2] = ["strdup", "reallocarray"];
+
 /// Any of these tells a block's size.
 pub const SIZE_FUNCTIONS: [&str; 3] = ["malloc_usable_size", "malloc_size", "usable_size"];
 /// These tell how much a request will get.
 pub const GOOD_SIZE_FUNCTIONS: [&str; 3] = ["nallocx", "good_size", "malloc_good_size"];
-
-/// Without a prefix, a function whose name starts so allocates, reports or sets an option.
-#[rustfmt::skip]
-const HARMLESS: [&str; 43] = [
-    "malloc", "calloc", "zalloc", "valloc", "pvalloc", "memalign", "aligned_alloc", "posix_memalign", "__posix_memalign",
-    "strdup", "strndup", "realpath", "_Zn", "smallocx", "nallocx", "good_size", "mallctlnametomib", "mallinfo", "mallopt",
-    "__libc_malloc", "__libc_calloc", "__libc_valloc", "__libc_pvalloc", "__libc_memalign", "pthread_create",
-    // mimalloc
-    "option_", "stats_", "collect", "version", "process_", "thread_", "reserve_", "register_", "is_redirected",
-    "heap_new", "heap_delete", "heap_collect", "heap_malloc", "heap_calloc", "heap_zalloc", "heap_get_",
-    // gperftools
-    "set_new_mode", "MallocExtension_Release",
-];
 
 impl Kind {
     /// The allocator that defines a `malloc` with this prefix, by the other functions that it has.
@@ -139,10 +82,7 @@ impl Kind {
 
 /// `name` has no prefix.
 pub fn is_harmless(name: &str) -> bool {
-    // Of those that start so, mimalloc has some that resize.
-    let is_new = name.starts_with("new") && !name.contains("realloc");
-    let is_statistics = name.starts_with("MallocExtension_") && name.contains("Property");
-    is_new || is_statistics || HARMLESS.iter().any(|start| name.starts_with(start))
+    HARMLESS.iter().any(|start| name.starts_with(start)) && !name.contains("realloc")
 }
 
 pub fn is_c_library(file_name: &str) -> bool {

@@ -5,6 +5,7 @@
 //! object, so an output that is linked plainly never depends on it.
 //!
 //! ```text
+//! functions  the functions that allocators have
 //! kinds      what is known of each allocator
 //! found      which of them a link has
 //! takeover   which of their functions the runtime must take over, or why it cannot
@@ -13,6 +14,7 @@
 //! ```
 
 mod found;
+mod functions;
 mod heap;
 mod kinds;
 mod source;
@@ -28,7 +30,8 @@ use crate::formats::some_of;
 use crate::hash::Set;
 use crate::profile::{ALLOCATION_FUNCTIONS, AllocationFunction, SUPPLIED_FUNCTIONS};
 use found::Found;
-use kinds::{Kind, is_runtime_library};
+use kinds::Kind;
+pub use kinds::is_runtime_library;
 use source::{FOR_COUNTING, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -81,6 +84,16 @@ impl Hinting {
         hinting.functions = functions;
         hinting.warnings.extend(spared_registers(&spared));
         hinting
+    }
+
+    /// For `--recordable`. The sampler comes with the cold heap, whatever overloads the program has.
+    pub fn for_recording(first: &FirstLink, target: &Target) -> Self {
+        if first.makes_shared_library() {
+            let reason = "a shared library is recorded with the executable that loads it";
+            return Self::without_source(Supply::Pointless(reason.into()));
+        }
+        let definitions = Definitions::new(first, target);
+        heap::hinting(&found::find(&definitions), &definitions, first)
     }
 
     /// What may be done to the function at an address.

@@ -4,7 +4,8 @@
 //! the allocator its hints.
 
 use super::found::Found;
-use super::kinds::{GOOD_SIZE_FUNCTIONS, Kind, SIZE_FUNCTIONS, TAKEN_OVER, is_harmless};
+use super::functions::TAKEN_OVER;
+use super::kinds::{GOOD_SIZE_FUNCTIONS, Kind, SIZE_FUNCTIONS, WRAPPERS, is_harmless};
 use crate::demangle::demangle;
 use crate::native::linker::{Definition, Definitions, FirstLink};
 
@@ -40,7 +41,7 @@ pub fn plan<'a>(
     let prefixes = allocator.prefixes.iter();
     let families = prefixes.map(|prefix| family(allocator, definitions, prefix));
     let families = families.collect::<Result<Vec<_>, _>>()?;
-    let taken = functions_given_blocks(allocator);
+    let taken = functions_to_take(allocator);
     check_objects(allocator, &taken, first)?;
     check_use(allocator, &taken, definitions)?;
     Ok(Takeover {
@@ -97,12 +98,13 @@ pub fn wrapped(name: &str) -> String {
     format!("the link wraps {name}, and a cold block would bypass the wrapper")
 }
 
-fn functions_given_blocks<'a>(allocator: &'a Found) -> Vec<Taken<'a>> {
+fn functions_to_take<'a>(allocator: &'a Found) -> Vec<Taken<'a>> {
     let mut taken = Vec::new();
     for prefix in &allocator.prefixes {
         for (shape, names) in TAKEN_OVER {
             for symbol in names.iter().map(|name| format!("{prefix}{name}")) {
-                if let Some(definition) = allocator.definition(&symbol) {
+                let is_wrapper = allocator.kind == Kind::CLibrary && WRAPPERS.contains(&&*symbol);
+                if let Some(definition) = allocator.definition(&symbol).filter(|_| !is_wrapper) {
                     taken.push(Taken {
                         shape,
                         symbol,
@@ -143,7 +145,9 @@ fn check_use(allocator: &Found, taken: &[Taken], definitions: &Definitions) -> R
     for name in names {
         for prefix in &allocator.prefixes {
             let symbol = format!("{prefix}{name}");
-            if definitions.get(&symbol) == Some(Definition::Wrapped) {
+            // A wrapper of `operator new` or the like costs only that function its hints.
+            let only_allocates = is_harmless(name) && !SIZE_FUNCTIONS.contains(name);
+            if !only_allocates && definitions.get(&symbol) == Some(Definition::Wrapped) {
                 return Err(wrapped(&demangle(&symbol)));
             }
         }

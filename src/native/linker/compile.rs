@@ -23,8 +23,9 @@ const TOOLCHAIN_OPTIONS: [&str; 10] = [
 ];
 
 /// The object must suit any link: PIE or not, with LTO or without, and with `new` throwing through it.
-const FLAGS: [&str; 11] = [
+const FLAGS: [&str; 12] = [
     "-c",
+    "-fasynchronous-unwind-tables",
     "-std=gnu11",
     "-O2",
     "-g0",

@@ -111,6 +111,9 @@ fn named_functions<'t, 'a>(target: &'t Target<'a>, profile: &Profile) -> Vec<&'t
     let locations = profile.locations.rows().iter();
     let in_frames: Set<Guid> = locations.map(|location| location.function).collect();
     let mut named = in_frames.clone();
+    if let Some(recording) = &profile.recording {
+        named.extend(&recording.machine_functions);
+    }
     for &(caller, callee) in &profile.tail_calls {
         if in_frames.contains(&callee) {
             named.insert(caller);

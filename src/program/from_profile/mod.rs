@@ -175,8 +175,10 @@ impl<'a> Deriver<'a> {
             }
         }
         let assumed = calls.iter().filter(|call| call.assumed).count();
-        let warnings =
-            Vec::from_iter((assumed > 0).then(|| assumed_direct(assumed, calls.len(), profile)));
+        let warnings = Vec::from_iter(
+            (assumed > 0 && profile.recording.is_none())
+                .then(|| assumed_direct(assumed, calls.len(), profile)),
+        );
         Derived {
             program: writer.builder.finish(),
             placements,

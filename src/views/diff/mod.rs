@@ -210,6 +210,9 @@ impl HeapViews {
         else {
             return false;
         };
+        if let Some(recording) = &profile.recording {
+            return crate::profile::split::is_borderline(&recording.usage[sample]);
+        }
         let thresholds = self.analysis.options.thresholds();
         thresholds.is_borderline(&profile.samples[sample].counters)
     }

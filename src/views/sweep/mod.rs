@@ -22,7 +22,7 @@ const DENSITY_SHARES: [f64; 4] = [0.2, 0.45, 0.7, 0.95];
 pub struct Sweep {
     lifetimes: Vec<f64>,
     densities: Vec<f64>,
-    /// Empty without a profile, whose counters the thresholds need.
+    /// Empty without a MemProf profile, whose counters the thresholds need.
     thresholds: Vec<thresholds::Cell>,
     budgets: Vec<budgets::Point>,
     /// The job's own plan.
@@ -113,7 +113,19 @@ impl HeapViews {
         check_percent(query.target_percent)?;
 
         let analysis = &self.analysis;
-        let profile = analysis.profile.as_ref();
+        let profile = analysis
+            .profile
+            .as_ref()
+            .filter(|it| it.recording.is_none());
+        if analysis.profile.is_some()
+            && profile.is_none()
+            && (lifetimes.is_some() || densities.is_some())
+        {
+            return Err(invalid_query(
+                "a recording has no lifetimes or densities",
+                "sweep it over budgets",
+            ));
+        }
         let (lifetimes, densities) = match profile {
             Some(profile) => self.axes(profile, lifetimes, densities),
             None => Default::default(),

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::Gain;
-use crate::analysis::{HeapAnalysis, scoring};
+use crate::analysis::{HeapAnalysis, classify, scoring};
 use crate::hash::Map;
 use crate::profile::{Obstacle, Profile, SampleId, Thresholds, Types, Weights};
 use crate::program::{Origin, Placement};
@@ -61,7 +61,7 @@ pub fn sweep(
     let mut distinct = vec![own_types];
     let mut places = Vec::new();
     for &thresholds in grid {
-        let types = thresholds.types(profile);
+        let types = classify::at_thresholds(profile, &analysis.options, thresholds);
         let place = distinct.iter().position(|other| *other == types);
         places.push(place.unwrap_or(distinct.len()));
         distinct.extend(place.is_none().then_some(types));

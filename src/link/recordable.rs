@@ -1,0 +1,23 @@
+//! `--recordable`: a link that changes no call, and only adds the runtime.
+
+use super::source::{Account, Answer, PlanSource, Planned, Purpose, Request};
+use crate::error::Fault;
+use crate::native::edits::Edits;
+
+pub struct Recordable;
+
+impl PlanSource for Recordable {
+    fn plan(&mut self, _: Request) -> Result<Answer, Fault> {
+        Ok(Answer::Planned(Box::new(Planned {
+            edits: Edits::default(),
+            account: Account::Recordable,
+            plan: Vec::new(),
+            report: Vec::new(),
+            address: None,
+        })))
+    }
+
+    fn purpose(&self) -> Purpose {
+        Purpose::Recording
+    }
+}

@@ -1,0 +1,70 @@
+//! `coldcall record`: runs a command with the sampler in it, and watches the samples from outside.
+//!
+//! The sampler, in `runtime/sampler/`, gives a few blocks pages of their own. At the end of each interval this
+//! process reads from `smaps` which of them were touched, and clears the kernel's accessed bits again. So the program
+//! gets no thread and no open file from us, and either side can be killed at any moment.
+//!
+//! ```text
+//! launch     starts the command, and passes signals and its exit status on
+//! session    the files that the sampler needs
+//! watch      the loop of intervals, which writes the recording after each
+//! process    one look at one process, with its `ledger` of samples
+//! catalog    numbers the stacks and the modules of all processes
+//! interval   one look at all of them, as each context's usage
+//! windows    the intervals of a run of any length, in at most 16 windows
+//! ```
+
+mod catalog;
+mod interval;
+mod launch;
+mod ledger;
+mod process;
+mod session;
+mod watch;
+mod windows;
+
+use std::ffi::OsString;
+use std::process::ExitStatus;
+use std::sync::mpsc;
+
+pub use launch::exit_like;
+pub use watch::{Glimpse, Settings};
+
+use crate::error::Fault;
+use session::Session;
+
+/// Returns once the command and all its processes have exited, or the duration is over and the command has.
+///
+/// `when_written` is called as soon as the recording is final or has failed, which may be long before that.
+pub fn run<T: Send>(
+    words: &[OsString],
+    settings: &Settings,
+    when_written: impl FnOnce(Result<(), Fault>) -> T + Send,
+) -> Result<(ExitStatus, T), Fault> {
+    watch::check_output(&settings.output)?;
+    let session = Session::new()?;
+    let running = launch::start(words, &session)?;
+    let (all_gone, has_ended) = mpsc::channel();
+    let (status, outcome, are_any_left) = std::thread::scope(|scope| {
+        let waker = running.waker();
+        let session = &session;
+        let watcher = scope.spawn(move || {
+            let recorded = watch::watch(words, settings, session, &has_ended);
+            session.stop_sampling();
+            let outcome = when_written(recorded);
+            waker.stop_waiting_for_orphans();
+            outcome
+        });
+        let (status, are_any_left) = running.wait();
+        if !are_any_left {
+            let _ = all_gone.send(());
+        }
+        let outcome = watcher.join().expect("watching does not panic");
+        (status, outcome, are_any_left)
+    });
+    if are_any_left {
+        // Their helpers will still be told to preload the library.
+        session.leave_behind();
+    }
+    Ok((status, outcome))
+}
