@@ -249,6 +249,22 @@ paths:
             enum:
             - auto
           default: 0.05
+      - name: cold_through
+        in: query
+        description: Take every context that runs through this function as cold; repeat it for more
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+      - name: never_cold
+        in: query
+        description: Take none that runs through this function as cold; repeat it for more
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
       - name: min_cold_percent
         in: query
         description: Hint a chain that has both types when this share of its bytes is cold
@@ -1762,6 +1778,22 @@ paths:
             enum:
             - auto
           default: 0.05
+      - name: cold_through
+        in: query
+        description: Take every context that runs through this function as cold; repeat it for more
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+      - name: never_cold
+        in: query
+        description: Take none that runs through this function as cold; repeat it for more
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
       - name: min_cold_percent
         in: query
         description: Hint a chain that has both types when this share of its bytes is cold

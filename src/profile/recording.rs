@@ -1,6 +1,7 @@
 //! What a recording adds to a profile: how much each context held, and how much of that was touched.
 
 use std::iter::Sum;
+use std::ops::RangeFrom;
 
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +54,12 @@ fn is_zero(value: &f64) -> bool {
     *value == 0.0
 }
 
+/// Of an even number it takes the higher one.
+fn median(values: &mut [f64]) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied().unwrap_or(0.0)
+}
+
 /// A struct of numbers that add up.
 pub trait Figures: Copy + Default + PartialEq {
     /// Each field is made from that field of all.
@@ -60,12 +67,9 @@ pub trait Figures: Copy + Default + PartialEq {
 
     fn values(&self) -> Vec<f64>;
 
-    /// Field by field. Of an even number it takes the higher one.
+    /// Field by field.
     fn median(all: &[Self]) -> Self {
-        Self::from_each(all, |values| {
-            values.sort_by(f64::total_cmp);
-            values.get(values.len() / 2).copied().unwrap_or(0.0)
-        })
+        Self::from_each(all, median)
     }
 
     /// For a sum of so many. It has two decimals, which keeps a file short.
@@ -152,7 +156,7 @@ pub struct Growth {
     pub share: f64,
 }
 
-/// Every run of an upload, added up. Each run counts with its median window.
+/// Every run of an upload, added up. Each run counts with its median window after loading.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Recording {
     pub usage: Arena<SampleId, Usage>,
@@ -162,17 +166,35 @@ pub struct Recording {
     pub machine_functions: Vec<Guid>,
 }
 
-impl Run {
-    pub fn totals(&self) -> Totals {
-        Totals::median(&Vec::from_iter(
-            self.windows.iter().map(|window| window.totals),
-        ))
-    }
+/// The windows after loading, which lasts until the program holds nine tenths of what it does in the run's second half.
+///
+/// The median alone would pass over loading only if that took well under half of the run.
+///
+/// ```text
+/// held      40   110   190   260   310   312   311   20
+/// window    loading                steady
+/// ```
+pub fn steady_windows(windows: &[Window]) -> RangeFrom<usize> {
+    let second_half = &windows[windows.len() / 2..];
+    let mut held = Vec::from_iter(second_half.iter().map(|window| window.held_bytes));
+    let loaded = 0.9 * median(&mut held);
+    let is_loading = |window: &&Window| window.held_bytes < loaded;
+    windows.iter().take_while(is_loading).count()..
+}
+
+/// Those of the median window after loading.
+pub fn steady_totals(windows: &[Window]) -> Totals {
+    let steady = windows[steady_windows(windows)].iter();
+    Totals::median(&Vec::from_iter(steady.map(|window| window.totals)))
 }
 
 impl Recording {
     pub fn totals(&self) -> Totals {
-        let sum: Totals = self.runs.iter().map(Run::totals).sum();
+        let sum: Totals = self
+            .runs
+            .iter()
+            .map(|run| steady_totals(&run.windows))
+            .sum();
         Totals {
             interval_seconds: sum.interval_seconds / self.runs.len().max(1) as f64,
             ..sum
@@ -183,5 +205,27 @@ impl Recording {
     pub fn usage_of(&self, counts: impl Fn(SampleId) -> bool) -> Usage {
         let picked = self.usage.iter().filter(|&(id, _)| counts(id));
         picked.map(|(_, usage)| *usage).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn loading_is_left_out_however_long_it_takes() {
+        for (held, first_steady) in [
+            (vec![40, 110, 190, 260, 310, 312, 311, 20], 4),
+            (vec![900, 300, 300, 300], 0),
+            (vec![10, 20, 30, 40, 50, 60, 70, 80], 6),
+            (vec![5], 0),
+        ] {
+            let windows = Vec::from_iter(held.iter().map(|&held| Window {
+                end_seconds: 0.0,
+                totals: Totals::default(),
+                held_bytes: f64::from(held),
+            }));
+            assert_eq!(steady_windows(&windows), first_steady.., "{held:?}");
+        }
     }
 }

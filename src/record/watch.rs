@@ -19,7 +19,7 @@ use crate::demangle::demangle;
 use crate::error::{Fault, Warning, WarningCode};
 use crate::hash::{Map, Set};
 use crate::processes::{self, Pid};
-use crate::profile::recording::{Figures, Totals, Usage};
+use crate::profile::recording::{Totals, Usage, steady_totals};
 use crate::views::text::size;
 
 /// A command that ends within its first second still gets a recording, which says that it is too short.
@@ -88,7 +88,8 @@ pub fn watch(
         }
         let look_start = watcher.start.elapsed();
         watcher.look()?;
-        if interval_start >= settings.skip {
+        let has_memory = watcher.last_interval.totals.resident_bytes > 0.0;
+        if has_memory && interval_start >= settings.skip {
             // A shorter interval would see fewer touches, so it counts only until there is a whole one.
             let mut provisional = Windows::default();
             let is_whole = pause >= windows.next_interval();
@@ -154,11 +155,9 @@ impl Watcher<'_> {
         {
             return Ok(());
         }
-        let totals = Totals::median(&Vec::from_iter(
-            document.windows.iter().map(|window| window.totals),
-        ));
+        let totals = steady_totals(&document.windows);
         let contexts = document.contexts.iter();
-        let held = contexts.map(|context| Usage::median(&context.usage).held_bytes());
+        let held = contexts.map(|context| document.steady_usage(context).held_bytes());
         let warnings = [
             too_short(document.windows.len()),
             self.unseen_memory(held.sum(), totals),
@@ -220,17 +219,17 @@ impl Watcher<'_> {
     fn why_nothing(&self) -> String {
         let output = self.settings.output.display();
         let seconds = self.start.elapsed().as_secs_f64();
-        let (cause, remedy) = if self.start.elapsed() < self.settings.skip + 2 * FIRST_LOOK {
+        let (cause, remedy) = if !self.problems.is_empty() {
+            self.likeliest_cause()
+        } else if self.start.elapsed() < self.settings.skip + Duration::from_secs(2) {
             (
                 format!("the run was over after {seconds:.2} s, before there was anything to see"),
                 "record it under load for ten seconds or more, after any --skip",
             )
-        } else if self.problems.is_empty() {
+        } else {
             let cause =
                 "the program held less than about 64 kB from an allocator that the sampler sees";
             (cause.into(), self.likeliest_cause().1)
-        } else {
-            self.likeliest_cause()
         };
         format!("{output} was not written: {cause}; {remedy}")
     }
@@ -241,7 +240,7 @@ fn too_short(windows: usize) -> Option<Warning> {
         Warning::new(
             WarningCode::TooShort,
             format!("the run was recorded for less than {LEAST_WINDOWS} seconds, which is too short to tell idle memory from new"),
-            "record it under load for ten seconds or more, and for at least twice as long as it takes to start",
+            "record it under load for ten seconds or more after it has loaded its data",
         )
     })
 }

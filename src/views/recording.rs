@@ -26,7 +26,7 @@ use crate::replay::ledger::EntryId;
 const SMALL_GAIN: f64 = 0.8;
 const MOST_CONTEXTS_SHOWN: usize = 10;
 
-/// Bytes are those of the median window. Each error is two standard deviations.
+/// Bytes are those of the median window after loading. Each error is two standard deviations.
 #[derive(Serialize, Deserialize)]
 pub struct Recorded {
     pub held_bytes: u64,

@@ -111,10 +111,10 @@ fn a_program_s_own_allocator_is_never_bypassed() {
 
 #[test]
 #[ignore = "needs clang 22 and jemalloc"]
-fn the_readme_s_commands_go_from_source_to_a_measured_drop() {
+fn the_manual_s_commands_go_from_source_to_a_measured_drop() {
     let root = env!("CARGO_MANIFEST_DIR");
-    let readme = std::fs::read_to_string(format!("{root}/README.md")).unwrap();
-    let mut blocks = readme
+    let page = std::fs::read_to_string(format!("{root}/docs/profiles.md")).unwrap();
+    let mut blocks = page
         .split("```sh\n")
         .skip(1)
         .map(|rest| rest.split("```").next().unwrap());

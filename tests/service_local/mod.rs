@@ -3,6 +3,7 @@
 mod access;
 mod operations;
 mod peers;
+mod recordings;
 mod requests;
 mod reruns;
 mod submit;

@@ -96,6 +96,7 @@ fn write_jobs(site: &Site) {
             ],
         ),
         server.submit("", fixture("../thinlto/clang23-claims.o")),
+        server.submit_fixtures("never_cold=add_key", &["server-v1.coldrec"]),
         server.submit_fixtures("", &["input.ctxprof", "decisions.json"]),
     ] {
         server.succeeded(&id);

@@ -9,7 +9,7 @@ use crate::error::{InputError, Warning, WarningCode};
 use crate::formats::symbols::{Binary, DebugFiles};
 use crate::formats::{Limits, some_of};
 use crate::hash::{self, Guid, Map};
-use crate::profile::recording::{Figures, Growth, Recording, Run, Usage};
+use crate::profile::recording::{Growth, Recording, Run, Usage};
 use crate::profile::{
     AddressId, AllocationFunction, Counters, Ending, Location, LocationId, Observation, Observed,
     Obstacle, Profile, ProfileBuilder, SampleId, SiteRole, Symbol, canonical_name,
@@ -55,7 +55,8 @@ pub fn profile(
         (documents.iter())
             .flat_map(|document| document.contexts.iter().map(move |it| (document, it)))
     };
-    let usage = Vec::from_iter(contexts().map(|(_, context)| Usage::median(&context.usage)));
+    let usage =
+        Vec::from_iter(contexts().map(|(document, context)| document.steady_usage(context)));
     let observed =
         (contexts().zip(&stacks).zip(&usage)).map(|(((document, context), stack), usage)| {
             Observed {
@@ -117,7 +118,7 @@ fn lacks_debug_info(document: &Document) -> Option<Warning> {
     for context in &document.contexts {
         let call = from_allocating_call(document, context).first();
         if let Some(module) = call.and_then(|&place| document.places[place].module) {
-            held[module] += Usage::median(&context.usage).held_bytes();
+            held[module] += document.steady_usage(context).held_bytes();
         }
     }
     let least = held.iter().sum::<f64>() / 10.0;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, InputError, Warning};
-use crate::profile::recording::{Figures, Usage, Window};
+use crate::profile::recording::{Figures, Usage, Window, steady_windows};
 
 const VERSION: u32 = 1;
 pub const MOST_WINDOWS: usize = 16;
@@ -121,6 +121,12 @@ impl Document {
         let document: Self = serde_json::from_slice(text).map_err(unreadable)?;
         document.check()?;
         Ok(document)
+    }
+
+    /// That of the median window after loading.
+    pub fn steady_usage(&self, context: &Context) -> Usage {
+        let steady = context.usage.get(steady_windows(&self.windows));
+        Usage::median(steady.unwrap_or_default())
     }
 
     fn check(&self) -> Result<(), InputError> {

@@ -21,6 +21,8 @@ declare namespace Api {
     explicit_new?: string;
     max_growth?: string;
     target?: string;
+    cold_through?: string[];
+    never_cold?: string[];
   }
 
   interface Gain {

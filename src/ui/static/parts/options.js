@@ -77,6 +77,15 @@ export const OPTIONS = [
 ];
 
 /**
+ * Lists of functions. The form has no field for them, so a rerun keeps them.
+ * @type {{ name: keyof Api.Options, usual: string }[]}
+ */
+const OVERRIDES = [
+  { name: "cold_through", usual: UNSET },
+  { name: "never_cold", usual: UNSET },
+];
+
+/**
  * Only a target has code to grow.
  * @param {Partial<Api.Options>} values
  */
@@ -88,7 +97,10 @@ const optionsFor = (values) => OPTIONS.filter(({ name }) => name !== "max_growth
  * @returns {[keyof Api.Options, string][]}
  */
 export const listOptions = (values) =>
-  optionsFor(values).map(({ name, usual }) => [name, String(values[name] ?? usual)]);
+  [...optionsFor(values), ...OVERRIDES.filter(({ name }) => values[name])].map(({ name, usual }) => [
+    name,
+    String(values[name] ?? usual),
+  ]);
 
 /**
  * The options in which two jobs differ.
@@ -96,8 +108,9 @@ export const listOptions = (values) =>
  * @param {Api.Options} other
  */
 export function differences(one, other) {
-  const pairs = OPTIONS.map(({ name, usual }) => ({ name, from: one[name] ?? usual, to: other[name] ?? usual }));
-  return pairs.filter(({ from, to }) => from !== to);
+  const all = [...OPTIONS, ...OVERRIDES];
+  const pairs = all.map(({ name, usual }) => ({ name, from: one[name] ?? usual, to: other[name] ?? usual }));
+  return pairs.filter(({ from, to }) => String(from) !== String(to));
 }
 
 /** @param {Partial<Api.Options>} values */
