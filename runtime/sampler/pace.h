@@ -47,7 +47,7 @@ static size_t current_interval(uint64_t now) {
     size_t share = LOAD(live_samples[class]) * 64 / CLASSES[class].slots;
     fullness = share > fullness ? share : fullness;
   }
-  size_t doublings = fullness / 8 + (fullness > 48 ? fullness - 48 : 0);
+  size_t doublings = fullness / 16 + (fullness > 48 ? fullness - 48 : 0);
 
   uint64_t until = LOAD(paid_until);
   uint64_t unpaid_work = until > now ? (until - now) / 1000000 * WORK_PER_MILLISECOND : 0;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use crate::error::Warning;
 use crate::native::hazard::Hazard;
 
 pub struct Census {
@@ -11,6 +12,8 @@ pub struct Census {
     pub guards: usize,
     pub was_asked_to_hint: bool,
     pub hinted_calls: usize,
+    /// About the allocators.
+    pub warnings: Vec<Warning>,
     /// How many functions each hazard kept from being cloned.
     pub left_alone: BTreeMap<Hazard, usize>,
 }

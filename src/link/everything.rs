@@ -31,6 +31,9 @@ impl PlanSource for CloneEverything {
         let (edits, mut census) =
             clone_everything(linked.target, linked.hazards, self.guards_each, hinted);
         census.was_asked_to_hint = self.hints;
+        if self.hints {
+            census.warnings = linked.warnings.to_vec();
+        }
         Ok(Answer::Planned(Box::new(Planned {
             edits,
             account: Account::Test(census),
@@ -131,6 +134,7 @@ fn clone_everything(
         cloned: cloned.len(),
         guards: edits.guards.len(),
         was_asked_to_hint: false,
+        warnings: Vec::new(),
         hinted_calls: hints.count(),
         left_alone,
     };

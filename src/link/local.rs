@@ -1,5 +1,6 @@
 //! Plans for a link in this process, from profiles in files.
 
+use std::path::PathBuf;
 use std::thread::JoinHandle;
 
 use super::source::{Account, Answer, PlanSource, Planned, Request};
@@ -11,20 +12,31 @@ use crate::plan::document::Named;
 use crate::views::HeapViews;
 
 pub struct LocalFiles {
+    paths: Vec<PathBuf>,
     reading: Option<JoinHandle<Result<Upload, Error>>>,
 }
 
 impl LocalFiles {
     /// Starts to read them, so that they are ready when the first link is.
     pub fn read(files: Vec<InputFile>) -> Self {
+        let paths = files.iter().map(|file| file.path.clone()).collect();
         let reading = std::thread::spawn(move || upload::read(&files, Limits::local()));
         Self {
+            paths,
             reading: Some(reading),
         }
     }
 }
 
 impl PlanSource for LocalFiles {
+    fn check(&self) -> Result<(), Fault> {
+        for path in &self.paths {
+            let missing = |error| format!("{}: {error}; check the profile's path", path.display());
+            path.metadata().map_err(missing)?;
+        }
+        Ok(())
+    }
+
     fn plan(&mut self, request: Request) -> Result<Answer, Fault> {
         let reading = self.reading.take().expect("a link plans once");
         let upload = reading.join().expect("readers do not panic")?;

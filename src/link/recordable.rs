@@ -7,10 +7,10 @@ use crate::native::edits::Edits;
 pub struct Recordable;
 
 impl PlanSource for Recordable {
-    fn plan(&mut self, _: Request) -> Result<Answer, Fault> {
+    fn plan(&mut self, request: Request) -> Result<Answer, Fault> {
         Ok(Answer::Planned(Box::new(Planned {
             edits: Edits::default(),
-            account: Account::Recordable,
+            account: Account::Recordable(request.linked.warnings.to_vec()),
             plan: Vec::new(),
             report: Vec::new(),
             address: None,

@@ -5,12 +5,17 @@ use std::path::Path;
 use super::census::Census;
 use crate::analysis::Options;
 use crate::analysis::target::Linked;
-use crate::error::{Fault, InputError};
+use crate::error::{Fault, InputError, Warning};
 use crate::native::edits::Edits;
 use crate::views::Summary;
 
 pub trait PlanSource {
     fn plan(&mut self, request: Request) -> Result<Answer, Fault>;
+
+    /// Before the first link, which can take minutes.
+    fn check(&self) -> Result<(), Fault> {
+        Ok(())
+    }
 
     fn purpose(&self) -> Purpose {
         Purpose::Hints
@@ -57,5 +62,6 @@ pub struct Planned {
 pub enum Account {
     Profile(Box<Summary>),
     Test(Census),
-    Recordable,
+    /// With what is wrong with any of its allocators.
+    Recordable(Vec<Warning>),
 }

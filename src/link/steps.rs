@@ -30,6 +30,7 @@ pub fn link_with_plan(
         ..settings.options.clone()
     };
     options.validate()?;
+    source.check()?;
     let scratch = Scratch::new()?;
 
     let step = progress.stage("first link", 0).entered();
@@ -146,7 +147,7 @@ fn side_by_side<A, B: Send>(
 fn shortfalls(gate: Option<Gate>, planned: &Planned) -> Vec<String> {
     let figures = match &planned.account {
         Account::Profile(summary) => Figures::from(&**summary),
-        Account::Test(_) | Account::Recordable => Figures::default(),
+        Account::Test(_) | Account::Recordable(_) => Figures::default(),
     };
     gate.map_or(Vec::new(), |gate| gate.shortfalls(figures))
 }

@@ -26,7 +26,7 @@ use crate::views::text::size;
 const FIRST_LOOK: Duration = Duration::from_millis(200);
 /// With fewer, the median window may be one of loading.
 const LEAST_WINDOWS: usize = 5;
-/// With hundreds of processes a look takes long. Intervals then grow, so that it takes at most a tenth of them.
+/// With hundreds of processes a look takes long. Intervals then grow, so that it takes at most a tenth of a processor.
 const REST_PER_LOOK: u32 = 9;
 
 pub struct Settings<'a> {
@@ -87,7 +87,9 @@ pub fn watch(
             break;
         }
         let look_start = watcher.start.elapsed();
+        let cpu_before = cpu_time();
         watcher.look()?;
+        let look_cost = cpu_time() - cpu_before;
         let has_memory = watcher.last_interval.totals.resident_bytes > 0.0;
         if has_memory && interval_start >= settings.skip {
             // A shorter interval would see fewer touches, so it counts only until there is a whole one.
@@ -106,9 +108,7 @@ pub fn watch(
             })?;
         }
         interval_start = watcher.start.elapsed();
-        pause = windows
-            .next_interval()
-            .max((interval_start - look_start) * REST_PER_LOOK);
+        pause = windows.next_interval().max(look_cost * REST_PER_LOOK);
         if interval_start < settings.skip {
             pause = pause.min(settings.skip - interval_start);
         }
@@ -233,6 +233,12 @@ impl Watcher<'_> {
         };
         format!("{output} was not written: {cause}; {remedy}")
     }
+}
+
+/// This thread's. On a busy machine the clock would make a look seem dear.
+fn cpu_time() -> Duration {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    Duration::try_from(time).unwrap_or_default()
 }
 
 fn too_short(windows: usize) -> Option<Warning> {

@@ -136,6 +136,15 @@ fn an_allocator_is_found_under_any_prefix() {
         assert_eq!(build.sh(&link), "cold\n", "{flags}");
     }
     assert_eq!(build.sh("MALLOC_CONF=junk:true ./app"), "plain\n");
+    // Only the program is IR, and not its allocator.
+    let flags = "-O2 -fno-builtin -flto -ffunction-sections";
+    let link = format!("{HINT} cc {flags} ir.o libbundled.a -lm -o app; ./app");
+    assert_eq!(
+        build.sh(&format!(
+            "cc {flags} -DJEMALLOC=store_ -c extensions.c -o ir.o; {link}"
+        )),
+        "cold\n"
+    );
 
     // A fork of jemalloc has one more function.
     build.write("peek.c", "int store_peek(void *block) { return !block; }");

@@ -162,7 +162,19 @@ fn print_account(planned: &Planned) -> io::Result<()> {
             write!(io::stderr(), "coldcall: {summary}")?;
             print_warnings(summary.nothing_hinted().as_slice())
         }
-        Account::Test(census) => write!(io::stderr(), "coldcall: {census}"),
-        Account::Recordable => writeln!(io::stderr(), "coldcall: the program can be recorded"),
+        Account::Test(census) => {
+            write!(io::stderr(), "coldcall: {census}")?;
+            print_warnings(&census.warnings)
+        }
+        Account::Recordable(warnings) if warnings.is_empty() => {
+            writeln!(io::stderr(), "coldcall: the program can be recorded")
+        }
+        Account::Recordable(warnings) => {
+            writeln!(
+                io::stderr(),
+                "coldcall: only a part of the program's memory can be recorded"
+            )?;
+            print_warnings(warnings)
+        }
     }
 }

@@ -7,7 +7,7 @@ use object::{Object, ObjectSection, SectionKind};
 use super::command::{Argument, LinkCommand, other_linker};
 use super::compile::{compile_bitcode_inputs, compile_source};
 use super::files::{self, Scratch};
-use super::inputs::{Inputs, exists};
+use super::inputs::{Inputs, exists, is_member};
 use super::lto::{self, Compiler, Keeper};
 use super::map::{self, LinkMap};
 use super::options::Role;
@@ -222,9 +222,9 @@ impl<'a> FirstLink<'a> {
         self.origins.object_at(address)
     }
 
-    /// Whether the compiler made this object during the link.
+    /// Whether the compiler made this object during the link. Such a link has copies of native members there too.
     pub fn is_from_lto(&self, object: &str) -> bool {
-        Path::new(object).starts_with(self.scratch.path())
+        Path::new(object).starts_with(self.scratch.path()) && !is_member(object)
     }
 
     /// Why the second link could not take a copy in place of this object.
