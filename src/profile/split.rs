@@ -13,7 +13,8 @@
 //! ```
 //!
 //! One wrong context spoils the pages of all the others, so the split takes an upper bound: `k` touched samples
-//! count as `k + 2√k + ½`. That is why the notes above are charged 1 MB.
+//! count as `k + 2√k + ½`. That is why the notes above are charged 1 MB. Large untouched contexts share
+//! that ½: see [`doubt_in_untouched`].
 
 use super::recording::{PAGE_BYTES, Recording, Usage};
 use super::{AllocType, SampleId, Types};
@@ -23,6 +24,10 @@ use crate::arena::Arena;
 const MOST_TOUCHED_SHARE_OF_LARGE: f64 = 0.05;
 /// With a touch for each page, most of a context's pages would be in use wherever they lay.
 const MOST_TOUCHES_PER_PAGE: f64 = 1.0;
+/// The touched samples that a context is assumed to hide.
+const DOUBT: f64 = 0.5;
+/// With fewer, even a busy context may show no touch.
+const MANY_SAMPLES: f64 = 32.0;
 
 /// The bytes of pages that are touched, if these blocks have a heap to themselves.
 pub fn touched_bytes(usage: &Usage) -> f64 {
@@ -36,12 +41,32 @@ fn touches_per_page(usage: &Usage) -> f64 {
 
 /// With as many touches as the samples leave plausible.
 pub fn at_worst(usage: &Usage) -> Usage {
-    let unseen_samples = 2.0 * usage.touched_samples.sqrt() + 0.5;
+    with_unseen_touches(usage, 2.0 * usage.touched_samples.sqrt() + DOUBT)
+}
+
+fn with_unseen_touches(usage: &Usage, unseen_samples: f64) -> Usage {
     let unseen_blocks = usage.small_blocks * unseen_samples / usage.samples.max(0.5);
     Usage {
         touched_blocks: usage.touched_blocks + unseen_blocks,
         ..*usage
     }
+}
+
+fn is_large_and_untouched(usage: &Usage) -> bool {
+    usage.samples >= MANY_SAMPLES && usage.touched_blocks == 0.0
+}
+
+/// The touched samples to assume in each large context that shows none.
+///
+/// By Robbins' estimate, those contexts together hide as many as there are contexts that show exactly one. So six
+/// untouched contexts are charged ½ / 6 each if no other came close, and the whole ½ each if three did.
+fn doubt_in_untouched(all: &[Usage]) -> f64 {
+    let shows_one = |usage: &&Usage| {
+        usage.samples >= MANY_SAMPLES && usage.touched_samples > 0.0 && usage.touched_samples < 2.0
+    };
+    let close_calls = all.iter().filter(shows_one).count() as f64;
+    let untouched = all.iter().filter(|it| is_large_and_untouched(it)).count() as f64;
+    ((close_calls + DOUBT) / untouched.max(1.0)).min(DOUBT)
 }
 
 fn may_be_cold(usage: &Usage) -> bool {
@@ -55,7 +80,13 @@ fn may_be_cold(usage: &Usage) -> bool {
 }
 
 pub fn types(recording: &Recording) -> Types {
-    let worst: Arena<SampleId, Usage> = recording.usage.rows().iter().map(at_worst).collect();
+    let all = recording.usage.rows();
+    let doubt = doubt_in_untouched(all);
+    let bound = |usage| match is_large_and_untouched(usage) {
+        true => with_unseen_touches(usage, doubt),
+        false => at_worst(usage),
+    };
+    let worst: Arena<SampleId, Usage> = all.iter().map(bound).collect();
     let rate = |id: &SampleId| worst[*id].touched_blocks / worst[*id].held_bytes();
     let (mut candidates, others): (Vec<_>, Vec<_>) =
         worst.ids().partition(|&id| may_be_cold(&worst[id]));
@@ -180,6 +211,16 @@ mod tests {
         ] {
             assert_eq!(cold_of(&usage, &[]), cold, "{case}");
         }
+    }
+
+    #[test]
+    fn tiny_untouched_blocks_are_cold_unless_their_like_were_nearly_missed() {
+        let [tiny, keys] = [small(7.0, 450e3, 0.0), small(40.0, 1e6, 1.0)];
+        let touched_once = small(7.0, 450e3, 0.01);
+        let mut usage = vec![small(100.0, 1e6, 0.0), tiny, tiny, tiny, keys];
+        assert_eq!(cold_of(&usage, &[]), [0, 1, 2, 3]);
+        usage.extend([touched_once; 2]);
+        assert_eq!(cold_of(&usage, &[]), [0]);
     }
 
     #[test]
