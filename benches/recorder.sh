@@ -17,8 +17,8 @@ cd "$folder"
 
 cpu_seconds() {
     local TIMEFORMAT='%U %S'
-    { time "$@" >log 2>&1; } 2>times || { cat log >&2; exit 1; }
-    awk '{ print $1 + $2 }' times
+    { time "$@" >log 2>&1; } 2>seconds || { cat log >&2; exit 1; }
+    awk '{ print $1 + $2 }' seconds
 }
 
 compare() {

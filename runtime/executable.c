@@ -115,7 +115,8 @@ static inline Request aligned(size_t size, size_t alignment) {
 
 #define HINT_STRDUP(symbol, family)                                                         \
   char *hinted_##symbol(const char *text) {                                                 \
-    size_t size = text ? strlen(text) + 1 : 0;                                              \
+    if (!text) return plain_##symbol(text);                                                 \
+    size_t size = strlen(text) + 1;                                                         \
     char *copy = allocate(family, (Request){.size = size});                                 \
     return copy ? served(family, memcpy(copy, text, size), size, size) : plain_##symbol(text); \
   }

@@ -62,6 +62,7 @@ static NEVER_INLINE void *realloc_without_hint(const Family *family, Realloc *ne
   int old_errno = errno;
   void *moved = next(NULL, size);
   if (moved) {
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): the heap owns no null pointer.
     memcpy(moved, block, smaller(size, old_size));
     heap_free(block);
     return moved;
@@ -109,7 +110,7 @@ static NEVER_INLINE void *rallocx_without_hint(const Family *family, Rallocx *ne
   void *moved = tiny ? next(tiny, size, flags) : NULL;
   if (!moved) {
     family_free(family, tiny);
-    bool is_aligned = (uintptr_t)block % ((size_t)1 << (flags & ALIGNMENT_FLAGS)) == 0;
+    bool is_aligned = ((uintptr_t)block & (((size_t)1 << (flags & ALIGNMENT_FLAGS)) - 1)) == 0;
     return is_aligned && size <= heap_size_of(block) ? block : NULL;
   }
   memcpy(moved, block, smaller(size_of_block(family, moved), heap_size_of(block)));
