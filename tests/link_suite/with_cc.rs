@@ -147,3 +147,20 @@ fn the_temporary_folder_may_have_any_name() {
     ));
     assert!(build.stderr_of("./app").contains(r#""cold_bytes": 1000,"#));
 }
+
+#[test]
+fn a_library_s_constants_may_be_copied_in_another_order() {
+    let build = Build::new();
+    // So many clones make GNU ld grow its symbol table.
+    build.sh(r#"for n in $(seq 40); do
+             echo "const char c$n[$n] __attribute__((aligned(1 << $n % 6))) = {1};" >> library.c
+             echo "extern const char c$n[]; int get$n(void) { return c$n[0]; }" >> main.c
+           done
+           seq 5000 | sed 's/.*/int f&(void) { return &; }/' >> main.c
+           echo 'int main(void) { return get7() - get40(); }' >> main.c
+           cc -shared -fPIC library.c -o libconstants.so
+           cc -fno-pie -ffunction-sections -c main.c"#);
+    build.sh(&format!(
+        "{CLONE} cc -no-pie main.o -L. -lconstants -o app; ./app"
+    ));
+}

@@ -1,7 +1,10 @@
 //! A linked file with its map.
 
 use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection, SectionIndex};
+use object::{
+    LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget,
+    SectionIndex,
+};
 
 use crate::error::InputError;
 use crate::native::linker::command::other_linker;
@@ -35,6 +38,20 @@ impl<'a> Output<'a> {
         section
             .and_then(|section| section.name())
             .unwrap_or_default()
+    }
+
+    /// Where the loader copies a library's data to: each such relocation lies at the very symbol that it names.
+    pub fn copy_relocations(&self) -> Vec<u64> {
+        let symbols = self.file.dynamic_symbol_table();
+        let relocations = self.file.dynamic_relocations().into_iter().flatten();
+        let copies = relocations.filter_map(|(address, relocation)| {
+            let RelocationTarget::Symbol(index) = relocation.target() else {
+                return None;
+            };
+            let symbol = symbols.as_ref()?.symbol_by_index(index).ok()?;
+            (symbol.address() == address).then_some(address)
+        });
+        copies.collect()
     }
 
     pub fn has_symbols(&self) -> bool {

@@ -118,8 +118,16 @@ fn is_foldable(name: &str, kind: SectionKind) -> bool {
 
 fn inputs_by_section<'o, 'a>(output: &'o Output<'a>) -> Map<&'a str, Vec<&'o InputSection<'a>>> {
     let mut inputs = Map::<_, Vec<_>>::default();
-    for input in output.map.sections.iter().filter(|input| !is_merged(input)) {
-        inputs.entry(input.output).or_default().push(input);
+    // GNU ld books these to the first object. Their order, and so their padding, follows the size of its symbol table.
+    let copies = output.copy_relocations();
+    let has_copies = |input: &InputSection| {
+        let mut offsets = copies.iter().map(|copy| copy.wrapping_sub(input.address));
+        input.name == ".data.rel.ro" && offsets.any(|offset| offset < input.size)
+    };
+    for input in &output.map.sections {
+        if !is_merged(input) && !has_copies(input) {
+            inputs.entry(input.output).or_default().push(input);
+        }
     }
     inputs
 }
