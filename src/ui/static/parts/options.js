@@ -6,7 +6,7 @@ import { field } from "./dialog.js";
 /** What the API takes for a limit that is not set. */
 const UNSET = "none";
 
-/** @type {{ name: keyof Api.Options, label: string, usual: string, help: string, unset?: string, step?: string, isText?: boolean, choices?: string[] }[]} */
+/** @type {{ name: Exclude<keyof Api.Options, "cold_through" | "never_cold">, label: string, usual: string, help: string, unset?: string, step?: string, isText?: boolean, choices?: string[] }[]} */
 export const OPTIONS = [
   {
     name: "cold_lifetime",
