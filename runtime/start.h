@@ -26,6 +26,15 @@ static bool has_the_links_allocator(void) {
   return true FROM_LIBRARIES(AND_COMES_FROM);
 }
 
+// These references only tell the linker that each allocator's library is still needed.
+#define DECLARE_KEEPER(symbol) Function keeper_##symbol __asm__(#symbol);
+KEEPING_LIBRARIES(DECLARE_KEEPER)
+
+static void keep_libraries(void) {
+#define REFER_TO(symbol) __asm__ volatile("" : : "r"(keeper_##symbol));
+  KEEPING_LIBRARIES(REFER_TO)
+}
+
 static bool redirect_libraries(void) {
 #define AND_REDIRECT(symbol) &&redirect_to(#symbol, (Function *)taken_##symbol)
   return true REDIRECTED(AND_REDIRECT);
@@ -59,6 +68,7 @@ static bool obey(char **environment) {
 static void start(char **environment) {
   State expected = NOT_STARTED;
   if (!environment || !atomic_compare_exchange_strong(&state, &expected, OFF)) return;
+  keep_libraries();
   find_originals();
   recorded = NOT_RECORDED;
   if (!has_the_links_allocator()) return;

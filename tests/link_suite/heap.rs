@@ -111,7 +111,7 @@ fn every_function_of_an_allocator_understands_a_cold_block() {
         build.sh("cc -O2 -ffunction-sections -c process.c");
         for driver in [
             "cc",
-            "clang-22 -fuse-ld=lld -Wl,--gc-sections",
+            "clang-22 -fuse-ld=lld -Wl,--gc-sections,--as-needed",
             "cc -fuse-ld=mold",
         ] {
             let link = format!("{HINT} {driver} main.o {libraries} -o app; ./app");

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use super::found::Found;
 use super::functions::DELETE_OPERATORS;
-use super::kinds::{FORKS, Kind, is_c_library, is_runtime_library};
+use super::kinds::{FORKS, Kind, NEVER_TAKEN_OVER, is_c_library, is_runtime_library};
 use super::source::{FOR_EXECUTABLE, FOR_LIBRARY, Source, family_name};
 use super::takeover::{self, Taken, Takeover};
 use super::{Hinting, Supply, replaced_functions};
@@ -168,6 +168,10 @@ fn for_executable(
     }
     for takeover in takeovers {
         describe_families(&mut source, takeover);
+        source.list(
+            "KEEPING_LIBRARIES",
+            function_to_keep_library(takeover.allocator),
+        );
     }
 
     let is_shared = |function: &&Taken| matches!(function.definition, Definition::Shared(_));
@@ -200,6 +204,14 @@ fn for_executable(
         relied_on.into_iter().filter_map(with_library),
     );
     source
+}
+
+/// The runtime may define all that the program uses of a shared allocator, and `--as-needed` would then drop it.
+fn function_to_keep_library(allocator: &Found) -> Option<String> {
+    let prefixes = allocator.prefixes.iter().map(String::as_str).chain([""]);
+    let mut names =
+        prefixes.flat_map(|prefix| NEVER_TAKEN_OVER.map(|name| format!("{prefix}{name}")));
+    names.find(|name| matches!(allocator.definition(name), Some(Definition::Shared(_))))
 }
 
 fn bare_forks<'a>(definitions: &'a Definitions) -> Vec<Taken<'a>> {

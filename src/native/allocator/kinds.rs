@@ -26,6 +26,9 @@ pub const SIZE_FUNCTIONS: [&str; 3] = ["malloc_usable_size", "malloc_size", "usa
 /// These tell how much a request will get.
 pub const GOOD_SIZE_FUNCTIONS: [&str; 3] = ["nallocx", "good_size", "malloc_good_size"];
 
+/// Each allocator's library has one of these, and the runtime takes over none of them.
+pub const NEVER_TAKEN_OVER: [&str; 3] = ["malloc_stats_print", "mi_version", "tc_version"];
+
 impl Kind {
     /// The allocator that defines a `malloc` with this prefix, by the other functions that it has.
     pub fn of(file_name: &str, symbols: &Symbols, prefix: &str) -> Option<Self> {
