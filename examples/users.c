@@ -28,14 +28,24 @@ static long count_names_with(char digit) {
   return count;
 }
 
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
 int main(int argc, char **argv) {
-  long seconds = argc > 1 ? strtol(argv[1], NULL, 10) : 8;
+  double seconds = argc > 1 ? strtod(argv[1], NULL) : 8;
   for (int user = 0; user < USERS; user++) {
     names[user] = new_string(NAME_SIZE, "user", user);
     histories[user] = new_string(HISTORY_SIZE, "history of", user);
   }
 
   long found = 0;
-  for (time_t end = time(NULL) + seconds; time(NULL) < end; usleep(100000)) found = count_names_with('7');
+  double end = now() + seconds;
+  while (now() < end) {
+    found = count_names_with('7');
+    usleep(100000);
+  }
   printf("%ld names have a 7\n", found);
 }
