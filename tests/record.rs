@@ -168,6 +168,22 @@ fn a_recording_serves_edited_source_and_the_next_one_shows_what_is_touched() {
 }
 
 #[test]
+#[ignore = "needs g++ and gperftools"]
+fn static_functions_of_cxx_are_found_after_an_edit_and_gperftools_is_recorded() {
+    let folder = Folder::new();
+    folder.sh(
+        "sed -i -e '/_GNU_SOURCE/d; s/^NOINLINE void add/static void add/; s/^NOINLINE char/static &/' server.c
+        compile='g++ -x c++ -fpermissive -w -O2 -g -ffunction-sections -c server.c'
+        $compile; g++ server.o -ltcmalloc_minimal -o server
+        coldcall record -- ./server plain 8
+        sed -i '1i // One more line.' server.c; $compile
+        coldcall link server.coldrec --report r.json -- g++ server.o -ltcmalloc_minimal -o server",
+    );
+    let report = folder.json("r.json").unwrap();
+    assert_near(&report["target"]["promised_bytes"], IDLE_BYTES);
+}
+
+#[test]
 fn the_program_keeps_its_input_output_status_and_memory() {
     let folder = Folder::new();
     let script = "./server digest 3; cat; exit 7";

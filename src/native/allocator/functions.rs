@@ -55,7 +55,7 @@ pub const DELETE_OPERATORS: [&str; 12] = [
 
 /// Without a prefix, a function whose name starts so allocates, reports or sets an option, unless it has `realloc` in it.
 #[rustfmt::skip]
-pub const HARMLESS: [&str; 46] = [
+pub const HARMLESS: [&str; 54] = [
     "malloc", "calloc", "zalloc", "valloc", "pvalloc", "memalign", "aligned_alloc", "posix_memalign", "__posix_memalign",
     "strdup", "strndup", "realpath", "_Zn", "new", "smallocx", "nallocx", "good_size", "mallctlnametomib", "mallinfo", "mallopt",
     "__libc_malloc", "__libc_calloc", "__libc_valloc", "__libc_pvalloc", "__libc_memalign", "pthread_create",
@@ -64,4 +64,6 @@ pub const HARMLESS: [&str; 46] = [
     "heap_new", "heap_delete", "heap_collect", "heap_malloc", "heap_calloc", "heap_zalloc", "heap_get_",
     // gperftools
     "set_new_mode", "MallocExtension_Release", "MallocExtension_GetNumericProperty", "MallocExtension_SetNumericProperty",
+    // It also watches the calls that map memory, and exports copies of the standard library's templates.
+    "mmap", "munmap", "mremap", "sbrk", "_ZNSt", "_ZNKSt", "_ZSt", "_ZN9__gnu_cxx",
 ];

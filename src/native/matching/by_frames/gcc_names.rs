@@ -65,6 +65,15 @@ pub fn unite(code: &Code, profile: &Profile, aliases: &mut Aliases) -> Map<Guid,
             .push((guid, &symbol.name));
     }
 
+    // A recording has GCC's plain names too. `None` stands for overloads, which only their lines tell apart.
+    let mut moved = Map::<_, Option<Guid>>::default();
+    for (&guid, symbol) in &profile.symbols {
+        if !in_target.contains(&aliases.canonical(guid)) {
+            let entry = moved.entry((file_name(symbol), &*symbol.name));
+            entry.and_modify(|it| *it = None).or_insert(Some(guid));
+        }
+    }
+
     let mut pairs = Vec::new();
     for (&id, symbol) in &code.compiled_by_gcc {
         let is_lambda = code.unmangled.get(&id) == Some(&Unmangled::LineOfCall);
@@ -81,6 +90,15 @@ pub fn unite(code: &Code, profile: &Profile, aliases: &mut Aliases) -> Map<Guid,
         let lines = (0..=MOST_SHIFT).map(|shift| symbol.first_line.saturating_add_signed(shift));
         let mut at_lines = lines.filter_map(|line| by_place.get(&(file_name(symbol), line)));
         let nearest = at_lines.find(|listed| listed.iter().any(|it| is_it(&it)));
+        if nearest.is_none() && code.unmangled.contains_key(&id) {
+            pairs.extend(
+                moved
+                    .get(&(file_name(symbol), &*symbol.name))
+                    .copied()
+                    .flatten()
+                    .map(|guid| [id, guid]),
+            );
+        }
         pairs.extend(
             nearest
                 .into_iter()
