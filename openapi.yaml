@@ -22,6 +22,8 @@ paths:
             text/plain:
               schema:
                 type: string
+        '403':
+          $ref: '#/components/responses/Problem403'
   /metrics:
     get:
       tags:
@@ -35,6 +37,8 @@ paths:
             application/openmetrics-text:
               schema:
                 type: string
+        '403':
+          $ref: '#/components/responses/Problem403'
   /readyz:
     get:
       tags:
@@ -48,6 +52,8 @@ paths:
             text/plain:
               schema:
                 type: string
+        '403':
+          $ref: '#/components/responses/Problem403'
         '503':
           $ref: '#/components/responses/Problem503'
   /v1/binaries/{build_id}:
@@ -135,6 +141,52 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
+      security:
+      - {}
+      - token: []
+  /v1/current:
+    get:
+      tags:
+      - releases
+      summary: Find a label's profile and baseline
+      description: Only heap jobs count that have passed, or were accepted. Retention then spares the label's jobs longest.
+      operationId: current_jobs
+      parameters:
+      - name: label
+        in: query
+        description: As `key=value`
+        required: true
+        schema:
+          type: string
+          pattern: ^[^=]+=
+      - name: before
+        in: query
+        description: Count only the jobs that were submitted before this one
+        required: false
+        schema:
+          type: string
+          format: uuid
+      responses:
+        '200':
+          description: The two jobs
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Current'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '500':
@@ -163,6 +215,12 @@ paths:
           - succeeded
           - failed
           - cancelled
+      - name: link
+        in: query
+        description: Only the jobs of links, or only the others
+        required: false
+        schema:
+          type: boolean
       - name: limit
         in: query
         description: 'Jobs on a page: 50 unless given'
@@ -188,6 +246,15 @@ paths:
             type: string
             maxLength: 512
             pattern: ^[^=]+=
+      - name: recorded_build
+        in: query
+        description: Only recordings of the executable with this build id; repeat it for any of several
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+          maxItems: 100
       responses:
         '200':
           description: A page of jobs
@@ -199,6 +266,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '500':
           $ref: '#/components/responses/Problem500'
         '503':
@@ -293,11 +362,11 @@ paths:
           - unroll
       - name: cold_originals
         in: query
-        description: Whether the original of a function with notcold callers may hint cold, for callers that cannot go to a clone
+        description: Whether the original of a function with notcold callers may hint cold, for callers that cannot go to a clone; the classic planner always allows it
         required: false
         schema:
           type: string
-          default: allow
+          default: forbid
           enum:
           - allow
           - forbid
@@ -356,6 +425,12 @@ paths:
         required: false
         schema:
           type: string
+      - name: pending
+        in: query
+        description: The job counts for its labels only once it gets its verdict, or ships
+        required: false
+        schema:
+          type: boolean
       - name: binary
         in: query
         description: The build id of a stored executable to add to the files; raw profiles find theirs unasked
@@ -457,6 +532,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '500':
@@ -495,6 +572,47 @@ paths:
           $ref: '#/components/responses/Problem500'
         '503':
           $ref: '#/components/responses/Problem503'
+      security:
+      - {}
+      - token: []
+  /v1/jobs/{id}/accept:
+    post:
+      tags:
+      - releases
+      summary: Accept a job
+      description: It becomes the newest job of its labels, although it failed a gate, is a trial, or is older than another.
+      operationId: accept_job
+      parameters:
+      - name: id
+        in: path
+        description: A job's id
+        required: true
+        schema:
+          type: string
+          format: uuid
+      responses:
+        '200':
+          description: The job
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '409':
+          $ref: '#/components/responses/Problem409'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
       security:
       - {}
       - token: []
@@ -577,6 +695,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -630,6 +750,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '408':
@@ -765,6 +887,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -826,6 +950,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -872,6 +998,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -918,6 +1046,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -984,6 +1114,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1080,6 +1212,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1176,6 +1310,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1272,6 +1408,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1344,6 +1482,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1390,6 +1530,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1436,6 +1578,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1482,6 +1626,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1528,6 +1674,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1574,6 +1722,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1620,6 +1770,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1666,6 +1818,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1712,6 +1866,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -1733,8 +1889,8 @@ paths:
       - jobs
       summary: Run a job's files again
       description: |-
-        Makes a new job. Options and labels that are not given are kept from the first. A multipart body adds files,
-        each in place of any old one of its name.
+        Makes a trial: a new job that is no label's profile or baseline until it is accepted. Options and labels that are
+        not given are kept from the first. A multipart body adds files, each in place of any old one of its name.
       operationId: rerun_job
       parameters:
       - name: id
@@ -1822,11 +1978,11 @@ paths:
           - unroll
       - name: cold_originals
         in: query
-        description: Whether the original of a function with notcold callers may hint cold, for callers that cannot go to a clone
+        description: Whether the original of a function with notcold callers may hint cold, for callers that cannot go to a clone; the classic planner always allows it
         required: false
         schema:
           type: string
-          default: allow
+          default: forbid
           enum:
           - allow
           - forbid
@@ -1945,6 +2101,53 @@ paths:
       security:
       - {}
       - token: []
+  /v1/jobs/{id}/ship:
+    post:
+      tags:
+      - releases
+      summary: Say that a link delivered its output
+      description: The job has then shipped and passed.
+      operationId: ship_job
+      parameters:
+      - name: id
+        in: path
+        description: A job's id
+        required: true
+        schema:
+          type: string
+          format: uuid
+      - name: build_id
+        in: query
+        description: The output's ELF build id, in hex. Recordings of that build are found by it
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The job
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '409':
+          $ref: '#/components/responses/Problem409'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
+      security:
+      - {}
+      - token: []
   /v1/jobs/{id}/sweep:
     get:
       tags:
@@ -2001,6 +2204,8 @@ paths:
           $ref: '#/components/responses/Problem400'
         '401':
           $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
         '404':
           $ref: '#/components/responses/Problem404'
         '409':
@@ -2009,6 +2214,63 @@ paths:
           $ref: '#/components/responses/Problem422'
         '429':
           $ref: '#/components/responses/Problem429'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
+        '507':
+          $ref: '#/components/responses/Problem507'
+      security:
+      - {}
+      - token: []
+  /v1/jobs/{id}/verdict:
+    post:
+      tags:
+      - releases
+      summary: Give a job its verdict
+      description: For a job that was submitted with `pending=true`. A trial, and a job that was accepted, keep theirs.
+      operationId: judge_job
+      parameters:
+      - name: id
+        in: path
+        description: A job's id
+        required: true
+        schema:
+          type: string
+          format: uuid
+      - name: passed
+        in: query
+        description: Whether the job met its gates
+        required: true
+        schema:
+          type: boolean
+      - name: shortfall
+        in: query
+        description: 'Why it did not: a sentence for each gate'
+        required: false
+        schema:
+          type: array
+          items:
+            type: string
+            maxLength: 2000
+          maxItems: 16
+      responses:
+        '200':
+          description: The job
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '404':
+          $ref: '#/components/responses/Problem404'
+        '409':
+          $ref: '#/components/responses/Problem409'
         '500':
           $ref: '#/components/responses/Problem500'
         '503':
@@ -2036,6 +2298,23 @@ components:
           type: integer
           format: int64
           minimum: 0
+    Current:
+      type: object
+      description: The jobs that a label resolves to.
+      required:
+      - profile
+      - baseline
+      properties:
+        baseline:
+          oneOf:
+          - $ref: '#/components/schemas/Job'
+            description: The one that a gate compares with. It may be a link's.
+          - type: 'null'
+        profile:
+          oneOf:
+          - $ref: '#/components/schemas/Job'
+            description: The one whose profile a link takes.
+          - type: 'null'
     Fault:
       type: object
       required:
@@ -2089,6 +2368,27 @@ components:
           items:
             type: string
             format: binary
+    Headline:
+      type: object
+      required:
+      - cold_bytes
+      - hinted_bytes
+      - recording
+      properties:
+        cold_bytes:
+          type: integer
+          format: int64
+          minimum: 0
+        hinted_bytes:
+          type: integer
+          format: int64
+          description: The cold bytes that get the hint, with or without a clone. Gates count these.
+          minimum: 0
+        recording:
+          oneOf:
+          - $ref: '#/components/schemas/RecordingHeadline'
+            description: Null unless the profile is a recording.
+          - type: 'null'
     Job:
       type: object
       required:
@@ -2100,16 +2400,29 @@ components:
       - labels
       - options
       - profile_job
+      - lender
+      - rerun_of
+      - verdict
+      - shortfalls
+      - shipped_build_id
       - files
       - file_count
       - file_bytes
       - score
+      - headline
       - error
       - attempts
       - created_at
       - started_at
       - finished_at
+      - accepted_at
+      - shipped_at
       properties:
+        accepted_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
         attempts:
           type: integer
           format: int64
@@ -2142,6 +2455,11 @@ components:
           - string
           - 'null'
           format: date-time
+        headline:
+          oneOf:
+          - $ref: '#/components/schemas/Headline'
+            description: The report's main figures, once a heap job has succeeded. Jobs of releases up to 8845383 have none.
+          - type: 'null'
         id:
           type: string
           format: uuid
@@ -2156,6 +2474,11 @@ components:
             type: string
           propertyNames:
             type: string
+        lender:
+          oneOf:
+          - $ref: '#/components/schemas/Lender'
+            description: What a link keeps of that job.
+          - type: 'null'
         options:
           type: object
           description: Every option, under its query parameter's name.
@@ -2169,6 +2492,12 @@ components:
           type: number
           format: double
           description: From 0 to 1.
+        rerun_of:
+          type:
+          - string
+          - 'null'
+          format: uuid
+          description: The job that this one is a rerun of. It may have been deleted since.
         score:
           type:
           - object
@@ -2180,6 +2509,22 @@ components:
             minimum: 0
           propertyNames:
             type: string
+        shipped_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: When its link delivered the output.
+        shipped_build_id:
+          type:
+          - string
+          - 'null'
+          description: The build id of the output that a link shipped, if that has one.
+        shortfalls:
+          type: array
+          items:
+            type: string
+          description: A sentence for each gate that it failed.
         stage:
           type:
           - string
@@ -2193,6 +2538,9 @@ components:
           description: The start of the latest attempt.
         state:
           $ref: '#/components/schemas/State'
+        verdict:
+          $ref: '#/components/schemas/Verdict'
+          description: A job that has succeeded counts for its labels if this is `passed` or `accepted`.
     JobPage:
       type: object
       required:
@@ -2211,6 +2559,26 @@ components:
     JsonObject:
       type: object
       description: docs/results.md has the keys
+    Lender:
+      type: object
+      required:
+      - files
+      - labels
+      - created_at
+      properties:
+        created_at:
+          type: string
+          format: date-time
+        files:
+          type: array
+          items:
+            $ref: '#/components/schemas/File'
+        labels:
+          type: object
+          additionalProperties:
+            type: string
+          propertyNames:
+            type: string
     Problem:
       allOf:
       - $ref: '#/components/schemas/Fault'
@@ -2226,6 +2594,26 @@ components:
           title:
             type: string
       description: An error, by RFC 9457.
+    RecordingHeadline:
+      type: object
+      required:
+      - touched_bytes
+      - predicted_touched_bytes
+      - build_ids
+      properties:
+        build_ids:
+          type: array
+          items:
+            type: string
+          description: Of the recorded executables, in hex.
+        predicted_touched_bytes:
+          type: integer
+          format: int64
+          minimum: 0
+        touched_bytes:
+          type: integer
+          format: int64
+          minimum: 0
     State:
       type: string
       enum:
@@ -2234,6 +2622,14 @@ components:
       - succeeded
       - failed
       - cancelled
+    Verdict:
+      type: string
+      enum:
+      - pending
+      - passed
+      - failed
+      - trial
+      - accepted
     YamlObject:
       type: object
       description: As LLVM's own tools read and write it
@@ -2251,7 +2647,7 @@ components:
           schema:
             $ref: '#/components/schemas/Problem'
     Problem403:
-      description: The token may only read, or the request comes from a page of another site
+      description: The token may only read, the request comes from a page of another site, or its Host is not served
       content:
         application/problem+json:
           schema:
@@ -2319,6 +2715,8 @@ tags:
   description: Submit files, and follow what becomes of them
 - name: results
   description: What a job that has succeeded serves; docs/results.md has the keys
+- name: releases
+  description: Which jobs count for their labels, and which links shipped
 - name: binaries
   description: Executables, stored once for many raw profiles
 - name: operations

@@ -71,7 +71,7 @@ impl Baseline {
     fn shortfall(&self, figures: Figures) -> Option<String> {
         match self {
             Self::Missing { key, value } => Some(format!(
-                "no succeeded job has the baseline's label {key}={value}; \
+                "no job that passed has the baseline's label {key}={value}; \
                  check it, or start the series by giving it to this job with --label"
             )),
             Self::Job {

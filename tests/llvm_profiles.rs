@@ -167,3 +167,35 @@ fn pprof_opens_the_export_and_finds_the_reports_totals() {
         assert!(top.contains("leaf(int) lib.cpp:2"), "{top}");
     }
 }
+
+#[test]
+#[ignore = "needs clang 22"]
+fn a_daemon_s_blocks_count_once_through_its_dumps_and_forks() {
+    let workspace = Workspace::with(&["daemon.c"]);
+    let instrument = INSTRUMENT.replace("main.cpp lib.cpp", "daemon.c");
+    let stacks = workspace.run(&format!(
+        "clang-22 -gmlt -fno-optimize-sibling-calls {instrument}; MEMPROF_OPTIONS=log_path=run ./app
+         coldcall analyze run.* app --profile app.folded --report report.json > /dev/null; cat app.folded"
+    ));
+    for (function, bytes) in [
+        ("settings", 100_000),
+        ("history", 3 * 200_000),
+        ("scratch", 3 * 300_000),
+        ("session", 4 * 400_000),
+        ("grown", 50_000_000),
+    ] {
+        let lines = stacks.lines().filter(|line| line.contains(function));
+        let sizes = lines.map(|line| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap());
+        assert_eq!(sizes.sum::<u64>(), bytes, "{function} in\n{stacks}");
+    }
+
+    // `grown` holds 20 MB of the 50 that it allocates, and the others 2.3 MB at most.
+    let report: serde_json::Value =
+        serde_json::from_str(&workspace.run("cat report.json")).unwrap();
+    let [least, most] = [0, 1].map(|end| report["alive"]["bounds"]["bytes"][end].as_u64().unwrap());
+    assert!(
+        least < 20_000_000 && (15_000_000..23_000_000).contains(&most),
+        "{:#}",
+        report["alive"]
+    );
+}

@@ -24,7 +24,7 @@ fn coldcall(line: &str, scratch: &Path) -> Output {
 fn analyze(files: &str, scratch: &Path) -> Value {
     let output = coldcall(
         &format!(
-            "analyze {files} --cold-lifetime 1 --recursion unroll --report OUT/report --plan OUT/plan"
+            "analyze {files} --cold-lifetime 1 --recursion unroll --cold-originals allow --report OUT/report --plan OUT/plan"
         ),
         scratch,
     );

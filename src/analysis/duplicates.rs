@@ -1,4 +1,4 @@
-//! Notices a file that an upload holds twice.
+//! Notices a file that an upload holds twice, so that it counts once.
 
 use std::io::{self, Read};
 
@@ -10,10 +10,10 @@ use crate::thinlto::Objects;
 
 #[derive(Default)]
 pub struct Duplicates {
-    /// The first profile with each content.
-    profiles: Map<blake3::Hash, String>,
-    repeated_profiles: Vec<(String, String)>,
-    repeated_recordings: Vec<(String, String)>,
+    /// The first file with each content.
+    firsts: Map<blake3::Hash, String>,
+    /// Each repeat, with the file that it repeats.
+    repeats: Vec<(String, String)>,
 }
 
 /// Hashes what is read from it.
@@ -30,68 +30,47 @@ impl<R: Read> Read for Watched<R> {
     }
 }
 
-impl Duplicates {
-    pub fn note(&mut self, name: &str, profile: &[u8]) {
-        self.note_hash(name, blake3::hash(profile));
-    }
-
-    /// Whether it is the first with this content.
-    pub fn is_new_recording(&mut self, name: &str, recording: &[u8]) -> bool {
-        let first = self.profiles.insert(blake3::hash(recording), name.into());
-        let is_new = first.is_none();
-        (self.repeated_recordings).extend(first.map(|first| (name.into(), first)));
-        is_new
-    }
-
-    pub fn watch<R>(&self, stream: R) -> Watched<R> {
-        Watched {
+impl<R> Watched<R> {
+    pub fn new(stream: R) -> Self {
+        Self {
             stream,
             hasher: blake3::Hasher::new(),
         }
     }
 
-    pub fn note_stream<R>(&mut self, name: &str, profile: Watched<R>) {
-        self.note_hash(name, profile.hasher.finalize());
+    pub fn hash(&self) -> blake3::Hash {
+        self.hasher.finalize()
+    }
+}
+
+impl Duplicates {
+    /// Whether no earlier file had the content with this hash.
+    pub fn is_new(&mut self, name: &str, content: blake3::Hash) -> bool {
+        let Some(first) = self.firsts.get(&content) else {
+            self.firsts.insert(content, name.into());
+            return true;
+        };
+        self.repeats.push((name.into(), first.clone()));
+        false
     }
 
-    fn note_hash(&mut self, name: &str, hash: blake3::Hash) {
-        match self.profiles.get(&hash) {
-            Some(first) => self.repeated_profiles.push((name.into(), first.clone())),
-            None => drop(self.profiles.insert(hash, name.into())),
-        }
-    }
-
-    pub fn warnings(
-        self,
-        objects: &Objects,
-        binaries: &[Binary],
-    ) -> impl Iterator<Item = Warning> + use<> {
-        let mut unused = [objects.repeated.clone(), self.repeated_recordings].concat();
+    /// Objects and binaries are told apart by their own ids.
+    pub fn warning(self, objects: &Objects, binaries: &[Binary]) -> Option<Warning> {
+        let mut repeats = [self.repeats, objects.repeated.clone()].concat();
         let mut seen = Map::default();
         for binary in binaries.iter().filter(|binary| !binary.build_id.is_empty()) {
             // A stripped file and its debug file are two files.
             if let Some(first) =
                 seen.insert((&binary.build_id, binary.has_debug_info), &binary.name)
             {
-                unused.push((binary.name.clone(), first.clone()));
+                repeats.push((binary.name.clone(), first.clone()));
             }
         }
-        [
-            warning(self.repeated_profiles, "their bytes are counted twice"),
-            warning(unused, "only one of each is used"),
-        ]
-        .into_iter()
-        .flatten()
+        let describe =
+            |(second, first): &(String, String)| format!("{second} is the same as {first}");
+        let names = some_of(repeats.iter().map(describe));
+        let message = format!("some files were sent twice, and only one of each is used: {names}");
+        (!repeats.is_empty())
+            .then(|| Warning::new(WarningCode::DuplicateFile, message, "send each file once"))
     }
-}
-
-fn warning(pairs: Vec<(String, String)>, consequence: &str) -> Option<Warning> {
-    let names = some_of(
-        pairs
-            .iter()
-            .map(|(second, first)| format!("{second} is the same as {first}")),
-    );
-    let message = format!("some files were sent twice, and {consequence}: {names}");
-    (!pairs.is_empty())
-        .then(|| Warning::new(WarningCode::DuplicateFile, message, "send each file once"))
 }

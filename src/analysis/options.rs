@@ -20,6 +20,16 @@ pub enum Planner {
     Partition,
 }
 
+impl Planner {
+    /// LLVM's algorithm has no way to keep originals notcold.
+    pub fn usual_cold_originals(self) -> ColdOriginals {
+        match self {
+            Self::Classic => ColdOriginals::Allow,
+            Self::Partition => DEFAULT.cold_originals,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Recursion {
@@ -76,9 +86,9 @@ pub struct Options {
     /// How the partition planner treats cycles
     #[arg(long, value_enum, default_value_t = DEFAULT.recursion)]
     pub recursion: Recursion,
-    /// Whether the original of a function with notcold callers may hint cold, for callers that cannot go to a clone
-    #[arg(long, value_enum, default_value_t = DEFAULT.cold_originals)]
-    #[serde(skip_serializing_if = "allows_cold_originals")]
+    /// Whether the original of a function with notcold callers may hint cold, for callers that cannot go to a clone; the classic planner always allows it
+    #[arg(long, value_enum, default_value_t = DEFAULT.cold_originals, default_value_if("planner", "classic", "allow"))]
+    #[serde(default = "cold_originals_of_earlier_releases")]
     pub cold_originals: ColdOriginals,
     /// Whether ThinLTO's back end hints calls of operator new by name, as it does with -mllvm -optimize-nobuiltin-hot-cold-new-new
     #[arg(long, value_enum, default_value_t = DEFAULT.explicit_new)]
@@ -106,7 +116,7 @@ const DEFAULT: Options = Options {
     min_cold_percent: 100.0,
     tail_call_depth: 5,
     recursion: Recursion::Fold,
-    cold_originals: ColdOriginals::Allow,
+    cold_originals: ColdOriginals::Forbid,
     explicit_new: ExplicitNew::Unhinted,
     max_clones: None,
     max_growth: None,
@@ -116,9 +126,9 @@ const DEFAULT: Options = Options {
 const MOST_OVERRIDES: usize = 100;
 pub(super) const MAX_TAIL_CALL_DEPTH: u32 = 64;
 
-// An older server refuses these two as parameters, so they are written only where they matter.
-fn allows_cold_originals(choice: &ColdOriginals) -> bool {
-    *choice == DEFAULT.cold_originals
+/// Their jobs were stored without the option, unless it was `forbid`.
+fn cold_originals_of_earlier_releases() -> ColdOriginals {
+    ColdOriginals::Allow
 }
 
 fn leaves_explicit_new_unhinted(choice: &ExplicitNew) -> bool {

@@ -1,7 +1,7 @@
 //! Runs the planners on a program, and has replay judge each plan.
 
 use super::graphs::{self, Stages};
-use super::options::{MAX_TAIL_CALL_DEPTH, Options, Planner};
+use super::options::{Options, Planner};
 use super::progress::Progress;
 use crate::error::{Warning, WarningCode};
 use crate::plan::Plan;
@@ -94,7 +94,6 @@ pub fn plan(program: &Program, options: &Options, extras: Extras, progress: &Pro
     let warnings = [
         plan_limited(&served.planned, options),
         search_limited(&chains, &checker),
-        unchecked_tail_calls(&served.replay, options),
     ];
     Planning {
         served,
@@ -187,17 +186,4 @@ fn search_limited(chains: &Chains, checker: &Checker) -> Option<Warning> {
     let remedy =
         "give different calls different lines or columns, so that their frames tell them apart";
     (unplanned + unchecked > 0).then(|| Warning::new(WarningCode::SearchLimited, message, remedy))
-}
-
-fn unchecked_tail_calls(replay: &Replay, options: &Options) -> Option<Warning> {
-    let bytes = replay.bytes_at_risk_in_gaps;
-    let message = format!(
-        "{bytes} notcold bytes come through tail calls that their stacks do not show, and some of the calls that they \
-         may have taken lead to a cold hint"
-    );
-    let remedy = match options.tail_call_depth {
-        MAX_TAIL_CALL_DEPTH => "profile a build made with -fno-optimize-sibling-calls",
-        _ => "raise tail_call_depth, or profile a build made with -fno-optimize-sibling-calls",
-    };
-    (bytes > 0).then(|| Warning::new(WarningCode::UncheckedTailCalls, message, remedy))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::duplicates::Duplicates;
+use super::duplicates::{Duplicates, Watched};
 use super::kind::{self, Kind};
 use crate::error::{Code, Error, InputError, Warning, WarningCode};
 use crate::formats::symbols::{Binary, DebugFile, DebugFiles};
@@ -208,36 +208,35 @@ impl Reader {
         let name = member.name;
         self.has_symbolized |= matches!(kind, Kind::Indexed | Kind::Yaml);
         match kind {
-            Kind::Raw => {
-                let bytes = member.bytes()?;
-                self.duplicates.note(name, &bytes);
-                self.raw.add(name, &bytes)?
-            }
             Kind::Yaml => {
-                let mut stream = self.duplicates.watch(member.stream());
+                // It may be larger than memory, so a repeat shows only once it has been read.
+                let before = self.builder.checkpoint();
+                let mut stream = Watched::new(member.stream());
                 yaml::read(&mut stream, &mut self.builder)?;
-                self.duplicates.note_stream(name, stream)
+                if !self.duplicates.is_new(name, stream.hash()) {
+                    self.builder.take_back_repeat(before);
+                }
+            }
+            Kind::Raw => {
+                if let Some(bytes) = self.unless_repeated(member)? {
+                    self.raw.add(name, &bytes)?;
+                }
             }
             Kind::Indexed => {
-                let bytes = member.bytes()?;
-                self.duplicates.note(name, &bytes);
-                indexed::read(&bytes, &mut self.builder)?
+                if let Some(bytes) = self.unless_repeated(member)? {
+                    indexed::read(&bytes, &mut self.builder)?;
+                }
             }
             Kind::Recording => {
-                let bytes = member.bytes()?;
-                if self.duplicates.is_new_recording(name, &bytes) {
+                if let Some(bytes) = self.unless_repeated(member)? {
                     self.recordings.push(recording::Document::read(&bytes)?);
                 }
             }
-            Kind::Program if self.upload.program.is_some() => {
-                return Err(InputError::new(
-                    Code::SeveralPrograms,
-                    "this is a second program",
-                    "send one in each job",
-                )
-                .into());
+            Kind::Program => {
+                if let Some(bytes) = self.unless_repeated(member)? {
+                    self.set_program(program_json::read(&bytes)?)?;
+                }
             }
-            Kind::Program => self.upload.program = Some(program_json::read(&member.bytes()?)?),
             Kind::Binary => self.binaries.push(Binary::new(name, member.bytes()?)?),
             Kind::NativeObject => {
                 let bytes = member.bytes()?;
@@ -259,7 +258,11 @@ impl Reader {
                 }
             }
             Kind::Bitcode => self.upload.objects.add(name, &member.bytes()?)?,
-            Kind::Contextual => self.upload.contextual.add(name, &member.bytes()?)?,
+            Kind::Contextual => {
+                if let Some(bytes) = self.unless_repeated(member)? {
+                    self.upload.contextual.add(name, &bytes)?;
+                }
+            }
             Kind::LinkFacts => {
                 let cause = "this file describes a link, and the job has no target";
                 let remedy = "name the linked file with the option target";
@@ -267,6 +270,24 @@ impl Reader {
             }
         }
         Ok(())
+    }
+
+    fn unless_repeated(&mut self, member: Member) -> Result<Option<Bytes>, Error> {
+        let name = member.name;
+        let bytes = member.bytes()?;
+        let is_new = self.duplicates.is_new(name, blake3::hash(&bytes));
+        Ok(is_new.then_some(bytes))
+    }
+
+    fn set_program(&mut self, program: Program) -> Result<(), InputError> {
+        match self.upload.program.replace(program) {
+            None => Ok(()),
+            Some(_) => Err(InputError::new(
+                Code::SeveralPrograms,
+                "this is a second program",
+                "send one in each job",
+            )),
+        }
     }
 
     fn finish(self, limits: Limits) -> Result<Upload, InputError> {
@@ -284,7 +305,7 @@ impl Reader {
         } = self;
         upload
             .warnings
-            .extend(duplicates.warnings(&upload.objects, &binaries));
+            .extend(duplicates.warning(&upload.objects, &binaries));
         if limits.follows_paths {
             let separate: Vec<_> = binaries
                 .iter()

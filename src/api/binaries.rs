@@ -18,9 +18,8 @@ use super::upload::Upload;
 use super::{Api, Problem, Result, Shared, uninterrupted, wire};
 use crate::analysis;
 use crate::error::{Code, InputError};
+use crate::formats::symbols::is_build_id;
 use crate::jobs::{StoredFile, blocking};
-
-const MAX_BUILD_ID_DIGITS: usize = 128;
 
 pub fn routes() -> OpenApiRouter<Arc<Api>> {
     OpenApiRouter::new().routes(routes!(put, head))
@@ -122,10 +121,8 @@ pub async fn find(api: &Api, build_id: &str) -> Result<StoredFile> {
     })
 }
 
-fn normalize(text: &str) -> Result<String> {
-    if !(2..=MAX_BUILD_ID_DIGITS).contains(&text.len())
-        || !text.bytes().all(|byte| byte.is_ascii_hexdigit())
-    {
+pub(super) fn normalize(text: &str) -> Result<String> {
+    if !is_build_id(text) {
         let remedy = "give the hex digits that `readelf -n` prints";
         return Err(Problem::new(
             Code::InvalidBuildId,

@@ -22,12 +22,13 @@ use super::{Api, Problem, Result, Shared, binaries, uninterrupted, wire};
 use crate::analysis::Options;
 use crate::error::Code;
 use crate::jobs::results::RESULTS_FILE;
-use crate::jobs::{self, BorrowedProfile, Filter, JobId, Labels, Role, Submission};
+use crate::jobs::{self, BorrowedProfile, Filter, Labels, Lender, Role, Submission};
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const MAX_KEY_BYTES: usize = 255;
 const MAX_WAIT_SECONDS: f64 = 300.0;
 const MAX_PAGE: u32 = 1000;
+const MAX_RECORDED_BUILDS: usize = 100;
 
 pub fn routes() -> OpenApiRouter<Arc<Api>> {
     OpenApiRouter::new()
@@ -47,6 +48,11 @@ impl IntoParams for UploadQuery {
                 "name",
                 "What messages call a file that is sent as the whole body",
                 schema::string(),
+            ),
+            parameter(
+                "pending",
+                "The job counts for its labels only once it gets its verdict, or ships",
+                schema::of_type(Type::Boolean),
             ),
             parameter("binary", binary, schema::array_of(schema::string())),
             parameter(
@@ -86,6 +92,7 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
     let mut pairs = Pairs::read(request.uri().query(), declared)?;
     let (name, build_ids) = (pairs.take("name").pop(), pairs.take("binary"));
     let skip_unknown = pairs.flag("skip_unknown")?.unwrap_or(false);
+    let is_pending = pairs.flag("pending")?.unwrap_or(false);
     let labels = pairs.labels(Labels::new())?;
     let (profile, options) = match pairs.take("profile_job").pop() {
         Some(id) => {
@@ -107,7 +114,7 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
     uninterrupted(async move {
         let files = [api.service.store(&upload.files).await?, executables].concat();
         drop(upload);
-        accept(
+        enqueue(
             &api,
             Submission {
                 options,
@@ -116,6 +123,8 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
                 files,
                 profile,
                 skip_unknown,
+                is_pending,
+                rerun_of: None,
             },
         )
         .await
@@ -131,7 +140,7 @@ async fn borrow_profile(api: &Api, id: &str, pairs: Pairs) -> Result<(BorrowedPr
     let results = result_file_of(api, &lender, RESULTS_FILE).await?;
     let inherited = Options {
         target: None,
-        ..lender.request.options
+        ..lender.request.options.clone()
     };
     let options = pairs.options(&inherited)?;
     if options.target.is_none() {
@@ -140,26 +149,28 @@ async fn borrow_profile(api: &Api, id: &str, pairs: Pairs) -> Result<(BorrowedPr
         return Err(Problem::new(Code::InvalidOption, cause, remedy));
     }
     // A link's own results hold the profile as its allocator sees it, so go back to the one that it borrowed.
-    let profile = borrowed_by(api, job, lender.request.profile_job).await?;
-    Ok((profile.unwrap_or(BorrowedProfile { job, results }), options))
+    let profile = borrowed_by(api, &lender).await?;
+    let profile = profile.unwrap_or_else(|| BorrowedProfile {
+        job,
+        lender: Some(Lender::from(&lender)),
+        results,
+    });
+    Ok((profile, options))
 }
 
-pub(super) async fn borrowed_by(
-    api: &Api,
-    job: JobId,
-    lender: Option<JobId>,
-) -> Result<Option<BorrowedProfile>> {
-    let Some(lender) = lender else {
+pub(super) async fn borrowed_by(api: &Api, link: &jobs::Job) -> Result<Option<BorrowedProfile>> {
+    let Some(job) = link.request.profile_job else {
         return Ok(None);
     };
-    let results = api.service.files(job, Role::Profile).await?.pop();
+    let results = api.service.files(link.id, Role::Profile).await?.pop();
     Ok(Some(BorrowedProfile {
-        job: lender,
-        results: results.ok_or_else(|| Problem::no_job(job))?,
+        job,
+        lender: link.request.lender.clone(),
+        results: results.ok_or_else(|| Problem::no_job(link.id))?,
     }))
 }
 
-pub(super) async fn accept(api: &Api, submission: Submission) -> Result<Response> {
+pub(super) async fn enqueue(api: &Api, submission: Submission) -> Result<Response> {
     let job = wire::Job::from(
         api.service
             .submit(&submission, api.settings.max_queued)
@@ -246,6 +257,8 @@ struct PageQuery {
     /// Only jobs in this state
     #[param(inline)]
     state: Option<jobs::State>,
+    /// Only the jobs of links, or only the others
+    link: Option<bool>,
     /// Jobs on a page: 50 unless given
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<u32>,
@@ -254,27 +267,34 @@ struct PageQuery {
     cursor: Option<i64>,
 }
 
-struct LabelFilter;
+struct RepeatedFilters;
 
-impl IntoParams for LabelFilter {
+impl IntoParams for RepeatedFilters {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        vec![label_parameter("Only jobs with this label")]
+        let builds = schema::array_of(schema::string()).max_items(Some(MAX_RECORDED_BUILDS));
+        let meaning =
+            "Only recordings of the executable with this build id; repeat it for any of several";
+        vec![
+            label_parameter("Only jobs with this label"),
+            parameter("recorded_build", meaning, builds),
+        ]
     }
 }
 
 /// List jobs, newest first
 #[utoipa::path(
-    get, path = "/v1/jobs", operation_id = "list_jobs", tag = "jobs", params(PageQuery, LabelFilter),
+    get, path = "/v1/jobs", operation_id = "list_jobs", tag = "jobs", params(PageQuery, RepeatedFilters),
     responses((status = 200, description = "A page of jobs", body = wire::JobPage)),
 )]
 async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire::JobPage>> {
     let declared = [
         PageQuery::into_params(|| None),
-        LabelFilter::into_params(|| None),
+        RepeatedFilters::into_params(|| None),
     ]
     .concat();
     let mut pairs = Pairs::read(query.as_deref(), declared)?;
     let labels = pairs.labels(Labels::new())?;
+    let recorded_builds = recorded_builds(&mut pairs)?;
     let page = pairs.parse::<PageQuery>(Code::InvalidQuery)?;
     let limit = page.limit.unwrap_or(50);
     if !(1..=MAX_PAGE).contains(&limit) {
@@ -289,6 +309,8 @@ async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire
         .list(&Filter {
             state: page.state,
             labels,
+            is_link: page.link,
+            recorded_builds,
             before: page.cursor,
             limit: limit + 1,
         })
@@ -302,6 +324,16 @@ async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire
         jobs: jobs.into_iter().map(wire::Job::from).collect(),
         next_cursor,
     }))
+}
+
+fn recorded_builds(pairs: &mut Pairs) -> Result<Vec<String>> {
+    let given = pairs.take("recorded_build");
+    if given.len() > MAX_RECORDED_BUILDS {
+        let cause = format!("recorded_build is given {} times", given.len());
+        let remedy = format!("ask for at most {MAX_RECORDED_BUILDS} at once");
+        return Err(Problem::new(Code::InvalidQuery, cause, remedy));
+    }
+    given.iter().map(|id| binaries::normalize(id)).collect()
 }
 
 /// Cancel a job

@@ -8,6 +8,7 @@ mod body;
 mod browser;
 mod cache;
 mod delivery;
+mod hosts;
 mod jobs;
 mod listen;
 mod openapi;
@@ -15,6 +16,7 @@ mod operations;
 mod parameters;
 mod permit;
 mod problem;
+mod releases;
 mod render;
 mod rerun;
 mod results;
@@ -64,7 +66,12 @@ struct Api {
 type Shared = State<Arc<Api>>;
 
 /// Everything that `coldcall serve` answers.
-pub fn router(service: Arc<Service>, settings: Settings, workers: WorkerSettings) -> Router {
+pub fn router(
+    service: Arc<Service>,
+    settings: Settings,
+    workers: WorkerSettings,
+    is_on_loopback: bool,
+) -> Router {
     let api = Arc::new(Api {
         cache: cache::Cache::new(settings.cache_size()),
         lanes: permit::Lanes::new(settings.renders()),
@@ -76,6 +83,7 @@ pub fn router(service: Arc<Service>, settings: Settings, workers: WorkerSettings
     let guarded = OpenApiRouter::new()
         .merge(jobs::routes())
         .merge(rerun::routes())
+        .merge(releases::routes())
         .merge(results::routes())
         .merge(apply::routes())
         .merge(binaries::routes())
@@ -97,7 +105,12 @@ pub fn router(service: Arc<Service>, settings: Settings, workers: WorkerSettings
         .layer(map_response(delivery::mark_small))
         .layer(compression())
         .layer(from_fn_with_state(api.clone(), delivery::deliver));
-    observed(access::with_cors(routes, &api.settings), service)
+    let mut routes = access::with_cors(routes, &api.settings);
+    if api.settings.checks_hosts(is_on_loopback) {
+        let listed = Arc::from(api.settings.allow_host.as_slice());
+        routes = routes.layer(from_fn_with_state(listed, hosts::guard));
+    }
+    observed(routes, service)
 }
 
 /// Health and metrics alone, for `coldcall worker`.

@@ -18,6 +18,7 @@ use super::{browser, problem, wire};
     tags(
         (name = "jobs", description = "Submit files, and follow what becomes of them"),
         (name = "results", description = "What a job that has succeeded serves; docs/results.md has the keys"),
+        (name = "releases", description = "Which jobs count for their labels, and which links shipped"),
         (name = "binaries", description = "Executables, stored once for many raw profiles"),
         (name = "operations", description = "Health and metrics, which need no token"),
     ),
@@ -33,7 +34,7 @@ const PROBLEMS: [(&str, &str); 12] = [
     ),
     (
         "403",
-        "The token may only read, or the request comes from a page of another site",
+        "The token may only read, the request comes from a page of another site, or its Host is not served",
     ),
     (
         "404",
@@ -106,7 +107,7 @@ fn complete_operation(operation: &mut Operation, path: &str, writes: bool) {
     for (status, _) in PROBLEMS {
         let implied = match status {
             "400" | "401" | "500" | "503" => guarded,
-            "403" => writes && !is_result,
+            "403" => true,
             "404" => path.contains('{'),
             "409" | "422" => is_result,
             "429" => path.ends_with("/sweep"),

@@ -150,6 +150,7 @@ impl Pairs {
 
     /// Reads what is left as options, over those that are `inherited`.
     pub fn options(mut self, inherited: &Options) -> Result<Options> {
+        let names_cold_originals = self.0.iter().any(|given| given.0 == "cold_originals");
         let mut kept = to_query(inherited);
         kept.retain(|(name, _)| self.0.iter().all(|given| given.0 != *name));
         let optional = |name: &str| {
@@ -161,11 +162,14 @@ impl Pairs {
             .retain(|(name, value)| !(value == UNSET && optional(name)));
         self.0.append(&mut kept);
         let (cold_through, never_cold) = (self.take("cold_through"), self.take("never_cold"));
-        let options = Options {
+        let mut options = Options {
             cold_through,
             never_cold,
             ..self.parse(Code::InvalidOption)?
         };
+        if options.planner != inherited.planner && !names_cold_originals {
+            options.cold_originals = options.planner.usual_cold_originals();
+        }
         options.validate()?;
         Ok(options)
     }

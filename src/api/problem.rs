@@ -30,7 +30,7 @@ fn status(code: Code) -> StatusCode {
         | MalformedUpload
         | RouteTakesOneFile => StatusCode::BAD_REQUEST,
         Unauthorized => StatusCode::UNAUTHORIZED,
-        ReadOnlyToken | ForeignOrigin => StatusCode::FORBIDDEN,
+        ReadOnlyToken | ForeignOrigin | ForeignHost => StatusCode::FORBIDDEN,
         JobNotFound | BinaryNotFound | NotFound | WrongJobKind | NoRoute => StatusCode::NOT_FOUND,
         WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
         UploadStalled => StatusCode::REQUEST_TIMEOUT,

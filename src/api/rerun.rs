@@ -9,7 +9,7 @@ use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::jobs::{Retry, accept, borrowed_by, idempotency_key, skip_unknown_parameter};
+use super::jobs::{Retry, borrowed_by, enqueue, idempotency_key, skip_unknown_parameter};
 use super::parameters::{JobIds, JobOptions, Pairs};
 use super::schema::{self, Files, parameter};
 use super::upload::{Upload, is_multipart};
@@ -36,8 +36,8 @@ impl IntoParams for Changes {
 
 /// Run a job's files again
 ///
-/// Makes a new job. Options and labels that are not given are kept from the first. A multipart body adds files,
-/// each in place of any old one of its name.
+/// Makes a trial: a new job that is no label's profile or baseline until it is accepted. Options and labels that are
+/// not given are kept from the first. A multipart body adds files, each in place of any old one of its name.
 #[utoipa::path(
     post, path = "/v1/jobs/{id}/rerun", operation_id = "rerun_job", tag = "jobs",
     params(JobOptions, Changes, Retry),
@@ -58,13 +58,10 @@ async fn rerun(State(api): Shared, JobIds([id]): JobIds<1>, request: Request) ->
     let mut files = api.service.files(id, Role::Input).await?;
     files.extend(api.service.files(id, Role::Binary).await?);
     // After the files: if the job is still here, none of them was missed.
-    let mut first = api
-        .service
-        .job(id)
-        .await?
-        .ok_or_else(|| Problem::no_job(id))?
-        .request;
-    let profile = borrowed_by(&api, id, first.profile_job).await?;
+    let first = api.service.job(id).await?;
+    let first = first.ok_or_else(|| Problem::no_job(id))?;
+    let profile = borrowed_by(&api, &first).await?;
+    let mut first = first.request;
 
     leave_out(&mut files, &pairs.take("without_file"))?;
     for key in pairs.take("without_label") {
@@ -86,7 +83,7 @@ async fn rerun(State(api): Shared, JobIds([id]): JobIds<1>, request: Request) ->
                 "keep one, or add one",
             ));
         }
-        accept(
+        enqueue(
             &api,
             Submission {
                 options,
@@ -95,6 +92,8 @@ async fn rerun(State(api): Shared, JobIds([id]): JobIds<1>, request: Request) ->
                 files,
                 profile,
                 skip_unknown,
+                is_pending: false,
+                rerun_of: Some(id),
             },
         )
         .await

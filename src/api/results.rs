@@ -197,16 +197,19 @@ pub async fn result_file(api: &Api, id: JobId, name: &str) -> Result<StoredFile>
 }
 
 pub async fn result_file_of(api: &Api, job: &jobs::Job, name: &str) -> Result<StoredFile> {
+    require_success(job)?;
+    let files = api.service.files(job.id, Role::Result).await?;
+    if files.is_empty() {
+        return Err(Problem::no_job(job.id));
+    }
+    let file = files.into_iter().find(|file| file.name == name);
+    file.ok_or_else(|| lacking(name).into())
+}
+
+pub fn require_success(job: &jobs::Job) -> Result<()> {
     let id = job.id;
     let (code, cause, remedy) = match (job.state, &job.error) {
-        (jobs::State::Succeeded, _) => {
-            let files = api.service.files(id, Role::Result).await?;
-            if files.is_empty() {
-                return Err(Problem::no_job(id));
-            }
-            let file = files.into_iter().find(|file| file.name == name);
-            return file.ok_or_else(|| lacking(name).into());
-        }
+        (jobs::State::Succeeded, _) => return Ok(()),
         (_, Some(error)) => (
             Code::JobFailed,
             format!("job {id} failed: {}", error.cause),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use axum::http::HeaderValue;
 use bytesize::ByteSize;
 
+use super::hosts;
 use crate::jobs::{cores, memory, period};
 
 #[derive(Clone, clap::Args)]
@@ -32,6 +33,9 @@ pub struct Settings {
     /// A site whose pages may call the API, such as https://dashboards.example.com
     #[arg(long, env = "COLDCALL_CORS_ORIGIN", value_name = "ORIGIN", value_delimiter = ',', value_parser = origin)]
     pub(super) cors_origin: Vec<HeaderValue>,
+    /// A name, besides localhost and its addresses, under which a server without tokens is reached
+    #[arg(long, env = "COLDCALL_ALLOW_HOST", value_name = "NAME", value_delimiter = ',', value_parser = hosts::parse)]
+    pub(super) allow_host: Vec<url::Host>,
     /// The largest request body
     #[arg(
         long,
@@ -62,6 +66,11 @@ pub struct Settings {
 impl Settings {
     pub fn has_tokens(&self) -> bool {
         self.tokens().next().is_some()
+    }
+
+    /// Beyond loopback a server cannot know its own names, unless it is told them.
+    pub(super) fn checks_hosts(&self, is_on_loopback: bool) -> bool {
+        !self.has_tokens() && (is_on_loopback || !self.allow_host.is_empty())
     }
 
     /// Not left to clap, whose message would quote the token.

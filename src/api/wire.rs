@@ -8,7 +8,8 @@ use utoipa::ToSchema;
 
 use crate::analysis::{Kind, Options};
 use crate::error::InputError;
-use crate::jobs::{self, State};
+use crate::jobs::{self, State, Verdict};
+use crate::views::Headline;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Job {
@@ -30,6 +31,19 @@ pub struct Job {
     /// The job whose profile this one borrows. It may have been deleted since.
     #[schema(required, format = "uuid")]
     pub profile_job: Option<String>,
+    /// What a link keeps of that job.
+    #[schema(required)]
+    pub lender: Option<Lender>,
+    /// The job that this one is a rerun of. It may have been deleted since.
+    #[schema(required, format = "uuid")]
+    pub rerun_of: Option<String>,
+    /// A job that has succeeded counts for its labels if this is `passed` or `accepted`.
+    pub verdict: Verdict,
+    /// A sentence for each gate that it failed.
+    pub shortfalls: Vec<String>,
+    /// The build id of the output that a link shipped, if that has one.
+    #[schema(required)]
+    pub shipped_build_id: Option<String>,
     /// The first 100 files.
     pub files: Vec<File>,
     pub file_count: u64,
@@ -38,6 +52,9 @@ pub struct Job {
     /// The report's `score`, once a heap job has succeeded.
     #[schema(required, value_type = Option<BTreeMap<String, u64>>)]
     pub score: Option<serde_json::Value>,
+    /// The report's main figures, once a heap job has succeeded. Jobs of releases up to 8845383 have none.
+    #[schema(required)]
+    pub headline: Option<Headline>,
     /// Why the job failed.
     #[schema(required)]
     pub error: Option<Fault>,
@@ -50,6 +67,30 @@ pub struct Job {
     pub started_at: Option<String>,
     #[schema(required, format = DateTime)]
     pub finished_at: Option<String>,
+    #[schema(required, format = DateTime)]
+    pub accepted_at: Option<String>,
+    /// When its link delivered the output.
+    #[schema(required, format = DateTime)]
+    pub shipped_at: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Lender {
+    pub files: Vec<File>,
+    pub labels: BTreeMap<String, String>,
+    #[schema(format = DateTime)]
+    pub created_at: String,
+}
+
+/// The jobs that a label resolves to.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Current {
+    /// The one whose profile a link takes.
+    #[schema(required)]
+    pub profile: Option<Job>,
+    /// The one that a gate compares with. It may be a link's.
+    #[schema(required)]
+    pub baseline: Option<Job>,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -131,20 +172,31 @@ impl From<jobs::Job> for Job {
             labels: job.request.labels,
             options: job.request.options,
             profile_job: job.request.profile_job.map(|id| id.to_string()),
-            files: job
-                .request
-                .files
-                .into_iter()
-                .map(|(name, size)| File { name, size })
-                .collect(),
+            lender: job.request.lender.map(|lender| Lender {
+                files: files(lender.files),
+                labels: lender.labels,
+                created_at: time(lender.created_at),
+            }),
+            rerun_of: job.request.rerun_of.map(|id| id.to_string()),
+            verdict: job.verdict,
+            shortfalls: job.shortfalls,
+            shipped_build_id: job.shipped_build_id,
+            files: files(job.request.files),
             file_count: job.request.file_count,
             file_bytes: job.request.file_bytes,
+            headline: job.outcome.as_ref().and_then(|it| it.headline.clone()),
             score: job.outcome.and_then(|outcome| outcome.score),
             error: job.error.map(Fault::from),
             attempts: job.attempt as u64,
             created_at: time(job.created_at),
             started_at: job.started_at.map(time),
             finished_at: job.finished_at.map(time),
+            accepted_at: job.accepted_at.map(time),
+            shipped_at: job.shipped_at.map(time),
         }
     }
+}
+
+fn files(listed: Vec<(String, u64)>) -> Vec<File> {
+    Vec::from_iter(listed.into_iter().map(|(name, size)| File { name, size }))
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::remote::client::Client;
 use super::remote::jobs::{self, Label};
-use crate::api::{parse_label, wire};
+use crate::api::parse_label;
 use crate::error::Fault;
 use crate::gate::{Baseline, Figures, Gate};
 use crate::views::Summary;
@@ -23,7 +23,7 @@ pub struct Arguments {
     /// So many cold bytes must get the hint, with or without a clone: 65536, or 100MB
     #[arg(long, value_name = "BYTES")]
     min_hinted_bytes: Option<bytesize::ByteSize>,
-    /// Compare the hinted bytes with those of the newest earlier job that has this label
+    /// Compare the hinted bytes with those of the newest job with this label that passed, or was accepted
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label, requires = "max_drop_percent")]
     baseline_label: Option<Label>,
     /// How far they may fall below that job's
@@ -84,24 +84,25 @@ impl Arguments {
         }
     }
 
-    /// `None` if there is nothing to compare. `labels` are those of the job that is being judged.
+    /// `None` if there is nothing to compare. `labels` are those of the job that is being judged, and `job`
+    /// is its id if it has been submitted.
     pub async fn find_baseline(
         &self,
         client: &Client,
         labels: &[Label],
-        is_earlier: impl Fn(&wire::Job) -> bool,
+        job: Option<&str>,
     ) -> Result<Option<Baseline>, Fault> {
         let (Some(label), Some(max_drop_percent)) = (&self.baseline_label, self.max_drop_percent)
         else {
             return Ok(None);
         };
-        let Some(job) = jobs::newest(client, label, is_earlier).await? else {
+        let Some(job) = jobs::current(client, label, job).await?.baseline else {
             let (key, value) = label.clone();
             if !labels.contains(label) {
                 return Ok(Some(Baseline::Missing { key, value }));
             }
             eprintln!(
-                "No earlier job has the label {key}={value}, so this one is the first baseline"
+                "No earlier job with the label {key}={value} has passed, so this one is the first baseline"
             );
             return Ok(None);
         };

@@ -106,6 +106,7 @@ codes! {
     Unauthorized = "unauthorized",
     ReadOnlyToken = "read_only_token",
     ForeignOrigin = "foreign_origin",
+    ForeignHost = "foreign_host",
     JobNotFound = "job_not_found",
     BinaryNotFound = "binary_not_found",
     NoRoute = "no_route",

@@ -1,4 +1,4 @@
-//! LLVM's MemInfoBlock, of which four counters matter here.
+//! LLVM's MemInfoBlock. A profile keeps four of its counters.
 
 use crate::profile::Counters;
 
@@ -32,6 +32,16 @@ pub const FIELDS: [(&str, usize); 27] = [
     ("AccessHistogramSize", 4),
     ("AccessHistogram", 8),
 ];
+
+/// Where a field starts in a raw profile's block, which has them all.
+pub const fn field(name: &str) -> usize {
+    let (mut index, mut offset) = (0, 0);
+    while !FIELDS[index].0.eq_ignore_ascii_case(name) {
+        offset += FIELDS[index].1;
+        index += 1;
+    }
+    offset
+}
 
 /// The tags of the fields of [`Counters`], in its order. They are also LLVM's default schema.
 pub const COUNTER_TAGS: [usize; 4] = [1, 5, 10, 23];

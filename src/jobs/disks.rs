@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{FallocateFlags, fallocate, statvfs};
 
+use super::database::Query;
 use super::{Result, Service, blocking};
 
 /// A disk with less counts as full.
@@ -65,6 +66,12 @@ impl Service {
     pub async fn check_space(&self) -> Result<()> {
         let disks = self.disks.clone();
         Ok(blocking(move || disks.check()).await??)
+    }
+
+    /// One small statement that is safe to repeat.
+    pub(super) async fn write(&self, statement: impl Fn() -> Query) -> Result<()> {
+        let execute = || async { Ok(statement().execute(&self.database.writer).await?) };
+        self.despite_full_disk(execute).await.map(drop)
     }
 
     /// For writes that free space or end a job. They are tried again with the reserve, so they must be safe to repeat.

@@ -11,7 +11,7 @@ use super::{Job, Result, Role, Service, State, StoredFile};
 use crate::error::InputError;
 
 /// How an attempt ends.
-pub enum Verdict {
+pub enum Ending {
     Succeeded {
         outcome: Outcome,
         results: Vec<StoredFile>,
@@ -62,9 +62,9 @@ impl Service {
     }
 
     /// Ends the attempt in one commit. False means that the job is no longer this attempt's.
-    pub(super) async fn settle(&self, job: &Job, verdict: &Verdict) -> Result<bool> {
-        let (state, update) = match verdict {
-            Verdict::Succeeded { outcome, .. } => {
+    pub(super) async fn settle(&self, job: &Job, ending: &Ending) -> Result<bool> {
+        let (state, update) = match ending {
+            Ending::Succeeded { outcome, .. } => {
                 let changes = "state = 'succeeded', finished_at = {now}, stage = NULL, progress = 1, outcome = $3";
                 (
                     State::Succeeded,
@@ -72,7 +72,7 @@ impl Service {
                         .bind(serde_json::to_string(outcome)?),
                 )
             }
-            Verdict::Failed(error) => {
+            Ending::Failed(error) => {
                 let changes = "state = 'failed', finished_at = {now}, error = $3";
                 (
                     State::Failed,
@@ -80,7 +80,7 @@ impl Service {
                         .bind(serde_json::to_string(error)?),
                 )
             }
-            Verdict::Retry { after, excused } => {
+            Ending::Retry { after, excused } => {
                 let changes = "state = 'queued', started_at = NULL, stage = NULL, progress = 0,
                     claimable_at = {now} + $3, excused = excused + $4";
                 (
@@ -95,10 +95,20 @@ impl Service {
         if update.execute(&mut *transaction).await?.rows_affected() == 0 {
             return Ok(false);
         }
-        if let Verdict::Succeeded {
-            results, binaries, ..
-        } = verdict
+        if let Ending::Succeeded {
+            outcome,
+            results,
+            binaries,
+        } = ending
         {
+            for build_id in outcome.recorded_builds() {
+                let insert = "INSERT INTO recorded_builds (build_id, job) VALUES ($1, $2)";
+                let insert = self.database.query(insert).bind(build_id);
+                insert
+                    .bind(job.id.to_string())
+                    .execute(&mut *transaction)
+                    .await?;
+            }
             self.attach(&mut transaction, job.id, Role::Result, results)
                 .await?;
             self.attach(&mut transaction, job.id, Role::Binary, binaries)
@@ -129,12 +139,13 @@ mod tests {
     use super::*;
     use crate::analysis::{Kind, Options};
 
-    fn success(score: u64) -> Verdict {
+    fn success(score: u64) -> Ending {
         let outcome = Outcome {
             kind: Kind::Heap,
             score: Some(score.into()),
+            headline: None,
         };
-        Verdict::Succeeded {
+        Ending::Succeeded {
             outcome,
             results: Vec::new(),
             binaries: Vec::new(),
@@ -160,6 +171,8 @@ mod tests {
             files: Vec::new(),
             profile: None,
             skip_unknown: false,
+            is_pending: false,
+            rerun_of: None,
         };
         let id = service.submit(&submission, 1).await.unwrap().id;
 

@@ -12,6 +12,7 @@ mod error;
 mod events;
 mod files;
 mod job;
+mod labels;
 mod lease;
 pub mod memory;
 mod metrics;
@@ -22,18 +23,20 @@ pub mod runner;
 mod scratch;
 mod settings;
 mod sweeps;
+mod verdicts;
 mod worker;
 
 use std::sync::Arc;
 
 pub use error::{Error, Result};
 pub use files::{LocalFile, Role, StoredFile};
-pub use job::{Job, JobId, Labels, State};
+pub use job::{Job, JobId, Labels, Lender, State};
 pub use queue::{BorrowedProfile, Filter, Submission};
 pub use scratch::Folder;
 pub use settings::{RetentionSettings, StoreSettings, WorkerSettings, cores, period};
 pub use sweeps::{Swept, plan_sweeps};
 use tokio_util::sync::CancellationToken;
+pub use verdicts::Verdict;
 pub use worker::work;
 
 /// One process's hold on the stores that all processes share.

@@ -8,7 +8,8 @@ use tokio::time::Instant;
 use super::database::{Query, Turn};
 use super::events::POLL_INTERVAL;
 use super::job::Request;
-use super::{Error, Job, JobId, Labels, Result, Role, Service, State, StoredFile};
+use super::labels::IS_LINK;
+use super::{Error, Job, JobId, Labels, Lender, Result, Role, Service, State, StoredFile, Verdict};
 use crate::analysis::Options;
 
 /// A job may have many thousands of files, and is polled.
@@ -21,11 +22,15 @@ pub struct Submission {
     pub files: Vec<StoredFile>,
     pub profile: Option<BorrowedProfile>,
     pub skip_unknown: bool,
+    /// Its client will give the verdict.
+    pub is_pending: bool,
+    pub rerun_of: Option<JobId>,
 }
 
 /// The profile of an earlier job, for a job that brings only a target.
 pub struct BorrowedProfile {
     pub job: JobId,
+    pub lender: Option<Lender>,
     /// The results that hold it.
     pub results: StoredFile,
 }
@@ -44,7 +49,17 @@ impl Submission {
             file_count: self.files.len() as u64,
             file_bytes: self.files.iter().map(|file| file.size).sum(),
             profile_job: self.profile_job(),
+            lender: (self.profile.as_ref()).and_then(|profile| profile.lender.clone()),
+            rerun_of: self.rerun_of,
             skip_unknown: self.skip_unknown,
+        }
+    }
+
+    fn first_verdict(&self) -> Verdict {
+        match (self.rerun_of, self.is_pending) {
+            (Some(_), _) => Verdict::Trial,
+            (None, true) => Verdict::Pending,
+            (None, false) => Verdict::Passed,
         }
     }
 
@@ -68,6 +83,9 @@ impl Submission {
 pub struct Filter {
     pub state: Option<State>,
     pub labels: Labels,
+    pub is_link: Option<bool>,
+    /// Unless it is empty, only recordings of one of these builds.
+    pub recorded_builds: Vec<String>,
     /// Only jobs with a smaller sequence number.
     pub before: Option<i64>,
     pub limit: u32,
@@ -101,7 +119,8 @@ impl Service {
         let key = submission.idempotency_key.as_deref();
         let fingerprint = submission.fingerprint();
         let insert = format!(
-            "INSERT INTO jobs (id, request, idempotency_key, fingerprint, created_at) VALUES ($1, $2, $3, $4, {{now}})
+            "INSERT INTO jobs (id, request, idempotency_key, fingerprint, verdict, created_at)
+            VALUES ($1, $2, $3, $4, $5, {{now}})
             ON CONFLICT (idempotency_key) DO NOTHING RETURNING {}",
             Job::COLUMNS
         );
@@ -112,6 +131,7 @@ impl Service {
             .bind(JobId::now_v7().to_string())
             .bind(request);
         let insert = insert.bind(key.map(str::to_owned)).bind(&fingerprint);
+        let insert = insert.bind(submission.first_verdict().name());
 
         let mut transaction = self.database.begin().await?;
         let Some(row) = insert.fetch_optional(&mut *transaction).await? else {
@@ -119,6 +139,7 @@ impl Service {
             let job = Job::from_row(&earlier)?;
             let same = earlier.try_get::<String, _>("fingerprint")? == fingerprint
                 && job.request.profile_job == submission.profile_job()
+                && job.request.rerun_of == submission.rerun_of
                 && job.request.skip_unknown == submission.skip_unknown
                 && (&job.request.options, &job.request.labels)
                     == (&submission.options, &submission.labels);
@@ -213,6 +234,16 @@ impl Service {
             select +=
                 &format!(" AND id IN (SELECT job FROM job_labels WHERE label = ${parameter})");
         }
+        if let Some(is_link) = filter.is_link {
+            select += &format!(" AND {IS_LINK} = {is_link}");
+        }
+        if !filter.recorded_builds.is_empty() {
+            let parameters = (3 + filter.labels.len()..).take(filter.recorded_builds.len());
+            let list = Vec::from_iter(parameters.map(|number| format!("${number}"))).join(", ");
+            select +=
+                &format!(" AND id IN (SELECT job FROM recorded_builds WHERE build_id IN ({list}))");
+            select += &format!(" AND NOT {IS_LINK}");
+        }
         select += " ORDER BY sequence DESC LIMIT $2";
         let mut select = self
             .database
@@ -221,6 +252,9 @@ impl Service {
             .bind(i64::from(filter.limit));
         for (key, value) in &filter.labels {
             select = select.bind(format!("{key}={value}"));
+        }
+        for build_id in &filter.recorded_builds {
+            select = select.bind(build_id);
         }
         select
             .fetch_all(&self.database.reader)
@@ -244,14 +278,8 @@ impl Service {
     }
 
     pub async fn delete(&self, id: JobId) -> Result<()> {
-        let delete = || async {
-            let delete = self
-                .database
-                .query("DELETE FROM jobs WHERE id = $1")
-                .bind(id.to_string());
-            Ok(delete.execute(&self.database.writer).await?)
-        };
-        self.despite_full_disk(delete).await?;
+        let delete = || self.database.query("DELETE FROM jobs WHERE id = $1");
+        self.write(|| delete().bind(id.to_string())).await?;
         self.events.announce_change(id);
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::formats::output::{write_file, write_json};
 use crate::formats::{InputFile, Limits};
 use crate::profile::Profile;
 use crate::store;
-use crate::views::{View, Views};
+use crate::views::{Headline, View, Views};
 
 pub const REPORT_FILE: &str = "report.json";
 /// Heap jobs only.
@@ -25,6 +25,7 @@ pub struct Finished {
     pub kind: Kind,
     /// The report's `score`.
     pub score: Option<serde_json::Value>,
+    pub headline: Option<Headline>,
     /// The files that were written.
     pub files: Vec<String>,
 }
@@ -52,9 +53,9 @@ pub fn produce(
     let mut finished = Finished {
         kind: Kind::Contextual,
         score: None,
+        headline: None,
         files: vec![REPORT_FILE.into(), RESULTS_FILE.into()],
     };
-    let is_heap = matches!(analysis, Analysis::Heap(_));
     write_file(&folder.join(RESULTS_FILE), |out| {
         Ok(store::encode(&analysis, out)?)
     })?;
@@ -62,10 +63,11 @@ pub fn produce(
     write_file(&folder.join(REPORT_FILE), |out| {
         views.write_report(&findings, out)
     })?;
-    if is_heap {
+    if let Some(summary) = views.heap_summary(&findings) {
         write_file(&folder.join(PLAN_FILE), |out| views.write_plan(out))?;
         finished.kind = Kind::Heap;
         finished.score = Some(serde_json::json!(findings.score));
+        finished.headline = Some(Headline::from(&summary));
         finished.files.push(PLAN_FILE.into());
     }
     if options.target.is_some() {

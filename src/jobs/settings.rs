@@ -113,7 +113,7 @@ pub struct RetentionSettings {
     /// Remove finished jobs and unused executables of this age [default: keep them]
     #[arg(long, env = "COLDCALL_RETAIN_FOR", value_name = "TIME", value_parser = period)]
     pub retain_for: Option<Duration>,
-    /// Remove the oldest of them while all files take more than this [default: no limit]
+    /// Remove the least needed of them while all files take more than this [default: no limit]
     #[arg(long, env = "COLDCALL_RETAIN_SIZE", value_name = "SIZE")]
     pub retain_size: Option<ByteSize>,
     /// How long a file that no job names is kept, which must exceed the time to store an upload

@@ -11,7 +11,7 @@ use tracing::Instrument;
 
 use super::child::{Child, Work};
 use super::job::Outcome;
-use super::lease::Verdict;
+use super::lease::Ending;
 use super::results::Finished;
 use super::runner::{JobOrder, Message, Order};
 use super::{Error, Job, LocalFile, Result, Role, Service, StoredFile, WorkerSettings, blocking};
@@ -99,15 +99,15 @@ impl Attempt {
             self.service.stopping.cancelled().await;
             tokio::time::sleep(self.settings.drain_timeout).await;
         };
-        let verdict = tokio::select! {
+        let ending = tokio::select! {
             ended = self.execute() => ended.unwrap_or_else(|error| self.judge(&error)),
             () = self.keep_lease() => return tracing::info!("job dropped: it was cancelled, deleted or taken over"),
-            () = drained => Verdict::Retry { after: Duration::ZERO, excused: true },
+            () = drained => Ending::Retry { after: Duration::ZERO, excused: true },
         };
-        if let Verdict::Failed(error) = &verdict {
+        if let Ending::Failed(error) = &ending {
             tracing::info!(code = %error.code, %error, "job failed");
         }
-        self.settle(&verdict).await;
+        self.settle(&ending).await;
     }
 
     /// Returns when the job is no longer this attempt's. The work goes on through an outage.
@@ -131,10 +131,10 @@ impl Attempt {
     }
 
     /// Tries for as long as a lease lasts. After that the job is anyone's to take again.
-    async fn settle(&self, verdict: &Verdict) {
+    async fn settle(&self, ending: &Ending) {
         let deadline = Instant::now() + self.settings.lease;
         loop {
-            let settle = || self.service.settle(&self.job, verdict);
+            let settle = || self.service.settle(&self.job, ending);
             match self.service.despite_full_disk(settle).await {
                 Ok(true) => return,
                 Ok(false) => {
@@ -154,25 +154,25 @@ impl Attempt {
     }
 
     /// What to do about a fault that is not the upload's.
-    fn judge(&self, error: &Error) -> Verdict {
+    fn judge(&self, error: &Error) -> Ending {
         tracing::warn!(%error, "attempt broke off");
         if error.is_outage() || self.attempts_left() > 0 {
             let after = RETRY_PAUSE * self.job.attempt.clamp(1, 30) as u32;
-            return Verdict::Retry {
+            return Ending::Retry {
                 after,
                 excused: error.is_outage(),
             };
         }
-        Verdict::Failed(error.explain())
+        Ending::Failed(error.explain())
     }
 
-    async fn execute(&self) -> Result<Verdict> {
+    async fn execute(&self) -> Result<Ending> {
         if self.attempts_left() < 0 {
             let cause = format!(
                 "the job lost its worker in each of {} attempts",
                 self.settings.max_attempts
             );
-            return Ok(Verdict::Failed(InputError::new(
+            return Ok(Ending::Failed(InputError::new(
                 Code::WorkerLost,
                 cause,
                 "see why workers die, then rerun the job",
@@ -214,7 +214,7 @@ impl Attempt {
                 }
                 Message::Stage(name, done) => self.enter(name, done),
                 Message::Finished(finished) => break finished,
-                Message::Refused(error) => return Ok(Verdict::Failed(error)),
+                Message::Refused(error) => return Ok(Ending::Failed(error)),
                 _ => {
                     return Err(
                         io::Error::other("the process answered as if it drew a view").into(),
@@ -225,10 +225,11 @@ impl Attempt {
         tracing::info!(peak_bytes = child.peak_bytes(), "job analyzed");
         drop(child);
         let results = self.store_results(&finished, &results_folder).await?;
-        Ok(Verdict::Succeeded {
+        Ok(Ending::Succeeded {
             outcome: Outcome {
                 kind: finished.kind,
                 score: finished.score,
+                headline: finished.headline,
             },
             results,
             binaries,

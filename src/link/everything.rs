@@ -39,7 +39,7 @@ impl PlanSource for CloneEverything {
             account: Account::Test(census),
             plan: Vec::new(),
             report: Vec::new(),
-            address: None,
+            remarks: Vec::new(),
         })))
     }
 

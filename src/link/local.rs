@@ -66,7 +66,7 @@ impl PlanSource for LocalFiles {
             edits: findings.edits,
             plan,
             report,
-            address: None,
+            remarks: Vec::new(),
         })))
     }
 }

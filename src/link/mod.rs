@@ -42,7 +42,7 @@ pub struct Settings<'a> {
 pub enum OnError {
     /// Write no output, and exit with 1
     Fail,
-    /// Warn, and deliver what the link command alone gives
+    /// Warn, and deliver what the link command alone gives, unless a gate is set
     Plain,
 }
 
@@ -72,19 +72,22 @@ pub fn run(
         Ok(Outcome::Withheld(planned, shortfalls)) => {
             Ok(Ending::Withheld(Some(planned), shortfalls))
         }
-        Ok(Outcome::NothingToDo(reason)) if settings.gate.is_some() => {
-            let shortfall = format!("no gate can be met, because {reason}");
-            Ok(Ending::Withheld(None, vec![shortfall]))
-        }
-        Ok(Outcome::NothingToDo(reason)) => link_plainly(link, reason),
+        Ok(Outcome::NothingToDo(reason)) => go_without_plan(link, settings, reason),
         Err(fault) => match fault.downcast::<LinkerFailure>() {
             Ok(failure) => Ok(Ending::LinkerFailed(*failure)),
-            Err(fault) if settings.on_error == OnError::Plain => {
-                link_plainly(link, format!("of this error: {fault}"))
-            }
-            Err(fault) => Err(fault),
+            Err(fault) if settings.on_error == OnError::Fail => Err(fault),
+            Err(fault) => go_without_plan(link, settings, format!("of this error: {fault}")),
         },
     }
+}
+
+/// A plain link hints nothing, and a gate that could not be checked has not passed.
+fn go_without_plan(link: &Link, settings: &Settings, reason: String) -> Result<Ending, Fault> {
+    if settings.gate.is_none() {
+        return link_plainly(link, reason);
+    }
+    let shortfall = format!("no gate can be met, because {reason}");
+    Ok(Ending::Withheld(None, vec![shortfall]))
 }
 
 fn link_plainly(link: &Link, reason: String) -> Result<Ending, Fault> {

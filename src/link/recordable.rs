@@ -13,7 +13,7 @@ impl PlanSource for Recordable {
             account: Account::Recordable(request.linked.warnings.to_vec()),
             plan: Vec::new(),
             report: Vec::new(),
-            address: None,
+            remarks: Vec::new(),
         })))
     }
 

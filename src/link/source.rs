@@ -21,8 +21,15 @@ pub trait PlanSource {
         Purpose::Hints
     }
 
-    /// Says that the output now holds the plan.
-    fn note_delivery(&mut self) {}
+    /// Says that the output now holds the plan. It may return a remark for the user.
+    fn note_delivery(&mut self, _output: &Path) -> Option<String> {
+        None
+    }
+
+    /// Says that the plan failed these gates. It may return a remark for the user.
+    fn note_shortfalls(&mut self, _shortfalls: &[String]) -> Option<String> {
+        None
+    }
 }
 
 /// It decides what the link adds besides clones.
@@ -54,8 +61,8 @@ pub struct Planned {
     /// As JSON. Each is empty unless it was wanted.
     pub plan: Vec<u8>,
     pub report: Vec<u8>,
-    /// Where the server shows the job, if one planned.
-    pub address: Option<String>,
+    /// Lines to print last, such as where a server shows the job.
+    pub remarks: Vec<String>,
 }
 
 /// What the user is told of a plan.

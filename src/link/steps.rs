@@ -1,5 +1,7 @@
 //! The steps of a link, in order. Each is a tracing span, which `--timings` prints.
 
+use std::path::Path;
+
 use super::Settings;
 use super::source::{Account, Answer, PlanSource, Planned, Purpose, Request};
 use crate::analysis::target::Linked;
@@ -66,7 +68,7 @@ pub fn link_with_plan(
         wants_plan: settings.plan.is_some(),
         wants_report: settings.report.is_some(),
     };
-    let planned = match source.plan(request)? {
+    let mut planned = match source.plan(request)? {
         Answer::Planned(planned) => planned,
         Answer::Undescribed(error) if settings.expects_match => return Err(error.into()),
         Answer::Undescribed(error) => return Ok(Outcome::NothingToDo(error.cause)),
@@ -85,6 +87,7 @@ pub fn link_with_plan(
 
     let shortfalls = shortfalls(gate, &planned);
     if !shortfalls.is_empty() {
+        planned.remarks.extend(source.note_shortfalls(&shortfalls));
         write_results(&planned, settings)?;
         return Ok(Outcome::Withheld(planned, shortfalls));
     }
@@ -126,7 +129,9 @@ pub fn link_with_plan(
     // The output comes last, so that a link which fails in any way leaves none.
     write_results(&planned, settings)?;
     second.deliver(&plain)?;
-    source.note_delivery();
+    planned
+        .remarks
+        .extend(source.note_delivery(Path::new(&name)));
     Ok(Outcome::Delivered(planned))
 }
 

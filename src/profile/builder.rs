@@ -4,7 +4,8 @@ use rayon::prelude::*;
 
 use super::pieces::{self, AddressId, PieceId, Pieces, USUAL_PIECES};
 use super::{
-    Callee, Counters, Ending, Interner, Location, LocationId, Obstacle, SiteId, SiteRole, Symbol,
+    ByteTime, Callee, Counters, Ending, Interner, Location, LocationId, Obstacle, SiteId, SiteRole,
+    Symbol,
 };
 use crate::arena::{Arena, Id, Lists};
 use crate::error::InputError;
@@ -76,7 +77,12 @@ pub struct ProfileBuilder {
     pub(super) callees: Set<(SiteId, Callee)>,
     pub(super) tail_calls: Vec<(Guid, Guid)>,
     pub(super) symbols: Map<Guid, Symbol>,
+    /// The longest run, and a row for each context that was observed.
+    pub(super) holding: Option<(u64, Vec<ByteTime>)>,
 }
+
+/// A builder's counters at some moment.
+pub struct Checkpoint(Vec<Counters>);
 
 impl ProfileBuilder {
     pub fn location(&mut self, location: Location) -> LocationId {
@@ -184,6 +190,17 @@ impl ProfileBuilder {
         }
     }
 
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint(self.entries.iter().map(|entry| entry.counters).collect())
+    }
+
+    /// Takes back a file that was read since, and that repeats an earlier one. Such a file adds only to counters.
+    pub fn take_back_repeat(&mut self, checkpoint: Checkpoint) {
+        for (entry, counters) in self.entries.iter_mut().zip(checkpoint.0) {
+            entry.counters = counters;
+        }
+    }
+
     fn inline_chain(&self, stack: StackId) -> impl Iterator<Item = Guid> {
         let chain = self.stacks.lists[stack]
             .split_inclusive(|&frame| !self.locations[frame].inlined)
@@ -233,6 +250,11 @@ impl ProfileBuilder {
             },
         ));
         Ok(())
+    }
+
+    /// `byte_times` are in the order of the contexts that were observed.
+    pub fn note_holding(&mut self, run_ms: u64, byte_times: Vec<ByteTime>) {
+        self.holding = (byte_times.len() == self.entries.len()).then_some((run_ms, byte_times));
     }
 
     /// `None` for a context of a raw profile.

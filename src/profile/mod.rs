@@ -1,11 +1,13 @@
 //! A heap profile: every upload's contexts, added up.
 
+pub mod alignment;
 mod allocation_functions;
 mod arrange;
 mod builder;
 mod classification;
 mod endings;
 pub mod health;
+mod holding;
 mod interner;
 mod order;
 pub mod parting;
@@ -24,6 +26,7 @@ pub use allocation_functions::{
 pub use builder::{Observation, Observed, ProfileBuilder, StackId};
 pub use classification::{AllocType, Classification, Types, Weights};
 pub use endings::Ending;
+pub use holding::{ByteTime, Holding};
 pub use interner::{Interner, hash_ids, shared_start};
 pub use pieces::AddressId;
 pub use thresholds::Thresholds;
@@ -194,6 +197,8 @@ pub struct Profile {
     pub tail_calls: Vec<(Guid, Guid)>,
     /// `None` for MemProf's profiles. With one, the counters have only the bytes and the blocks that are held.
     pub recording: Option<recording::Recording>,
+    /// Only if every context is from a raw profile.
+    pub holding: Option<Holding>,
 }
 
 impl Profile {
@@ -210,6 +215,7 @@ impl Profile {
             + size_of_val(self.callees.items())
             + size_of_val(&self.tail_calls[..])
             + (self.recording.as_ref()).map_or(0, |it| size_of_val(it.usage.rows()))
+            + (self.holding.as_ref()).map_or(0, |it| size_of_val(it.byte_times.rows()))
             + 5 * self.samples.len()
             + 9 * self.sites.len()
             + symbols.sum::<usize>()

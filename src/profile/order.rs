@@ -2,8 +2,8 @@
 
 use super::arrange::{Arranged, FrameOrder, arrange};
 use super::{
-    C_ALLOCATORS, Callee, Counters, Location, LocationId, Obstacle, Profile, ProfileBuilder,
-    Sample, SampleId, SiteId, endings,
+    ByteTime, C_ALLOCATORS, Callee, Counters, Holding, Location, LocationId, Obstacle, Profile,
+    ProfileBuilder, Sample, SampleId, SiteId, endings,
 };
 use crate::arena::{Arena, Lists};
 use crate::error::{Code, InputError};
@@ -32,7 +32,15 @@ impl ProfileBuilder {
             }
         }
         self.order_sites(&mut profile);
+        let holding = self.holding.take();
         let sample_of = self.order_samples(&mut profile, renamed);
+        if let Some((run_ms, of_contexts)) = holding {
+            let mut byte_times = Arena::filled(ByteTime::default(), profile.samples.len());
+            for (&sample, byte_time) in sample_of.iter().zip(of_contexts) {
+                byte_times[sample].add(byte_time);
+            }
+            profile.holding = Some(Holding { run_ms, byte_times });
+        }
 
         if !profile.sizes_can_be_summed() {
             let cause = "the contexts' sizes add up to more than 2^63 bytes";

@@ -379,7 +379,7 @@ fn the_first_stored_version_stays_readable() {
         }
     );
     assert_eq!(
-        crate::store::profile::decode(&[3]).unwrap_err().code,
+        crate::store::profile::decode(&[4]).unwrap_err().code,
         "unsupported_version"
     );
 }

@@ -10,6 +10,10 @@
 //! main ─► t ┄► u ┄► make        two paths: the chain ends at make
 //!         └┄┄► v ┄┄┄┘
 //! ```
+//!
+//! A notcold context may have taken either of the two, so [`TailCalls::ways`] lists them for it.
+
+use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
@@ -19,6 +23,16 @@ use crate::hash::{Map, Set};
 
 /// A search gives up when it has looked at more tail calls than this.
 const MOST_CALLS_SEARCHED: usize = 100_000;
+
+/// Past this many ways through one gap, the others are listed only as far as they are known.
+const MOST_WAYS: usize = 32;
+
+/// Tail calls that lead to the goal of a search, innermost first.
+pub struct Way {
+    pub calls: Vec<CallId>,
+    /// Whether they leave from its start.
+    pub is_whole: bool,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TailPath {
@@ -129,6 +143,53 @@ impl<'a> TailCalls<'a> {
             at = arrivals[at].previous;
         }
         TailPath::Unique(path)
+    }
+
+    /// Every path of tail calls from `start` to `goal`, of any length, is one of these or ends in one.
+    pub fn ways(&self, start: FunctionId, goal: FunctionId) -> Vec<Way> {
+        let entering = self.calls_behind(start);
+        let mut ways = Vec::new();
+        let mut pending = VecDeque::from([(goal, Vec::new())]);
+        for _ in 0..MOST_WAYS {
+            let Some((function, calls)) = pending.pop_front() else {
+                break;
+            };
+            for &call in entering.get(&function).into_iter().flatten() {
+                let longer = [&calls[..], &[call]].concat();
+                pending.push_back((self.program.calls[call].caller, longer));
+            }
+            if function == start {
+                ways.push(Way {
+                    calls,
+                    is_whole: true,
+                });
+            }
+        }
+        let unfinished = pending.into_iter();
+        ways.extend(unfinished.map(|(_, calls)| Way {
+            calls,
+            is_whole: false,
+        }));
+        ways
+    }
+
+    /// The tail calls that can follow a call of `start`, by their callees.
+    fn calls_behind(&self, start: FunctionId) -> Map<FunctionId, Vec<CallId>> {
+        let mut entering = Map::from_iter([(start, Vec::new())]);
+        let mut pending = vec![start];
+        while let Some(function) = pending.pop() {
+            for (call, callee) in self.callees(function) {
+                let on_first_visit = || {
+                    pending.push(callee);
+                    Vec::new()
+                };
+                entering
+                    .entry(callee)
+                    .or_insert_with(on_first_visit)
+                    .push(call);
+            }
+        }
+        entering
     }
 
     fn callees(&self, function: FunctionId) -> impl Iterator<Item = (CallId, FunctionId)> {

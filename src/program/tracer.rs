@@ -13,10 +13,13 @@
 //! notcold context gets one more chain, which ends open where the untried calls begin. No planner
 //! hints anything beyond that, so the calls that nobody looked at stay notcold. If a search of tail
 //! calls gives up, that chain ends at the allocation itself.
+//!
+//! Where a chain ends because several paths of tail calls fit, a notcold context also gets an open chain
+//! along each of them. Otherwise one of those calls could be sent to a clone for a cold context.
 
 use std::ops::Range;
 
-use super::tail_calls::{TailCalls, TailPath};
+use super::tail_calls::{TailCalls, TailPath, Way};
 use super::{AllocationId, CallId, ContextId, End, FrameId, FunctionId, Program};
 use crate::arena::{Arena, IdRange, Lists};
 use crate::hash::Map;
@@ -76,6 +79,9 @@ struct Candidate {
 pub struct Tracer<'a> {
     index: &'a CallIndex<'a>,
     tail_paths: Map<(FunctionId, FunctionId), TailPath>,
+    tail_ways: Map<(FunctionId, FunctionId), Vec<Way>>,
+    /// The calls that fit the next frame, and that reach the present function by tail calls which cannot be told.
+    before_gap: Vec<CallId>,
     /// The current allocation's chains, unsorted, with their places in `found_calls`.
     found: Vec<(Chain, Range<usize>)>,
     found_calls: Vec<CallId>,
@@ -90,6 +96,8 @@ impl<'a> Tracer<'a> {
         Self {
             index,
             tail_paths: Map::default(),
+            tail_ways: Map::default(),
+            before_gap: Vec::new(),
             found: Vec::new(),
             found_calls: Vec::new(),
             path: Vec::new(),
@@ -157,6 +165,7 @@ impl<'a> Tracer<'a> {
                 }
                 if explained == most_explained {
                     self.keep_path(context, end);
+                    self.keep_ways_through_gap(context, function);
                 }
             }
             if paths_tried == MOST_CHAINS {
@@ -192,6 +201,32 @@ impl<'a> Tracer<'a> {
             },
             start..self.found_calls.len(),
         ));
+    }
+
+    fn keep_ways_through_gap(&mut self, context: ContextId, entered: FunctionId) {
+        let program = self.index.program;
+        if self.before_gap.is_empty() || program.contexts[context].alloc_type.is_cold() {
+            return;
+        }
+        let depth = self.path.len();
+        let mut known_ways = std::mem::take(&mut self.tail_ways);
+        for call in std::mem::take(&mut self.before_gap) {
+            let start = program.calls[call]
+                .callee
+                .expect("a gap follows a direct call");
+            let search = || self.index.tail_calls.ways(start, entered);
+            for way in known_ways
+                .entry((start, entered))
+                .or_insert_with(search)
+                .iter()
+            {
+                self.path.extend_from_slice(&way.calls);
+                self.path.extend(way.is_whole.then_some(call));
+                self.keep_path(context, End::Open);
+                self.path.truncate(depth);
+            }
+        }
+        self.tail_ways = known_ways;
     }
 
     /// The depth in the present path beyond which the last search left something unseen.
@@ -235,6 +270,7 @@ impl<'a> Tracer<'a> {
             ..
         } = self.index;
         loop {
+            self.before_gap.clear();
             let rest = &frames[*explained..];
             let Some(&next) = rest.first() else {
                 return Some(if is_called[entered] {
@@ -282,11 +318,14 @@ impl<'a> Tracer<'a> {
             return None;
         }
         let search = || self.index.tail_calls.search(callee, entered);
-        match self
+        let path = self
             .tail_paths
             .entry((callee, entered))
-            .or_insert_with(search)
-        {
+            .or_insert_with(search);
+        if matches!(path, TailPath::Ambiguous | TailPath::TooDeep) {
+            self.before_gap.push(call);
+        }
+        match path {
             TailPath::Unique(_) => None,
             TailPath::Ambiguous => Some(End::AmbiguousTailCalls),
             TailPath::TooDeep => Some(End::TailCallsTooDeep),

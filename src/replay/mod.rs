@@ -73,8 +73,6 @@ impl Score {
 pub struct Replay {
     pub score: Score,
     pub outcomes: Arena<ContextId, Outcome>,
-    /// Notcold bytes that get the cold hint on some of the tail calls which may fill a gap in their stack.
-    pub bytes_at_risk_in_gaps: u64,
     /// The cold contexts that only the original of this function can hint, while its notcold callers go to a clone.
     pub cold_originals: Vec<(ContextId, FunctionId)>,
 }
@@ -91,7 +89,6 @@ pub struct Checker<'a> {
 struct Findings {
     gets_cold: bool,
     gets_notcold: bool,
-    may_get_cold_in_gap: bool,
     /// A chain that could be hinted is not, and goes round a cycle.
     is_missed_in_cycle: bool,
     /// How a chain ends that a notcold context shares.
@@ -140,7 +137,6 @@ impl<'a> Checker<'a> {
                 ..Score::default()
             },
             outcomes: Arena::default(),
-            bytes_at_risk_in_gaps: 0,
             cold_originals: Vec::new(),
         };
         let contexts = self.program.contexts.iter();
@@ -168,10 +164,7 @@ impl<'a> Checker<'a> {
                 found.cold_original = Some(runner.top_function(trie, chain));
             }
             if !chain.alloc_type.is_cold() {
-                let gets_cold_in_gap = runner.run_through_gap(trie, chain).cold;
-                found.may_get_cold_in_gap |= gets_cold_in_gap && !hints.cold;
-                // The depth is a limit of ours, and past a limit the worst is assumed.
-                found.gets_cold |= gets_cold_in_gap && chain.end == End::TailCallsTooDeep;
+                found.gets_cold |= runner.run_through_gap(trie, chain).cold;
             } else if chain.is_shared {
                 found.shared = found.shared.max(Some(chain.end));
             } else if hints.notcold {
@@ -201,9 +194,6 @@ impl Replay {
         self.score.add(context.bytes, outcome);
         if context.alloc_type.is_cold() && found.shared.is_none() {
             self.score.ceiling_bytes = self.score.ceiling_bytes.saturating_add(context.bytes);
-        }
-        if found.may_get_cold_in_gap {
-            self.bytes_at_risk_in_gaps = self.bytes_at_risk_in_gaps.saturating_add(context.bytes);
         }
     }
 }

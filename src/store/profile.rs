@@ -2,20 +2,23 @@
 //!
 //! A version number, then one table after another, each led by its length. Numbers are LEB128, and GUIDs are eight
 //! little-endian bytes. A list of frames gives how many it shares with the list before, then the rest.
-//! Version 2 is only for a recording, and adds its figures at the end.
+//! Version 2 is only for a recording, and adds its figures at the end. Version 3 is only for raw profiles, and adds
+//! the length of the run and the bounds on what each context held.
 
 use super::numbers::Numbered;
 use super::recording;
-use crate::arena::{Id, Lists};
+use crate::arena::{Arena, Id, Lists};
 use crate::error::{Code, InputError};
 use crate::profile::{
-    Callee, Counters, Ending, Location, LocationId, Obstacle, Profile, Sample, SiteRole, Symbol,
+    ByteTime, Callee, Counters, Ending, Holding, Location, LocationId, Obstacle, Profile, Sample,
+    SiteRole, Symbol,
 };
 use crate::profile::{check_frame_count, shared_start};
 
 const FIRST_VERSION: u64 = 1;
 const RECORDING_VERSION: u64 = 2;
-const VERSION: u64 = RECORDING_VERSION;
+const HOLDING_VERSION: u64 = 3;
+const VERSION: u64 = HOLDING_VERSION;
 
 const INDIRECT_CALLEE: u64 = 0;
 const DIRECT_CALLEE: u64 = 1;
@@ -24,10 +27,10 @@ const LISTED_TARGET: u64 = 2;
 pub fn encode(profile: &Profile) -> Vec<u8> {
     let mut bytes = Vec::new();
     let mut out = Writer(&mut bytes);
-    out.number(if profile.recording.is_some() {
-        RECORDING_VERSION
-    } else {
-        FIRST_VERSION
+    out.number(match (&profile.recording, &profile.holding) {
+        (Some(_), _) => RECORDING_VERSION,
+        (None, Some(_)) => HOLDING_VERSION,
+        (None, None) => FIRST_VERSION,
     });
     out.table(profile.locations.rows(), |out, location| {
         out.guid(location.function);
@@ -84,6 +87,12 @@ pub fn encode(profile: &Profile) -> Vec<u8> {
     });
     if let Some(recording) = &profile.recording {
         out.text(&recording::encode(recording));
+    } else if let Some(holding) = &profile.holding {
+        out.number(holding.run_ms);
+        for byte_time in holding.byte_times.rows() {
+            out.number(byte_time.least);
+            out.number(byte_time.most);
+        }
     }
     bytes
 }
@@ -214,6 +223,10 @@ impl Reader<'_> {
             RECORDING_VERSION => Some(recording::decode(&self.text()?, samples.len())?),
             _ => None,
         };
+        let holding = match version {
+            HOLDING_VERSION => Some(self.holding(samples.len())?),
+            _ => None,
+        };
         Some(Profile {
             locations: locations.into(),
             samples: samples.into(),
@@ -225,7 +238,18 @@ impl Reader<'_> {
             callees,
             tail_calls,
             recording,
+            holding,
         })
+    }
+
+    fn holding(&mut self, samples: usize) -> Option<Holding> {
+        let run_ms = self.number()?;
+        let mut byte_times = Arena::default();
+        for _ in 0..samples {
+            let (least, most) = (self.number()?, self.number()?);
+            byte_times.push(ByteTime { least, most });
+        }
+        Some(Holding { run_ms, byte_times })
     }
 
     #[inline]

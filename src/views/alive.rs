@@ -1,18 +1,24 @@
 //! The bytes that are alive on average, which say more about memory held than the bytes allocated.
 //!
-//! A context's blocks hold its bytes for their mean lifetime. In a run of 10 seconds:
+//! A profile sums a context's sizes and its lifetimes apart. The estimate takes all its blocks to be alike,
+//! which is wrong where they grow by `realloc`. So it comes with bounds. In a run of 10 seconds:
 //!
 //! ```text
-//!             allocated   mean lifetime   alive on average
-//! archive        4 MB        10 s            4 MB
-//! scratch      900 MB         0.001 s        0.09 MB
+//!           blocks                              allocated   estimate   bounds
+//! archive   1000 of 4 kB for 10 s                  4 MB       4 MB     4 to 4 MB
+//! grown     1000 of 1, 2 and 3 kB for a moment,   10 MB     2.5 MB     1 to 4 MB
+//!           and then of 4 kB for 10 s
 //! ```
 //!
-//! A profile does not record how long its run took. The longest mean lifetime stands in for that.
+//! Only raw profiles have the extreme sizes and the length of the run. Otherwise the longest mean lifetime stands in
+//! for that, and all that is sure is that a context holds no more than its bytes, for no longer than its lifetimes.
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::profile::{Counters, Profile};
+use super::text::size;
+use crate::profile::{Counters, Profile, SampleId};
 use crate::replay::Outcome;
 use crate::replay::ledger::Ledger;
 
@@ -24,36 +30,91 @@ pub struct Alive {
     pub cold_bytes: u64,
     /// Cold, and hinted with or without a clone.
     pub hinted_bytes: u64,
+    /// The reports of releases up to 8845383 have none.
+    pub bounds: Option<Bounds>,
+}
+
+/// The least and the most.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bounds {
+    pub bytes: [u64; 2],
+    pub cold_bytes: [u64; 2],
+    pub hinted_bytes: [u64; 2],
 }
 
 impl Alive {
     /// `None` if no block lived for a measurable time.
     pub fn new(profile: &Profile, ledger: &Ledger) -> Option<Self> {
         let samples = profile.samples.rows().iter();
-        let lifetimes = samples.map(|sample| mean_lifetime(&sample.counters));
-        let seconds = lifetimes.fold(0.0, f64::max);
+        let longest_mean = samples
+            .map(|it| mean_lifetime_ms(&it.counters))
+            .fold(0.0, f64::max);
+        let run_ms = (profile.holding.as_ref()).map_or(longest_mean, |it| it.run_ms as f64);
         let average = |counts: fn(Outcome) -> bool| {
-            let mut byte_seconds = 0.0;
+            let mut sums = [0.0; 3];
             for entry in ledger.entries.rows() {
                 if let Some(sample) = entry.sample.filter(|_| counts(entry.outcome)) {
-                    let lifetime = mean_lifetime(&profile.samples[sample].counters);
-                    byte_seconds += entry.bytes as f64 * lifetime;
+                    for (sum, share) in sums.iter_mut().zip(shares_alive(profile, sample, run_ms)) {
+                        *sum += entry.bytes as f64 * share;
+                    }
                 }
             }
-            (byte_seconds / seconds).round() as u64
+            let [least, estimate, most] = sums.map(|sum| sum.round() as u64);
+            (estimate, [least, most])
         };
-        (seconds > 0.0).then(|| Self {
-            seconds,
-            bytes: average(|_| true),
-            cold_bytes: average(Outcome::is_cold),
-            hinted_bytes: average(Outcome::gets_cold_hint),
+        (run_ms > 0.0).then(|| {
+            let all = average(|_| true);
+            let cold = average(Outcome::is_cold);
+            let hinted = average(Outcome::gets_cold_hint);
+            Self {
+                seconds: run_ms / 1000.0,
+                bytes: all.0,
+                cold_bytes: cold.0,
+                hinted_bytes: hinted.0,
+                bounds: Some(Bounds {
+                    bytes: all.1,
+                    cold_bytes: cold.1,
+                    hinted_bytes: hinted.1,
+                }),
+            }
         })
     }
 }
 
-/// In seconds.
-fn mean_lifetime(counters: &Counters) -> f64 {
-    counters.lifetime_ms as f64 / 1000.0 / counters.allocations.max(1) as f64
+/// The share of a context's bytes that is alive on average: at least, by the estimate, and at most.
+fn shares_alive(profile: &Profile, sample: SampleId, run_ms: f64) -> [f64; 3] {
+    let counters = &profile.samples[sample].counters;
+    let [least, most] = match &profile.holding {
+        Some(holding) => {
+            let byte_time = holding.byte_times[sample];
+            [byte_time.least, byte_time.most].map(|it| it as f64 / counters.bytes.max(1) as f64)
+        }
+        None => [0.0, counters.lifetime_ms as f64],
+    };
+    let estimate = mean_lifetime_ms(counters).max(least).min(most);
+    [least, estimate, most].map(|lifetime| (lifetime / run_ms).min(1.0))
+}
+
+fn mean_lifetime_ms(counters: &Counters) -> f64 {
+    counters.lifetime_ms as f64 / counters.allocations.max(1) as f64
+}
+
+impl fmt::Display for Alive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let amount = |estimate: u64, bounds: Option<[u64; 2]>| match bounds {
+            Some([least, most]) if least as f64 >= 0.95 * most as f64 => size(estimate),
+            Some([0, most]) => format!("at most {}", size(most)),
+            Some([least, most]) => format!("{} to {}", size(least), size(most)),
+            None => format!("about {}", size(estimate)),
+        };
+        let bounds = self.bounds.as_ref();
+        write!(
+            f,
+            "On average {} is alive, and {} of that is hinted",
+            amount(self.bytes, bounds.map(|it| it.bytes)),
+            amount(self.hinted_bytes, bounds.map(|it| it.hinted_bytes))
+        )
+    }
 }
 
 #[cfg(test)]
@@ -87,6 +148,11 @@ mod tests {
             bytes: 4_030_000,
             cold_bytes: 4_000_000,
             hinted_bytes: 4_000_000,
+            bounds: Some(Bounds {
+                bytes: [0, 4_030_000],
+                cold_bytes: [0, 4_000_000],
+                hinted_bytes: [0, 4_000_000],
+            }),
         };
         assert_eq!(
             Alive::new(heap.profile.as_ref().unwrap(), &heap.ledger()),

@@ -9,6 +9,7 @@ mod diff;
 mod folded;
 mod functions;
 mod graph;
+mod headline;
 mod heap;
 mod icicle;
 mod lists;
@@ -31,6 +32,7 @@ pub mod text;
 use std::io::Write;
 
 use contextual::ContextualViews;
+pub use headline::Headline;
 pub use heap::HeapViews;
 pub use query::*;
 pub use render::write_profile;

@@ -122,7 +122,10 @@ impl HeapViews {
     fn hinted_after_link(&self, recording: &Recording) -> Arena<SampleId, bool> {
         let has_target = self.analysis.program.origin == Origin::Target;
         let is_hinted = |outcome: Outcome| match outcome {
-            Outcome::IndirectCall | Outcome::UnknownCall | Outcome::NoDebugInfo => !has_target,
+            Outcome::IndirectCall
+            | Outcome::UnknownCall
+            | Outcome::ColdOriginal
+            | Outcome::NoDebugInfo => !has_target,
             _ => outcome.gets_cold_hint() || outcome == Outcome::WronglyCold,
         };
         let mut hinted = Arena::filled(false, recording.usage.len());

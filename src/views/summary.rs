@@ -67,6 +67,10 @@ struct Target {
 }
 
 impl Summary {
+    pub fn cold_bytes(&self) -> u64 {
+        self.ledger.cold_bytes
+    }
+
     /// The cold bytes that get the hint, with or without a clone.
     pub fn hinted_bytes(&self) -> u64 {
         self.ledger
@@ -158,13 +162,7 @@ impl fmt::Display for Summary {
             )?;
         }
         if let Some(alive) = &self.alive {
-            writeln!(
-                f,
-                "On average {} is alive, and {} of that ({:.1}%) is hinted",
-                size(alive.bytes),
-                size(alive.hinted_bytes),
-                percent(alive.hinted_bytes, alive.bytes)
-            )?;
+            writeln!(f, "{alive}")?;
         }
         match &self.target {
             Some(target) => write!(f, "{target}"),

@@ -73,7 +73,10 @@ fn last_night_s_profile_serves_today_s_source() {
     assert_receipts_are_hinted(&build, "release/shop");
 
     server.kill();
-    let said = run("cmake --build release");
+    let withheld = build.try_sh(&format!("{setting}\ncmake --build release"));
+    assert!(text(&withheld.stderr).contains("no gate can be met"));
+    assert!(!withheld.status.success());
+    let said = run("cmake -B release -S examples/shop -DGATE=; cmake --build release");
     assert!(said.contains("linked plainly"), "{said}");
 }
 

@@ -83,14 +83,16 @@ fn a_link_s_job_has_its_own_labels_and_outlasts_the_profile_s() {
 
 #[test]
 #[ignore = "needs clang 22"]
-fn only_links_that_shipped_stay_on_the_server() {
+fn only_a_link_that_shipped_or_was_accepted_is_a_baseline() {
     let (build, site) = (profiled(), Site::local());
     let server = site.serve("");
     submit_profile(&build, &server);
     let gated = "--profile-label nightly=app --label release=app --baseline-label release=app --max-drop-percent 10";
     build.sh(&link(&server.url, gated));
-    let jobs = server.list("");
-    build.sh("rm app");
+    let shipped = server.job(&server.list("").remove(0));
+    assert!(shipped["shipped_at"].is_string(), "{shipped:#}");
+    let build_id = shipped["shipped_build_id"].as_str().unwrap();
+    build.sh(&format!("readelf -n app | grep {build_id}; rm app"));
 
     // Twice, since the first collapse must not become the baseline of the second.
     for _ in 0..2 {
@@ -100,6 +102,13 @@ fn only_links_that_shipped_stay_on_the_server() {
         assert!(!build.path("app").exists());
     }
     let url = &server.url;
+    let withheld = server.list("").remove(0);
+    assert_eq!(server.job(&withheld)["verdict"], "failed");
+    build.sh(&format!("$COLDCALL accept {withheld} --server {url}"));
+    assert!(server.job(&withheld)["shipped_at"].is_null());
+    build.sh(&link(url, &format!("{gated} --max-growth 16")));
+
+    let jobs = server.list("");
     let said = build.stderr_of(&format!(
         "{LLD} {FLAGS} -ffunction-sections -c tool.cpp
          $COLDCALL link --server {url} --profile-label nightly=app -- {LLD} tool.o -o tool"
@@ -138,6 +147,10 @@ fn without_a_plan_from_the_server_a_link_fails_or_is_plain() {
     );
     idle.kill();
     assert_falls_back("--profile-label nightly=app --retries 0", "no answer");
+
+    let gated = "--profile-label nightly=app --retries 0 --on-error plain --min-hinted-bytes 1";
+    assert_eq!(build.try_sh(&link(&url, gated)).status.code(), Some(4));
+    assert!(!build.path("app").exists());
 
     let unused = build.try_sh(&link(&url, PROFILE));
     assert_eq!(unused.status.code(), Some(2), "--server with files");

@@ -123,15 +123,18 @@ fn a_link_that_fails_in_any_way_leaves_no_output() {
             said.contains("linked plainly") && said.contains(cause),
             "{said}"
         );
+
+        let gated = format!("{COUNT} {options} --on-error plain --min-hinted-bytes 1");
+        let withheld = build.try_sh(&format!("{gated} -- cc {inputs} -o app"));
+        assert_eq!(withheld.status.code(), Some(4), "{options}");
+        assert!(!build.path("app").exists(), "{options}");
     }
 }
 
 #[test]
 fn a_link_that_hints_nothing_ends_by_saying_why() {
     let build = compiled_c("cc");
-    let said = build.stderr_of(&format!(
-        "{COUNT} --max-growth 0 --cold-originals forbid -- cc store.o"
-    ));
+    let said = build.stderr_of(&format!("{COUNT} --max-growth 0 -- cc store.o"));
     let last = said.lines().last().unwrap();
     assert!(
         last.starts_with("warning: nothing is hinted") && last.contains("budget"),

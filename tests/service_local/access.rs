@@ -1,4 +1,4 @@
-//! Tokens and other sites.
+//! Tokens, other sites and other names.
 
 use reqwest::Method;
 
@@ -70,6 +70,7 @@ fn unsafe_settings_are_refused_before_anything_starts() {
         ),
         ("serve", "--blob-url s3://bucket", "AWS_ACCESS_KEY_ID"),
         ("serve", "--cors-origin dashboards", "a scheme and a host"),
+        ("serve", "--allow-host http://box", "without a scheme"),
         ("serve", "--lease 0s", "from 1ms"),
         ("worker", "--workers 0", "1 or more"),
     ] {
@@ -120,4 +121,36 @@ fn only_named_sites_may_call_from_a_browser() {
             .contains_key("access-control-allow-origin")
     );
     from("https://stranger.example", Method::POST).refused(403, "foreign_origin");
+}
+
+#[test]
+fn without_tokens_only_loopback_names_and_listed_ones_are_served() {
+    let site = Site::local();
+    let server = site.serve("--workers 0 --allow-host Box.example");
+    let named = |server: &Api, host: &str, path: &str| server.get(path).header("host", host);
+    for host in [
+        "localhost:1",
+        "LOCALHOST.",
+        "a.localhost",
+        "127.0.0.2:80",
+        "[::1]:8",
+        "box.example:443",
+    ] {
+        named(&server, host, "/v1/jobs").answer(200);
+    }
+    for host in [
+        "rebound.example:8080",
+        "localhost.example",
+        "127.0.0.1.example",
+        "10.0.0.1",
+        "a b",
+    ] {
+        for path in ["/v1/jobs", "/", "/metrics"] {
+            named(&server, host, path).refused(403, "foreign_host");
+        }
+    }
+    let guarded = site.serve("--workers 0 --read-token r");
+    named(&guarded, "any.example", "/v1/jobs")
+        .bearer_auth("r")
+        .answer(200);
 }

@@ -196,7 +196,9 @@ fn an_upload_that_stalls_or_breaks_off_makes_no_job() {
         let mut connection =
             TcpStream::connect(server.url.strip_prefix("http://").unwrap()).unwrap();
         connection
-            .write_all(b"POST /v1/jobs HTTP/1.1\r\nHost: test\r\nContent-Length: 100\r\n\r\nhalf")
+            .write_all(
+                b"POST /v1/jobs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\n\r\nhalf",
+            )
             .unwrap();
         if hangs_up {
             connection.shutdown(std::net::Shutdown::Write).unwrap();

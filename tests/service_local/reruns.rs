@@ -65,3 +65,28 @@ fn a_plan_is_applied_although_the_executable_was_stored_apart() {
         .answer(200);
     assert_ne!(applied.bytes().unwrap(), index);
 }
+
+#[test]
+fn cold_originals_follow_the_planner_unless_they_are_given() {
+    let site = Site::local();
+    let server = site.serve("--workers 0");
+    let mut id = server.submit("", program(1, 1));
+    for (query, expected) in [
+        ("", "forbid"),
+        ("planner=classic", "allow"),
+        ("planner=partition", "forbid"),
+        ("cold_originals=allow", "allow"),
+        ("planner=partition", "allow"),
+    ] {
+        id = server
+            .post(&format!("/v1/jobs/{id}/rerun?{query}"))
+            .accepted();
+        assert_eq!(
+            server.job(&id)["options"]["cold_originals"],
+            expected,
+            "{query}"
+        );
+    }
+    let both = format!("/v1/jobs/{id}/rerun?planner=classic&cold_originals=forbid");
+    server.post(&both).refused(400, "invalid_option");
+}

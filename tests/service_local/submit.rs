@@ -117,14 +117,18 @@ fn a_drop_from_the_baseline_fails_although_the_share_is_whole() {
     site.write("small.json", &program(1, 1));
     let gates = "--min-hinted-percent 100 --max-drop-percent 20 --baseline-label night=app";
     for (arguments, exit_code, said) in [
-        ("large.json", 4, "no succeeded job has the baseline's label"),
+        (
+            "large.json",
+            4,
+            "no job that passed has the baseline's label",
+        ),
         ("large.json --label night=app", 0, "the first baseline"),
         ("large.json --label night=app", 0, "(100%)"),
         ("small.json", 4, "the hinted bytes fell"),
         (
             "small.json --label night=app --idempotency-key k",
             4,
-            "delete it",
+            "coldcall accept",
         ),
         // The same job again, which is not its own baseline.
         (

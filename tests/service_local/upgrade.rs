@@ -157,6 +157,9 @@ fn check(archive: &Path) {
             &archive.display().to_string(),
         );
     }
+    for then in kept.iter().filter(|then| then["job"]["verdict"].is_null()) {
+        assert_keeps_its_meaning(&server.job(&id(then)), &then["job"]);
+    }
     assert_eq!([keyed(&server)], *server.list("label=app=a"));
     server
         .request(Method::HEAD, &format!("/v1/binaries/{BUILD_ID}"))
@@ -170,6 +173,15 @@ fn check(archive: &Path) {
     to_run.extend(reruns.map(Checked::accepted));
     let _worker = site.worker("");
     to_run.iter().for_each(|id| drop(server.succeeded(id)));
+}
+
+/// For a job from before there were verdicts.
+fn assert_keeps_its_meaning(job: &Value, then: &Value) {
+    assert_eq!(job["verdict"], "passed");
+    assert_eq!(job["shipped_at"].is_null(), job["profile_job"].is_null());
+    if then["options"]["cold_originals"].is_null() {
+        assert_eq!(job["options"]["cold_originals"], "allow");
+    }
 }
 
 /// A later release may add keys and give better remedies, and nothing else.

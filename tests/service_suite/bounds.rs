@@ -30,7 +30,7 @@ fn a_sweep_is_planned_once_and_kept(site: &Site) {
 fn frozen_view(server: &Process, id: &str, route: &str) -> (std::net::TcpStream, u32) {
     let before = server.logged("view started").len();
     let client = server.connect(&format!(
-        "GET /v1/jobs/{id}/{route} HTTP/1.1\r\nHost: test\r\n\r\n"
+        "GET /v1/jobs/{id}/{route} HTTP/1.1\r\nHost: localhost\r\n\r\n"
     ));
     let line = eventually("the view has started", || {
         server.logged("view started").get(before).cloned()

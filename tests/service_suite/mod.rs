@@ -4,5 +4,6 @@ mod bounds;
 mod chaos;
 mod faults;
 mod jobs;
+mod releases;
 mod results;
 mod retention;

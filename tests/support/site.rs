@@ -56,6 +56,27 @@ impl Site {
         format!("{}/{name}", required_variable("COLDCALL_TEST_POSTGRES"))
     }
 
+    /// While no server is running.
+    pub fn execute_sql(&self, statements: String) {
+        let url = match self.is_cluster() {
+            true => self.postgres_url(),
+            false => format!("sqlite://{}", self.path("data/coldcall.db").display()),
+        };
+        sqlx::any::install_default_drivers();
+        let execute = async {
+            let pool = sqlx::AnyPool::connect(&url).await?;
+            sqlx::raw_sql(sqlx::AssertSqlSafe(statements))
+                .execute(&pool)
+                .await?;
+            pool.close().await;
+            Ok::<_, sqlx::Error>(())
+        };
+        tokio::runtime::Runtime::new()
+            .unwrap()
+            .block_on(execute)
+            .unwrap();
+    }
+
     /// For the test's own files.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)

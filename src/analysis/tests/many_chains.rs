@@ -199,43 +199,45 @@ fn past_its_limit_replay_assumes_the_worst() {
 }
 
 #[test]
-fn tail_calls_that_cannot_be_told_are_warned_about_if_one_leads_to_a_cold_hint() {
+fn no_tail_call_that_a_notcold_context_may_have_taken_leads_to_a_cold_hint() {
     let through_t = "main>t~>make cold 100; main#2>make notcold";
     let deep: String = (0..6).map(|number| format!("d{number}~>")).collect();
-    for (other_runs, is_at_risk, wrongly_cold) in [
+    // `t` needs a clone wherever a notcold context may come through it.
+    for (other_runs, hinted, clones) in [
         (
-            "main>u~>t~>make notcold 7; main>u~>v~>make notcold 7".to_owned(),
-            true,
-            0,
+            "main>u~>t~>make notcold 7; main>u~>v~>make notcold 7",
+            100,
+            2,
         ),
-        (format!("main>{deep}t~>make notcold 7"), true, 7),
+        (&format!("main>{deep}t~>make notcold 7"), 100, 2),
         (
-            "main>u~>w~>make notcold 7; main>u~>v~>make notcold 7".to_owned(),
-            false,
-            0,
+            "main>u~>w~>make notcold 7; main>u~>v~>make notcold 7",
+            100,
+            1,
         ),
     ] {
         let program = spelt(&format!("{through_t}; {other_runs}"));
-        let (_, findings) = analyze_with(
-            &program,
-            &fold(),
-            Extras {
-                other_planner: false,
-                graphs: false,
-            },
-        );
-        let warns = findings
-            .warnings
-            .iter()
-            .any(|warning| warning.code == "unchecked_tail_calls");
-        assert_eq!(
-            findings.score.wrongly_cold_bytes, wrongly_cold,
-            "{other_runs}"
-        );
-        assert_eq!(
-            (findings.score.hinted_bytes, warns),
-            (100, is_at_risk),
-            "{other_runs}"
-        );
+        for options in [fold(), classic()] {
+            let (_, score) = analyze(&program, &options);
+            assert_eq!(
+                (
+                    score.hinted_bytes,
+                    score.function_clones,
+                    score.wrongly_cold_bytes
+                ),
+                (hinted, clones, 0),
+                "{other_runs}"
+            );
+        }
     }
+}
+
+#[test]
+fn past_the_limit_on_ways_through_a_gap_the_hints_are_given_up() {
+    let through =
+        |number| format!("main>u~>v{number}~>make notcold 7; main>v{number}~>make cold 1");
+    let program = spelt(&Vec::from_iter((0..40).map(through)).join("; "));
+    let (_, score) = analyze(&program, &fold());
+    assert_eq!((score.ceiling_bytes, score.wrongly_cold_bytes), (40, 0));
+    assert!((1..40).contains(&score.hinted_bytes), "{score:?}");
 }

@@ -9,7 +9,7 @@ mod many_chains;
 mod planning;
 mod properties;
 
-use super::options::{Planner, Recursion};
+use super::options::{ColdOriginals, Planner, Recursion};
 use super::upload::Upload;
 use super::{Extras, Findings, HeapAnalysis, Options, Progress, heap};
 use crate::program::Program;
@@ -19,19 +19,23 @@ use crate::replay::Score;
 pub fn classic() -> Options {
     Options {
         planner: Planner::Classic,
-        ..Options::default()
+        ..fold()
     }
 }
 
 pub fn unroll() -> Options {
     Options {
         recursion: Recursion::Unroll,
-        ..Options::default()
+        ..fold()
     }
 }
 
+/// These three allow cold originals, so that they can reach the ceiling.
 pub fn fold() -> Options {
-    Options::default()
+    Options {
+        cold_originals: ColdOriginals::Allow,
+        ..Options::default()
+    }
 }
 
 pub fn spelt(runs: &str) -> Program {

@@ -132,9 +132,7 @@ fn tell(ending: Ending, link: &Link) -> io::Result<ExitCode> {
     match ending {
         Ending::Delivered(planned) => {
             print_account(&planned)?;
-            if let Some(address) = planned.address {
-                eprintln!("The dashboard shows this link at {address}");
-            }
+            print_remarks(&planned);
             Ok(ExitCode::SUCCESS)
         }
         Ending::Plain(reason) => {
@@ -142,16 +140,28 @@ fn tell(ending: Ending, link: &Link) -> io::Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         Ending::Withheld(planned, shortfalls) => {
-            if let Some(planned) = planned {
-                print_account(&planned)?;
+            if let Some(planned) = &planned {
+                print_account(planned)?;
             }
             let output = link.output_name();
             for shortfall in shortfalls {
-                eprintln!("coldcall: {output} was not written: {shortfall}");
+                eprintln!(
+                    "coldcall: {output} was not written: {}",
+                    printable(&shortfall)
+                );
+            }
+            if let Some(planned) = &planned {
+                print_remarks(planned);
             }
             Ok(TOO_LITTLE_HINTED.into())
         }
         Ending::LinkerFailed(failure) => Ok(failure.pass_on().into()),
+    }
+}
+
+fn print_remarks(planned: &Planned) {
+    for remark in &planned.remarks {
+        eprintln!("{}", printable(remark));
     }
 }
 

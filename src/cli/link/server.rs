@@ -1,8 +1,9 @@
 //! Plans for a link on a server, with the profile of one of its jobs.
 //!
-//! The link's job stays only if its plan is delivered, so that the dashboard shows what shipped and
-//! a withheld link is never the next one's baseline.
+//! The link's job is pending until the link says what became of it, so a link that is killed, or still running, is
+//! never another's baseline. It stays if it shipped or failed a gate. Otherwise it shows nothing, and is deleted.
 
+use std::path::Path;
 use std::time::Duration;
 
 use clap::error::ErrorKind;
@@ -11,6 +12,7 @@ use reqwest::Method;
 
 use super::given::GivenFlags;
 use crate::analysis::target::Linked;
+use crate::analysis::upload::build_id;
 use crate::api::{parse_label, to_query, wire};
 use crate::cli::gate;
 use crate::cli::remote::client::{self, Client, send};
@@ -18,8 +20,8 @@ use crate::cli::remote::{block_on, jobs, upload};
 use crate::cli::terminal::input_files;
 use crate::error::Fault;
 use crate::error::{Code, InputError};
-use crate::formats::InputFile;
 use crate::formats::output::{write_file, write_json};
+use crate::formats::{InputFile, Limits};
 use crate::gate::Gate;
 use crate::jobs::{JobId, State};
 use crate::link::{Account, Answer, PlanSource, Planned, Request};
@@ -36,7 +38,7 @@ pub struct Arguments {
     /// Take the profile from this job, and let the server plan
     #[arg(long, value_name = "ID", group = "profile")]
     job: Option<JobId>,
-    /// The same, from the newest succeeded job with this label
+    /// The same, from the newest job with this label that passed, or was accepted
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label, group = "profile")]
     profile_label: Option<(String, String)>,
     /// A label for the link's own job; repeat it for more
@@ -61,7 +63,7 @@ impl Arguments {
     }
 
     pub fn find_gate(&self, gate: &gate::Arguments) -> Result<Gate, Fault> {
-        let find = async |client: &Client| gate.find_baseline(client, &self.label, |_| true).await;
+        let find = async |client: &Client| gate.find_baseline(client, &self.label, None).await;
         let baseline = match gate.has_baseline() {
             true => self.ask(find)?,
             false => None,
@@ -104,13 +106,14 @@ impl<'a> Server<'a> {
         files: &[InputFile],
     ) -> Result<wire::Job, Fault> {
         let profile_job = match (&self.arguments.profile_label, self.arguments.job) {
-            (Some(label), _) => jobs::newest_profile(client, label).await?.id,
+            (Some(label), _) => jobs::profile_of(client, label).await?.id,
             (None, job) => job.expect("clap asks for one of the two").to_string(),
         };
         // The options that are left out are the profile job's.
         let mut query = to_query(request.options);
         query.retain(|(name, _)| name == "target" || self.given.contains(name));
         query.push(("profile_job".into(), profile_job));
+        query.push(jobs::pending_parameter());
         query.extend(self.arguments.label.iter().map(jobs::label_parameter));
         let key = uuid::Uuid::new_v4().to_string();
         Ok(upload::submit(
@@ -138,7 +141,9 @@ impl<'a> Server<'a> {
             (_, error) => {
                 // It stays to show what went wrong.
                 self.provisional_job = None;
-                return Err(format!("job {} {}", job.id, jobs::why_unfinished(error)).into());
+                return Err(
+                    format!("job {} {}", job.id, jobs::why_unfinished(error.as_ref())).into(),
+                );
             }
         }
         let report = jobs::result(client, &job.id, "report").await?;
@@ -152,7 +157,10 @@ impl<'a> Server<'a> {
             account: Account::Profile(jobs::parse(&report)?),
             plan,
             report,
-            address: Some(client.dashboard_url(&job.id)),
+            remarks: vec![format!(
+                "The dashboard shows this link at {}",
+                client.dashboard_url(&job.id)
+            )],
         })))
     }
 }
@@ -168,8 +176,28 @@ impl PlanSource for Server<'_> {
         })
     }
 
-    fn note_delivery(&mut self) {
-        self.provisional_job = None;
+    fn note_delivery(&mut self, output: &Path) -> Option<String> {
+        let job = self.provisional_job.take()?;
+        let told = self.arguments.ask(async |client| {
+            let output = input_files([output.into()]).remove(0);
+            let build_id = build_id(&output, Limits::default())?;
+            let query = Vec::from_iter(build_id.map(|id| ("build_id".into(), id)));
+            Ok(jobs::change(client, &job, "ship", &query).await?)
+        });
+        told.err().map(|error| format!(
+            "warning: the output is written, but the server does not know that it shipped: {error}. \
+             To make it the next baseline, run: coldcall accept {job}"
+        ))
+    }
+
+    fn note_shortfalls(&mut self, shortfalls: &[String]) -> Option<String> {
+        let job = self.provisional_job.take()?;
+        let told =
+            (self.arguments).ask(async |client| Ok(jobs::judge(client, &job, shortfalls).await?));
+        match told {
+            Ok(job) => (!job.labels.is_empty()).then(|| jobs::how_to_accept(&job.id)),
+            Err(error) => Some(format!("warning: job {job} stays pending: {error}")),
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Finds a server's jobs, follows them and fetches their results.
+//! Finds a server's jobs, follows them, fetches their results and gives them their verdicts.
 
 use std::time::Duration;
 
@@ -7,7 +7,6 @@ use reqwest::Method;
 use serde::de::DeserializeOwned;
 
 use super::client::{Client, Error, progress_bar, send};
-use crate::analysis::Kind;
 use crate::api::wire;
 use crate::error::Fault;
 
@@ -17,39 +16,66 @@ pub fn label_parameter((key, value): &Label) -> (String, String) {
     ("label".into(), format!("{key}={value}"))
 }
 
-/// The newest succeeded job on a heap profile that has the label and that `accept` takes.
-pub async fn newest(
-    client: &Client,
-    label: &Label,
-    accept: impl Fn(&wire::Job) -> bool,
-) -> Result<Option<wire::Job>, Error> {
-    let mut cursor = None;
-    loop {
-        let mut query = vec![label_parameter(label), ("state".into(), "succeeded".into())];
-        query.extend(cursor.map(|cursor| ("cursor".into(), cursor)));
-        let list = async || {
-            let response = send(client.request(Method::GET, "/v1/jobs", &query)).await?;
-            Ok(response.json::<wire::JobPage>().await?)
-        };
-        let page = client.retrying(&ProgressBar::hidden(), list).await?;
-        let mut jobs = page.jobs.into_iter();
-        let found = jobs.find(|job| job.kind == Some(Kind::Heap) && accept(job));
-        if found.is_some() || page.next_cursor.is_none() {
-            return Ok(found);
-        }
-        cursor = page.next_cursor;
-    }
+/// Tells the server that this client will give the job its verdict.
+pub fn pending_parameter() -> (String, String) {
+    ("pending".into(), "true".into())
 }
 
-/// Passes over the jobs of links, whose profiles are older than they are.
-pub async fn newest_profile(client: &Client, label: &Label) -> Result<wire::Job, Fault> {
-    let found = newest(client, label, |job| job.profile_job.is_none()).await?;
+/// The jobs that a label resolves to, among those that were submitted `before` some job.
+pub async fn current(
+    client: &Client,
+    label: &Label,
+    before: Option<&str>,
+) -> Result<wire::Current, Error> {
+    let mut query = vec![label_parameter(label)];
+    query.extend(before.map(|job| ("before".into(), job.into())));
+    call(client, Method::GET, "/v1/current", &query).await
+}
+
+pub async fn profile_of(client: &Client, label: &Label) -> Result<wire::Job, Fault> {
     let (key, value) = label;
-    Ok(found.ok_or_else(|| {
+    Ok(current(client, label, None).await?.profile.ok_or_else(|| {
         format!(
-            "no succeeded job has a profile and the label {key}={value}; submit one with --label"
+            "no job with a profile and the label {key}={value} has succeeded and passed; \
+             submit one with --label, or accept one"
         )
     })?)
+}
+
+/// The job has passed if there are no `shortfalls`.
+pub async fn judge(client: &Client, job: &str, shortfalls: &[String]) -> Result<wire::Job, Error> {
+    let mut query = vec![("passed".into(), shortfalls.is_empty().to_string())];
+    query.extend(shortfalls.iter().map(|it| ("shortfall".into(), it.clone())));
+    change(client, job, "verdict", &query).await
+}
+
+/// Posts to one of a job's routes that are safe to repeat.
+pub async fn change(
+    client: &Client,
+    job: &str,
+    route: &str,
+    query: &[(String, String)],
+) -> Result<wire::Job, Error> {
+    let path = format!("/v1/jobs/{job}/{route}");
+    call(client, Method::POST, &path, query).await
+}
+
+async fn call<T: DeserializeOwned>(
+    client: &Client,
+    method: Method,
+    path: &str,
+    query: &[(String, String)],
+) -> Result<T, Error> {
+    let call = async || {
+        let response = send(client.request(method.clone(), path, query)).await?;
+        Ok(response.json().await?)
+    };
+    client.retrying(&ProgressBar::hidden(), call).await
+}
+
+/// What to tell of a job that has failed a gate.
+pub fn how_to_accept(job: &str) -> String {
+    format!("Its labels still lead to earlier jobs. If this is meant, run: coldcall accept {job}")
 }
 
 /// Returns the job once it has finished.
@@ -73,7 +99,7 @@ pub async fn follow(client: &Client, mut job: wire::Job) -> Result<wire::Job, Er
 }
 
 /// For a job that failed or was cancelled. It completes "The job ...".
-pub fn why_unfinished(error: Option<wire::Fault>) -> String {
+pub fn why_unfinished(error: Option<&wire::Fault>) -> String {
     match error {
         Some(error) => format!("failed: {}", crate::error::text::printable(&error.detail)),
         None => "was cancelled".into(),

@@ -101,10 +101,8 @@ pub async fn serve(arguments: ServeArguments) -> Outcome {
     } = arguments;
     api.check_tokens()?;
     let addresses = resolve(&listen).await?;
-    if !allow_anonymous
-        && !api.has_tokens()
-        && addresses.iter().any(|address| !address.ip().is_loopback())
-    {
+    let is_on_loopback = addresses.iter().all(|address| address.ip().is_loopback());
+    if !allow_anonymous && !api.has_tokens() && !is_on_loopback {
         let remedy = "set COLDCALL_WRITE_TOKEN, or pass --allow-anonymous";
         return Err(format!(
             "anyone who reaches {listen} could read and delete every job; {remedy}"
@@ -117,7 +115,7 @@ pub async fn serve(arguments: ServeArguments) -> Outcome {
     let server = Server {
         listener,
         stall_timeout: api.stall_timeout,
-        router: api::router(service.clone(), api, shared.workers.clone()),
+        router: api::router(service.clone(), api, shared.workers.clone(), is_on_loopback),
     };
     run_until_stopped(service, shared.workers, Some(server)).await
 }

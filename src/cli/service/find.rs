@@ -18,7 +18,7 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> Outcome {
     let client = Client::new(arguments.server)?;
-    let job = jobs::newest_profile(&client, &arguments.profile_label).await?;
+    let job = jobs::profile_of(&client, &arguments.profile_label).await?;
     println!("{}", job.id);
     Ok(ExitCode::SUCCESS)
 }

@@ -1,5 +1,6 @@
 //! The commands that run or call a server.
 
+mod accept;
 mod daemon;
 mod find;
 mod submit;
@@ -20,6 +21,8 @@ pub enum Command {
     Submit(Box<submit::Arguments>),
     /// Print the id of the job whose profile a link would take
     Find(Box<find::Arguments>),
+    /// Make a job the profile and baseline of its labels, whatever its gates said
+    Accept(Box<accept::Arguments>),
     #[command(name = runner::COMMAND, hide = true)]
     RunJob,
 }
@@ -30,6 +33,7 @@ pub fn run(command: Command) -> Outcome {
         Command::Worker(arguments) => block_on(daemon::work(*arguments)),
         Command::Submit(arguments) => block_on(submit::run(*arguments)),
         Command::Find(arguments) => block_on(find::run(*arguments)),
+        Command::Accept(arguments) => block_on(accept::run(*arguments)),
         Command::RunJob => Ok(runner::run().map(|()| ExitCode::SUCCESS)?),
     }
 }

@@ -1,20 +1,19 @@
 //! The dumps in a raw profile, as they lie in the file.
 
 use super::MAGIC;
+use super::sighting::Sighting;
 use crate::error::{Code, InputError};
-use crate::formats::block::Layout;
+use crate::formats::block::{Layout, field};
 use crate::formats::cursor::{Cursor, Damage};
 use crate::formats::symbols::BuildId;
 use crate::hash::Map;
-use crate::profile::Counters;
 
 const DAMAGE: Damage = Damage {
     code: Code::InvalidProfile,
     remedy: "let the profiled process exit, and then send the whole file",
 };
 const SEGMENT_SIZE: u64 = 64;
-/// Where `AccessHistogramSize` lies in a block.
-const CELL_COUNT: std::ops::Range<usize> = 132..136;
+const CELL_COUNT: std::ops::Range<usize> = field("AccessHistogramSize")..field("AccessHistogram");
 
 /// An executable mapping of the profiled process.
 pub struct Segment {
@@ -34,8 +33,8 @@ pub struct Listed<'a> {
 
 /// What a dump's blocks say.
 pub struct Blocks {
-    /// For each of its stacks. They are zero for one that has no block, or that repeats an earlier id.
-    pub counters: Vec<Counters>,
+    /// For each of its stacks. It is empty for one that has no block, or that repeats an earlier id.
+    pub sightings: Vec<Sighting>,
     pub has_histograms: bool,
 }
 
@@ -122,7 +121,7 @@ impl<'a> Dump<'a> {
     pub fn blocks(&self) -> Result<Blocks, InputError> {
         let stacks = self.stacks()?;
         let mut blocks = self.blocks;
-        let mut counters = vec![Counters::default(); stacks.len()];
+        let mut sightings = vec![Sighting::default(); stacks.len()];
         let mut by_id = Map::with_capacity_and_hasher(stacks.len(), Default::default());
         for (index, listed) in stacks.enumerate() {
             let Listed { place, id, stack } = listed?;
@@ -151,10 +150,10 @@ impl<'a> Dump<'a> {
             let (index, _) = by_id.get(&id).ok_or_else(|| {
                 entry.error(format!("a block names stack {id}, which the dump lacks"))
             })?;
-            counters[*index].add(layout.read(block));
+            sightings[*index] = sightings[*index].plus(Sighting::read(id, block, &layout));
         }
         Ok(Blocks {
-            counters,
+            sightings,
             has_histograms,
         })
     }

@@ -1,23 +1,32 @@
 //! Raw profiles: what a program built with `-fmemory-profile` writes.
 //!
-//! Runs add up as stacks of addresses. They become frames once every file has been seen, each address once.
+//! Dumps are kept as stacks of addresses until every file has been seen. Then `families` adds them up, and they
+//! become frames, each address once.
 
 mod dump;
+mod families;
+mod forks;
 mod matching;
 mod observation;
+mod repeats;
+mod sighting;
 mod symbolize;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use dump::dumps;
 use dump::{Blocks, Listed};
+use families::{Placement, Seen};
+use sighting::Stacks;
 pub use symbolize::symbolize;
 
 use super::symbols::BuildId;
 use crate::arena::Arena;
-use crate::error::InputError;
+use crate::error::{Code, InputError};
 use crate::hash::Map;
-use crate::profile::{AddressId, Counters, Interner, StackId};
+use crate::profile::{AddressId, ByteTime, Counters, Interner, StackId};
 
 pub const MAGIC: [u8; 8] = *b"\x81rforpm\xff";
 
@@ -40,24 +49,60 @@ const PAGE_SIZE: u64 = 4096;
 #[derive(Default)]
 struct Runs {
     files: BTreeSet<String>,
-    count: u64,
     modules: BTreeSet<ModuleId>,
     stacks: Interner<StackId, AddressId>,
-    counters: Arena<StackId, Counters>,
-    /// Which of false and true were seen.
-    with_histograms: BTreeSet<bool>,
+    dumps: Vec<Seen>,
+    /// The first file without histograms, and the first with them.
+    by_histograms: [Option<String>; 2],
+    /// [`Self::add_up`] fills in the rest.
+    processes: u64,
+    longest_run_ms: u32,
+    sums: Arena<StackId, (Counters, ByteTime)>,
 }
 
 impl Runs {
+    fn add_up(&mut self) {
+        self.sums = Arena::filled(Default::default(), self.stacks.lists.len());
+        for family in families::sort_out(std::mem::take(&mut self.dumps)) {
+            self.processes += family.processes as u64;
+            self.longest_run_ms = self.longest_run_ms.max(family.duration_ms());
+            for (stack, sighting) in family.stacks {
+                let (counters, byte_time) = &mut self.sums[stack];
+                counters.add(sighting.counters);
+                byte_time.add(sighting.byte_time());
+            }
+        }
+    }
+
     /// The stacks that allocated anything.
     fn contexts(&self) -> impl Iterator<Item = (&[AddressId], Counters)> {
-        let all = self
-            .stacks
-            .lists
-            .iter()
-            .map(|(id, stack)| (stack, self.counters[id]));
-        all.filter(|&(_, counters)| counters != Counters::default())
+        (self.allocating()).map(|(id, &(counters, _))| (&self.stacks.lists[id], counters))
     }
+
+    /// In the order of [`Self::contexts`].
+    fn byte_times(&self) -> impl Iterator<Item = ByteTime> {
+        self.allocating().map(|(_, sums)| sums.1)
+    }
+
+    fn allocating(&self) -> impl Iterator<Item = (StackId, &(Counters, ByteTime))> {
+        (self.sums.iter()).filter(|(_, sums)| sums.0 != Counters::default())
+    }
+}
+
+/// A histogram's cell stops at 255 accesses, so the two kinds of count cannot be converted.
+fn check_one_kind_of_count(programs: &[&Runs]) -> Result<(), InputError> {
+    let first = |kind: usize| {
+        programs
+            .iter()
+            .find_map(|runs| runs.by_histograms[kind].as_ref())
+    };
+    let (Some(without), Some(with)) = (first(0), first(1)) else {
+        return Ok(());
+    };
+    let cause = format!(
+        "it was profiled with -memprof-histogram and {without} without, and the two count accesses differently"
+    );
+    Err(InputError::new(Code::MixedInputs, cause, "send runs of one kind in a job").in_file(with))
 }
 
 #[derive(Default)]
@@ -79,7 +124,7 @@ impl RawProfiles {
             address_ids,
             programs,
         } = self;
-        for dump in dumps(bytes)? {
+        for (index, dump) in dumps(bytes)?.into_iter().enumerate() {
             let runs = programs
                 .entry(
                     dump.segments
@@ -100,7 +145,6 @@ impl RawProfiles {
                 .collect();
             segments.sort_by_key(|(segment, _)| segment.start);
             runs.files.insert(name.into());
-            runs.count += 1;
             runs.modules
                 .extend(segments.iter().map(|&(_, module)| module));
 
@@ -120,7 +164,7 @@ impl RawProfiles {
                     .or_insert_with(|| addresses.push(address))
             };
             let stacks = dump.stacks()?;
-            if runs.counters.is_empty() {
+            if runs.dumps.is_empty() {
                 runs.stacks.reserve(stacks.len(), dump.most_addresses());
             }
             let intern = || {
@@ -143,21 +187,19 @@ impl RawProfiles {
             };
             let (ids, blocks) = rayon::join(intern, || dump.blocks());
             let Blocks {
-                counters,
+                sightings,
                 has_histograms,
             } = blocks?;
-            runs.with_histograms.extend(
-                counters
-                    .iter()
-                    .any(|sums| *sums != Counters::default())
-                    .then_some(has_histograms),
-            );
-            runs.counters
-                .rows_mut()
-                .resize(runs.stacks.lists.len(), Counters::default());
-            for (id, counters) in ids?.into_iter().zip(counters) {
-                runs.counters[id].add(counters);
+            let mut stacks: Stacks = ids?.into_iter().zip(sightings).collect();
+            stacks.retain(|(_, sighting)| !sighting.is_empty());
+            if !stacks.is_empty() {
+                runs.by_histograms[usize::from(has_histograms)].get_or_insert_with(|| name.into());
             }
+            runs.dumps.push(Seen {
+                placement: Placement::of(&dump.segments),
+                follows_another: index > 0,
+                stacks,
+            });
         }
         Ok(())
     }

@@ -22,7 +22,7 @@ const THREAD_STARTS: [&str; 9] = [
 const LEAST_LIMIT: usize = 8;
 /// libstdc++'s reserve for exceptions, before and from GCC 13.
 const EXCEPTION_RESERVES: [u64; 2] = [72_704, 73_728];
-/// In one run. The C library's buffers are smaller.
+/// In one process. The C library's buffers are smaller.
 const MOST_RUNTIME_BYTES: u64 = 128 << 10;
 
 /// What is known of an address.
@@ -140,7 +140,7 @@ impl<'a> Observer<'a> {
             .get(1)
             .is_some_and(|&caller| !self.known[caller].uploaded);
         let block_size = counters.bytes / counters.allocations.max(1);
-        counters.bytes / self.runs.count <= MOST_RUNTIME_BYTES
+        counters.bytes / self.runs.processes <= MOST_RUNTIME_BYTES
             && (is_in_library || EXCEPTION_RESERVES.contains(&block_size))
     }
 

@@ -2,7 +2,7 @@
 
 use super::matching::{Modules, as_warning, no_debug_info};
 use super::observation::{Known, Observer};
-use super::{Address, RawProfiles, Runs};
+use super::{Address, RawProfiles, Runs, check_one_kind_of_count};
 use crate::arena::{Arena, Lists};
 use crate::error::{Code, InputError, Warning, WarningCode};
 use crate::formats::symbols::{
@@ -21,15 +21,17 @@ struct Answer<'a> {
 
 /// Adds the raw profiles to `builder`, which holds the symbolized ones if `has_others`.
 pub fn symbolize(
-    raw: RawProfiles,
+    mut raw: RawProfiles,
     binaries: &[Binary],
     debug_files: &DebugFiles,
     has_others: bool,
     limits: Limits,
     builder: &mut ProfileBuilder,
 ) -> Result<Vec<Warning>, InputError> {
+    raw.programs.values_mut().for_each(Runs::add_up);
     let modules = Modules::new(binaries);
     let (usable, mut warnings) = modules.select(&raw, has_others)?;
+    check_one_kind_of_count(&usable)?;
 
     let mut symbolizer = Symbolizer::default();
     let functions = builder.functions();
@@ -135,20 +137,6 @@ pub fn symbolize(
         }
         warnings.push(as_warning(error, "made poor use of"));
     }
-    if usable
-        .iter()
-        .flat_map(|runs| &runs.with_histograms)
-        .collect::<Set<_>>()
-        .len()
-        > 1
-    {
-        let message = "some runs were built with -memprof-histogram and some without, and the two count accesses differently";
-        warnings.push(Warning::new(
-            WarningCode::MixedHistograms,
-            message,
-            "send runs of one kind in a job",
-        ));
-    }
     warnings.extend(symbolizer.finish(builder));
     Ok(warnings)
 }
@@ -196,7 +184,7 @@ fn add_contexts(
     warnings: &mut Vec<Warning>,
 ) -> Result<bool, InputError> {
     let frames = add_sites(programs, known, symbolizer, builder)?;
-    let mut contexts = Vec::with_capacity(programs.iter().map(|runs| runs.counters.len()).sum());
+    let mut contexts = Vec::with_capacity(programs.iter().map(|runs| runs.sums.len()).sum());
     let mut unloaded = 0;
     for runs in programs {
         let observer = Observer::new(raw, runs, known, symbolizer);
@@ -217,6 +205,10 @@ fn add_contexts(
         warnings.push(Warning::new(WarningCode::UnloadedLibrary, message, remedy));
     }
     builder.observe(&frames, &contexts)?;
+    if let Some(run_ms) = programs.iter().map(|runs| runs.longest_run_ms).max() {
+        let byte_times = programs.iter().flat_map(|runs| runs.byte_times());
+        builder.note_holding(run_ms.into(), byte_times.collect());
+    }
     Ok(!frames.items().is_empty())
 }
 

@@ -177,3 +177,9 @@ impl<'a> SymbolTable<'a> {
             .map(|function| function.2)
     }
 }
+
+/// Whether the text could be a build id in hex.
+pub fn is_build_id(text: &str) -> bool {
+    const MOST_DIGITS: usize = 128;
+    (2..=MOST_DIGITS).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

@@ -19,7 +19,7 @@ pub use bodies::{Body, Place, SourceFunction, UnitBodies};
 pub use debug_info::DebugInfo;
 use debug_info::{Answer, Units};
 use elf::SymbolTable;
-pub use elf::{Binary, BuildId};
+pub use elf::{Binary, BuildId, is_build_id};
 pub use files::{DebugFile, DebugFiles, missing_debug_files};
 pub use source_frames::{SourceFrame, SourceFrames, Unmangled};
 

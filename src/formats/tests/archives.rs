@@ -52,7 +52,7 @@ fn packing_changes_nothing() {
     for (name, once) in compressed(&fixture("profdata22-v4.yaml").1) {
         assert_eq!(
             merged(&[file(&name, once.repeat(2))]),
-            profile_of(&["profdata22-v4.yaml"; 2]),
+            profile_of(&["profdata22-v4.yaml", "profdata22-v4.memprofdata"]),
             "{name} joined to itself"
         );
     }
@@ -179,7 +179,7 @@ fn links_are_named_and_pax_sparse_files_refused() {
 }
 
 #[test]
-fn a_file_that_is_sent_twice_gets_a_warning() {
+fn a_file_that_is_sent_twice_counts_once() {
     let once = [
         "clang22-v5.memprofraw",
         "clang22-v5.debug.xz",
@@ -194,6 +194,16 @@ fn a_file_that_is_sent_twice_gets_a_warning() {
     };
     assert!(!has_warning(&once));
     for name in once {
-        assert!(has_warning(&[&once[..], &[name]].concat()), "{name}");
+        let twice = [&once[..], &[name]].concat();
+        assert!(has_warning(&twice), "{name}");
+        assert_eq!(profile_of(&twice), profile_of(&once), "{name}");
+    }
+    let program = r#"{"functions": [{"name": "main"}]}"#;
+    for text in [
+        program,
+        "Contexts:\n  - Guid: 1\n    TotalRootEntryCount: 1\n    Counters: [1]\n",
+    ] {
+        let read = upload(&[file("a", text), file("b", text)]).unwrap();
+        assert_eq!(read.warnings[0].code, "duplicate_file");
     }
 }

@@ -145,7 +145,7 @@ fn mistakes_are_named_with_their_place() {
         );
     }
     assert_eq!(
-        refusal(&[file("one", PROGRAM), file("two", PROGRAM)]).code,
+        refusal(&[file("one", PROGRAM), file("two", format!("{PROGRAM} "))]).code,
         "several_programs"
     );
 }

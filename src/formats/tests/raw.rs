@@ -215,23 +215,26 @@ fn frames_resolve_in_each_uploaded_module_and_bytes_in_others_are_counted() {
 }
 
 #[test]
-fn local_functions_of_one_name_and_mixed_modes_get_warnings() {
-    let names = [
+fn runs_with_and_without_histograms_are_refused() {
+    let error = refusal(&fixtures(&[
         "clang22-v5.memprofraw",
         "clang22-v5.debug.xz",
         "clang22-v5-hist.memprofraw",
         "clang22-v5-hist.debug.xz",
-    ];
-    let warnings = upload(&fixtures(&names)).unwrap().warnings;
-    assert_eq!(
-        warnings
-            .iter()
-            .map(|warning| &warning.code)
-            .collect::<Vec<_>>(),
-        ["mixed_histograms", "name_collision"]
-    );
+    ]));
+    assert_eq!(error.code, "mixed_inputs");
     assert!(
-        warnings[1]
+        error.cause.contains("clang22-v5.memprofraw without"),
+        "{error}"
+    );
+}
+
+#[test]
+fn local_functions_of_one_name_get_a_warning() {
+    let names = ["clang22-v5.memprofraw", "clang22-v5.debug.xz"];
+    let warnings = upload(&fixtures(&names)).unwrap().warnings;
+    assert!(
+        warnings[0]
             .message
             .ends_with(": local (lib.cpp:13, main.cpp:4)"),
         "{warnings:?}"

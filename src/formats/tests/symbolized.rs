@@ -49,7 +49,7 @@ fn any_mix_of_kinds_adds_up_in_any_order() {
         "profdata22-v2.memprofdata",
         "clang22-v5.debug.xz",
         "profdata22-v4.yaml",
-        "profdata22-v4.yaml",
+        "profdata22-v4.memprofdata",
     ];
     let expected = profile_of(&names);
     assert_eq!(totals(&expected), (22, 4 * 24, 4 * 12_544));
@@ -61,7 +61,7 @@ fn any_mix_of_kinds_adds_up_in_any_order() {
     let twice = text("profdata22-v4.yaml").repeat(2);
     assert_eq!(
         merged(&[file("joined", twice)]),
-        profile_of(&["profdata22-v4.yaml"; 2])
+        profile_of(&["profdata22-v4.yaml", "profdata22-v4.memprofdata"])
     );
 }
 

@@ -7,7 +7,7 @@ use super::{Database, Turn, within};
 use crate::jobs::{Error, Result};
 
 /// Each version's description, and its script for SQLite and for PostgreSQL.
-const MIGRATIONS: [(&str, &str, &str); 2] = [
+const MIGRATIONS: [(&str, &str, &str); 3] = [
     (
         "jobs",
         include_str!("../../../migrations/sqlite/0001_jobs.sql"),
@@ -17,6 +17,11 @@ const MIGRATIONS: [(&str, &str, &str); 2] = [
         "sweeps",
         include_str!("../../../migrations/sqlite/0002_sweeps.sql"),
         include_str!("../../../migrations/postgres/0002_sweeps.sql"),
+    ),
+    (
+        "verdicts",
+        include_str!("../../../migrations/sqlite/0003_verdicts.sql"),
+        include_str!("../../../migrations/postgres/0003_verdicts.sql"),
     ),
 ];
 

@@ -1,5 +1,6 @@
 //! What changed between two jobs.
 
+mod moves;
 mod old_plan;
 mod stacks;
 #[cfg(test)]
@@ -7,6 +8,7 @@ mod tests;
 
 use std::cmp::Reverse;
 
+use moves::Moves;
 use serde::Serialize;
 use stacks::{Overlap, Stacks};
 
@@ -42,7 +44,9 @@ pub struct Diff<'a> {
 struct Totals {
     bytes: u64,
     cold_bytes: u64,
+    /// With or without a clone.
     hinted_bytes: u64,
+    wrongly_cold_bytes: u64,
     function_clones: u64,
 }
 
@@ -138,7 +142,14 @@ fn pair_contexts(old: &Stacks, new: &Stacks) -> Vec<Pair> {
 impl HeapViews {
     pub fn diff<'a>(&'a self, other: &'a Self, query: &DiffQuery) -> Result<Diff<'a>, InputError> {
         let limit = page_size(query.limit)?;
-        let (old, new) = rayon::join(|| Stacks::of(self), || Stacks::of(other));
+        let moves = match (&self.analysis.profile, &other.analysis.profile) {
+            (Some(old), Some(new)) => Moves::between(old, new),
+            _ => Moves::default(),
+        };
+        let (old, new) = rayon::join(
+            || Stacks::of(self, &moves),
+            || Stacks::of(other, &Moves::default()),
+        );
         let (pairs, replayed) = rayon::join(
             || pair_contexts(&old, &new),
             || old_plan::replay(&old, &new),
@@ -196,7 +207,8 @@ impl HeapViews {
         Totals {
             bytes: ledger.bytes(|_| true),
             cold_bytes: ledger.bytes(Outcome::is_cold),
-            hinted_bytes: ledger.bytes(|outcome| outcome == Outcome::Hinted),
+            hinted_bytes: ledger.bytes(Outcome::gets_cold_hint),
+            wrongly_cold_bytes: ledger.bytes(|outcome| outcome == Outcome::WronglyCold),
             function_clones: self.analysis.plan.function_clones(),
         }
     }

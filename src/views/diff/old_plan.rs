@@ -10,20 +10,20 @@
 //!
 //! So there are two replays. The old plan is carried over to the new program, and the new profile's
 //! contexts are put into the old program. A context is wrongly cold if either says so.
+//!
+//! The score is of the whole ledger, so it counts the bytes that are hinted without a clone too.
 
 use super::stacks::Stacks;
 use crate::arena::{Arena, IdRange, Lists};
 use crate::hash::{Map, Set, StackHash};
 use crate::profile::{AllocType, Profile, SampleId};
-use crate::program::{AllocationId, Context, FrameId, Program};
+use crate::program::{AllocationId, Context, FrameId, Origin, Program};
 use crate::replay::ledger::{self, Entry};
 use crate::replay::{Checker, Outcome, Score};
 
 pub fn replay(old: &Stacks, new: &Stacks) -> Score {
     let (old_job, new_job) = (&old.job.analysis, &new.job.analysis);
-    let carried_plan = old_job
-        .plan
-        .carried_over(&old_job.program, &new_job.program);
+    let carried_plan = old_job.plan.carried_over(&old.program, &new.program);
     let carried =
         Checker::new(&new_job.program, new_job.options.tail_call_depth).replay(&carried_plan);
     let in_old_build = outcomes_in_old_build(old, new);
@@ -42,16 +42,16 @@ pub fn replay(old: &Stacks, new: &Stacks) -> Score {
             (_, Some(Outcome::WronglyCold)) => Outcome::WronglyCold,
             (Some(_), Some(Outcome::ColdWithoutCloning)) => Outcome::Hinted,
             (Some(outcome), _) => outcome,
-            // Neither plan has a say in these.
-            (None, None | Some(Outcome::ColdWithoutCloning)) => continue,
-            (None, Some(outcome)) => {
-                // Its allocation now has one type, so nothing keeps a plan from hinting it.
-                if outcome.is_cold() {
-                    score.ceiling_bytes = score.ceiling_bytes.saturating_add(entry.bytes);
-                }
-                outcome
-            }
+            (None, Some(Outcome::ColdWithoutCloning)) => Outcome::Hinted,
+            (None, Some(outcome)) => outcome,
+            // The old build does not hint this allocation at all.
+            (None, None) if entry.outcome.gets_cold_hint() => Outcome::Planner,
+            (None, None) => entry.outcome,
         };
+        let is_hintable = entry.outcome.gets_cold_hint() || outcome == Outcome::Hinted;
+        if entry.context.is_none() && is_hintable {
+            score.ceiling_bytes = score.ceiling_bytes.saturating_add(entry.bytes);
+        }
         score.add(entry.bytes, outcome);
     }
     score
@@ -93,7 +93,7 @@ fn outcomes_in_old_build(old: &Stacks, new: &Stacks) -> Map<SampleId, Outcome> {
             Some(Old::NeverHinted) | None => {}
         }
     }
-    let program = with_contexts(&old_job.program, placed);
+    let program = with_contexts(&old.program, placed);
     let replay = Checker::new(&program, old_job.options.tail_call_depth).replay(&old_job.plan);
     for (id, context) in program.contexts.iter() {
         outcomes.extend(context.sample.map(|sample| (sample, replay.outcomes[id])));
@@ -132,7 +132,14 @@ impl OldAllocations {
                 (None, Outcome::ColdWithoutCloning) => Old::AlwaysCold,
                 (None, _) => Old::NeverHinted,
             };
-            by_stack.entry(old.keys[id]).or_insert(allocation);
+            // A target's frames need not be the profile's, so replay cannot place a stack in it again.
+            let is_known = old.program.origin == Origin::Target && entry.outcome == Outcome::Hinted;
+            let of_stack = if is_known {
+                Old::AlwaysCold
+            } else {
+                allocation
+            };
+            by_stack.entry(old.keys[id]).or_insert(of_stack);
             let frames = allocation_frames(old, entry);
             if !frames.is_empty() && !matches!(allocation, Old::NeverHinted) {
                 by_frames.entry(frames).or_insert(allocation);
@@ -158,7 +165,7 @@ impl OldAllocations {
 }
 
 fn allocation_frames(stacks: &Stacks, entry: &Entry) -> Vec<StackHash> {
-    let program = &stacks.job.analysis.program;
+    let program = &stacks.program;
     let profiled: Option<(&Profile, SampleId)> =
         stacks.job.analysis.profile.as_ref().zip(entry.sample);
     match profiled {

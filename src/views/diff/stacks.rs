@@ -1,18 +1,22 @@
 //! A job's contexts in terms that mean the same in every job.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use serde::Serialize;
 
+use super::moves::Moves;
 use crate::arena::Arena;
 use crate::hash::{Set, StackHash};
 use crate::profile::LocationId;
-use crate::program::AllocationId;
+use crate::program::{AllocationId, Program};
 use crate::replay::ledger::{Entry, EntryId};
 use crate::views::heap::HeapViews;
 
 pub struct Stacks<'a> {
     pub job: &'a HeapViews,
+    /// The job's, with its frames where the newer job has them.
+    pub program: Cow<'a, Program>,
     /// Empty without a profile.
     location_hashes: Arena<LocationId, StackHash>,
     /// A hash of each entry's whole stack.
@@ -20,15 +24,22 @@ pub struct Stacks<'a> {
 }
 
 impl<'a> Stacks<'a> {
-    pub fn of(job: &'a HeapViews) -> Self {
+    pub fn of(job: &'a HeapViews, moves: &Moves) -> Self {
+        let mut program = Cow::Borrowed(&job.analysis.program);
+        if !moves.is_empty() {
+            for frame in program.to_mut().frames.rows_mut() {
+                *frame = moves.follow(*frame);
+            }
+        }
         let locations = job
             .analysis
             .profile
             .iter()
             .flat_map(|profile| profile.locations.rows());
-        let location_hashes = locations.map(|location| location.stack_hash()).collect();
+        let location_hashes = locations.map(|it| moves.follow(it.stack_hash())).collect();
         let mut stacks = Self {
             job,
+            program,
             location_hashes,
             keys: Arena::default(),
         };
@@ -44,7 +55,7 @@ impl<'a> Stacks<'a> {
 
     /// Innermost first. Objects without a profile lack their allocations' frames.
     pub fn frames(&self, entry: &Entry) -> Vec<StackHash> {
-        let program = &self.job.analysis.program;
+        let program = &self.program;
         if let Some((profile, sample)) = self.job.analysis.profile.as_ref().zip(entry.sample) {
             return self.hashes(&profile.stacks[sample]);
         }
@@ -68,7 +79,7 @@ impl<'a> Stacks<'a> {
 
     /// An allocation without frames goes by its function and its place there.
     fn key(&self, entry: &Entry) -> u64 {
-        let program = &self.job.analysis.program;
+        let program = &self.program;
         let allocation = AllocationId(entry.site.0);
         let is_unnamed = entry.sample.is_none() && program.allocation_frames[allocation].is_empty();
         let place = is_unnamed.then(|| {
@@ -80,7 +91,7 @@ impl<'a> Stacks<'a> {
 
     /// The bytes of the contexts that have frames, and of those whose frames all occur in `other`.
     fn bytes_known_to(&self, other: &Self) -> (u64, u64) {
-        let program_frames = other.job.analysis.program.frames.rows();
+        let program_frames = other.program.frames.rows();
         let known: Set<StackHash> = other
             .location_hashes
             .rows()

@@ -58,7 +58,7 @@ fn an_old_plan_is_replayed_on_allocations_that_now_have_one_type() {
         (
             "still cold without cloning",
             [("keep:1 main:3", true, 4), ("keep:1 main:9", true, 2)],
-            [0, 0],
+            [6, 0],
         ),
     ];
     for (name, contexts, expected) in cases {
@@ -68,6 +68,42 @@ fn an_old_plan_is_replayed_on_allocations_that_now_have_one_type() {
             expected.map(Value::from).each_ref(),
             "{name}"
         );
+    }
+}
+
+#[test]
+fn bytes_that_are_cold_without_cloning_count_on_both_sides() {
+    let contexts = |all_cold| {
+        job(&[
+            ("make:1 main:1", true, 40),
+            ("make:1 main:2", all_cold, 50),
+            ("keep:1 main:3", all_cold, 9),
+        ])
+    };
+    let diff = diff(&contexts(false), &contexts(true));
+    let hinted = ["before", "after", "replayed"].map(|side| diff[side]["hinted_bytes"].clone());
+    assert_eq!(hinted, [40, 99, 40]);
+    assert_eq!(diff["replayed"]["ceiling_bytes"], 99);
+}
+
+#[test]
+fn an_added_line_changes_nothing() {
+    let shifted = |main: u32, make: u32, second_is_cold: bool| {
+        let stack = |line: u32| format!("make:{} main:{}", 1 + make, line + main);
+        job(&[
+            (&stack(1), true, 64),
+            (&stack(2), second_is_cold, 8),
+            (&stack(3), false, 2),
+        ])
+    };
+    let old = shifted(0, 0, true);
+    // With one line more, each call of `main` is where its neighbour was.
+    for (main, make) in [(1, 0), (0, 1), (7, 2)] {
+        assert_eq!(diff(&old, &shifted(main, make, true)), diff(&old, &old));
+        let changed = diff(&old, &shifted(main, make, false));
+        assert_eq!(changed["changed_type"]["amount"], 8);
+        assert_eq!(changed["replayed"]["hinted_bytes"], 64);
+        assert_eq!(changed["replayed"]["wrongly_cold_bytes"], 8);
     }
 }
 

@@ -15,7 +15,7 @@ use crate::cli::terminal::{input_files, print_warnings};
 use crate::error::Fault;
 use crate::error::Warning;
 use crate::gate::Figures;
-use crate::jobs::State;
+use crate::jobs::{State, Verdict};
 use crate::views::Summary;
 
 /// 1 is for a job that could not be sent or followed, and 2 for a wrong command line.
@@ -58,6 +58,7 @@ pub async fn run(arguments: Arguments) -> Outcome {
     let client = Client::new(arguments.server.clone())?;
     let mut query = to_query(&arguments.options);
     query.extend(arguments.label.iter().map(jobs::label_parameter));
+    query.extend(arguments.gate.is_set().then(jobs::pending_parameter));
     let key = arguments.idempotency_key.clone();
     let key = key.unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
     let target = arguments.options.target.as_deref();
@@ -77,33 +78,47 @@ pub async fn run(arguments: Arguments) -> Outcome {
     if waits {
         job = jobs::follow(&client, job).await?;
     }
+    let outcome = match job.state {
+        State::Failed | State::Cancelled => {
+            eprintln!(
+                "coldcall: the job {}",
+                jobs::why_unfinished(job.error.as_ref())
+            );
+            Ok(JOB_FAILED.into())
+        }
+        _ if waits => conclude(&client, &arguments, &downloads, &mut job).await,
+        _ => Ok(ExitCode::SUCCESS),
+    };
     if arguments.json {
         println!("{}", serde_json::to_string_pretty(&job)?);
     }
-    match job.state {
-        State::Failed | State::Cancelled => {
-            eprintln!("coldcall: the job {}", jobs::why_unfinished(job.error));
-            return Ok(JOB_FAILED.into());
-        }
-        _ if !waits => return Ok(ExitCode::SUCCESS),
-        _ => {}
+    outcome
+}
+
+/// Saves the results of a job that has succeeded, and gives it its verdict.
+async fn conclude(
+    client: &Client,
+    arguments: &Arguments,
+    downloads: &[download::Download],
+    job: &mut wire::Job,
+) -> Outcome {
+    for download in downloads {
+        download.run(client, &job.id).await?;
     }
-    for download in &downloads {
-        download.run(&client, &job.id).await?;
+    let figures = tell(client, job).await?;
+    if !arguments.gate.is_set() {
+        return Ok(ExitCode::SUCCESS);
     }
-    let figures = tell(&client, &job).await?;
-    let shortfalls = shortfalls(&client, &arguments, &job, figures).await?;
+    let shortfalls = shortfalls(client, arguments, job, figures).await?;
     for shortfall in &shortfalls {
         eprintln!("coldcall: {shortfall}");
     }
+    *job = jobs::judge(client, &job.id, &shortfalls).await?;
     if shortfalls.is_empty() {
         return Ok(ExitCode::SUCCESS);
     }
-    if !job.labels.is_empty() {
-        eprintln!(
-            "Links and baselines will find this job by its labels. To prevent that, delete it at {}",
-            client.dashboard_url(&job.id)
-        );
+    if job.verdict == Verdict::Failed && !job.labels.is_empty() {
+        eprintln!("{}", jobs::how_to_accept(&job.id));
     }
     Ok(TOO_LITTLE_HINTED.into())
 }
@@ -144,11 +159,9 @@ async fn shortfalls(
     job: &wire::Job,
     figures: Figures,
 ) -> Result<Vec<String>, Fault> {
-    // The times have one width, so their order is that of their text.
-    let is_earlier = |other: &wire::Job| other.id != job.id && other.created_at <= job.created_at;
     let baseline = arguments
         .gate
-        .find_baseline(client, &arguments.label, is_earlier)
+        .find_baseline(client, &arguments.label, Some(&job.id))
         .await?;
     let mut shortfalls = arguments.gate.with_baseline(baseline).shortfalls(figures);
     if job.kind != Some(Kind::Heap) && !shortfalls.is_empty() {

@@ -11,7 +11,7 @@
 //!
 //! So each call is looked for on its line, by its callee, after the shift of lines that fits best.
 
-use super::alignment::{Call, Function, Place, Verdict, fit};
+use crate::profile::alignment::{Call, Function, Place, Verdict, fit};
 
 /// How many lines earlier GCC's function may start.
 pub const MOST_SHIFT: i32 = 3;
@@ -106,7 +106,7 @@ fn find(rank: usize, profiled: &[Call], linked: &[Call]) -> Verdict {
 mod tests {
     use super::*;
     use crate::hash::guid;
-    use crate::native::matching::by_frames::alignment::tests::calls;
+    use crate::profile::alignment::tests::calls;
 
     /// As `calls` takes them, but `+` joins the calls of one line.
     fn lines(text: &str) -> Vec<Call> {

@@ -2,14 +2,13 @@
 //!
 //! ```text
 //! spelling      spell the frames of both builds alike, `gcc_names` included
-//! moves         find the profile's frames again: after an edit by `alignment`, in GCC's code `by_line`
+//! moves         find the profile's frames again: after an edit by `profile::alignment`, in GCC's code `by_line`
 //! framed_sites  give each site the frames that a context through it would have
 //! identity      is the profile of this target at all?
 //! search        for each context, the paths of sites by which it can run, in `steps`
 //! pathless      why a context has no path
 //! ```
 
-mod alignment;
 mod by_line;
 mod compare;
 mod framed_sites;

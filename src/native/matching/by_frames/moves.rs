@@ -1,13 +1,12 @@
 //! Finds where the frames of a profile of older source are now.
 //!
 //! It lists each function's calls as the profile's stacks show them and as the target has them, inlined
-//! copies included, and leaves the rest to [`alignment`](super::alignment).
+//! copies included, and leaves the rest to [`alignment`](crate::profile::alignment).
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
-use super::alignment::{Call, Callee, Function, Place, Verdict};
 use super::by_line;
 use super::spelling::{Fate, Frames, Moves};
 use crate::hash::{Guid, Map, Set};
@@ -15,6 +14,7 @@ use crate::native::matching::disassembly::Code;
 use crate::native::matching::sites::Position;
 use crate::native::target::{Destination, Transfer};
 use crate::profile::Profile;
+use crate::profile::alignment::{Call, Callee, Function, Place, Verdict};
 
 const NOWHERE: Place = Place {
     line: i16::MAX as i32,
@@ -53,12 +53,6 @@ fn place_of(position: Position) -> Place {
     }
 }
 
-fn add_callee(call: &mut Call, callee: Callee) {
-    if !call.callees.contains(&callee) {
-        call.callees.push(callee);
-    }
-}
-
 fn profiled_calls(profile: &Profile, frames: &Frames) -> Map<Guid, Calls> {
     let mut seen = Set::default();
     let mut functions = Map::<Guid, Calls>::default();
@@ -71,7 +65,7 @@ fn profiled_calls(profile: &Profile, frames: &Frames) -> Map<Guid, Calls> {
                 let callee = callee.filter(|&callee| !frames.is_allocator(callee));
                 let calls = &mut functions.entry(position.function).or_default().profiled;
                 let call = calls.entry(place_of(position)).or_default();
-                add_callee(call, callee.map_or(Callee::Allocator, Callee::Named));
+                call.add_callee(callee.map_or(Callee::Allocator, Callee::Named));
             }
             inner = Some(location);
         }
@@ -114,7 +108,7 @@ fn add_linked_calls(code: &Code, frames: &Frames, functions: &mut Map<Guid, Call
                 };
                 call.may_hide_callee |= may_hide_callee;
                 for &callee in &callees {
-                    add_callee(call, callee);
+                    call.add_callee(callee);
                 }
             }
             callees.clear();

@@ -1,4 +1,5 @@
 //! Aligns the calls that a profile has in one function with those that the target has there.
+//! In a diff, a later profile stands for the target.
 //!
 //! A frame is a line offset and a column, so any edit above a call or to its left moves it. The order of the
 //! calls and their callees mostly stay. Here a call of `log` and a second one of `send` were added:
@@ -54,6 +55,14 @@ pub struct Call {
     pub callees: SmallVec<[Callee; 2]>,
     /// In a target: the profile may name another callee, because of tail calls or a callback.
     pub may_hide_callee: bool,
+}
+
+impl Call {
+    pub fn add_callee(&mut self, callee: Callee) {
+        if !self.callees.contains(&callee) {
+            self.callees.push(callee);
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
