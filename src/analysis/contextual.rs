@@ -51,8 +51,7 @@ pub fn analyze(inputs: Inputs, progress: &Progress) -> Result<ContextualAnalysis
         .stage("flatten", 80)
         .in_scope(|| ctxprof::flatten(&tree));
 
-    let mut warnings = inputs.warnings;
-    warnings.extend(decision_warnings(&effects));
+    let mut warnings = Vec::from_iter(decision_warnings(&effects));
     if let Some(first) = flat.wrapped.first() {
         let count = flat.wrapped.len();
         let message = format!(

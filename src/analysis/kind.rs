@@ -59,6 +59,20 @@ pub fn of(head: &[u8]) -> Result<Kind, InputError> {
     })
 }
 
+/// For a file that may be there by chance. A build folder has JSON of many other kinds.
+pub fn of_stray(head: &[u8]) -> Result<Kind, InputError> {
+    let kind = of(head)?;
+    let is_other_json = match kind {
+        Kind::Program => !has_key(head, "functions"),
+        Kind::Contextual => ctxprof::may_be_decisions(head) && !has_key(head, "callsite"),
+        _ => false,
+    };
+    match is_other_json {
+        true => Err(refusal(head, head)),
+        false => Ok(kind),
+    }
+}
+
 /// Whether `key` is followed by a colon somewhere, as a key of YAML or JSON is.
 fn has_key(text: &[u8], key: &str) -> bool {
     memmem::find_iter(text, key).any(|at| {

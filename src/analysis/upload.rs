@@ -16,6 +16,14 @@ use crate::profile::{Profile, ProfileBuilder};
 use crate::program::Program;
 use crate::thinlto::{Objects, bitcode};
 
+/// What is wrong with a file that is simply not for coldcall.
+const OF_STRAY_FILES: [Code; 4] = [
+    Code::UnknownFormat,
+    Code::EmptyFile,
+    Code::NativeObject,
+    Code::ThinArchive,
+];
+
 /// At least one of the first four is there.
 #[derive(Default)]
 pub struct Upload {
@@ -188,15 +196,15 @@ impl Reader {
             self.skipped.push(link.in_file(name));
             return Ok(());
         }
-        match kind::of(&member.head)
+        let kind = match may_be_stray {
+            true => kind::of_stray(&member.head),
+            false => kind::of(&member.head),
+        };
+        match kind
             .map_err(Error::Input)
             .and_then(|kind| self.read(kind, member))
         {
-            Err(Error::Input(error))
-                if may_be_stray
-                    && [Code::UnknownFormat, Code::EmptyFile, Code::NativeObject]
-                        .contains(&error.code) =>
-            {
+            Err(Error::Input(error)) if may_be_stray && OF_STRAY_FILES.contains(&error.code) => {
                 self.skipped.push(error.in_file(name));
                 Ok(())
             }
@@ -300,7 +308,7 @@ impl Reader {
             mut binaries,
             mut debug_files,
             duplicates,
-            skipped,
+            mut skipped,
             ..
         } = self;
         upload
@@ -318,6 +326,9 @@ impl Reader {
             .uploaded
             .extend(binaries.iter().map(Binary::as_debug_file));
         let has_memprof = has_symbolized || !raw.is_empty();
+        if has_memprof || !recordings.is_empty() || !upload.contextual.is_empty() {
+            skipped.extend(upload.objects.take_native_libraries());
+        }
         check_one_source(has_memprof, !recordings.is_empty(), &upload)?;
         if !recordings.is_empty() {
             let (profile, warnings) =

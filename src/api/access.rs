@@ -1,16 +1,39 @@
 //! Who may call the API: tokens, and pages of other sites.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderMap, HeaderName, Method, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use axum::{Json, Router};
 use tower_http::cors::CorsLayer;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
-use super::{Problem, Result, Settings, Shared, apply, jobs};
+use super::parameters::{NoParameters, Query};
+use super::{Api, Problem, Result, Settings, Shared, apply, jobs, wire};
 use crate::error::Code;
+
+pub fn routes() -> OpenApiRouter<Arc<Api>> {
+    OpenApiRouter::new().routes(routes!(access))
+}
+
+/// What the caller's token allows
+#[utoipa::path(
+    get, path = "/v1/access", operation_id = "get_access", tag = "jobs",
+    responses((status = 200, description = "It may at least read", body = wire::Access)),
+)]
+async fn access(
+    State(api): Shared,
+    _: Query<NoParameters>,
+    headers: HeaderMap,
+) -> Json<wire::Access> {
+    let may_write =
+        !api.settings.has_tokens() || check_token(&api.settings, &headers, true).is_ok();
+    Json(wire::Access { may_write })
+}
 
 pub async fn guard(
     State(api): Shared,

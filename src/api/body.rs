@@ -10,11 +10,11 @@ use axum::extract::{Request, State};
 use axum::http::header;
 use axum::middleware::Next;
 use axum::response::Response;
-use bytesize::ByteSize;
 use futures_util::{StreamExt, stream};
 
 use super::{Api, Problem, Result, Shared};
 use crate::error::Code;
+use crate::views::text;
 
 /// The multipart parser keeps in memory what lies between files.
 const MAX_UNSPOOLED_BYTES: u64 = 32 << 20;
@@ -102,19 +102,19 @@ impl Reader {
         if self.meter.unspooled.fetch_add(length, Ordering::Relaxed) > MAX_UNSPOOLED_BYTES {
             return Err(malformed(format!(
                 "{} of it belong to no file",
-                ByteSize(MAX_UNSPOOLED_BYTES)
+                text::limit(MAX_UNSPOOLED_BYTES)
             )));
         }
         Ok(chunk)
     }
 
     fn check_size(&self) -> Result<()> {
-        let limit = self.api.settings.max_upload;
-        if self.declared.max(self.received) > limit.as_u64() {
+        let limit = self.api.settings.max_upload.as_u64();
+        if self.declared.max(self.received) > limit {
             let remedy = "compress the files, or raise the server's --max-upload";
             return Err(Problem::new(
                 Code::UploadTooLarge,
-                format!("the upload is over {limit}"),
+                format!("the upload is over {}", text::limit(limit)),
                 remedy,
             ));
         }

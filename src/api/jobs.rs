@@ -14,7 +14,9 @@ use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::parameters::{JobIds, JobOptions, NoParameters, Pairs, Query, label_parameter};
+use super::parameters::{
+    JobIds, JobOptions, NoParameters, Pairs, Query, check_text, label_parameter,
+};
 use super::results::result_file_of;
 use super::schema::{self, FileBytes, Files, parameter};
 use super::upload::Upload;
@@ -27,6 +29,7 @@ use crate::jobs::{self, BorrowedProfile, Filter, Labels, Lender, Role, Submissio
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const MAX_KEY_BYTES: usize = 255;
 const MAX_WAIT_SECONDS: f64 = 300.0;
+const MAX_SEARCH_BYTES: usize = 1024;
 const MAX_PAGE: u32 = 1000;
 const MAX_RECORDED_BUILDS: usize = 100;
 
@@ -259,6 +262,8 @@ struct PageQuery {
     state: Option<jobs::State>,
     /// Only the jobs of links, or only the others
     link: Option<bool>,
+    /// Only jobs that have this text in their id, a label or a file's name, in any case
+    search: Option<String>,
     /// Jobs on a page: 50 unless given
     #[param(minimum = 1, maximum = 1000)]
     limit: Option<u32>,
@@ -304,6 +309,12 @@ async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire
             format!("give 1 to {MAX_PAGE}"),
         ));
     }
+    check_text(
+        "search",
+        page.search.as_deref().unwrap_or_default(),
+        MAX_SEARCH_BYTES,
+    )
+    .map_err(|cause| Problem::new(Code::InvalidQuery, cause, "give a short line of text"))?;
     let mut jobs = api
         .service
         .list(&Filter {
@@ -311,6 +322,7 @@ async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire
             labels,
             is_link: page.link,
             recorded_builds,
+            search: page.search,
             before: page.cursor,
             limit: limit + 1,
         })

@@ -81,6 +81,7 @@ pub fn router(
         workers,
     });
     let guarded = OpenApiRouter::new()
+        .merge(access::routes())
         .merge(jobs::routes())
         .merge(rerun::routes())
         .merge(releases::routes())

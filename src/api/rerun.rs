@@ -1,10 +1,12 @@
 //! A new job from the files, options and labels of an old one.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::response::Response;
 use utoipa::IntoParams;
+use utoipa::openapi::Type;
 use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -28,6 +30,11 @@ impl IntoParams for Changes {
         let names = || schema::array_of(schema::string());
         vec![
             parameter("without_file", "The name of a file to leave out", names()),
+            parameter(
+                "without_file_at",
+                "The place in the job's `files`, from 0, of one to leave out although another has its name",
+                schema::array_of(schema::of_type(Type::Integer).minimum(Some(0))),
+            ),
             parameter("without_label", "The key of a label to leave out", names()),
             skip_unknown_parameter(),
         ]
@@ -56,13 +63,15 @@ async fn rerun(State(api): Shared, JobIds([id]): JobIds<1>, request: Request) ->
     let mut pairs = Pairs::read(request.uri().query(), declared)?;
     let idempotency_key = idempotency_key(request.headers())?;
     let mut files = api.service.files(id, Role::Input).await?;
-    files.extend(api.service.files(id, Role::Binary).await?);
+    let executables = api.service.files(id, Role::Binary).await?;
     // After the files: if the job is still here, none of them was missed.
     let first = api.service.job(id).await?;
     let first = first.ok_or_else(|| Problem::no_job(id))?;
     let profile = borrowed_by(&api, &first).await?;
     let mut first = first.request;
 
+    leave_out_places(&mut files, &pairs.take("without_file_at"))?;
+    files.extend(executables);
     leave_out(&mut files, &pairs.take("without_file"))?;
     for key in pairs.take("without_label") {
         first.labels.remove(&key);
@@ -99,6 +108,24 @@ async fn rerun(State(api): Shared, JobIds([id]): JobIds<1>, request: Request) ->
         .await
     })
     .await
+}
+
+fn leave_out_places(files: &mut Vec<StoredFile>, places: &[String]) -> Result<()> {
+    let parse = |text: &String| {
+        let place = text.parse().ok().filter(|&place| place < files.len());
+        place.ok_or_else(|| {
+            let cause = format!(
+                "without_file_at is {text:?}, and the job has {} files",
+                files.len()
+            );
+            Problem::new(Code::InvalidOption, cause, "count its files from 0")
+        })
+    };
+    let places: BTreeSet<usize> = places.iter().map(parse).collect::<Result<_>>()?;
+    for place in places.into_iter().rev() {
+        files.remove(place);
+    }
+    Ok(())
 }
 
 fn leave_out(files: &mut Vec<StoredFile>, names: &[String]) -> Result<()> {

@@ -108,6 +108,12 @@ pub struct JobPage {
 }
 
 #[derive(Serialize, ToSchema)]
+pub struct Access {
+    /// Whether it may submit, rerun, accept, cancel and delete.
+    pub may_write: bool,
+}
+
+#[derive(Serialize, ToSchema)]
 pub struct Binary {
     pub build_id: String,
     pub size: u64,

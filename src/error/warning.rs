@@ -100,7 +100,6 @@ codes! {
     UnboundedPlan = "unbounded_plan",
     UndecodableFunction = "undecodable_function",
     UnknownCaller = "unknown_caller",
-    UnknownKey = "unknown_key",
     UnloadedLibrary = "unloaded_library",
     UnseenMemory = "unseen_memory",
     WideLineOffsets = "wide_line_offsets",

@@ -16,6 +16,7 @@ use super::WorkerSettings;
 use super::memory::{self, Account};
 use super::runner::{self, Message};
 use crate::error::{Code, InputError};
+use crate::views::text;
 
 const MEMORY_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 const LAST_WORDS_BYTES: usize = 600;
@@ -141,7 +142,10 @@ impl Child {
         } else if held > self.memory.as_u64() {
             (
                 Code::MemoryLimit,
-                format!("the {work} needed more than {} of memory", self.memory),
+                format!(
+                    "the {work} needed more than {} of memory",
+                    text::limit(self.memory.as_u64())
+                ),
                 "--job-memory",
             )
         } else {

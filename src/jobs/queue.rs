@@ -8,7 +8,6 @@ use tokio::time::Instant;
 use super::database::{Query, Turn};
 use super::events::POLL_INTERVAL;
 use super::job::Request;
-use super::labels::IS_LINK;
 use super::{Error, Job, JobId, Labels, Lender, Result, Role, Service, State, StoredFile, Verdict};
 use crate::analysis::Options;
 
@@ -78,17 +77,6 @@ impl Submission {
         )
         .to_string()
     }
-}
-
-pub struct Filter {
-    pub state: Option<State>,
-    pub labels: Labels,
-    pub is_link: Option<bool>,
-    /// Unless it is empty, only recordings of one of these builds.
-    pub recorded_builds: Vec<String>,
-    /// Only jobs with a smaller sequence number.
-    pub before: Option<i64>,
-    pub limit: u32,
 }
 
 impl Service {
@@ -222,46 +210,6 @@ impl Service {
             }
             watch.changed_within(left.min(POLL_INTERVAL)).await;
         }
-    }
-
-    /// Newest first.
-    pub async fn list(&self, filter: &Filter) -> Result<Vec<Job>> {
-        let mut select = format!("SELECT {} FROM jobs WHERE sequence < $1", Job::COLUMNS);
-        if let Some(state) = filter.state {
-            select += &format!(" AND state = '{}'", state.name());
-        }
-        for parameter in 3..3 + filter.labels.len() {
-            select +=
-                &format!(" AND id IN (SELECT job FROM job_labels WHERE label = ${parameter})");
-        }
-        if let Some(is_link) = filter.is_link {
-            select += &format!(" AND {IS_LINK} = {is_link}");
-        }
-        if !filter.recorded_builds.is_empty() {
-            let parameters = (3 + filter.labels.len()..).take(filter.recorded_builds.len());
-            let list = Vec::from_iter(parameters.map(|number| format!("${number}"))).join(", ");
-            select +=
-                &format!(" AND id IN (SELECT job FROM recorded_builds WHERE build_id IN ({list}))");
-            select += &format!(" AND NOT {IS_LINK}");
-        }
-        select += " ORDER BY sequence DESC LIMIT $2";
-        let mut select = self
-            .database
-            .query(&select)
-            .bind(filter.before.unwrap_or(i64::MAX))
-            .bind(i64::from(filter.limit));
-        for (key, value) in &filter.labels {
-            select = select.bind(format!("{key}={value}"));
-        }
-        for build_id in &filter.recorded_builds {
-            select = select.bind(build_id);
-        }
-        select
-            .fetch_all(&self.database.reader)
-            .await?
-            .iter()
-            .map(Job::from_row)
-            .collect()
     }
 
     /// From the commit on no worker can publish the job. One that has finished stays as it is.

@@ -63,11 +63,12 @@ pub fn produce(
     write_file(&folder.join(REPORT_FILE), |out| {
         views.write_report(&findings, out)
     })?;
-    if let Some(summary) = views.heap_summary(&findings) {
+    if let Views::Heap(heap) = &views {
         write_file(&folder.join(PLAN_FILE), |out| views.write_plan(out))?;
         finished.kind = Kind::Heap;
         finished.score = Some(serde_json::json!(findings.score));
-        finished.headline = Some(Headline::from(&summary));
+        let thresholds = heap.analysis.options.thresholds();
+        finished.headline = Some(Headline::new(&heap.summary(&findings), thresholds));
         finished.files.push(PLAN_FILE.into());
     }
     if options.target.is_some() {

@@ -79,14 +79,38 @@ fn may_be_cold(usage: &Usage) -> bool {
         && usage.touched_bytes <= MOST_TOUCHED_SHARE_OF_LARGE * held
 }
 
-pub fn types(recording: &Recording) -> Types {
+/// Each context with the unseen touches that the split charges it.
+fn with_doubt(recording: &Recording) -> Arena<SampleId, Usage> {
     let all = recording.usage.rows();
     let doubt = doubt_in_untouched(all);
     let bound = |usage| match is_large_and_untouched(usage) {
         true => with_unseen_touches(usage, doubt),
         false => at_worst(usage),
     };
-    let worst: Arena<SampleId, Usage> = all.iter().map(bound).collect();
+    all.iter().map(bound).collect()
+}
+
+/// How often each context is touched in an interval, for each page that it holds, as the split sees it.
+pub fn touch_rates(recording: &Recording) -> Arena<SampleId, f64> {
+    let rate = |usage: &Usage| {
+        let touches = PAGE_BYTES * usage.touched_blocks + usage.touched_bytes + usage.filled_bytes;
+        touches / usage.held_bytes().max(1.0)
+    };
+    with_doubt(recording).rows().iter().map(rate).collect()
+}
+
+pub fn types(recording: &Recording) -> Types {
+    let mut types = Types::filled(AllocType::Notcold, recording.usage.len());
+    for id in cold_side(recording) {
+        types[id] = AllocType::Cold;
+    }
+    follow_growth(recording, &mut types);
+    types
+}
+
+/// The contexts before the split.
+pub fn cold_side(recording: &Recording) -> Vec<SampleId> {
+    let worst = with_doubt(recording);
     let rate = |id: &SampleId| worst[*id].touched_blocks / worst[*id].held_bytes();
     let (mut candidates, others): (Vec<_>, Vec<_>) =
         worst.ids().partition(|&id| may_be_cold(&worst[id]));
@@ -108,13 +132,8 @@ pub fn types(recording: &Recording) -> Types {
             (best_count, least_touched) = (count, touched);
         }
     }
-
-    let mut types = Types::filled(AllocType::Notcold, worst.len());
-    for &id in &candidates[..best_count] {
-        types[id] = AllocType::Cold;
-    }
-    follow_growth(recording, &mut types);
-    types
+    candidates.truncate(best_count);
+    candidates
 }
 
 /// A context that holds next to nothing itself is cold if most of its blocks grow into cold ones.

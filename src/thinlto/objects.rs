@@ -155,6 +155,23 @@ impl Objects {
         self.modules.is_empty() && self.links.is_empty() && self.left_out.is_empty()
     }
 
+    /// If there is nothing but libraries without bitcode, this is no ThinLTO build. Says so of each member.
+    pub fn take_native_libraries(&mut self) -> Vec<InputError> {
+        if !self.modules.is_empty() || !self.links.is_empty() {
+            return Vec::new();
+        }
+        let native = InputError::new(
+            Code::NativeObject,
+            "it has no ThinLTO bitcode",
+            "leave it out",
+        );
+        Vec::from_iter(
+            self.left_out
+                .drain(..)
+                .map(|name| native.clone().in_file(&name)),
+        )
+    }
+
     /// Adds a module, unless it is here already, as it is when sent both loose and in an archive.
     pub fn push(&mut self, module: Module) -> Result<(), InputError> {
         if let Some(first) = self.module_with(module.hash) {

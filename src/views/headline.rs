@@ -5,12 +5,16 @@ use utoipa::ToSchema;
 
 use super::Summary;
 use crate::formats::symbols::is_build_id;
+use crate::profile::Thresholds;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Headline {
     pub cold_bytes: u64,
     /// The cold bytes that get the hint, with or without a clone. Gates count these.
     pub hinted_bytes: u64,
+    /// The thresholds that were used, also where the option is `auto`.
+    pub cold_lifetime: f64,
+    pub cold_density: f64,
     /// Null unless the profile is a recording.
     #[schema(required)]
     pub recording: Option<RecordingHeadline>,
@@ -24,8 +28,8 @@ pub struct RecordingHeadline {
     pub build_ids: Vec<String>,
 }
 
-impl From<&Summary> for Headline {
-    fn from(summary: &Summary) -> Self {
+impl Headline {
+    pub fn new(summary: &Summary, thresholds: Thresholds) -> Self {
         let recording = summary.recording.as_ref().map(|recorded| {
             let runs = recorded.runs.iter();
             let mut build_ids = Vec::from_iter(runs.flat_map(|run| run.build_ids.clone()));
@@ -41,6 +45,8 @@ impl From<&Summary> for Headline {
         Self {
             cold_bytes: summary.cold_bytes(),
             hinted_bytes: summary.hinted_bytes(),
+            cold_lifetime: thresholds.lifetime,
+            cold_density: thresholds.density,
             recording,
         }
     }

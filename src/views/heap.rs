@@ -7,9 +7,10 @@ use super::functions::{Functions, Meant};
 use super::names::{FrameIndex, Names};
 use super::stacks::Stacks;
 use crate::analysis::HeapAnalysis;
-use crate::arena::Lists;
+use crate::arena::{Arena, Lists};
 use crate::error::InputError;
-use crate::profile::Profile;
+use crate::profile::recording::Recording;
+use crate::profile::{Profile, SampleId, split};
 use crate::replay::ledger::{EntryId, Ledger, SiteId};
 
 pub struct HeapViews {
@@ -18,6 +19,7 @@ pub struct HeapViews {
     frame_index: OnceLock<FrameIndex>,
     rankings: OnceLock<Rankings>,
     functions: OnceLock<Functions>,
+    touch_rates: OnceLock<Arena<SampleId, f64>>,
 }
 
 pub struct Rankings {
@@ -33,6 +35,7 @@ impl HeapViews {
             frame_index: OnceLock::new(),
             rankings: OnceLock::new(),
             functions: OnceLock::new(),
+            touch_rates: OnceLock::new(),
         }
     }
 
@@ -77,6 +80,19 @@ impl HeapViews {
     pub(super) fn functions(&self) -> &Functions {
         self.functions
             .get_or_init(|| Functions::new(&self.analysis, self.stacks()))
+    }
+
+    pub(super) fn recording(&self) -> Option<&Recording> {
+        self.analysis.profile.as_ref()?.recording.as_ref()
+    }
+
+    /// `None` unless the profile is a recording.
+    pub(super) fn touch_rate(&self, sample: SampleId) -> Option<f64> {
+        let recording = self.recording()?;
+        Some(
+            self.touch_rates
+                .get_or_init(|| split::touch_rates(recording))[sample],
+        )
     }
 
     /// What a query's `function` means, if it has one.

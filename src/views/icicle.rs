@@ -21,7 +21,6 @@ use super::stacks::{Level, frame_id};
 use crate::arena::Id;
 use crate::error::InputError;
 use crate::hash::Guid;
-use crate::replay::Outcome;
 use crate::replay::ledger::Entry;
 
 const DEFAULT_NODES: u32 = 2000;
@@ -45,9 +44,18 @@ struct Node {
     #[serde(flatten)]
     amounts: Amounts,
     outcomes: ByOutcome,
+    #[serde(flatten)]
+    idle: Option<Idle>,
     /// Whether the graphs have some of its contexts.
     planned: bool,
     heaviest_context: Option<usize>,
+}
+
+/// Only a recording's nodes have these.
+#[derive(Serialize)]
+struct Idle {
+    idle_bytes: u64,
+    idle_outcomes: ByOutcome,
 }
 
 /// The bytes by which frames are picked.
@@ -56,26 +64,20 @@ enum Width {
     All,
     Cold,
     Missed,
+    Idle,
 }
 
 impl Width {
-    fn parse(name: Option<&str>) -> Result<Self, InputError> {
+    fn parse(name: Option<&str>, is_recording: bool) -> Result<Self, InputError> {
         match name {
             None | Some("bytes") => Ok(Self::All),
             Some("cold_bytes") => Ok(Self::Cold),
             Some("missed_bytes") => Ok(Self::Missed),
+            Some("idle_bytes") if is_recording => Ok(Self::Idle),
             Some(other) => Err(invalid_query(
-                format!("there is no width {other:?}"),
-                "ask for bytes, cold_bytes or missed_bytes",
+                format!("this job has no width {other:?}"),
+                "ask for bytes, cold_bytes, missed_bytes, or of a recording idle_bytes",
             )),
-        }
-    }
-
-    fn counts(self, outcome: Outcome) -> bool {
-        match self {
-            Self::All => true,
-            Self::Cold => outcome.is_cold(),
-            Self::Missed => outcome.is_miss(),
         }
     }
 }
@@ -84,7 +86,7 @@ impl Width {
 struct Member<'a> {
     index: usize,
     entry: &'a Entry,
-    /// Its bytes, if the width counts them.
+    /// Its bytes that the width counts.
     weight: u64,
     level: Level,
 }
@@ -114,7 +116,7 @@ impl HeapViews {
     pub fn icicle(&self, query: &IcicleQuery) -> Result<Icicle, InputError> {
         let max_nodes = query.max_nodes.unwrap_or(DEFAULT_NODES);
         let max_nodes = max_nodes.clamp(1, MOST_NODES) as usize;
-        let width = Width::parse(query.width.as_deref())?;
+        let width = Width::parse(query.width.as_deref(), self.recording().is_some())?;
         let meant = self.functions_named(query.function.as_deref())?;
         let focus = match &query.frame {
             Some(id) => self.stacks().find_frame(id)?,
@@ -126,7 +128,7 @@ impl HeapViews {
                 all.push(Member {
                     index: id.index(),
                     entry,
-                    weight: entry.bytes * u64::from(width.counts(entry.outcome)),
+                    weight: self.bytes_in(width, entry),
                     level: Level::Absent,
                 });
             }
@@ -182,6 +184,33 @@ impl HeapViews {
         Ok(icicle)
     }
 
+    fn bytes_in(&self, width: Width, entry: &Entry) -> u64 {
+        match width {
+            Width::All => entry.bytes,
+            Width::Cold => entry.bytes * u64::from(entry.outcome.is_cold()),
+            Width::Missed => entry.bytes * u64::from(entry.outcome.is_miss()),
+            Width::Idle => self
+                .recording()
+                .zip(entry.sample)
+                .map_or(0, |(recording, sample)| {
+                    let usage = &recording.usage[sample];
+                    (entry.bytes as f64 * usage.idle_bytes() / usage.held_bytes().max(1.0)) as u64
+                }),
+        }
+    }
+
+    fn idle(&self, members: &[Member]) -> Idle {
+        let idle_part = |member: &Member| Entry {
+            bytes: self.bytes_in(Width::Idle, member.entry),
+            ..*member.entry
+        };
+        let parts = Vec::from_iter(members.iter().map(idle_part));
+        Idle {
+            idle_bytes: Amounts::of(parts.iter()).bytes,
+            idle_outcomes: ByOutcome::of(parts.iter()),
+        }
+    }
+
     /// The way to the focus, and on from there to a `wanted` function in the heaviest stack.
     fn trail(&self, members: &[Member], focus: &[Level], wanted: &[Guid]) -> Vec<Level> {
         if wanted.is_empty() {
@@ -214,6 +243,7 @@ impl HeapViews {
             guid,
             amounts: Amounts::of(entries.clone()),
             outcomes: ByOutcome::of(entries.clone()),
+            idle: self.recording().map(|_| self.idle(members)),
             planned: entries.clone().any(|entry| entry.context.is_some()),
             heaviest_context: heaviest(members.iter()).map(|member| member.index),
         }

@@ -36,6 +36,9 @@ pub struct ContextRow<'a> {
     /// For a recording: the bytes of the pages that it would touch in a heap to itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     touched_bytes: Option<u64>,
+    /// For a recording: in an interval, and with the touches that the samples may have missed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    touches_per_page: Option<f64>,
     frames: usize,
     stack: Vec<StackFrame<'a>>,
 }
@@ -152,11 +155,7 @@ impl HeapViews {
             .as_ref()
             .zip(entry.sample)
             .map(|(profile, sample)| profile.samples[sample].counters);
-        let recording = self
-            .analysis
-            .profile
-            .as_ref()
-            .and_then(|it| it.recording.as_ref());
+        let recording = self.recording();
         let usage = recording
             .zip(entry.sample)
             .map(|(it, sample)| it.usage[sample]);
@@ -179,6 +178,7 @@ impl HeapViews {
             lifetime: of_memprof.map(|counters| counters.mean_lifetime_ms() / 1000.0),
             density: of_memprof.map(|counters| counters.density()),
             touched_bytes: usage.map(|usage| split::touched_bytes(&usage) as u64),
+            touches_per_page: entry.sample.and_then(|sample| self.touch_rate(sample)),
             frames,
             stack,
         }

@@ -117,7 +117,7 @@ pub struct SweepQuery {
 pub struct IcicleQuery {
     /// Keep this many of the heaviest nodes: 2000 unless given
     pub max_nodes: Option<u32>,
-    /// What makes a node heavy: bytes (the default), cold_bytes or missed_bytes
+    /// What makes a node heavy: bytes (the default), cold_bytes, missed_bytes, or for a recording idle_bytes
     pub width: Option<String>,
     /// Only the stacks that run through this function: a GUID, a mangled name or a short demangled one
     pub function: Option<String>,

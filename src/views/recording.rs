@@ -40,6 +40,8 @@ pub struct Recorded {
     pub predicted_error_bytes: u64,
     /// In the cold heap, and untouched.
     pub spillable_bytes: u64,
+    /// The most `touches_per_page` of a context that the split makes cold.
+    pub split_touches_per_page: Option<f64>,
     /// `None` unless the gain is small.
     pub small_gain_reason: Option<String>,
     /// `None` unless the recorded program had one.
@@ -74,7 +76,7 @@ impl ColdHeap {
 
 impl HeapViews {
     pub(super) fn recorded(&self) -> Option<Recorded> {
-        let recording = self.analysis.profile.as_ref()?.recording.as_ref()?;
+        let recording = self.recording()?;
         let totals = recording.totals();
         let all = recording.usage_of(|_| true);
         let is_hinted = self.hinted_after_link(recording);
@@ -93,6 +95,9 @@ impl HeapViews {
         let cold_at_worst: Usage = cold_at_worst.map(|(_, usage)| split::at_worst(usage)).sum();
         let unseen_touches = in_two_heaps(&cold_at_worst) - in_two_heaps(&cold);
 
+        let cold_side = split::cold_side(recording).into_iter();
+        let cold_rates = cold_side.filter_map(|id| self.touch_rate(id));
+
         let mut recorded = Recorded {
             held_bytes: all.held_bytes() as u64,
             held_error_bytes: (2.0 * all.variance.sqrt()) as u64,
@@ -103,6 +108,7 @@ impl HeapViews {
             predicted_touched_bytes: predicted as u64,
             predicted_error_bytes: unseen_touches.hypot(2.0 * other.variance.sqrt()) as u64,
             spillable_bytes: (cold.held_bytes() - split::touched_bytes(&cold)) as u64,
+            split_touches_per_page: cold_rates.reduce(f64::max),
             small_gain_reason: None,
             cold_heap: (totals.cold_heap_resident_bytes > 0.0).then(|| ColdHeap {
                 resident_bytes: totals.cold_heap_resident_bytes as u64,
@@ -112,9 +118,9 @@ impl HeapViews {
             runs: recording.runs.clone(),
         };
         let types = &self.analysis.classification.types;
-        let all_cold = recording.usage_of(|id| types[id].is_cold());
+        let missed = recording.usage_of(|id| types[id].is_cold() && !is_hinted[id]);
         recorded.small_gain_reason =
-            small_gain_reason(&recorded, &all, &all_cold).map(String::from);
+            small_gain_reason(&recorded, &all, &cold, &missed).map(String::from);
         Some(recorded)
     }
 
@@ -168,8 +174,13 @@ fn touched_as_recorded(recording: &Recording) -> f64 {
     split::touched_bytes(&heap(true)) + split::touched_bytes(&heap(false))
 }
 
-/// `cold` are all cold contexts, hinted or not.
-fn small_gain_reason(recorded: &Recorded, all: &Usage, cold: &Usage) -> Option<&'static str> {
+/// `hinted` and `missed` are the cold contexts.
+fn small_gain_reason(
+    recorded: &Recorded,
+    all: &Usage,
+    hinted: &Usage,
+    missed: &Usage,
+) -> Option<&'static str> {
     let [held, anonymous, touched] = [
         recorded.held_bytes,
         recorded.anonymous_bytes,
@@ -188,7 +199,9 @@ fn small_gain_reason(recorded: &Recorded, all: &Usage, cold: &Usage) -> Option<&
         "most blocks are new: the run was too short, or they do not live long"
     } else if spillable > held / 2.0 {
         "the idle blocks have pages to themselves already; spilling can still take them out of memory"
-    } else if cold.held_bytes() > held / 2.0 {
+    } else if split::touched_bytes(hinted) > held / 2.0 {
+        "busy blocks would be in the cold heap too, as an override or min_cold_percent asks"
+    } else if hinted.held_bytes() + missed.held_bytes() > held / 2.0 {
         "most of the idle memory is out of the plan's reach, for the reasons in the ledger"
     } else if all.idle_bytes() > held / 2.0 {
         "idle blocks are made by the same calls as busy ones, so no hint can part them"

@@ -74,6 +74,10 @@ impl Spellings {
         }
     }
 
+    fn is_unnamed(&self) -> bool {
+        self.name.starts_with(|first: char| first.is_ascii_digit())
+    }
+
     fn contains(&self, typed: &Typed) -> bool {
         let has_part = |name: &&String| name.to_lowercase().contains(&typed.lower_case);
         let names = [&self.short_name, &self.function, &self.name];
@@ -108,6 +112,8 @@ pub struct Found<'a, Row> {
     page: Page<&'a Row>,
     /// However light they are.
     exact: Vec<&'a Row>,
+    /// How many functions are known only by their GUIDs, and so cannot be found by a name.
+    unnamed: usize,
 }
 
 /// Keeps the order of `rows`.
@@ -122,6 +128,7 @@ pub fn search<'a, Row: AsRef<Spellings>>(
     Ok(Found {
         page: page(query.cursor.as_deref(), query.limit, &found, |row| row)?,
         exact: meant.map(|place| &rows[place]).collect(),
+        unnamed: rows.iter().filter(|row| row.as_ref().is_unnamed()).count(),
     })
 }
 

@@ -19,6 +19,23 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// Exactly, and so in the unit in which a flag gave it: `30 MB` or `32 GiB`.
+pub fn limit(bytes: u64) -> String {
+    let units = [
+        (1 << 40, "TiB"),
+        (1_000_000_000_000, "TB"),
+        (1 << 30, "GiB"),
+        (1_000_000_000, "GB"),
+        (1 << 20, "MiB"),
+        (1_000_000, "MB"),
+        (1 << 10, "KiB"),
+        (1000, "kB"),
+    ];
+    let fits = |&(unit, _): &(u64, &str)| bytes >= unit && bytes.is_multiple_of(unit);
+    let (unit, name) = units.into_iter().find(fits).unwrap_or((1, "B"));
+    format!("{} {name}", bytes / unit)
+}
+
 /// Shows text as a quoted DOT string, in which it can only be text. A line feed starts a new line.
 pub struct DotString<'a>(pub &'a str);
 

@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
 import { api, click, nodeNames, press, serve, settled, submit, texts, visit } from "./harness.js";
-import { crossed, mail, wide } from "./inputs.js";
+import { crossed, crossedDeeper, mail, program, wide } from "./inputs.js";
 
 const server = await serve();
 const job = await submit(server, [mail]);
@@ -59,6 +59,42 @@ test("the stages mark what cloning and merging changed", async () =>
     assert.deepEqual(await marked("merged"), ["outer", "outer"]);
     await page.goBack();
     await page.getByRole("button", { name: "Cloned", pressed: true }).waitFor();
+  }));
+
+test("merges that follow from other merges are marked too", async () =>
+  visit(`${await submit(server, [crossedDeeper])}/graph?stage=aftermerge`, async (page) => {
+    assert.deepEqual(await nodeNames(page, ':has(.badge :text("merged"))'), ["inner", "inner", "outer", "outer"]);
+    await page.getByText("Drawn: 4 merged nodes").waitFor();
+  }));
+
+test("a function keeps all its contexts, also those that are settled below its nodes", async () => {
+  const loader = program("load.json", [
+    "load > keep > make cold 6000",
+    "load > make cold 3",
+    "load#2 > make notcold 10",
+  ]);
+  await visit(`${await submit(server, [loader])}/graph?function=load`, async (page) => {
+    assert.deepEqual(await nodeNames(page, ".call"), ["keep", "load", "load"]);
+    assert.deepEqual(await texts(page.getByRole("note")), [
+      "Through load: 6.0 kB in 3 contexts. Drawn only up to where they part or break off, below it: 6.0 kB in 1 context.",
+    ]);
+  });
+});
+
+test("another stage and a reload keep the zoom", () =>
+  visit(`${job}/graph?stage=postbuild`, async (page) => {
+    const scale = async () =>
+      Number(/scale\((.*)\)/.exec(await page.locator("#canvas > g").getAttribute("transform"))[1]).toFixed(4);
+    const first = await scale();
+    await press(page, "+");
+    const zoomed = await scale();
+    assert.notEqual(zoomed, first);
+    await press(page, "]");
+    await page.reload();
+    await settled(page);
+    assert.equal(await scale(), zoomed);
+    await press(page, "f");
+    assert.doesNotMatch(page.url(), /view=/);
   }));
 
 test("a node is coloured by all its contexts, however few are drawn", () =>

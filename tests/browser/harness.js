@@ -1,13 +1,15 @@
 // A real server and a real Chromium for each test file, and pages that fail their test on any error.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
+import { createServer, request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { after } from "node:test";
+import { promisify } from "node:util";
 
 import { chromium } from "playwright-core";
 
@@ -46,6 +48,35 @@ export async function serve(...flags) {
     });
     ended.then(() => reject(new Error(`the server ended: ${log}`)));
   });
+}
+
+/**
+ * Serves `server` under a path, and nothing outside it. Gives the URL of that path.
+ * @param {string} server
+ * @param {string} prefix
+ */
+export async function behindPrefix(server, prefix) {
+  const proxy = createServer((asked, answer) => {
+    if (!asked.url.startsWith(`${prefix}/`)) return void answer.writeHead(404).end();
+    const settings = { method: asked.method, headers: { ...asked.headers, "x-forwarded-prefix": prefix } };
+    const pass = (response) => response.pipe(answer.writeHead(response.statusCode, response.headers));
+    asked.pipe(request(server + asked.url.slice(prefix.length), settings, pass).on("error", () => answer.destroy()));
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  cleanups.push(async () => proxy.close().closeAllConnections());
+  return `http://127.0.0.1:${proxy.address().port}${prefix}`;
+}
+
+/**
+ * Runs commands that must succeed, and gives what they print. `coldcall` calls `server`, and `$ROOT` is the repository.
+ * @param {string} script
+ * @param {string} folder
+ * @param {string} server
+ */
+export async function shell(script, folder, server) {
+  const env = { ...process.env, BINARY, COLDCALL_SERVER: server, ROOT: join(import.meta.dirname, "../..") };
+  const commands = `coldcall() { "$BINARY" "$@"; }\n${script}`;
+  return (await promisify(execFile)("bash", ["-ec", commands], { cwd: folder, env })).stdout;
 }
 
 /**
@@ -99,6 +130,8 @@ export async function settled(page) {
   // A change of URL is handled in a later task.
   await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
   await page.locator("body:not(:has([aria-busy])) main > *").first().waitFor();
+  // Charts and graphs are placed once they know their size.
+  await page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))));
   assert.equal(await page.locator("main img").count(), 0, "users' text became markup");
 }
 
@@ -162,6 +195,21 @@ export const isInSight = (locator) =>
     const { left, top, right, bottom, width } = element.getBoundingClientRect();
     return width > 0 && left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight;
   });
+
+/**
+ * @param {Page} page
+ * @param {string[]} selectors
+ */
+export async function assertInSight(page, selectors) {
+  await settled(page);
+  for (const selector of selectors) {
+    const element = page.locator(selector).first();
+    // Only the page itself may be scrolled, and only downwards.
+    await element.evaluate((own) => scrollBy(0, own.getBoundingClientRect().top - 100));
+    assert.ok(await isInSight(element), `${selector} at ${page.url()}`);
+  }
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${page.url()} is too wide`);
+}
 
 /**
  * Drops files and folders of the disk on the page.

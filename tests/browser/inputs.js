@@ -54,29 +54,34 @@ export const [profile, target] = ["profdata22-v4.memprofdata", "clang22-target.e
   buffer: readFileSync(new URL(`../fixtures/service/${name}`, import.meta.url)),
 }));
 
-/** Two callers want opposite hints of two allocations, so the clones of the call between them must be merged. */
-export const crossed = file(
-  "crossed.json",
-  JSON.stringify({
-    functions: [
-      { name: "main", calls: ["left", "right"].map((frame) => ({ callee: "outer", frames: [frame] })) },
-      { name: "outer", calls: [{ callee: "both", frames: ["shared"] }] },
-      {
-        name: "both",
-        allocations: [
-          ["left", "right"],
-          ["right", "left"],
-        ].map(([cold, notcold]) => ({
-          frames: [`cold for ${cold}`],
-          contexts: [
-            { type: "cold", frames: ["shared", cold], bytes: 100 },
-            { type: "notcold", frames: ["shared", notcold], bytes: 10 },
-          ],
-        })),
-      },
+/**
+ * Two callers want opposite hints of two allocations, so the clones of the calls between them must be merged.
+ * @param {string[]} between Those functions, outermost first.
+ */
+function crossedThrough(between) {
+  const above = between.toReversed().map((name) => `in ${name}`);
+  const allocations = [
+    ["left", "right"],
+    ["right", "left"],
+  ].map(([cold, notcold]) => ({
+    frames: [`cold for ${cold}`],
+    contexts: [
+      { type: "cold", frames: [...above, cold], bytes: 100 },
+      { type: "notcold", frames: [...above, notcold], bytes: 10 },
     ],
-  }),
-);
+  }));
+  const functions = [
+    { name: "main", calls: ["left", "right"].map((frame) => ({ callee: between[0], frames: [frame] })) },
+    ...between.map((name, place) => ({
+      name,
+      calls: [{ callee: between[place + 1] ?? "both", frames: [`in ${name}`] }],
+    })),
+    { name: "both", allocations },
+  ];
+  return file("crossed.json", JSON.stringify({ functions }));
+}
+
+export const [crossed, crossedDeeper] = [["outer"], ["outer", "inner"]].map(crossedThrough);
 
 export const contextual = [
   file(
@@ -142,7 +147,10 @@ export function program(name, contexts) {
     allocations[0] ??= { frames: [`new in ${steps.at(-1)}`], contexts: [] };
     allocations[0].contexts.push({ type, bytes: Number(bytes), frames: frames.toReversed() });
   }
-  return file(name, JSON.stringify({ functions: [...functions.values(), { name: "never_runs" }] }));
+  return file(
+    name,
+    JSON.stringify({ functions: [...functions.values(), { name: "never_runs" }, { name: "_ZN9TokenizerC2Ev" }] }),
+  );
 }
 
 const [HEAVY, LIGHT] = ["_ZN9Tokenizer18simplifyTypedefCppEv", "_ZN9Tokenizer15simplifyTypedefEv"];

@@ -5,7 +5,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { api, click, drop, press, scratchFolder, serve, settled, submit, texts, visit } from "./harness.js";
+import { api, click, drop, press, scratchFolder, serve, settled, shell, submit, texts, visit } from "./harness.js";
 import { HOSTILE, file, laterMail, mail, profile, target } from "./inputs.js";
 
 const server = await serve();
@@ -17,7 +17,7 @@ test("files and folders that are dropped on the page become a job", () =>
     await writeFile(join(folder, "runs/monday/nested.yaml"), mail.buffer);
     await writeFile(join(folder, "loose.yaml"), laterMail.buffer);
 
-    await page.getByText("Drop a heap profile anywhere").waitFor();
+    await page.getByText("Drop a recording or a heap profile anywhere").waitFor();
     await drop(page, [join(folder, "loose.yaml"), join(folder, "runs")]);
     await page.getByRole("dialog").getByText("2 files").waitFor();
     assert.deepEqual(await texts(page.locator(".files code")), ["loose.yaml", "nested.yaml"]);
@@ -28,7 +28,7 @@ test("files and folders that are dropped on the page become a job", () =>
     await page.getByText("There is nothing to draw").waitFor();
   }));
 
-test("labels filter the list, which follows new jobs and charts their hinted share", async () => {
+test("labels filter the list, which follows new jobs and charts their hinted bytes", async () => {
   const label = `app=${HOSTILE}&?#`;
   const query = String(new URLSearchParams({ label }));
   await submit(server, [mail], { query });
@@ -37,13 +37,13 @@ test("labels filter the list, which follows new jobs and charts their hinted sha
     await click(page, label);
     assert.deepEqual(await texts(page.locator(".job > b")), ["mail.yaml"]);
     await submit(server, [laterMail], { query });
-    await page.getByText("80.0% → 57.1% in 2 jobs").waitFor();
+    await page.getByText("4.1 MB → 4.1 MB in 2 jobs").waitFor();
     await press(page, "/");
     await page.keyboard.type("app=other");
     await press(page, "Enter");
     assert.deepEqual(await texts(page.locator(".job > b")), ["other.yaml"]);
     await page.goBack();
-    await page.getByRole("button", { name: "later.yaml: 57.1%" }).click();
+    await page.getByRole("button", { name: "later.yaml: 4.1 MB" }).click();
     await page.getByRole("heading", { name: "later.yaml" }).waitFor();
   });
 });
@@ -94,12 +94,14 @@ test("a dropped folder's stray files are passed over with a warning", () =>
     await writeFile(join(folder, "README.txt"), "Lunch at noon?");
     await writeFile(join(folder, "empty.log"), "");
     await writeFile(join(folder, "run.yaml"), mail.buffer);
+    await writeFile(join(folder, "compile_commands.json"), '[{"directory": "/b", "file": "a.c"}]');
+    await shell("echo 'int a;' | cc -xc -c - -o a.o; ar rc liba.a a.o", folder, server);
     await drop(page, [folder]);
-    await page.getByRole("dialog").getByText("3 files").waitFor();
+    await page.getByRole("dialog").getByText("6 files").waitFor();
     await click(page, "Analyze");
     await page
       .getByRole("note")
-      .getByText(/Passed over .*README.txt/)
+      .getByText(/^Passed over /)
       .waitFor();
     assert.deepEqual(await texts(page.locator("h1")), ["run.yaml"]);
   }));
@@ -117,8 +119,16 @@ test("a failed job is rerun with one file removed and another added", async () =
     );
   }));
 
+test("of two files with one name, a rerun leaves out the one that was removed", async () =>
+  visit(await submit(server, [mail, { ...laterMail, name: mail.name }]), async (page) => {
+    await press(page, "r");
+    await page.getByRole("button", { name: "Remove mail.yaml" }).first().click();
+    await click(page, "Rerun");
+    await page.getByText("57.1% of the cold memory").waitFor();
+  }));
+
 test("labels are trimmed, and a rerun can remove one and keeps the options", async () =>
-  visit(await submit(server, [mail], { query: "label=app=mail&label=try=1&cold_originals=forbid" }), async (page) => {
+  visit(await submit(server, [mail], { query: "label=app=mail&label=try=1&cold_originals=allow" }), async (page) => {
     await press(page, "r");
     await page.getByLabel("Labels").fill("no value");
     await click(page, "Rerun");
@@ -129,7 +139,7 @@ test("labels are trimmed, and a rerun can remove one and keeps the options", asy
     await click(page, "Rerun");
     await page.getByRole("link", { name: "branch=a=b" }).waitFor();
     const { labels, options } = await api(page.url());
-    assert.deepEqual([labels, options.cold_originals], [{ app: "mail", branch: "a=b" }, "forbid"]);
+    assert.deepEqual([labels, options.cold_originals], [{ app: "mail", branch: "a=b" }, "allow"]);
   }));
 
 test("cancelling a rerun that is on its way leaves no job", async () => {

@@ -3,28 +3,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { isInSight, serve, settled, submit, visit } from "./harness.js";
+import { assertInSight, serve, submit, visit } from "./harness.js";
 import { mail, nested } from "./inputs.js";
 
 const server = await serve();
 const labels = Array.from({ length: 12 }, (_, index) => `label=key${index}=${"x".repeat(300)}`);
 const job = await submit(server, [{ ...mail, name: `${"long".repeat(30)}.yaml` }], { query: labels.join("&") });
 const PHONE = { width: 375, height: 760 };
-
-/**
- * @param {import("playwright-core").Page} page
- * @param {string[]} selectors
- */
-async function assertInSight(page, selectors) {
-  await settled(page);
-  for (const selector of selectors) {
-    const element = page.locator(selector).first();
-    // Only the page itself may be scrolled, and only downwards.
-    await element.evaluate((own) => scrollBy(0, own.getBoundingClientRect().top - 100));
-    assert.ok(await isInSight(element), `${selector} at ${page.url()}`);
-  }
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${page.url()} is too wide`);
-}
 
 test("the list shows a job's state, result and time, whatever its labels and the screen", () =>
   visit(`${server}/`, async (page) => {

@@ -44,8 +44,7 @@ test("an upload without a token", async () =>
   visit(
     `${await serve("--write-token", "the-writing-token")}/`,
     async (page) => {
-      await choose(page, mail);
-      await click(page, "Analyze");
+      await click(page, "New job");
       await assertAlert(page, /Press Token in the top bar/);
       await press(page, "Escape");
       await page.getByRole("banner").getByRole("button", { name: "Token" }).waitFor();

@@ -115,6 +115,7 @@ test("a plan that passes the ceiling shows the wrongly cold bytes that it pays",
     assert.doesNotMatch(planners, /No plan can/);
     await click(page, "Sweep");
     await page.getByRole("button", { name: "160.0% of the ceiling, and 40 B wrongly cold" }).waitFor();
+    await page.getByText("A plan passes 100% of it by also hinting").waitFor();
   });
 });
 
@@ -145,7 +146,11 @@ test("the picker of a base shows the options that differ", async () => {
   const other = await submit(server, [mail], { query: "planner=classic&cold_lifetime=7" });
   await visit(`${job}/diff`, async (page) => {
     const row = page.getByRole("row", { name: other.slice(-8) });
-    assert.deepEqual(await texts(row.locator(".row code")), ["cold_lifetime=7", "planner=classic"]);
+    assert.deepEqual(await texts(row.locator(".row code")), [
+      "cold_lifetime=7",
+      "planner=classic",
+      "cold_originals=allow",
+    ]);
   });
 });
 

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { click, isInSight, nodeNames, press, search, serve, settled, submit, texts, visit } from "./harness.js";
-import { wide } from "./inputs.js";
+import { profile, wide } from "./inputs.js";
 
 const server = await serve();
 const job = await submit(server, [wide]);
@@ -19,6 +19,9 @@ test("any part in any case is suggested, heaviest first, and the arrow keys choo
     for (const key of ["ArrowDown", "ArrowDown", "Enter"]) await press(page, key);
     assert.deepEqual(await texts(page.locator(".amount")), ["30 B"]);
     assert.deepEqual(await texts(page.locator(".chip span")), ["through Tokenizer::simplifyTypedef"]);
+    // The box has let go of the focus, so a key is a key again.
+    await press(page, "1");
+    assert.equal(page.url(), job);
   }));
 
 test("a click on a suggestion filters the allocations", () =>
@@ -63,4 +66,18 @@ test("the icicle shows a match that is too light to be drawn, and has no missed 
     assert.ok(await isInSight(match));
     await click(page, "Its contexts");
     assert.deepEqual(await texts(page.locator(".amount")), ["30 B"]);
+  }));
+
+test("Enter passes over a constructor that has no context", () =>
+  visit(`${job}/contexts`, async (page) => {
+    await search(page, "Tokenizer");
+    assert.equal((await texts(page.locator("[role=option] b"))).at(-1), "Tokenizer::Tokenizer");
+    await press(page, "Enter");
+    await page.locator(".chip").getByText("through Tokenizer::simplifyTypedefCpp").waitFor();
+  }));
+
+test("a profile without names says which file would add them", async () =>
+  visit(`${await submit(server, [profile])}/contexts`, async (page) => {
+    await search(page, "main");
+    await page.getByText(/only by GUID. Rerun the job with the profiled executable/).waitFor();
   }));

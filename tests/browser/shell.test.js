@@ -4,8 +4,8 @@ import assert from "node:assert/strict";
 import { json } from "node:stream/consumers";
 import { test } from "node:test";
 
-import { click, press, serve, settled, submit, visit } from "./harness.js";
-import { HOSTILE, mail } from "./inputs.js";
+import { behindPrefix, click, press, serve, settled, submit, texts, visit } from "./harness.js";
+import { HOSTILE, mail, profile, target } from "./inputs.js";
 
 const server = await serve();
 const job = await submit(server, [mail]);
@@ -26,20 +26,47 @@ test("a server with tokens asks for one, which then goes with every request", as
     const [download] = await Promise.all([page.waitForEvent("download"), click(page, "Report")]);
     assert.equal((await json(await download.createReadStream())).score.function_clones, 3);
 
-    const upload = async () => {
-      await click(page, "New job");
-      await page.getByLabel("Files", { exact: true }).setInputFiles({ ...mail, name: "second.yaml" });
-      await click(page, "Analyze");
-    };
-    await upload();
-    await page.getByText("This token may only read").waitFor();
-    await press(page, "Escape");
-    await click(page, "Token");
+    for (const action of ["New job", "Rerun", "Delete"]) {
+      await click(page, action);
+      await page.getByRole("dialog").getByText("This token may only read").waitFor();
+      assert.deepEqual(await texts(page.getByRole("dialog").locator("input, button")), ["Close"]);
+      await press(page, "Escape");
+    }
+    await click(page, "Token (read only)");
     await enter("the-writing-token");
-    await upload();
+    await click(page, "New job");
+    await page.getByLabel("Files", { exact: true }).setInputFiles({ ...mail, name: "second.yaml" });
+    await click(page, "Analyze");
     await page.getByRole("heading", { name: "second.yaml" }).waitFor();
   };
   await visit(await submit(guarded, [mail], { token: "the-writing-token" }), steps, /status of 40[13]/);
+});
+
+test("behind a path prefix, every view of a linked target works, and so do uploads and downloads", async () => {
+  const home = await behindPrefix(server, "/tools/coldcall");
+  const query = `target=${target.name}&cold_lifetime=1&label=app=prefixed`;
+  await visit(await submit(home, [profile, target], { query }), async (page) => {
+    await page.getByText("asked for with the cold hint").waitFor();
+    for (const [tab, selector] of [
+      ["Contexts", ".context"],
+      ["Allocations", "a.job"],
+      ["Graph", ".node.clone"],
+      ["Icicle", ".icicle button"],
+      ["Sweep", ".chart circle"],
+      ["Compare", "a.job"],
+    ]) {
+      await click(page, tab);
+      await page.locator(selector).first().waitFor();
+    }
+    await click(page, "Download");
+    await Promise.all([page.waitForEvent("download"), click(page, "Edits to the target")]);
+    await press(page, "r");
+    await click(page, "Rerun");
+    await page.getByText("This is a trial").waitFor();
+    await click(page, "app=prefixed");
+    await page.getByText("Hinted bytes over time").waitFor();
+    assert.ok(page.url().startsWith(`${home}/#/`));
+  });
 });
 
 test("the browser refuses to parse text as markup, and inline styles", () =>

@@ -46,6 +46,21 @@ test("the page finds the fewest clones for a target, and has the job's own point
     await page.getByText("62.9% of the cold memory").waitFor();
   }));
 
+test("a click finds the target among its neighbours, and the table's rows can be clicked", async () => {
+  const light = Array.from({ length: 900 }, (_, step) => [`main > f${step} cold 1000`, `main#2 > f${step} notcold 1`]);
+  const crowded = await submit(server, [program("crowded.json", light.flat())]);
+  await visit(`${crowded}/sweep?target_percent=3.1&budgets=27,29,30,900`, async (page) => {
+    const clickAmid = async (/** @type {import("playwright-core").Locator} */ locator) => {
+      const { x, y, width, height } = await locator.boundingBox();
+      await page.mouse.click(x + width / 2, y + height / 2);
+      return page.getByLabel("Most clones").inputValue();
+    };
+    assert.equal(await clickAmid(page.getByRole("button", { name: /^With .* target$/ })), "28");
+    await press(page, "Escape");
+    assert.equal(await clickAmid(page.getByRole("cell", { name: "30.0 kB" })), "30");
+  });
+});
+
 test("a number with a thousands separator is one budget", () =>
   visit(`${job}/sweep`, async (page) => {
     for (const [typed, budgets] of [

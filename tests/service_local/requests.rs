@@ -212,3 +212,16 @@ fn an_upload_that_stalls_or_breaks_off_makes_no_job() {
     });
     assert!(server.list("").is_empty());
 }
+
+#[test]
+fn a_limit_is_named_as_its_flag_gave_it() {
+    for (flag, named) in [("3kB", "over 3 kB"), ("2KiB", "over 2 KiB")] {
+        let site = Site::local();
+        let server = site.serve(&format!("--workers 0 --max-upload {flag}"));
+        let refusal = server
+            .post("/v1/jobs")
+            .body(vec![b' '; 4000])
+            .refused(413, "too_large");
+        assert!(refusal.contains(named), "{refusal}");
+    }
+}

@@ -12,6 +12,7 @@ on_each_setup!(
     only_a_job_that_succeeded_gets_a_verdict,
     links_go_before_the_jobs_that_labels_resolve_to,
     jobs_from_before_verdicts_have_passed_and_shipped,
+    jobs_are_found_by_their_text_and_by_the_build_that_they_recorded,
 );
 
 const PROFILE: &str = "profdata22-v4.memprofdata";
@@ -226,4 +227,26 @@ fn jobs_from_before_verdicts_have_passed_and_shipped(site: &Site) {
         server.job(&link)["shipped_at"],
         server.job(&link)["finished_at"]
     );
+}
+
+fn jobs_are_found_by_their_text_and_by_the_build_that_they_recorded(site: &Site) {
+    let server = site.serve("");
+    let recording = finished(&server, "label=Load=100%25", &["server-v1.coldrec"]);
+    let profile = finished(&server, "label=load=1000", &[PROFILE]);
+    for (search, found) in [
+        ("lOAD", vec![&*profile, &*recording]),
+        ("100%25", vec![&*recording]),
+        ("PROFDATA22", vec![&*profile]),
+        ("profdata_2", vec![]),
+        (&profile[24..], vec![&*profile]),
+    ] {
+        assert_eq!(server.list(&format!("search={search}")), found, "{search}");
+    }
+    let headline = &server.job(&recording)["headline"]["recording"];
+    let build_id = headline["build_ids"][0].as_str().unwrap();
+    assert_eq!(
+        server.list(&format!("recorded_build=00&recorded_build={build_id}")),
+        [recording]
+    );
+    assert_eq!(server.list("recorded_build=00"), [""; 0]);
 }

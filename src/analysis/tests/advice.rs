@@ -79,3 +79,29 @@ fn no_remedy_names_a_setting_that_is_set() {
         assert_eq!(remedies.find(|remedy| remedy.contains(needless)), None);
     }
 }
+
+#[test]
+fn by_default_only_an_original_that_has_notcold_callers_stays_notcold() {
+    let mixed_enough = Options {
+        min_cold_percent: 50.0,
+        ..Options::default()
+    };
+    for (runs, options, hinted) in [
+        (
+            "main>load?>make cold 100; main>serve>make notcold 1",
+            Options::default(),
+            0,
+        ),
+        (
+            "main>make cold 60; main>make notcold 40; main#2>make notcold 900",
+            mixed_enough,
+            60,
+        ),
+    ] {
+        assert_eq!(
+            analyze(&spelt(runs), &options).1.hinted_bytes,
+            hinted,
+            "{runs}"
+        );
+    }
+}

@@ -4,9 +4,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::ctxprof::{Decision, position};
-use crate::error::{Code, InputError, Warning, WarningCode, text};
+use crate::error::{Code, InputError, text};
 
-pub fn read(json: &[u8], warnings: &mut Vec<Warning>) -> Result<Vec<Decision>, InputError> {
+pub fn read(json: &[u8]) -> Result<Vec<Decision>, InputError> {
     let refuse = |error: serde_json::Error| {
         let remedy = r#"write decisions as [{"caller": "name", "callsite": 0, "callee": "name"}]"#;
         InputError::new(Code::BadDecision, error.to_string(), remedy)
@@ -15,26 +15,29 @@ pub fn read(json: &[u8], warnings: &mut Vec<Warning>) -> Result<Vec<Decision>, I
         serde_json::from_str(text::utf8(json, Code::BadDecision)?).map_err(|error| {
             text::json_comment(json, &error, Code::BadDecision).unwrap_or_else(|| refuse(error))
         })?;
-    // A misspelt key falls back to a default, which gives a plausible profile with the wrong numbering.
-    let mut keys = values.iter().enumerate().flat_map(|(index, value)| {
-        value
-            .as_object()
-            .into_iter()
-            .flat_map(move |object| object.keys().map(move |key| (index, key)))
-    });
-    if let Some((index, key)) = keys.find(|(_, key)| !Decision::KEYS.contains(&key.as_str())) {
-        let message = format!(
-            "unknown keys were ignored, first {key:?} in {}",
-            position(index)
-        );
-        warnings.push(Warning::new(
-            WarningCode::UnknownKey,
-            message,
-            format!("the keys are {}", Decision::KEYS.join(", ")),
-        ));
-    }
     let parse = |(index, value)| {
-        Decision::deserialize(value).map_err(|error| refuse(error).at(position(index)))
+        let decision =
+            check_keys(value).and_then(|()| Decision::deserialize(value).map_err(refuse));
+        decision.map_err(|error| error.at(position(index)))
     };
     values.iter().enumerate().map(parse).collect()
+}
+
+/// A misspelt key would fall back to a default, and give a plausible profile with the wrong numbering.
+fn check_keys(decision: &Value) -> Result<(), InputError> {
+    let is_note = |key: &str| key == "comment" || !key.starts_with(char::is_alphabetic);
+    let mut keys = decision.as_object().into_iter().flat_map(|it| it.keys());
+    let Some(key) = keys.find(|key| !Decision::KEYS.contains(&key.as_str()) && !is_note(key))
+    else {
+        return Ok(());
+    };
+    let remedy = format!(
+        "use {}, or start a note's key with _",
+        Decision::KEYS.join(", ")
+    );
+    Err(InputError::new(
+        Code::BadDecision,
+        format!("there is no key {key:?}"),
+        remedy,
+    ))
 }

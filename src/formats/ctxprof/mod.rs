@@ -10,13 +10,18 @@ pub mod yaml_writer;
 use std::io::{self, Write};
 
 use crate::ctxprof::{Decision, Flat, Tree};
-use crate::error::{Code, InputError, Warning};
+use crate::error::{Code, InputError};
 
 const BOM: &[u8] = b"\xef\xbb\xbf";
 
 /// Whether a file that starts so is a contextual profile, as a bitstream or as YAML, or a list of decisions.
 pub fn recognizes(head: &[u8]) -> bool {
     kind(head).is_some()
+}
+
+/// Any array of objects in JSON may be.
+pub fn may_be_decisions(head: &[u8]) -> bool {
+    matches!(kind(head), Some(Kind::Decisions))
 }
 
 enum Kind {
@@ -69,7 +74,6 @@ fn kind(head: &[u8]) -> Option<Kind> {
 pub struct Inputs {
     pub profile: Option<(String, Tree)>,
     pub decisions: Option<(String, Vec<Decision>)>,
-    pub warnings: Vec<Warning>,
 }
 
 impl Inputs {
@@ -79,11 +83,9 @@ impl Inputs {
             Some(Kind::Binary) => {
                 binary::read(bytes).and_then(|tree| fill(&mut self.profile, name, tree, "profile"))
             }
-            Some(Kind::Decisions) => {
-                decisions::read(text, &mut self.warnings).and_then(|decisions| {
-                    fill(&mut self.decisions, name, decisions, "list of decisions")
-                })
-            }
+            Some(Kind::Decisions) => decisions::read(text).and_then(|decisions| {
+                fill(&mut self.decisions, name, decisions, "list of decisions")
+            }),
             Some(Kind::Yaml) | None => yaml_reader::read(text)
                 .and_then(|tree| fill(&mut self.profile, name, tree, "profile")),
         }

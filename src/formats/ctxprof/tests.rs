@@ -238,9 +238,15 @@ fn decisions_name_their_faults_and_unknown_keys() {
         (error.code.name(), error.position.unwrap()),
         ("bad_decision", "decision 2 (index 1)".into())
     );
-    let mut inputs =
-        read(b"\xef\xbb\xbf [\r\n{\"callee\": \"b\", \"callsite\": 0, \"caller\": \"a\", \"counter\": []}]").unwrap();
-    assert!(inputs.warnings[0].message.contains("\"counter\""));
+    let misspelt = br#"[{"caller": "a", "callsite": 0, "callee": "b", "counter": []}]"#;
+    assert_eq!(
+        read(misspelt).unwrap_err().cause,
+        r#"there is no key "counter""#
+    );
+    let mut inputs = read(
+        b"\xef\xbb\xbf [\r\n{\"callee\": \"b\", \"callsite\": 0, \"caller\": \"a\", \"_why\": 1}]",
+    )
+    .unwrap();
     assert_eq!(
         inputs.add("second", b"[]").unwrap_err().code,
         "too_many_inputs"

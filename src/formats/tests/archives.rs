@@ -207,3 +207,28 @@ fn a_file_that_is_sent_twice_counts_once() {
         assert_eq!(read.warnings[0].code, "duplicate_file");
     }
 }
+
+#[test]
+fn a_build_folder_s_other_files_are_passed_over() {
+    let library = format!("!<arch>\n{:16}{:32}{:10}`\n\x7fELF", "zlib.o/", 0, 4);
+    let others = [
+        file("libz.a", library),
+        file("libthin.a", "!<thin>\n"),
+        file(
+            "compile_commands.json",
+            r#"[{"directory": "/b", "file": "a.c"}]"#,
+        ),
+        file("CMakePresets.json", r#"{"version": 3}"#),
+    ];
+    let name = "profdata22-v3.memprofdata";
+    for other in others {
+        let read = upload(&[file("build.tar", tar(&[other.clone(), fixture(name)]))]).unwrap();
+        assert!(read.objects.is_empty() && read.contextual.is_empty());
+        assert_eq!(read.profile.unwrap(), profile_of(&[name]));
+        assert!(
+            read.warnings[0].message.contains(&other.0),
+            "{:?}",
+            read.warnings
+        );
+    }
+}

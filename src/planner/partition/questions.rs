@@ -89,7 +89,10 @@ impl<'a> Builder<'a> {
         let hint = self.answer_for(0..self.suffixes.len(), function, Vec::new());
         self.automaton.hints.push(hint);
         while let Some(pending) = self.pending.pop() {
-            if self.must_fold(&pending) {
+            if self.have_all_ended(&pending) {
+                // No caller needs another answer, so this is no more a cold original than a leaf is.
+                self.add_ended_chains(pending.question, pending.chains);
+            } else if self.must_fold(&pending) {
                 self.add_folded_transitions(pending);
             } else {
                 self.add_transitions(pending.question, pending.chains, &pending.calls_read);
@@ -135,7 +138,10 @@ impl<'a> Builder<'a> {
             start = alike.end;
             match next_call {
                 Some(hop) => self.add_transition(question, hop, alike, read),
-                None => self.add_ended_chains(question, alike),
+                None if self.settings.allow_cold_originals => {
+                    self.add_ended_chains(question, alike)
+                }
+                None => {}
             }
         }
     }
@@ -169,10 +175,15 @@ impl<'a> Builder<'a> {
         let closed = self.suffixes[chains].iter().filter(|suffix| !suffix.open);
         let tally = suffix::tally(closed);
         let hint = tally.hint(self.settings.min_cold_percent);
-        if self.settings.allow_cold_originals && hint.is_cold() {
+        if hint.is_cold() {
             let leaf = self.automaton.leaves.push(tally.cold_bytes());
             self.automaton.questions[question].leaf_in_original = Some(leaf);
         }
+    }
+
+    fn have_all_ended(&self, pending: &Pending) -> bool {
+        let mut suffixes = self.suffixes[pending.chains.clone()].iter();
+        suffixes.all(|suffix| suffix.hops.is_empty() && !suffix.open)
     }
 
     fn must_fold(&self, pending: &Pending) -> bool {

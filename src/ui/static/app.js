@@ -1,5 +1,6 @@
 // Shows the view that the URL names. The view before it stays until the new one is ready.
 
+import { learnAccess, writeRefusal } from "./lib/access.js";
 import { ApiError, RETRY_PAUSE, isPassing, token } from "./lib/api.js";
 import { fill, h, keepingFocus } from "./lib/dom.js";
 import { leavePlace, takePlace } from "./lib/place.js";
@@ -46,12 +47,14 @@ async function show() {
   leaving = new AbortController();
   const [{ path, query }, { signal }] = [currentRoute(), leaving];
   main.ariaBusy = "true";
-  const content = await view(path, { query, signal }).catch((error) => failure(error, signal));
+  const viewed = view(path, { query, signal }).catch((error) => failure(error, signal));
+  const [content] = await Promise.all([viewed, learnAccess(signal)]);
   if (signal.aborted) return;
   keepingFocus(() => fill(main, content));
   document.body.classList.remove("offline");
   main.querySelector("#token")?.closest("label")?.focus();
-  tokenButton.hidden = token() === null;
+  tokenButton.hidden = token() === null && writeRefusal() === null;
+  tokenButton.textContent = writeRefusal()?.code === "read_only_token" ? "Token (read only)" : "Token";
   const heading = [main.querySelector("[aria-current=page]"), main.querySelector("h1")].map(
     (part) => part?.textContent,
   );

@@ -45,6 +45,12 @@ declare namespace Api {
     labels: Record<string, string>;
     options: Options;
     profile_job: string | null;
+    lender: Pick<Job, "files" | "labels" | "created_at"> | null;
+    rerun_of: string | null;
+    verdict: "pending" | "passed" | "failed" | "trial" | "accepted";
+    shortfalls: string[];
+    shipped_build_id: string | null;
+    headline: Headline | null;
     files: { name: string; size: number }[];
     file_count: number;
     file_bytes: number;
@@ -53,6 +59,21 @@ declare namespace Api {
     created_at: string;
     started_at: string | null;
     finished_at: string | null;
+    accepted_at: string | null;
+    shipped_at: string | null;
+  }
+
+  interface Headline {
+    cold_bytes: number;
+    hinted_bytes: number;
+    cold_lifetime: number;
+    cold_density: number;
+    recording: { touched_bytes: number; predicted_touched_bytes: number; build_ids: string[] } | null;
+  }
+
+  interface Current {
+    profile: Job | null;
+    baseline: Job | null;
   }
 
   interface JobPage {
@@ -84,6 +105,41 @@ declare namespace Api {
     left_alone: { function: string; reason: string; remedy: string; missed_bytes: number }[];
   }
 
+  interface Window {
+    end_seconds: number;
+    held_bytes: number;
+    totals: Partial<
+      Record<"interval_seconds" | "resident_bytes" | "touched_bytes" | "cold_heap_resident_bytes", number>
+    >;
+  }
+
+  interface ColdHeap {
+    resident_bytes: number;
+    touched_bytes: number;
+    contexts: { id: number; held_bytes: number; touched_bytes: number }[];
+  }
+
+  interface Recorded {
+    held_bytes: number;
+    held_error_bytes: number;
+    resident_bytes: number;
+    touched_bytes: number;
+    interval_seconds: number;
+    predicted_touched_bytes: number;
+    predicted_error_bytes: number;
+    spillable_bytes: number;
+    split_touches_per_page?: number | null;
+    small_gain_reason: string | null;
+    cold_heap: ColdHeap | null;
+    runs: { command: string; windows: Window[] }[];
+  }
+
+  interface Alive {
+    bytes: number;
+    hinted_bytes: number;
+    bounds?: Record<"bytes" | "hinted_bytes", [least: number, most: number]> | null;
+  }
+
   interface Report {
     score: Score;
     planners: Record<"classic" | "partition", Score | null>;
@@ -95,7 +151,8 @@ declare namespace Api {
       outcomes: LedgerLine[];
     };
     warnings: Warning[];
-    alive?: { seconds: number; bytes: number; cold_bytes: number; hinted_bytes: number } | null;
+    alive?: Alive | null;
+    recording?: Recorded;
     target?: Target;
     options: Options;
     threshold_reasons?: string[];
@@ -140,6 +197,7 @@ declare namespace Api {
 
   interface Found<Row> extends Page<Row> {
     exact: Row[];
+    unnamed: number;
   }
 
   interface Frame extends Named {
@@ -159,6 +217,8 @@ declare namespace Api {
     allocations: number | null;
     lifetime: number | null;
     density: number | null;
+    touched_bytes?: number;
+    touches_per_page?: number;
     frames: number;
     stack: Frame[];
   }
@@ -194,6 +254,7 @@ declare namespace Api {
     version: number | null;
     allocation: number | null;
     hint: string | null;
+    merged?: boolean;
   }
 
   interface GraphEdge extends GraphPart {
@@ -206,7 +267,7 @@ declare namespace Api {
     nodes: GraphNode[];
     edges: GraphEdge[];
     shown: Load;
-    function_is_drawn?: boolean;
+    function?: Record<"all" | "planned" | "through_its_nodes", Amounts>;
     omitted: { nodes: number; cold_bytes: number; notcold_bytes: number };
   }
 
@@ -215,6 +276,8 @@ declare namespace Api {
     parent: number | null;
     guid: string | null;
     outcomes: Record<string, number>;
+    idle_bytes?: number;
+    idle_outcomes?: Record<string, number>;
     planned: boolean;
   }
 
@@ -260,7 +323,7 @@ declare namespace Api {
     after: number;
   }
 
-  type Totals = Record<"bytes" | "cold_bytes" | "hinted_bytes" | "function_clones", number>;
+  type Totals = Record<"bytes" | "cold_bytes" | "hinted_bytes" | "wrongly_cold_bytes" | "function_clones", number>;
   type ContextChanges = "appeared" | "vanished" | "grew" | "shrank" | "changed_type";
   type CloneChanges = "clones_gained" | "clones_lost";
   type Overlap = { bytes: number; known_bytes: number; related: boolean };

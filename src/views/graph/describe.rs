@@ -4,9 +4,11 @@ use serde::Serialize;
 
 use super::select::{Load, Loads, Selection, Vertex};
 use crate::analysis::graphs::{Node, STAGES};
+use crate::hash::Set;
 use crate::profile::AllocType;
 use crate::program::Site;
 use crate::program::{CallKind, End};
+use crate::views::amounts::Amounts;
 use crate::views::names::{Names, StackFrame};
 use crate::views::picture::{self, BLACK, Colour, Picture};
 use crate::views::text;
@@ -23,6 +25,18 @@ pub struct GraphView {
     /// Whether the `function` that was asked for has nodes. If not, its contexts are drawn below it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function_is_drawn: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function: Option<FunctionContexts>,
+}
+
+/// The contexts that run through the `function` that was asked for. Each of these is a part of the one before.
+#[derive(Default, Serialize)]
+pub struct FunctionContexts {
+    pub all: Amounts,
+    /// The graph has these.
+    pub planned: Amounts,
+    /// The others are settled, or break off, below the function.
+    pub through_its_nodes: Amounts,
 }
 
 #[derive(Serialize)]
@@ -40,6 +54,9 @@ struct NodeView {
     version: Option<u32>,
     allocation: Option<u32>,
     hint: Option<&'static str>,
+    /// After merging: whether contexts were moved to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    merged: Option<bool>,
     #[serde(flatten)]
     loads: LoadsView,
 }
@@ -186,6 +203,7 @@ impl NodeView {
             version: None,
             allocation: None,
             hint: hint.map(AllocType::name),
+            merged: None,
             loads: loads.into(),
         };
         match *vertex {
@@ -311,6 +329,13 @@ impl GraphView {
             shown: shown.into(),
             omitted,
             function_is_drawn: None,
+            function: None,
+        }
+    }
+
+    pub fn mark_merged(&mut self, selection: &Selection, merged: &Set<Node>) {
+        for (view, (vertex, ..)) in self.nodes.iter_mut().zip(&selection.vertices) {
+            view.merged = Some(matches!(vertex, Vertex::Node(node) if merged.contains(node)));
         }
     }
 
@@ -345,6 +370,15 @@ impl GraphView {
             let (cold, notcold) = (text::size(cold_bytes), text::size(notcold_bytes));
             caption += &format!(
                 "\nleft out: {nodes} nodes and {contexts} lighter contexts, {cold} cold, {notcold} not"
+            );
+        }
+        if let Some(FunctionContexts { all, planned, .. }) = &self.function
+            && planned.contexts < all.contexts
+        {
+            let (contexts, bytes) = (all.contexts - planned.contexts, all.bytes - planned.bytes);
+            caption += &format!(
+                "\nnot in the plan's graph: {contexts} contexts, {}",
+                text::size(bytes)
             );
         }
         let nodes = self.nodes.iter().map(NodeView::picture).collect();

@@ -2,12 +2,13 @@
 
 use std::io::Write;
 
-use super::describe::GraphView;
+use super::describe::{FunctionContexts, GraphView};
+use super::merges::merged_nodes;
 use super::select::{self, Scope};
-use crate::analysis::graphs::{Node, STAGES};
+use crate::analysis::graphs::{Node, STAGES, Stage};
 use crate::error::{Code, Error, InputError};
 use crate::formats::output::write_json;
-use crate::hash::Guid;
+use crate::hash::Set;
 use crate::program::{ContextId, Site};
 use crate::replay::ledger::EntryId;
 use crate::views::heap::HeapViews;
@@ -60,39 +61,29 @@ impl HeapViews {
 
         let program = &self.analysis.program;
         let stage = &self.analysis.stages.stages[stage_number];
-        let is_drawn_through = |path: &[Node], guids: &[Guid]| {
+        let guids = meant.as_ref().map_or(&[][..], |meant| &meant.guids);
+        let is_drawn_through = |path: &[Node]| {
             let mut functions = path.iter().map(|node| node.site.function(program));
-            functions.any(|function| guids.contains(&program.functions[function].guid))
+            !guids.is_empty()
+                && functions.any(|function| guids.contains(&program.functions[function].guid))
         };
         let is_counted = |path: &[Node], _: ContextId| {
             let is_of = |id| matches!(path[0].site, Site::Allocation(own) if own.0 == id);
             query.allocation.is_none_or(is_of)
         };
-        let is_asked_for = |path: &[Node], context: ContextId| {
-            is_counted(path, context)
-                && query.context.is_none_or(|id| id == context.0)
-                && self.stacks().is_under(&entries[EntryId(context.0)], &frame)
+        let is_asked_for = |id: EntryId| {
+            query
+                .allocation
+                .is_none_or(|site| site == entries[id].site.0)
+                && query.context.is_none_or(|context| context == id.0)
+                && meant.as_ref().is_none_or(|meant| meant.contexts[id])
+                && self.stacks().is_under(&entries[id], &frame)
         };
-        let function_is_drawn = meant.as_ref().map(|meant| {
-            stage.paths.iter().any(|(id, path)| {
-                let mut contexts = stage.contexts[id].iter();
-                is_drawn_through(path, &meant.guids)
-                    && contexts.any(|&context| is_asked_for(path, context))
-            })
-        });
-        let is_in_scope = |path: &[Node], context: ContextId| {
-            is_asked_for(path, context)
-                && match &meant {
-                    None => true,
-                    Some(meant) if function_is_drawn == Some(true) => {
-                        is_drawn_through(path, &meant.guids)
-                    }
-                    Some(meant) => meant.contexts[EntryId(context.0)],
-                }
-        };
+        let is_in_scope = |_: &[Node], context: ContextId| is_asked_for(EntryId(context.0));
         let scope = Scope {
             is_in_scope: &is_in_scope,
             is_counted: &is_counted,
+            is_wanted: &is_drawn_through,
             lit: query.lit.map(ContextId),
             max_nodes: max_nodes as usize,
             most_with_lit: most_with_lit as usize,
@@ -100,8 +91,46 @@ impl HeapViews {
         let selection = select::select(program, stage, &scope);
         let backedges = &self.analysis.stages.backedges;
         let mut view = GraphView::new(self.names(), stage_number, &selection, backedges);
-        view.function_is_drawn = function_is_drawn;
+        if STAGES[stage_number] == "aftermerge" {
+            let before = &self.analysis.stages.stages[stage_number - 1];
+            view.mark_merged(&selection, &merged_nodes(before, stage));
+        }
+        if meant.is_some() {
+            let contexts = self.function_contexts(stage, is_asked_for, is_drawn_through);
+            view.function_is_drawn = Some(contexts.through_its_nodes.contexts > 0);
+            view.function = Some(contexts);
+        }
         Ok(view)
+    }
+
+    fn function_contexts(
+        &self,
+        stage: &Stage,
+        is_asked_for: impl Fn(EntryId) -> bool,
+        is_drawn_through: impl Fn(&[Node]) -> bool,
+    ) -> FunctionContexts {
+        let paths = stage
+            .paths
+            .iter()
+            .filter(|(_, path)| is_drawn_through(path));
+        let through_nodes = Set::from_iter(paths.flat_map(|(id, _)| &stage.contexts[id]));
+        let mut contexts = FunctionContexts::default();
+        for (_, entry) in self
+            .ledger()
+            .entries
+            .iter()
+            .filter(|&(id, _)| is_asked_for(id))
+        {
+            contexts.all.add(entry);
+            let Some(context) = entry.context else {
+                continue;
+            };
+            contexts.planned.add(entry);
+            if through_nodes.contains(&context) {
+                contexts.through_its_nodes.add(entry);
+            }
+        }
+        contexts
     }
 }
 

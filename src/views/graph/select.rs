@@ -68,6 +68,8 @@ pub struct Scope<'a> {
     pub is_in_scope: Filter<'a>,
     /// The contexts that decide the colours.
     pub is_counted: Filter<'a>,
+    /// Of these, the heaviest is drawn first, however light it is.
+    pub is_wanted: &'a dyn Fn(&[Node]) -> bool,
     pub max_nodes: usize,
     /// It is drawn besides the others, in scope or not, while there are fewer nodes than `most_with_lit`.
     pub lit: Option<ContextId>,
@@ -102,6 +104,10 @@ pub fn select(program: &Program, stage: &Stage, scope: &Scope) -> Selection {
     };
     let mut in_scope = path_loads(program, stage, scope.is_in_scope);
     in_scope.sort_by_key(|(_, load)| Reverse(load.bytes()));
+    let is_wanted = |&(path, _): &(PathId, Load)| (scope.is_wanted)(&stage.paths[path]);
+    if let Some(place) = in_scope.iter().position(is_wanted) {
+        in_scope[..=place].rotate_right(1);
+    }
     let mut drawn = Set::default();
     for &(path, _) in &in_scope {
         if selector.draw(path, scope.max_nodes, drawn.is_empty()) {

@@ -55,6 +55,22 @@ fn a_function_above_every_node_gets_its_contexts() {
 }
 
 #[test]
+fn a_function_with_a_node_keeps_the_contexts_that_are_settled_below_it() {
+    let heap = job(&spelt(
+        "load>keep>make cold 900; load#2>make cold 3; load#3>make notcold 10",
+    ));
+    for (max_nodes, shown) in [(50, 3), (2, 1)] {
+        let scope = json!({"stage": "postbuild", "function": "load", "max_nodes": max_nodes});
+        let graph = json(&heap, View::Graph(GraphFormat::Json, query(scope)));
+        assert_eq!(graph["shown"]["contexts"], shown);
+        assert_eq!(graph["nodes"][1]["label"], "load");
+        let bytes =
+            ["all", "through_its_nodes"].map(|part| graph["function"][part]["bytes"].clone());
+        assert_eq!(bytes, [913, 13]);
+    }
+}
+
+#[test]
 fn the_icicle_picks_frames_by_its_width_and_always_shows_what_was_asked_for() {
     let heap = job(&spelt(
         "main>serve>make notcold 900; main>load>make cold 40; main>load?>parse cold 60; main#2>load?>parse notcold 5",

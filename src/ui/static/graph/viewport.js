@@ -1,10 +1,13 @@
 // Panning and zooming, by pointer and by key.
 
 import { h, svg } from "../lib/dom.js";
+import { remember } from "../lib/route.js";
 import { button } from "../parts/widgets.js";
 
 const [SMALLEST, LEGIBLE, LARGEST_FIT, LARGEST] = [0.03, 0.6, 1.15, 3];
 const [ZOOM_STEP, PAN_STEP, DRAG_START] = [1.3, 80, 4];
+/** Browsers limit how often the URL may change. In milliseconds. */
+const REMEMBER_PAUSE = 100;
 
 /** @type {Record<string, [number, number]>} */
 const ARROWS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
@@ -13,6 +16,9 @@ export class Viewport {
   x = 0;
   y = 0;
   scale = 1;
+  /** Whether the user has panned or zoomed. If not, each graph starts where it is best read. */
+  isMoved = false;
+  isPausing = false;
 
   /**
    * @param {SVGGElement} scene
@@ -51,14 +57,14 @@ export class Viewport {
         if (move.buttons !== 1) return void (canvas.onpointermove = null);
         // Capturing sends the click to the canvas, so a drag that began on a node does not select it.
         if (Math.hypot(across, along) > DRAG_START) canvas.setPointerCapture(move.pointerId);
-        if (canvas.hasPointerCapture(move.pointerId)) this.place(x + across, y + along, this.scale);
+        if (canvas.hasPointerCapture(move.pointerId)) this.move(x + across, y + along, this.scale);
       };
     };
     canvas.onkeydown = (event) => {
       const arrow = ARROWS[event.key];
       if (!arrow) return;
       event.preventDefault();
-      this.place(this.x + PAN_STEP * arrow[0], this.y + PAN_STEP * arrow[1], this.scale);
+      this.move(this.x + PAN_STEP * arrow[0], this.y + PAN_STEP * arrow[1], this.scale);
     };
   }
 
@@ -81,13 +87,39 @@ export class Viewport {
   }
 
   /**
+   * As `place`, by the user's wish.
+   * @param {number} x
+   * @param {number} y
+   * @param {number} scale
+   */
+  move(x, y, scale) {
+    this.place(x, y, scale);
+    this.isMoved = true;
+    if (this.isPausing) return;
+    this.isPausing = true;
+    this.rememberView();
+    setTimeout(() => {
+      this.isPausing = false;
+      this.rememberView();
+    }, REMEMBER_PAUSE);
+  }
+
+  /** The scale, and the middle as shares of the graph's extent, which mean much the same at another stage. */
+  rememberView() {
+    if (!this.element.isConnected || this.element.closest("[aria-busy]")) return;
+    const across = (this.middle.x - this.x) / this.scale / this.extent.width;
+    const down = (this.middle.y - this.y) / this.scale / this.extent.height;
+    remember({ view: this.isMoved ? [this.scale, across, down].map((value) => value.toFixed(4)).join("_") : null });
+  }
+
+  /**
    * @param {number} factor
    * @param {Point} fixed The point of the canvas that stays where it is.
    */
   zoom(factor, fixed = this.middle) {
     const scale = Math.min(LARGEST, Math.max(SMALLEST, this.scale * factor));
     const ratio = scale / this.scale;
-    this.place(fixed.x - (fixed.x - this.x) * ratio, fixed.y - (fixed.y - this.y) * ratio, scale);
+    this.move(fixed.x - (fixed.x - this.x) * ratio, fixed.y - (fixed.y - this.y) * ratio, scale);
   }
 
   /**
@@ -108,16 +140,24 @@ export class Viewport {
 
   fit() {
     this.centre({ x: 0, y: 0 }, this.fittingScale);
+    this.isMoved = false;
+    this.rememberView();
   }
 
   /**
-   * Once the canvas is on the page, shows the whole graph if that can be read, or else what is round `point`.
+   * Once the canvas is on the page, shows the URL's `view`. Without one it shows the whole graph if that can be read,
+   * or else what is round `point`.
    * @param {Point} point
+   * @param {string | null} view
    */
-  startAt(point) {
+  startAt(point, view) {
+    const [scale = NaN, across = NaN, down = NaN] = (view ?? "").split("_").map(Number);
+    this.isMoved = scale >= SMALLEST && scale <= LARGEST && Number.isFinite(across + down);
     const observer = new ResizeObserver(() => {
       observer.disconnect();
-      this.centre(point, this.fittingScale >= LEGIBLE ? this.fittingScale : 0.8);
+      if (!this.isMoved) return this.centre(point, this.fittingScale >= LEGIBLE ? this.fittingScale : 0.8);
+      const { middle, extent } = this;
+      this.place(middle.x - across * extent.width * scale, middle.y - down * extent.height * scale, scale);
     });
     observer.observe(this.element);
   }

@@ -2,7 +2,7 @@
 
 import { share } from "../lib/format.js";
 
-/** @typedef {"bytes" | "cold_bytes" | "missed_bytes"} Measure */
+/** @typedef {"bytes" | "cold_bytes" | "missed_bytes" | "idle_bytes"} Measure */
 /** @typedef {Api.IcicleNode & { weight: number, depth: number, above?: Block, children: Block[], element?: HTMLElement }} Block */
 /** @typedef {{ block: Block, left: number, width: number }} Placed As shares of the whole width. */
 
@@ -17,7 +17,7 @@ export function link(nodes, measure) {
   const blocks = [];
   for (const node of nodes) {
     const above = blocks[node.parent ?? -1];
-    const block = { ...node, weight: node[measure], depth: above ? above.depth + 1 : 0, above, children: [] };
+    const block = { ...node, weight: node[measure] ?? 0, depth: above ? above.depth + 1 : 0, above, children: [] };
     above?.children.push(block);
     blocks.push(block);
   }

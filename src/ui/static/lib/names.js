@@ -28,7 +28,7 @@ export const likeliestProfile = (files) => files.toSorted((a, b) => doubt(a) - d
 
 /**
  * Ids begin with the time, so it is their ends that differ.
- * @param {Api.Job} job
+ * @param {{ id: string }} job
  */
 export const shortId = (job) => job.id.slice(-8);
 

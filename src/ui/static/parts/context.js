@@ -43,12 +43,13 @@ function stackList({ stack, frames }) {
  * @param {Api.Context} context
  */
 function detail(job, context) {
-  const { id, allocation, allocations, lifetime, density } = context;
+  const { id, allocation, allocations, lifetime, density, touched_bytes: touched } = context;
   const facts = [
     `${count(context.bytes)} bytes`,
     allocations !== null && plural(allocations, "allocation"),
     lifetime !== null && `lives ${rough(lifetime)} s on average`,
     density !== null && `${rough(density)} accesses per byte per second`,
+    touched !== undefined && `would touch about ${size(touched)} in a heap to itself`,
   ];
   const links = [
     context.planned &&

@@ -1,17 +1,22 @@
 // Modal dialogs.
 
+import { writeRefusal } from "../lib/access.js";
 import { fill, h } from "../lib/dom.js";
-import { button, errorNotice } from "./widgets.js";
+import { button, errorNotice, faultNotice } from "./widgets.js";
 
 /** @import { Child } from "../lib/dom.js" */
 
 /**
  * Opens a dialog. It closes when `action` has succeeded, and shows why if that fails.
+ * If the action `writes` and the token may not, the dialog says only that.
  * @param {string} title
  * @param {Child} body
- * @param {{ text: string, run: (values: FormData, closed: AbortSignal) => unknown }} [action]
+ * @param {{ text: string, writes?: boolean, run: (values: FormData, closed: AbortSignal) => unknown }} [action]
+ * @returns {HTMLDialogElement}
  */
 export function openDialog(title, body, action) {
+  const refusal = action?.writes && writeRefusal();
+  if (refusal) return openDialog(title, faultNotice(refusal));
   const dialog = h("dialog", { "aria-label": title });
   const [closing, outcome] = [new AbortController(), h("div")];
   const confirm = h("button", "primary", action?.text);

@@ -9,9 +9,8 @@ import { showError } from "./dialog.js";
 const DOWNLOADS = {
   heap: { plan: "Plan", report: "Report", program: "Program", "graph.dot": "Whole graph, for Graphviz" },
   target: { edits: "Edits to the target" },
+  memprof: { "profile.memprofdata": "Profile, indexed for clang", "profile.yaml": "Profile, as YAML" },
   profile: {
-    "profile.memprofdata": "Profile, indexed for clang",
-    "profile.yaml": "Profile, as YAML",
     "profile.pprof": "Profile, for pprof",
     "profile.folded": "Profile, as folded stacks",
   },
@@ -76,6 +75,7 @@ export function downloadMenu(job, report) {
   const routes = {
     ...DOWNLOADS[job.kind ?? ""],
     ...(report?.target && DOWNLOADS.target),
+    ...(report?.upload.has_profile && !report.recording && DOWNLOADS.memprof),
     ...(report?.upload.has_profile && DOWNLOADS.profile),
   };
   const menu = h("div", { id: "downloads", class: "menu", popover: true });

@@ -6,7 +6,7 @@ import { likeliestProfile } from "../lib/names.js";
 import { showError } from "./dialog.js";
 import { button } from "./widgets.js";
 
-/** @typedef {{ name: string, size?: number }} Listed A file of the user's, or one that the server has already. */
+/** @typedef {{ name: string, size?: number, place?: number }} Listed A file of the user's, or one that the server has at that `place`. */
 
 const MOST_LISTED = 200;
 
@@ -52,9 +52,11 @@ export function filePicker(stored = []) {
     // A job shows only its first files, and goes by its profile's name.
     const profile = likeliestProfile(added);
     const files = added.toSorted((a, b) => Number(b === profile) - Number(a === profile));
-    const removed = stored.filter((file) => !listed.some((other) => other.name === file.name));
+    const removed = stored.filter((file) => !listed.includes(file));
     const query = {
-      without_file: removed.map((file) => file.name),
+      // Two files can have one name.
+      without_file_at: removed.flatMap(({ place }) => (place === undefined ? [] : String(place))),
+      without_file: removed.flatMap(({ name, place }) => (place === undefined ? name : [])),
       skip_unknown: added.some((file) => foundInFolders.has(file)) ? "true" : null,
     };
     return { files, query };

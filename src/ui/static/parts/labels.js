@@ -42,7 +42,7 @@ export function readLabels(values) {
 
 /**
  * Each label leads to the jobs that have it, and those in `filters` too.
- * @param {Api.Job} job
+ * @param {{ id?: string, labels: Record<string, string> }} job
  * @param {{ filters?: string[], most?: number }} settings
  */
 export function labelChips(job, { filters = [], most = Infinity } = {}) {
@@ -54,6 +54,10 @@ export function labelChips(job, { filters = [], most = Infinity } = {}) {
     );
   const labels = labelsOf(job);
   const others = labels.slice(most);
-  const more = h("a", { class: "chip", title: others.join("\n"), href: jobLink(job) }, `+${others.length}`);
+  const more = h(
+    "a",
+    { class: "chip", title: others.join("\n"), href: job.id && jobLink({ id: job.id }) },
+    `+${others.length}`,
+  );
   return h("span", "chips", labels.slice(0, most).map(chip), others.length > 0 && more);
 }

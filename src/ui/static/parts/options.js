@@ -6,13 +6,14 @@ import { field } from "./dialog.js";
 /** What the API takes for a limit that is not set. */
 const UNSET = "none";
 
-/** @type {{ name: Exclude<keyof Api.Options, "cold_through" | "never_cold">, label: string, usual: string, help: string, unset?: string, step?: string, isText?: boolean, choices?: string[] }[]} */
+/** @type {{ name: Exclude<keyof Api.Options, "cold_through" | "never_cold">, label: string, usual: string, help: string, unset?: string, step?: string, isText?: boolean, isForMemProf?: boolean, choices?: string[] }[]} */
 export const OPTIONS = [
   {
     name: "cold_lifetime",
     label: "Cold lifetime",
     usual: "200",
     help: "Cold memory lives at least this many seconds",
+    isForMemProf: true,
     isText: true,
   },
   {
@@ -20,6 +21,7 @@ export const OPTIONS = [
     label: "Cold density",
     usual: "0.05",
     help: "and has fewer accesses per byte per second. Either can be auto",
+    isForMemProf: true,
     isText: true,
   },
   {
@@ -55,15 +57,16 @@ export const OPTIONS = [
   {
     name: "cold_originals",
     label: "Cold originals",
-    usual: "allow",
-    help: "Forbid keeps callers that were not profiled safe",
-    choices: ["allow", "forbid"],
+    usual: "forbid",
+    help: "Forbid keeps callers that were not profiled safe. Classic always allows",
+    choices: ["forbid", "allow"],
   },
   {
     name: "explicit_new",
     label: "Explicit new",
     usual: "unhinted",
     help: "Whether ThinLTO hints operator new called by name",
+    isForMemProf: true,
     choices: ["unhinted", "hinted"],
   },
   {
@@ -85,21 +88,42 @@ const OVERRIDES = [
   { name: "never_cold", usual: UNSET },
 ];
 
-/**
- * Only a target has code to grow.
- * @param {Partial<Api.Options>} values
- */
-const optionsFor = (values) => OPTIONS.filter(({ name }) => name !== "max_growth" || values.target);
+/** @param {Api.Job} job */
+export const isRecording = (job) => Boolean(job.headline?.recording);
 
 /**
- * Each option with its value, which a job leaves out if it is the usual one.
- * @param {Api.Options} values
- * @returns {[keyof Api.Options, string][]}
+ * A job's options, with the value that each `auto` came to where the job's row has it.
+ * @param {Api.Job} job
+ * @returns {Api.Options}
  */
-export const listOptions = (values) =>
-  [...optionsFor(values), ...OVERRIDES.filter(({ name }) => values[name])].map(({ name, usual }) => [
-    name,
-    String(values[name] ?? usual),
+export const settledOptions = ({ options, headline }) =>
+  headline ? { ...options, cold_lifetime: headline.cold_lifetime, cold_density: headline.cold_density } : options;
+
+/**
+ * Only a target has code to grow, and a recording has no thresholds.
+ * @param {Partial<Api.Options>} values
+ * @param {boolean} ofRecording
+ */
+const optionsFor = (values, ofRecording) =>
+  OPTIONS.filter(
+    ({ name, isForMemProf }) => (name !== "max_growth" || values.target) && !(isForMemProf && ofRecording),
+  );
+
+/**
+ * A job leaves some options out while they have their usual values.
+ * @param {Api.Options} values
+ * @param {{ name: keyof Api.Options, usual: string, unset?: string }} option
+ */
+const valueOf = (values, { name, usual, unset = usual }) => String(values[name] ?? unset);
+
+/**
+ * @param {Api.Options} values
+ * @param {boolean} ofRecording
+ */
+export const listOptions = (values, ofRecording) =>
+  [...optionsFor(values, ofRecording), ...OVERRIDES.filter(({ name }) => values[name])].map((option) => [
+    option.name,
+    valueOf(values, option),
   ]);
 
 /**
@@ -109,13 +133,16 @@ export const listOptions = (values) =>
  */
 export function differences(one, other) {
   const all = [...OPTIONS, ...OVERRIDES];
-  const pairs = all.map(({ name, usual }) => ({ name, from: one[name] ?? usual, to: other[name] ?? usual }));
-  return pairs.filter(({ from, to }) => String(from) !== String(to));
+  const pairs = all.map((option) => ({ name: option.name, from: valueOf(one, option), to: valueOf(other, option) }));
+  return pairs.filter(({ from, to }) => from !== to);
 }
 
-/** @param {Partial<Api.Options>} values */
-export const optionFields = (values) =>
-  optionsFor(values).map(({ name, label, usual, unset = usual, help, step = "any", isText, choices }) => {
+/**
+ * @param {Partial<Api.Options>} values
+ * @param {boolean} ofRecording
+ */
+export const optionFields = (values, ofRecording) =>
+  optionsFor(values, ofRecording).map(({ name, label, usual, unset = usual, help, step = "any", isText, choices }) => {
     const kind = isText ? { type: "text" } : { type: "number", min: 0, step };
     const options = choices?.map((choice) => h("option", { selected: choice === values[name] }, choice));
     const control = options
@@ -131,5 +158,6 @@ export const optionFields = (values) =>
  */
 export function readOptions(values) {
   const shown = OPTIONS.filter(({ name }) => values.has(name));
-  return Object.fromEntries(shown.map(({ name, usual }) => [name, String(values.get(name)).trim() || usual]));
+  const options = Object.fromEntries(shown.map(({ name, usual }) => [name, String(values.get(name)).trim() || usual]));
+  return options.planner === "classic" ? { ...options, cold_originals: "allow" } : options;
 }

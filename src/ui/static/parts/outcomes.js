@@ -1,7 +1,6 @@
 // What the outcomes of the ledger are called, and their colours: blue is won, and the others are lost.
 
-import { h } from "../lib/dom.js";
-import { swatch } from "./widgets.js";
+import { legendKey } from "./widgets.js";
 
 /** @type {Record<string, [title: string, colour: string]>} */
 const OUTCOMES = {
@@ -54,4 +53,4 @@ export const outcomeTitle = (outcome) => OUTCOMES[outcome]?.[0] ?? outcome;
 export const outcomeColour = (outcome) => OUTCOMES[outcome]?.[1] ?? "var(--muted)";
 
 /** @param {string} outcome */
-export const outcomeTag = (outcome) => h("span", "outcome", swatch(outcomeColour(outcome)), outcomeTitle(outcome));
+export const outcomeTag = (outcome) => legendKey(outcomeColour(outcome), outcomeTitle(outcome));

@@ -68,7 +68,7 @@ export function scopeChips(visit) {
     // The view says what is wrong with a value, and the chip must be there to remove it.
     const found = await find(visit, value).catch(() => undefined);
     const text = found?.short_name ? `${words} ${unqualified(found.short_name, LONGEST_NAME)}` : `${name} ${value}`;
-    return filterChip(text, { [name]: null, search: null, focus: null });
+    return filterChip(text, { [name]: null, search: null, focus: null, view: null });
   });
   return Promise.all(chips);
 }

@@ -15,6 +15,31 @@ function weightOf(found) {
   return plural(found.contexts_before, "context");
 }
 
+/** @param {Api.AnyFunction} found */
+const hasContexts = (found) => ("bytes" in found ? found.contexts : found.contexts_before) > 0;
+
+/**
+ * Those that the text names come first, but not before one that there is something to show of.
+ * @param {Api.Found<Api.AnyFunction>} found
+ */
+function ranked({ exact, items }) {
+  const all = [...exact, ...items.filter((item) => !exact.some((meant) => meant.guid === item.guid))];
+  return [...all.filter(hasContexts), ...all.filter((found) => !hasContexts(found))];
+}
+
+/**
+ * @param {Api.Job} job
+ * @param {number} unnamed
+ */
+function whyNothingIsFound(job, unnamed) {
+  if (unnamed === 0) return "No function has that in its name.";
+  const source =
+    job.kind === "heap"
+      ? "Rerun the job with the profiled executable, or its debug file, to add their names."
+      : "Only a decisions file that calls them by name adds names.";
+  return `Nothing is found, but this job knows ${plural(unnamed, "function")} only by GUID. ${source}`;
+}
+
 export class FunctionSearch {
   /** @type {Api.AnyFunction[]} */
   suggested = [];
@@ -80,9 +105,9 @@ export class FunctionSearch {
   }
 
   /** @param {Api.Found<Api.AnyFunction>} found */
-  suggest({ exact, items, total }) {
-    const others = items.filter((item) => !exact.some((meant) => meant.guid === item.guid));
-    this.suggested = [...exact, ...others];
+  suggest(found) {
+    const { total, unnamed } = found;
+    this.suggested = ranked(found);
     const option = (/** @type {Api.AnyFunction} */ found, /** @type {number} */ place) =>
       h(
         "div",
@@ -92,13 +117,16 @@ export class FunctionSearch {
         found.function !== found.short_name && h("small", "trail", found.function),
       );
     const unlisted = total - this.suggested.length;
-    const note = total === 0 ? "No function has that in its name." : unlisted > 0 && `${count(unlisted)} lighter ones`;
+    const note =
+      total === 0 ? whyNothingIsFound(this.visit.job, unnamed) : unlisted > 0 && `${count(unlisted)} lighter ones`;
     fill(this.list, this.suggested.map(option), note && h("p", "muted", note));
   }
 
   /** @param {Api.AnyFunction} found */
   take(found) {
     this.close();
+    // So that the keys work again.
+    this.input.blur();
     this.choose(found);
   }
 
@@ -124,8 +152,8 @@ export class FunctionSearch {
 
   /** @param {Api.Found<Api.AnyFunction>} found */
   enter(found) {
-    const best = found.exact[0] ?? found.items[0];
-    if (this.showDrawn(found.exact)) this.close();
+    const [best] = ranked(found);
+    if (this.showDrawn(found.exact.filter(hasContexts))) this.close();
     else if (best) this.take(best);
     else this.suggest(found);
   }

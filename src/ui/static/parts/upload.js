@@ -7,7 +7,7 @@ import { submit } from "../lib/submit.js";
 import { openDialog } from "./dialog.js";
 import { filePicker } from "./files.js";
 import { labelField, labelsOf, readLabels } from "./labels.js";
-import { optionFields, readOptions } from "./options.js";
+import { isRecording, optionFields, readOptions } from "./options.js";
 
 /** @import { Child } from "../lib/dom.js" */
 
@@ -21,6 +21,7 @@ function openSubmission({ title, action, route }, picker, body, read) {
   const progress = h("progress", { hidden: true, "aria-label": "Upload" });
   openDialog(title, [...[body].flat(2), progress], {
     text: action,
+    writes: true,
     async run(values, closed) {
       const { files, query } = picker.chosen();
       const url = apiUrl(route, { ...read(values), ...query });
@@ -33,7 +34,7 @@ function openSubmission({ title, action, route }, picker, body, read) {
 
 export function openUpload() {
   const picker = filePicker();
-  const fields = h("div", "fields", optionFields({}), labelField(currentRoute().query.getAll("label")));
+  const fields = h("div", "fields", optionFields({}, false), labelField(currentRoute().query.getAll("label")));
   const words = { title: "New job", action: "Analyze", route: "jobs" };
   openSubmission(words, picker, [picker.elements, fields], (values) => ({
     ...readOptions(values),
@@ -48,7 +49,8 @@ export function openUpload() {
 function filesOf({ files, file_count: count, error }) {
   const name = error?.file;
   const isUnlisted = name && count > files.length && !files.some((file) => name.startsWith(file.name));
-  return isUnlisted ? [{ name }, ...files] : files;
+  const listed = files.map((file, place) => ({ ...file, place }));
+  return isUnlisted ? [{ name }, ...listed] : listed;
 }
 
 /**
@@ -57,8 +59,13 @@ function filesOf({ files, file_count: count, error }) {
  */
 export function openRerun(job, changes = {}) {
   const picker = filePicker(filesOf(job));
-  const about = h("p", "muted", "Makes a new job, and leaves this one as it is.");
-  const fields = h("div", "fields", optionFields({ ...job.options, ...changes }), labelField(labelsOf(job)));
+  const about = h("p", "muted", "Makes a trial, which no build uses unless it is accepted. This job stays as it is.");
+  const fields = h(
+    "div",
+    "fields",
+    optionFields({ ...job.options, ...changes }, isRecording(job)),
+    labelField(labelsOf(job)),
+  );
   const words = { title: "Rerun the job", action: "Rerun", route: `jobs/${job.id}/rerun` };
   // It is most often a file that makes a job fail.
   const body = job.error ? [about, picker.elements, fields] : [about, fields, picker.elements];

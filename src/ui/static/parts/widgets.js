@@ -73,6 +73,12 @@ export const meter = (whole, parts) =>
 export const swatch = (background) => h("i", { class: "swatch", style: { background } });
 
 /**
+ * @param {string} colour
+ * @param {string} text
+ */
+export const legendKey = (colour, text) => h("span", "outcome", swatch(colour), text);
+
+/**
  * Links, of which one is the present choice, that set one parameter.
  * @param {string} name
  * @param {string} present

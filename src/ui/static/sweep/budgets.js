@@ -2,6 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { count, percent, plural, size } from "../lib/format.js";
+import { overCeilingNote } from "../parts/ceiling.js";
 import { axisTo, lineChart } from "../parts/chart.js";
 import { openRerun } from "../parts/upload.js";
 import { button, empty, table } from "../parts/widgets.js";
@@ -62,9 +63,11 @@ export function budgetCurve(job, sweep, wanted) {
   const ceiling = sweep.own.ceiling_bytes;
   const stops = stopsOf(job, sweep);
   const most = Math.max(ceiling, ...stops.map((stop) => stop.hinted_bytes));
-  if (most === 0) return empty("At this job’s thresholds there is nothing for clones to gain.");
+  if (most === 0) return empty("With what is cold in this job, there is nothing for clones to gain.");
+  const rerun = (/** @type {Stop} */ { isClassic, max_clones }) =>
+    openRerun(job, isClassic ? {} : { planner: "partition", max_clones });
   const point = (/** @type {Stop} */ stop) => {
-    const { function_clones: clones, hinted_bytes: hinted, max_clones, notes, isClassic } = stop;
+    const { function_clones: clones, hinted_bytes: hinted, notes, isClassic } = stop;
     const gain = `${size(hinted)}, ${percent(hinted, ceiling)} of the ceiling${wrongly(stop)}`;
     return {
       x: clones,
@@ -72,11 +75,12 @@ export function budgetCurve(job, sweep, wanted) {
       label: [`With ${plural(clones, "clone")}: ${gain}`, ...notes].join(" · "),
       note: notes.join(", "),
       isOffLine: isClassic,
-      choose: () => openRerun(job, isClassic ? {} : { planner: "partition", max_clones }),
+      isOnTop: notes.includes("target"),
+      choose: () => rerun(stop),
     };
   };
   const chart = lineChart({
-    title: "Hinted bytes against clones. Click a point to rerun with that budget.",
+    title: "Hinted bytes against clones. Click a point or a row to rerun with that budget.",
     height: 250,
     x: axisTo(stops.at(-1)?.function_clones ?? 0, count),
     y: axisTo(most, size),
@@ -86,11 +90,18 @@ export function budgetCurve(job, sweep, wanted) {
   const hasWrong = stops.some((stop) => stop.wrongly_cold_bytes > 0);
   const row = (/** @type {Stop} */ stop) => [
     h("small", {}, stop.notes.join(", ")),
-    count(stop.function_clones),
+    button(count(stop.function_clones), () => rerun(stop), {
+      class: "link whole-row",
+      "aria-label": `Rerun with ${plural(stop.function_clones, "clone")}`,
+    }),
     size(stop.hinted_bytes),
     percent(stop.hinted_bytes, ceiling),
     ...(hasWrong ? [h("span", { class: stop.wrongly_cold_bytes > 0 && "bad" }, size(stop.wrongly_cold_bytes))] : []),
   ];
   const headings = ["", ">Clones", ">Hinted", ">Of the ceiling", ...(hasWrong ? [">Wrongly cold"] : [])];
-  return [answer(job, sweep, wanted), h("div", "budget", chart, table(headings, stops.map(row)))];
+  return [
+    answer(job, sweep, wanted),
+    h("div", "budget", chart, table(headings, stops.map(row))),
+    overCeilingNote(stops),
+  ];
 }

@@ -101,7 +101,7 @@ function halfAfter(branch, fate, branches, origins) {
   const origin = caller && origins.trace(caller.guid, "call site", fate.callsite ?? 0);
   const heading = [nameLink(branch), place(fate.callsite), origin && h("small", "origin", `← ${origin}`)];
   const decided = { guid: branch.guid, origins, own: branch.counters.length };
-  return half("After", branch.depthAfter, heading, counterList(fate.counters, decided));
+  return half("After", branch.depthAfter, heading, counterList(`after${branch.id}`, fate.counters, decided));
 }
 
 /**
@@ -153,7 +153,7 @@ export function outline(tree, origins, wanted) {
     const element = h(
       "div",
       { class: `sides ${after?.fate ?? ""} ${isWanted ? "match" : ""}`, "data-reveal": isWanted },
-      half(hasSides ? "Before" : "", branch.depth, heading, counterList(counters)),
+      half(hasSides ? "Before" : "", branch.depth, heading, counterList(`before${id}`, counters)),
       after && halfAfter(branch, after, branches, origins),
     );
     rows.set(branch, element);

@@ -1,22 +1,22 @@
 // What changed from another job, the base, to this one.
 
+import { basePicker } from "../compare/picker.js";
 import { get } from "../lib/api.js";
 import { fill, h, keepingFocus } from "../lib/dom.js";
-import { count, moment, percent, plural, signed, size } from "../lib/format.js";
+import { count, percent, plural, signed, size } from "../lib/format.js";
 import { jobName, shortId } from "../lib/names.js";
 import { jobLink, remember } from "../lib/route.js";
+import { overCeilingNote } from "../parts/ceiling.js";
 import { contextRow } from "../parts/context.js";
-import { labelChips, labelsOf } from "../parts/labels.js";
+import { labelChips } from "../parts/labels.js";
 import { differences } from "../parts/options.js";
-import { button, card, empty, later, meter, stat, table } from "../parts/widgets.js";
+import { button, empty, later, meter, stat, table } from "../parts/widgets.js";
 
 /** @import { Child } from "../lib/dom.js" */
 
-const CANDIDATES = 200;
 /** The base's plan holds if it loses, and wrongly hints, no more than this share of what a new plan hints. */
 const TOLERANCE = 0.05;
 const ROWS = 25;
-const MOST_LABELS = 4;
 
 /** @type {[Api.ContextChanges | Api.CloneChanges, string][]} */
 const LISTS = [
@@ -29,52 +29,10 @@ const LISTS = [
   ["clones_lost", "Clones lost"],
 ];
 
-/**
- * Jobs that share the most labels come first.
- * @param {JobVisit} visit
- */
-async function picker({ job, signal }) {
-  /** @type {Api.JobPage} */
-  const { jobs } = await get("jobs", { state: "succeeded", limit: CANDIDATES }, signal);
-  const shared = (/** @type {Api.Job} */ other) =>
-    labelsOf(other).filter((label) => labelsOf(job).includes(label)).length;
-  const others = jobs
-    .filter((other) => other.kind === "heap" && other.id !== job.id)
-    .sort((a, b) => shared(b) - shared(a));
-  const optionsOf = (/** @type {Api.Job} */ other) => {
-    const chips = differences(job.options, other.options).map(({ name, to }) => h("code", {}, `${name}=${to}`));
-    return chips.length > 0 ? h("span", "row", chips) : h("span", "muted", "the same");
-  };
-  const row = (/** @type {Api.Job} */ other) => [
-    h(
-      "a",
-      { class: "job", href: jobLink(job, "diff", { base: other.id }) },
-      h("b", "clipped", jobName(other)),
-      h("small", {}, h("code", {}, shortId(other))),
-    ),
-    labelChips(other, { most: MOST_LABELS }),
-    optionsOf(other),
-    size(other.score?.hinted_bytes ?? 0),
-    moment(other.created_at),
-  ];
-  const list =
-    others.length > 0
-      ? h(
-          "div",
-          "jobs stacking",
-          table(["Base", "Labels", "Options that differ", ">Hinted by the plan", ">Submitted"], others.map(row)),
-        )
-      : empty("There is no other job on a heap profile yet.");
-  return card("Choose a job to compare with", "Those with the same labels come first", list);
-}
-
-/**
- * @param {Api.Job} job
- * @param {Api.Diff} diff
- */
-function verdict(job, { before, after, replayed, overlap }) {
+/** @param {Api.Diff} diff */
+function verdict({ before, after, replayed, overlap }) {
   const { hinted_bytes: kept, wrongly_cold_bytes: wrong, ceiling_bytes: ceiling } = replayed;
-  const [fresh, freshWrong] = [after.hinted_bytes, job.score?.wrongly_cold_bytes ?? 0];
+  const [fresh, freshWrong] = [after.hinted_bytes, after.wrongly_cold_bytes];
   let answer =
     wrong > freshWrong ? `still holds, but for ${size(wrong - freshWrong)} that it hints wrongly` : "still holds";
   if (fresh - kept > TOLERANCE * fresh) answer = `misses ${size(fresh - kept)} that a new plan hints`;
@@ -96,7 +54,7 @@ function verdict(job, { before, after, replayed, overlap }) {
   const stats = [
     change("All bytes", "bytes", size),
     change("Cold", "cold_bytes", size),
-    change("By the plan", "hinted_bytes", size),
+    change("Hinted", "hinted_bytes", size),
     change("Clones", "function_clones", count),
   ];
   const row = (/** @type {string} */ title, /** @type {number} */ hinted, /** @type {number} */ wronglyCold) => [
@@ -109,10 +67,15 @@ function verdict(job, { before, after, replayed, overlap }) {
     "section",
     "card",
     h("div", "answer", h("h2", {}, `The base’s plan ${answer}`), h("div", "stats", stats)),
-    table(
-      ["Replayed on this job’s profile", "Of the ceiling", ">Hinted", ">Wrongly cold"],
-      [row("The base’s plan", kept, wrong), row("This job’s plan", fresh, freshWrong)],
+    h(
+      "div",
+      "replayed stacking",
+      table(
+        ["Replayed on this job’s profile", "Of the ceiling", ">Hinted", ">Wrongly cold"],
+        [row("The base’s plan", kept, wrong), row("This job’s plan", fresh, freshWrong)],
+      ),
     ),
+    overCeilingNote([kept, fresh].map((hinted) => ({ hinted_bytes: hinted, ceiling_bytes: ceiling }))),
   );
 }
 
@@ -176,15 +139,18 @@ function changes(base, { job, query }, diff) {
   return section;
 }
 
-/** @param {JobVisit} visit */
+/** @param {HeapVisit} visit */
 export async function diffView(visit) {
-  const { job, query, signal } = visit;
-  if (!query.get("base")) return picker(visit);
+  const { job, query, report, signal } = visit;
+  if (!query.get("base")) return basePicker(visit);
   /** @type {Api.Job} */
   const base = await get(`jobs/${encodeURIComponent(query.get("base") ?? "")}`, {}, signal);
+  /** @type {Api.Report} */
+  const baseReport = await get(`jobs/${base.id}/report`, {}, signal);
   /** @type {Promise<Api.Diff>} */
   const diff = get(`jobs/${base.id}/diff/${job.id}`, { limit: ROWS }, signal);
-  const differing = differences(base.options, job.options);
+  // A report has the value that each `auto` came to.
+  const differing = base.kind === "heap" ? differences(baseReport.options, report.options) : [];
   const toolbar = h(
     "div",
     "toolbar",
@@ -200,7 +166,7 @@ export async function diffView(visit) {
     toolbar,
     later(
       "Comparing…",
-      diff.then((found) => [verdict(job, found), changes(base, visit, found)]),
+      diff.then((found) => [verdict(found), changes(base, visit, found)]),
     ),
   ];
 }

@@ -15,8 +15,8 @@ export async function flatView(visit) {
   const name = query.get("function");
   /** @type {Api.Found<Api.ContextualFunction>} */
   const page = await result(visit, "functions", { search: name, cursor: query.get("cursor") });
-  const counters = (/** @type {string[]} */ values) =>
-    values.length > 0 ? counterList(values) : h("span", "muted", "none");
+  const counters = (/** @type {string} */ key, /** @type {string[]} */ values) =>
+    values.length > 0 ? counterList(key, values) : h("span", "muted", "none");
   const row = (/** @type {Api.ContextualFunction} */ found) => [
     h(
       "a",
@@ -24,8 +24,8 @@ export async function flatView(visit) {
       h("code", "trail", found.short_name),
     ),
     `${count(found.contexts_before)} → ${count(found.contexts_after)}`,
-    counters(found.counters_before),
-    counters(found.counters_after),
+    counters(`before${found.guid}`, found.counters_before),
+    counters(`after${found.guid}`, found.counters_after),
   ];
   const rows = (name ? page.exact : page.items).map(row);
   const headings = ["Function", ">Contexts", "Before the decisions", "After"];

@@ -5,11 +5,11 @@ import { pictureOf } from "../graph/export.js";
 import { startLayout } from "../graph/layout.js";
 import { connectSearch } from "../graph/search.js";
 import { connectSelection, followedNode } from "../graph/selection.js";
-import { STAGES, earlierGraph, stageChanges } from "../graph/stages.js";
+import { STAGES, stageChanges } from "../graph/stages.js";
 import { Viewport } from "../graph/viewport.js";
 import { apiUrl, result } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { count, percent } from "../lib/format.js";
+import { count, percent, plural, size } from "../lib/format.js";
 import { go, here, jobLink, remember } from "../lib/route.js";
 import { downloadLink, fileName, saveBlob } from "../parts/downloads.js";
 import { scopeChips, scopeOf, wantedFunction } from "../parts/scope.js";
@@ -30,26 +30,39 @@ function nothingToDraw({ job, query }, wanted) {
 }
 
 /**
+ * Accounts for every context of the function that was asked for.
+ * @param {string} name
+ * @param {NonNullable<Api.Graph["function"]>} contexts
+ */
+function functionNote(name, { all, planned, through_its_nodes: through }) {
+  const amount = (/** @type {Api.Amounts} */ whole, { bytes = 0, contexts = 0 } = {}) =>
+    `${size(whole.bytes - bytes)} in ${plural(whole.contexts - contexts, "context")}`;
+  const sentences = [
+    `Through ${name}: ${amount(all)}.`,
+    through.contexts === 0
+      ? `${name} has no node: it is inlined, or lies above where these contexts part or break off.`
+      : through.contexts < planned.contexts &&
+        `Drawn only up to where they part or break off, below it: ${amount(planned, through)}.`,
+    planned.contexts < all.contexts &&
+      `Not drawn, since no plan has a say in their allocations: ${amount(all, planned)}.`,
+  ];
+  return h("p", { role: "note" }, sentences.filter(Boolean).join(" "));
+}
+
+/**
  * @param {string} stage
  * @param {Api.Graph} graph
  * @param {string} summary
  * @param {Api.HeapFunction | undefined} wanted
  */
-function caption(stage, { nodes, shown, omitted, function_is_drawn: isDrawn }, summary, wanted) {
+function caption(stage, { nodes, shown, omitted, function: contexts }, summary, wanted) {
   const part = percent(weight(shown), weight(shown) + omitted.cold_bytes + omitted.notcold_bytes);
   const extent =
     omitted.nodes > 0 &&
     `The heaviest ${count(nodes.length)} of ${count(nodes.length + omitted.nodes)} nodes, with ${part} of the bytes`;
   const meaning = STAGES.find(([name]) => name === stage)?.[2];
-  const undrawn =
-    isDrawn === false &&
-    h(
-      "p",
-      { role: "note" },
-      `${wanted?.short_name} has no node: it is inlined, or lies above where these contexts part or break off. `,
-      "These are the contexts that run through it.",
-    );
-  return h("div", "readout", h("div", {}, meaning, " ", h("b", {}, summary), undrawn), h("span", "muted", extent));
+  const note = wanted && contexts && functionNote(wanted.short_name, contexts);
+  return h("div", "readout", h("div", {}, meaning, " ", h("b", {}, summary), note), h("span", "muted", extent));
 }
 
 /**
@@ -65,14 +78,11 @@ async function explorer(visit, scope, search, downloads) {
   /** @type {Api.HeapFunction | undefined} */
   const wanted = await wantedFunction(visit);
   if (scope.function && !wanted) return empty(`No function is called “${scope.function}”. Search for a part of it.`);
-  /** @type {[Api.Graph, Api.Graph | null]} */
-  const [graph, earlier] = await Promise.all([
-    result(visit, "graph.json", { ...scope, lit }),
-    earlierGraph(visit, { ...scope, lit }),
-  ]);
+  /** @type {Api.Graph} */
+  const graph = await result(visit, "graph.json", { ...scope, lit });
   if (graph.nodes.length === 0) return nothingToDraw(visit, wanted);
 
-  const { marks, summary } = stageChanges(String(scope.stage), graph, earlier);
+  const { marks, summary } = stageChanges(String(scope.stage), graph);
   const layout = await layOut(sketch(graph));
   const drawing = draw(graph, layout, marks);
   const viewport = new Viewport(drawing.scene, layout);
@@ -98,7 +108,7 @@ async function explorer(visit, scope, search, downloads) {
     coldestFirst.find((node) => node.guid === wanted?.guid) ??
     coldestFirst.find((node) => marks.has(node.id)) ??
     coldestFirst[0];
-  viewport.startAt(drawing.nodes.get(start?.id ?? "")?.centre ?? { x: 0, y: 0 });
+  viewport.startAt(drawing.nodes.get(start?.id ?? "")?.centre ?? { x: 0, y: 0 }, query.get("view"));
   return h("section", "card explorer", caption(String(scope.stage), graph, summary, wanted), viewport.element, panel);
 }
 
@@ -109,7 +119,7 @@ export async function graphView(visit) {
   const limit = Number(query.get("max_nodes")) || USUAL_NODES;
   const scope = { stage, ...scopeOf(query), max_nodes: limit };
   const search = new FunctionSearch(visit, ({ guid, short_name: name }) =>
-    go(here({ function: guid, search: name, allocation: null, frame: null, context: null, node: null })),
+    go(here({ function: guid, search: name, allocation: null, frame: null, context: null, node: null, view: null })),
   );
 
   const stages = choice(

@@ -9,7 +9,7 @@ import { go, here, jobLink, remember } from "../lib/route.js";
 import { isMiss, outcomeColour, outcomeTitle } from "../parts/outcomes.js";
 import { scopeChips, wantedFunction } from "../parts/scope.js";
 import { FunctionSearch } from "../parts/search.js";
-import { button, choice, empty, errorNotice, swatch } from "../parts/widgets.js";
+import { button, choice, empty, errorNotice, legendKey } from "../parts/widgets.js";
 
 /** @import { Block, Measure, Placed } from "../icicle/blocks.js" */
 
@@ -23,6 +23,7 @@ const MEASURES = [
   ["bytes", "All bytes"],
   ["cold_bytes", "Cold bytes"],
   ["missed_bytes", "Missed bytes"],
+  ["idle_bytes", "Idle bytes"],
 ];
 
 /**
@@ -31,13 +32,16 @@ const MEASURES = [
  * @param {Measure} measure
  * @returns {{ title: string, colour: string, bytes: number }[]}
  */
-function underlineParts({ outcomes, missed_bytes: missed }, measure) {
+function underlineParts(block, measure) {
+  const outcomes = (measure === "idle_bytes" && block.idle_outcomes) || block.outcomes;
   const part = (/** @type {string} */ name) => ({
     title: outcomeTitle(name),
     colour: outcomeColour(name),
     bytes: outcomes[name] ?? 0,
   });
-  if (measure === "missed_bytes") return Object.keys(outcomes).filter(isMiss).sort().map(part);
+  const misses = Object.keys(outcomes).filter(isMiss).sort().map(part);
+  if (measure === "missed_bytes") return misses;
+  const missed = misses.reduce((sum, { bytes }) => sum + bytes, 0);
   return [part("hinted"), part("cold_without_cloning"), { title: "Missed", colour: "var(--missed)", bytes: missed }];
 }
 
@@ -56,9 +60,10 @@ function underline(block, measure) {
 }
 
 /** @param {Block} block */
-function amounts({ bytes, cold_bytes: cold, hinted_bytes: hinted, missed_bytes: missed }) {
+function amounts({ bytes, cold_bytes: cold, hinted_bytes: hinted, missed_bytes: missed, idle_bytes: idle }) {
   return [
     size(bytes),
+    ...(idle === undefined ? [] : [`${size(idle)} idle`]),
     `${size(cold)} cold, ${percent(cold, bytes)}`,
     `${size(hinted)} hinted by the plan`,
     `${size(cold - hinted - missed)} without cloning`,
@@ -135,10 +140,14 @@ function connectSearch(search, blocks) {
  * @param {Measure} measure
  */
 function legend(root, measure) {
-  const key = (/** @type {{ title: string, colour: string }} */ part) =>
-    h("span", "outcome", swatch(part.colour), part.title);
   const ramp = h("span", "outcome", "0%", h("i", "ramp"), "100% cold");
-  return h("p", "legend", ramp, "Underline:", underlineParts(root, measure).map(key));
+  return h(
+    "p",
+    "legend",
+    ramp,
+    "Underline:",
+    underlineParts(root, measure).map(({ colour, title }) => legendKey(colour, title)),
+  );
 }
 
 /**
@@ -184,17 +193,21 @@ async function picture(visit, measure, search) {
   return [
     h("div", "toolbar", zoomOut, unseen, h("span", "spacer"), legend(root, measure)),
     h("section", "card frames", drawing, framePanel(visit, focus)),
+    blocks.some((block) => !block.element) || blocks.length === MOST_NODES
+      ? h("p", "muted", "Frames that are too narrow are left out. Click a frame to see those below it.")
+      : null,
   ];
 }
 
 /** @param {HeapVisit} visit */
 export async function icicleView(visit) {
-  const measure = MEASURES.find(([name]) => name === visit.query.get("width"))?.[0] ?? "bytes";
+  const measures = MEASURES.filter(([name]) => name !== "idle_bytes" || visit.report.recording);
+  const measure = measures.find(([name]) => name === visit.query.get("width"))?.[0] ?? "bytes";
   const search = new FunctionSearch(visit, (found) => {
     // It must be seen, even if it has none of the bytes that are drawn now.
-    const width = "bytes" in found && found[measure] > 0 ? visit.query.get("width") : null;
+    const width = "bytes" in found && measure !== "idle_bytes" && found[measure] > 0 ? visit.query.get("width") : null;
     go(here({ function: found.guid, width, focus: null, search: null }));
   });
-  const toolbar = h("div", "toolbar", choice("width", measure, MEASURES), search.element, await scopeChips(visit));
+  const toolbar = h("div", "toolbar", choice("width", measure, measures), search.element, await scopeChips(visit));
   return [toolbar, ...[await picture(visit, measure, search).catch(errorNotice)].flat()];
 }

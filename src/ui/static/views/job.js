@@ -9,8 +9,10 @@ import { go, jobLink, reload } from "../lib/route.js";
 import { openDialog, showError } from "../parts/dialog.js";
 import { downloadMenu } from "../parts/downloads.js";
 import { labelChips } from "../parts/labels.js";
+import { lenderLine } from "../parts/lender.js";
 import { isActive, progressBar, stateTag } from "../parts/status.js";
 import { openRerun } from "../parts/upload.js";
+import { standingTags, verdictNotice } from "../parts/verdict.js";
 import { button, empty, errorNotice, faultNotice } from "../parts/widgets.js";
 import { allocationsView } from "./allocations.js";
 import { contextsView } from "./contexts.js";
@@ -53,6 +55,7 @@ function confirmDelete(job) {
   const about = h("p", {}, `${jobName(job)} (${shortId(job)}) and its results will be gone for good.`);
   openDialog("Delete this job?", about, {
     text: "Delete",
+    writes: true,
     run: () => request("DELETE", apiUrl(`jobs/${job.id}`)).then(() => go("#/")),
   });
 }
@@ -69,8 +72,8 @@ function heading(job, report = null) {
     "toolbar",
     h("h1", "clipped", jobName(job)),
     h("span", "muted", others, h("code", { title: job.id }, shortId(job)), ` · ${moment(job.created_at)}`),
+    standingTags(job),
     labelChips(job),
-    job.profile_job && h("a", { href: `#/jobs/${job.profile_job}` }, "Its profile"),
     h("span", "spacer"),
     isActive(job) ? button("Cancel the job", cancel) : button("Rerun", () => openRerun(job), { "data-key": "r" }),
     job.kind && downloadMenu(job, report),
@@ -123,10 +126,12 @@ async function tabbed(tabs, tab, visit) {
 export async function jobView(id, tab, visit) {
   /** @type {Api.Job} */
   const job = await get(`jobs/${id}`, {}, visit.signal);
-  if (isActive(job)) return [heading(job), progress({ ...visit, job })];
-  if (!job.kind) return [heading(job), failure(job)];
-  if (job.kind === "contextual") return [heading(job), await tabbed(CONTEXTUAL_TABS, tab, { ...visit, job })];
+  const lender = await lenderLine({ ...visit, job });
+  if (isActive(job)) return [heading(job), lender, progress({ ...visit, job })];
+  if (!job.kind) return [heading(job), lender, failure(job)];
+  if (job.kind === "contextual")
+    return [heading(job), verdictNotice(job), await tabbed(CONTEXTUAL_TABS, tab, { ...visit, job })];
   /** @type {Api.Report} */
   const report = await result({ ...visit, job }, "report");
-  return [heading(job, report), await tabbed(HEAP_TABS, tab, { ...visit, job, report })];
+  return [heading(job, report), lender, verdictNotice(job), await tabbed(HEAP_TABS, tab, { ...visit, job, report })];
 }

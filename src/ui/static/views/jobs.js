@@ -1,17 +1,17 @@
-// All jobs, newest first, kept up to date.
+// All jobs, newest first, kept up to date. With a label, it is that label's page.
 
+import { labelStory } from "../label/story.js";
 import { get, poll } from "../lib/api.js";
 import { fill, h, keepingFocus } from "../lib/dom.js";
-import { count, moment, percent, plural, share, size } from "../lib/format.js";
-import { jobName, shortId } from "../lib/names.js";
+import { count, moment, percent, plural, size } from "../lib/format.js";
 import { go, here, jobLink, reload } from "../lib/route.js";
-import { lineChart } from "../parts/chart.js";
+import { jobCell } from "../parts/job-cell.js";
 import { labelChips, labelsOf, parseLabel } from "../parts/labels.js";
 import { isActive, progressBar, stateTag } from "../parts/status.js";
 import { openUpload } from "../parts/upload.js";
-import { button, card, choice, empty, filterChip, meter, pager, searchBox, table } from "../parts/widgets.js";
+import { acceptButton, counts, standingTags } from "../parts/verdict.js";
+import { button, choice, empty, filterChip, meter, pager, searchBox, table } from "../parts/widgets.js";
 
-const TREND_JOBS = 200;
 const MOST_LABELS = 4;
 
 /** @param {Api.Job} job */
@@ -19,14 +19,16 @@ function outcome(job) {
   if (isActive(job)) return progressBar(job);
   if (job.error) return h("span", { class: "clipped muted", title: job.error.cause }, job.error.cause);
   if (!job.score) return job.kind && h("span", "muted", "Contextual profile");
-  const { hinted_bytes: hinted, cold_bytes: cold, wrongly_cold_bytes: wrong } = job.score;
-  if (cold === 0) return h("span", "muted", "Nothing needs a plan");
+  // A job from before there were headlines has only the part that needs a plan.
+  const { hinted_bytes: hinted, cold_bytes: cold } = job.headline ?? job.score;
+  const wrong = job.score.wrongly_cold_bytes;
+  if (cold === 0) return h("span", "muted", job.headline ? "Nothing is cold" : "No clone could help: see its page");
   return h(
     "span",
     "gain",
     meter(cold, [[hinted, "var(--cold)"]]),
     h("b", {}, percent(hinted, cold)),
-    h("span", "muted", `of ${size(cold)}`),
+    h("span", "muted", `of ${size(cold)}${job.headline ? "" : " that needs a plan"}`),
     wrong > 0 && h("small", "bad", `${size(wrong)} wrongly cold`),
   );
 }
@@ -34,77 +36,52 @@ function outcome(job) {
 /**
  * @param {Api.Job[]} jobs
  * @param {string[]} filters
+ * @param {string[]} current The ids of the jobs that builds get for the label.
  */
-function jobTable(jobs, filters) {
+function jobTable(jobs, filters, current) {
+  const hasActions = filters.length > 0;
+  const action = (/** @type {Api.Job} */ job) =>
+    current.includes(job.id) ? h("b", {}, "Current") : !counts(job) && acceptButton(job);
   const row = (/** @type {Api.Job} */ job) => [
-    h(
-      "a",
-      { class: "job", id: `job-${job.id}`, href: jobLink(job) },
-      h("b", "clipped", jobName(job)),
-      h("small", {}, h("code", {}, shortId(job)), ` · ${plural(job.file_count, "file")} · ${size(job.file_bytes)}`),
-    ),
+    jobCell(job, jobLink(job), {
+      id: `job-${job.id}`,
+      note: `${plural(job.file_count, "file")} · ${size(job.file_bytes)}`,
+    }),
     labelChips(job, { filters, most: MOST_LABELS }),
-    stateTag(job),
+    h("span", "row", stateTag(job), standingTags(job)),
     outcome(job),
     job.score && count(job.score.function_clones),
     h("time", { datetime: job.created_at, title: job.created_at }, moment(job.created_at)),
+    ...(hasActions ? [action(job)] : []),
   ];
-  return table(
-    ["Job", "Labels", "State", "Hinted, of the cold bytes that need a plan", ">Clones", ">Submitted"],
-    jobs.map(row),
-  );
-}
-
-/** @param {Api.Job[]} jobs Newest first. */
-function trend(jobs) {
-  const points = jobs.toReversed().flatMap((job) => {
-    if (!job.score?.cold_bytes) return [];
-    const { hinted_bytes: hinted, cold_bytes: cold, function_clones: clones } = job.score;
-    const label = `${moment(job.created_at)}, ${jobName(job)}: ${percent(hinted, cold)} of ${size(cold)}, with ${plural(clones, "clone")}`;
-    return [{ x: Date.parse(job.created_at), y: share(hinted, cold), label, choose: () => go(jobLink(job)) }];
-  });
-  const [first, last] = [points[0], points.at(-1)];
-  if (!first || !last || first === last) return null;
-  const chart = lineChart({
-    title: "Each point is a job. Click one to open it.",
-    height: 170,
-    x: { least: first.x, most: last.x, ticks: [first.x, (first.x + last.x) / 2, last.x], format: moment },
-    y: { least: 0, most: 1, ticks: [0, 0.5, 1], format: (value) => `${100 * value}%` },
-    points,
-  });
-  return card(
-    "Hinted share over time",
-    `${percent(first.y, 1)} → ${percent(last.y, 1)} in ${plural(points.length, "job")}`,
-    chart,
-  );
+  const headings = ["Job", "Labels", "State", "Hinted, of the cold bytes", ">Clones", ">Submitted"];
+  return table([...headings, ...(hasActions ? [""] : [])], jobs.map(row));
 }
 
 const welcome = () =>
   h(
     "div",
     "welcome",
-    h("h2", {}, "Drop a heap profile anywhere on this page"),
+    h("h2", {}, "Drop a recording or a heap profile anywhere on this page"),
     h("p", "muted", "coldcall plans the clones that let its cold memory be hinted, and shows what is missed and why."),
     button("Choose files", openUpload, { class: "primary" }),
-    h("code", {}, `coldcall submit app.memprofdata --server ${new URL(".", location.href).href}`),
+    h("code", {}, `coldcall submit app.coldrec --server ${new URL(".", location.href).href}`),
   );
 
 /** @param {Visit} visit */
 export async function jobsView({ query, signal }) {
-  const [label, state] = [query.getAll("label"), query.get("state") ?? ""];
-  const [chart, list, known] = [h("div"), h("div"), h("datalist", { id: "labels" })];
+  const [label, state, link] = [query.getAll("label"), query.get("state") ?? "", query.get("link") ?? ""];
+  const [story, list, known] = [h("div"), h("div"), h("datalist", { id: "labels" })];
   let shown = "";
 
   const refresh = async () => {
     /** @type {Api.JobPage} */
-    const page = await get("jobs", { label, state, cursor: query.get("cursor") }, signal);
+    const page = await get("jobs", { label, state, link, cursor: query.get("cursor") }, signal);
     if (JSON.stringify(page) !== shown) {
-      /** @type {Api.JobPage | null} */
-      const history =
-        label.length > 0 ? await get("jobs", { label, state: "succeeded", limit: TREND_JOBS }, signal) : null;
+      const { cards, current } = await labelStory(label, signal);
       const none = query.size > 0 ? empty("No job matches these filters.") : welcome();
       shown = JSON.stringify(page);
-      fill(chart, history && trend(history.jobs));
+      fill(story, cards);
       fill(
         known,
         [...new Set(page.jobs.flatMap(labelsOf))].map((value) => h("option", { value })),
@@ -112,7 +89,7 @@ export async function jobsView({ query, signal }) {
       keepingFocus(() =>
         fill(
           list,
-          h("section", "card jobs stacking", page.jobs.length > 0 ? jobTable(page.jobs, label) : none),
+          h("section", "card jobs stacking", page.jobs.length > 0 ? jobTable(page.jobs, label, current) : none),
           pager(query.has("cursor"), page.next_cursor),
         ),
       );
@@ -140,6 +117,12 @@ export async function jobsView({ query, signal }) {
     ["failed", "Failed"],
     ["cancelled", "Cancelled"],
   ];
+  /** @type {[string, string][]} */
+  const sorts = [
+    ["", "Any"],
+    ["false", "Profiles"],
+    ["true", "Links"],
+  ];
   const toolbar = h(
     "div",
     "toolbar",
@@ -147,7 +130,8 @@ export async function jobsView({ query, signal }) {
     form,
     filters,
     h("span", "spacer"),
+    choice("link", link, sorts, { cursor: null }),
     choice("state", state, states, { cursor: null }),
   );
-  return [toolbar, chart, list];
+  return [toolbar, story, list];
 }

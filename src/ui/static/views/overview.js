@@ -4,11 +4,16 @@ import { result } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration, percent, plural, sentence, size } from "../lib/format.js";
 import { jobLink } from "../lib/route.js";
+import { overCeilingNote } from "../parts/ceiling.js";
 import { contextRow } from "../parts/context.js";
-import { listOptions } from "../parts/options.js";
+import { isRecording, listOptions } from "../parts/options.js";
 import { outcomeColour, outcomeTag, outcomeTitle } from "../parts/outcomes.js";
 import { openRerun } from "../parts/upload.js";
 import { button, card, empty, later, meter, stat, table, warnings } from "../parts/widgets.js";
+import { answerCard } from "../recording/answer.js";
+import { coldHeapCard } from "../recording/cold-heap.js";
+import { splitCard } from "../recording/split.js";
+import { timelineCard } from "../recording/timeline.js";
 
 /** @import { Child } from "../lib/dom.js" */
 
@@ -21,29 +26,49 @@ const NO_BUDGETS = { max_clones: null, max_growth: undefined, cold_originals: un
  * @param {Api.Job} job
  * @param {Api.Report["ledger"]} ledger
  */
-function footnotes(job, { runtime_bytes: runtime = 0, is_upper_bound: isUpperBound }) {
+function footnotes(job, { runtime_bytes: runtime = 0, missed_bytes: missed, is_upper_bound: isUpperBound }) {
   const contexts = h("a", { href: jobLink(job, "contexts", { outcome: "runtime" }) }, `${size(runtime)} more`);
   const own = " is cold, but a library keeps it for itself, as libstdc++ does its reserve for exceptions. ";
-  const bound = "Clang refuses some hints, and only whole objects or a link show which ones a build gets.";
+  const bound =
+    "The hinted bytes are an upper bound. " +
+    "Clang refuses some hints, and only whole objects or a link show which ones a build gets.";
+  const beyond =
+    "A link also follows calls through pointers, and has the target’s debug info. " +
+    "The prediction above counts on that, and this ledger does not.";
   return [
     runtime > 0 && h("p", "footnote", contexts, own, "It counts neither as cold nor as missed."),
-    isUpperBound && h("p", "footnote", "The hinted bytes are an upper bound. ", bound),
+    isUpperBound && (isRecording(job) ? missed > 0 && h("p", "footnote", beyond) : h("p", "footnote", bound)),
   ];
+}
+
+/** @param {Api.Alive} alive */
+function aliveStat({ bytes, hinted_bytes: hinted, bounds }) {
+  const amount = (/** @type {number} */ estimate, /** @type {[number, number] | undefined} */ range) => {
+    if (!range) return `about ${size(estimate)}`;
+    const [least, most] = range;
+    if (least >= 0.95 * most) return size(estimate);
+    return least === 0 ? `at most ${size(most)}` : `${size(least)} to ${size(most)}`;
+  };
+  return stat(
+    "Hinted and alive",
+    amount(hinted, bounds?.hinted_bytes),
+    `of ${amount(bytes, bounds?.bytes)}, on average`,
+  );
 }
 
 /**
  * @param {Api.Job} job
  * @param {Api.Report} report
  */
-function ledgerCard(job, { ledger, score, upload, alive, code_growth: growth }) {
+function ledgerCard(job, { ledger, score, upload, alive, recording, code_growth: growth }) {
   const { cold_bytes: cold, missed_bytes: missed } = ledger;
   if (cold === 0) {
     const sweep = h("a", { href: jobLink(job, "sweep") }, "See what other thresholds would find");
     return h(
       "section",
       "card welcome",
-      h("h2", {}, `None of the ${size(upload.bytes)} is cold at these thresholds`),
-      sweep,
+      h("h2", {}, `None of the ${size(upload.bytes)} is cold${recording ? "" : " at these thresholds"}`),
+      !recording && sweep,
       footnotes(job, { ...ledger, is_upper_bound: false }),
     );
   }
@@ -69,12 +94,12 @@ function ledgerCard(job, { ledger, score, upload, alive, code_growth: growth }) 
       line.remedy && h("span", "remedy", sentence(line.remedy)),
     ],
   ];
-  const bound = ledger.is_upper_bound && missed < cold && "Up to ";
+  const bound = ledger.is_upper_bound && !recording && missed < cold && "Up to ";
   const answer = h("h2", {}, bound, h("b", {}, percent(cold - missed, cold)), " of the cold memory gets a cold hint");
   const stats = [
     stat("Cold", size(cold), `${percent(cold, upload.bytes)} of ${size(upload.bytes)}`),
     stat("Hinted", size(cold - missed), `${size(score.hinted_bytes)} by the plan`),
-    alive && stat("Hinted and alive", size(alive.hinted_bytes), `of ${size(alive.bytes)} alive on average`),
+    alive && aliveStat(alive),
     stat("Missed", size(missed), percent(missed, cold)),
     stat(
       "Clones",
@@ -148,7 +173,12 @@ function plannersCard(job, { planners, score }) {
       wronglyCold(job, score),
       ` wrongly cold, as min_cold_percent=${job.options.min_cold_percent} allows.`,
     );
-  return card("Planners", ceiling, table(["", ">Partition", ">Classic (LLVM)"], rows), price);
+  return card(
+    "Planners",
+    ceiling,
+    h("div", "planners", table(["", ">Partition", ">Classic (LLVM)"], rows)),
+    price || overCeilingNote(names.flatMap((name) => planners[name] ?? [])),
+  );
 }
 
 /** @param {Api.Target} target */
@@ -203,7 +233,10 @@ function particulars(job, { stages, upload, options, threshold_reasons: reasons 
   return h(
     "div",
     "columns",
-    card("Options", null, [facts(listOptions(options)), reasons.map((reason) => h("p", "footnote", `${reason}.`))]),
+    card("Options", null, [
+      facts(listOptions(options, isRecording(job))),
+      reasons.map((reason) => h("p", "footnote", `${reason}.`)),
+    ]),
     card(
       "Stages",
       `${duration(took)} in all`,
@@ -229,7 +262,14 @@ export async function overviewView(visit) {
     report.warnings.length > 0
       ? h("div", "notices", warnings(report.warnings))
       : empty("The upload gave no cause for a warning.");
+  const { recording } = report;
   return [
+    recording && [
+      answerCard(recording),
+      recording.cold_heap && coldHeapCard(visit, recording.cold_heap),
+      timelineCard(visit, recording),
+      splitCard(visit, recording),
+    ],
     ledgerCard(job, report),
     report.target && targetCard(report.target),
     h("div", "columns", plannersCard(job, report), card("Warnings", report.warnings.length || null, notices)),

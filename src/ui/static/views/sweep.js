@@ -3,12 +3,11 @@
 import { ApiError, result } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { go, here } from "../lib/route.js";
-import { card, later, swatch } from "../parts/widgets.js";
+import { card, later, legendKey } from "../parts/widgets.js";
 import { budgetCurve } from "../sweep/budgets.js";
 import { thresholdGrid } from "../sweep/thresholds.js";
 
 const USUAL_TARGET = "90";
-const LISTS = ["budgets", "lifetimes", "densities"];
 /** As the page prints numbers. With more commas it is a list, unless a part could not stand alone. */
 const THOUSANDS = /^[1-9]\d{0,2}(,\d{3}|(,\d{3})*,0\d\d(,\d{3})*)$/;
 
@@ -25,8 +24,9 @@ function numberList(text) {
 /**
  * @param {URLSearchParams} query
  * @param {string} target
+ * @param {string[]} names Of the lists.
  */
-function valuesForm(query, target) {
+function valuesForm(query, target, names) {
   const box = (/** @type {string} */ name) => {
     const value = query.get(name)?.replaceAll(",", " ");
     const input = h("input", { name, id: name, value, placeholder: "automatic, or 1 10 100" });
@@ -34,11 +34,11 @@ function valuesForm(query, target) {
   };
   const share = h("input", { id: "target", type: "number", min: 0, max: 100, step: "any", value: target });
   const goal = h("label", "row", "Target", share, "% of the ceiling");
-  const form = h("form", "toolbar", goal, LISTS.map(box), h("button", {}, "Sweep"));
+  const form = h("form", "toolbar", goal, names.map(box), h("button", {}, "Sweep"));
   form.onsubmit = (event) => {
     event.preventDefault();
     const values = new FormData(form);
-    const lists = Object.fromEntries(LISTS.map((name) => [name, numberList(String(values.get(name)))]));
+    const lists = Object.fromEntries(names.map((name) => [name, numberList(String(values.get(name)))]));
     go(here({ ...lists, target_percent: share.value }));
   };
   return form;
@@ -59,26 +59,25 @@ function reword(error) {
 
 /** @param {HeapVisit} visit */
 export async function sweepView(visit) {
-  const { job, query } = visit;
+  const { job, query, report } = visit;
+  const names = report.recording ? ["budgets"] : ["budgets", "lifetimes", "densities"];
   const target = query.get("target_percent") ?? USUAL_TARGET;
-  const lists = Object.fromEntries(LISTS.map((name) => [name, query.get(name)]));
-  const key = (/** @type {string} */ colour, /** @type {string} */ text) =>
-    h("span", "outcome", swatch(`var(--${colour})`), text);
+  const lists = Object.fromEntries(names.map((name) => [name, query.get(name)]));
   const legend = [
-    key("cold", "Hinted by the plan"),
-    key("settled", "Cold without cloning"),
-    key("missed", "Missed"),
+    legendKey("var(--cold)", "Hinted by the plan"),
+    legendKey("var(--settled)", "Cold without cloning"),
+    legendKey("var(--missed)", "Missed"),
     `A tile reruns the job, with its ${job.options.planner} planner`,
   ];
   const cards = (/** @type {Api.Sweep} */ sweep) => [
     card(
       "What each clone buys",
-      "Partition planner, at this job’s thresholds",
+      `Partition planner, at this job’s ${report.recording ? "split" : "thresholds"}`,
       budgetCurve(job, sweep, Number(target)),
     ),
-    card("Hinted bytes at other thresholds", legend, thresholdGrid(visit, sweep)),
+    !report.recording && card("Hinted bytes at other thresholds", legend, thresholdGrid(visit, sweep)),
   ];
   /** @type {Promise<Api.Sweep>} */
   const sweep = result(visit, "sweep", { ...lists, target_percent: target });
-  return [valuesForm(query, target), later("Planning each budget and pair of thresholds…", sweep.then(cards, reword))];
+  return [valuesForm(query, target, names), later("Planning each point…", sweep.then(cards, reword))];
 }

@@ -26,7 +26,7 @@ function flatCard({ flat, omitted }) {
   const row = (/** @type {Api.FlatEntry} */ { guid, label, root, counters }) => [
     h("a", { class: "plain", href: here({ function: guid, toggled: null }) }, h("code", "trail", label)),
     root ? `under ${root.label}, from no known call site` : "outside any root",
-    counterList(counters),
+    counterList(`flat${guid}.${root?.guid ?? ""}`, counters),
   ];
   const rows = flat.slice(0, MOST_FLAT_ROWS).map(row);
   const rest = leftOut(omitted.flat + flat.length - rows.length, "function");
