@@ -56,6 +56,32 @@ paths:
           $ref: '#/components/responses/Problem403'
         '503':
           $ref: '#/components/responses/Problem503'
+  /v1/access:
+    get:
+      tags:
+      - jobs
+      summary: What the caller's token allows
+      operationId: get_access
+      responses:
+        '200':
+          description: It may at least read
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Access'
+        '400':
+          $ref: '#/components/responses/Problem400'
+        '401':
+          $ref: '#/components/responses/Problem401'
+        '403':
+          $ref: '#/components/responses/Problem403'
+        '500':
+          $ref: '#/components/responses/Problem500'
+        '503':
+          $ref: '#/components/responses/Problem503'
+      security:
+      - {}
+      - token: []
   /v1/binaries/{build_id}:
     put:
       tags:
@@ -221,6 +247,12 @@ paths:
         required: false
         schema:
           type: boolean
+      - name: search
+        in: query
+        description: Only jobs that have this text in their id, a label or a file's name, in any case
+        required: false
+        schema:
+          type: string
       - name: limit
         in: query
         description: 'Jobs on a page: 50 unless given'
@@ -1449,7 +1481,7 @@ paths:
           minimum: 0
       - name: width
         in: query
-        description: 'What makes a node heavy: bytes (the default), cold_bytes or missed_bytes'
+        description: 'What makes a node heavy: bytes (the default), cold_bytes, missed_bytes, or for a recording idle_bytes'
         required: false
         schema:
           type: string
@@ -2037,6 +2069,15 @@ paths:
           type: array
           items:
             type: string
+      - name: without_file_at
+        in: query
+        description: The place in the job's `files`, from 0, of one to leave out although another has its name
+        required: false
+        schema:
+          type: array
+          items:
+            type: integer
+            minimum: 0
       - name: without_label
         in: query
         description: The key of a label to leave out
@@ -2282,6 +2323,14 @@ paths:
       - token: []
 components:
   schemas:
+    Access:
+      type: object
+      required:
+      - may_write
+      properties:
+        may_write:
+          type: boolean
+          description: Whether it may submit, rerun, accept, cancel and delete.
     Binary:
       type: object
       required:
@@ -2373,12 +2422,21 @@ components:
       required:
       - cold_bytes
       - hinted_bytes
+      - cold_lifetime
+      - cold_density
       - recording
       properties:
         cold_bytes:
           type: integer
           format: int64
           minimum: 0
+        cold_density:
+          type: number
+          format: double
+        cold_lifetime:
+          type: number
+          format: double
+          description: The thresholds that were used, also where the option is `auto`.
         hinted_bytes:
           type: integer
           format: int64

@@ -210,7 +210,7 @@ fn a_file_that_is_sent_twice_counts_once() {
 
 #[test]
 fn a_build_folder_s_other_files_are_passed_over() {
-    let library = format!("!<arch>\n{:16}{:32}{:10}`\n\x7fELF", "zlib.o/", 0, 4);
+    let library = format!("!<arch>\n{:16}{:32}{:<10}`\n\x7fELF", "zlib.o/", 0, 4);
     let others = [
         file("libz.a", library),
         file("libthin.a", "!<thin>\n"),
