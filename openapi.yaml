@@ -1225,7 +1225,8 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: int64
+          maximum: 4294967295
           minimum: 0
       responses:
         '200':
@@ -1323,7 +1324,8 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: int64
+          maximum: 4294967295
           minimum: 0
       responses:
         '200':
@@ -1421,7 +1423,8 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: int64
+          maximum: 4294967295
           minimum: 0
       responses:
         '200':
@@ -1477,7 +1480,8 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: int64
+          maximum: 4294967295
           minimum: 0
       - name: width
         in: query

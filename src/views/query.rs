@@ -60,6 +60,7 @@ pub struct GraphQuery {
     pub lit: Option<u32>,
     /// Keep the heaviest contexts that fit in this many nodes
     #[arg(long, value_name = "NODES")]
+    #[param(format = Int64, maximum = 4294967295.0)]
     pub max_nodes: Option<u32>,
 }
 
@@ -116,6 +117,7 @@ pub struct SweepQuery {
 #[into_params(parameter_in = Query)]
 pub struct IcicleQuery {
     /// Keep this many of the heaviest nodes: 2000 unless given
+    #[param(format = Int64, maximum = 4294967295.0)]
     pub max_nodes: Option<u32>,
     /// What makes a node heavy: bytes (the default), cold_bytes, missed_bytes, or for a recording idle_bytes
     pub width: Option<String>,
