@@ -12,12 +12,16 @@
 //! catalog    numbers the stacks and the modules of all processes
 //! interval   one look at all of them, as each context's usage
 //! windows    the intervals of a run of any length, in at most 16 windows
+//! diagnosis  why a recording is empty or not to be trusted
+//! output     the file
 //! ```
 
 mod catalog;
+mod diagnosis;
 mod interval;
 mod launch;
 mod ledger;
+mod output;
 mod process;
 mod session;
 mod watch;
@@ -41,7 +45,7 @@ pub fn run<T: Send>(
     settings: &Settings,
     when_written: impl FnOnce(Result<(), Fault>) -> T + Send,
 ) -> Result<(ExitStatus, T), Fault> {
-    watch::check_output(&settings.output)?;
+    output::check(&settings.output)?;
     let session = Session::new()?;
     let running = launch::start(words, &session)?;
     let (all_gone, has_ended) = mpsc::channel();
