@@ -45,7 +45,9 @@ test("a collapse to nothing cold is a drop, and is told from a job that has ever
     const [before, after] = await page
       .locator(".chart circle")
       .evaluateAll((all) => all.map((it) => it.cy.baseVal.value));
-    assert.ok(after > before + 100);
+    const zero = Number(await page.locator(".chart .grid").first().getAttribute("y1"));
+    assert.equal(after, zero);
+    assert.ok(before < zero / 2);
   });
 });
 
