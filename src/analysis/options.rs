@@ -131,6 +131,7 @@ fn cold_originals_of_earlier_releases() -> ColdOriginals {
     ColdOriginals::Allow
 }
 
+/// An older server refuses the parameter, so it is written only where it matters.
 fn leaves_explicit_new_unhinted(choice: &ExplicitNew) -> bool {
     *choice == DEFAULT.explicit_new
 }

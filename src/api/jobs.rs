@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::{RawQuery, Request, State};
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
@@ -14,9 +14,7 @@ use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::parameters::{
-    JobIds, JobOptions, NoParameters, Pairs, Query, check_text, label_parameter,
-};
+use super::parameters::{JobIds, JobOptions, NoParameters, Pairs, Query};
 use super::results::result_file_of;
 use super::schema::{self, FileBytes, Files, parameter};
 use super::upload::Upload;
@@ -24,18 +22,15 @@ use super::{Api, Problem, Result, Shared, binaries, uninterrupted, wire};
 use crate::analysis::Options;
 use crate::error::Code;
 use crate::jobs::results::RESULTS_FILE;
-use crate::jobs::{self, BorrowedProfile, Filter, Labels, Lender, Role, Submission};
+use crate::jobs::{self, BorrowedProfile, Labels, Lender, Role, Submission};
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const MAX_KEY_BYTES: usize = 255;
 const MAX_WAIT_SECONDS: f64 = 300.0;
-const MAX_SEARCH_BYTES: usize = 1024;
-const MAX_PAGE: u32 = 1000;
-const MAX_RECORDED_BUILDS: usize = 100;
 
 pub fn routes() -> OpenApiRouter<Arc<Api>> {
     OpenApiRouter::new()
-        .routes(routes!(submit, list))
+        .routes(routes!(submit))
         .routes(routes!(get, delete))
         .routes(routes!(cancel))
 }
@@ -138,8 +133,7 @@ async fn submit(State(api): Shared, request: Request) -> Result<Response> {
 /// The profile of the job with this id, and the options in `pairs` over that job's.
 async fn borrow_profile(api: &Api, id: &str, pairs: Pairs) -> Result<(BorrowedProfile, Options)> {
     let job = id.parse().map_err(|_| Problem::no_job(id))?;
-    let lender = api.service.job(job).await?;
-    let lender = lender.ok_or_else(|| Problem::no_job(id))?;
+    let lender = api.job(job).await?;
     let results = result_file_of(api, &lender, RESULTS_FILE).await?;
     let inherited = Options {
         target: None,
@@ -252,100 +246,6 @@ async fn get(
         .wait_for(id, Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS)))
         .await?;
     Ok(Json(job.ok_or_else(|| Problem::no_job(id))?.into()))
-}
-
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-struct PageQuery {
-    /// Only jobs in this state
-    #[param(inline)]
-    state: Option<jobs::State>,
-    /// Only the jobs of links, or only the others
-    link: Option<bool>,
-    /// Only jobs that have this text in their id, a label or a file's name, in any case
-    search: Option<String>,
-    /// Jobs on a page: 50 unless given
-    #[param(minimum = 1, maximum = 1000)]
-    limit: Option<u32>,
-    /// The `next_cursor` of the page before
-    #[param(value_type = Option<String>)]
-    cursor: Option<i64>,
-}
-
-struct RepeatedFilters;
-
-impl IntoParams for RepeatedFilters {
-    fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
-        let builds = schema::array_of(schema::string()).max_items(Some(MAX_RECORDED_BUILDS));
-        let meaning =
-            "Only recordings of the executable with this build id; repeat it for any of several";
-        vec![
-            label_parameter("Only jobs with this label"),
-            parameter("recorded_build", meaning, builds),
-        ]
-    }
-}
-
-/// List jobs, newest first
-#[utoipa::path(
-    get, path = "/v1/jobs", operation_id = "list_jobs", tag = "jobs", params(PageQuery, RepeatedFilters),
-    responses((status = 200, description = "A page of jobs", body = wire::JobPage)),
-)]
-async fn list(State(api): Shared, RawQuery(query): RawQuery) -> Result<Json<wire::JobPage>> {
-    let declared = [
-        PageQuery::into_params(|| None),
-        RepeatedFilters::into_params(|| None),
-    ]
-    .concat();
-    let mut pairs = Pairs::read(query.as_deref(), declared)?;
-    let labels = pairs.labels(Labels::new())?;
-    let recorded_builds = recorded_builds(&mut pairs)?;
-    let page = pairs.parse::<PageQuery>(Code::InvalidQuery)?;
-    let limit = page.limit.unwrap_or(50);
-    if !(1..=MAX_PAGE).contains(&limit) {
-        return Err(Problem::new(
-            Code::InvalidQuery,
-            format!("limit is {limit}"),
-            format!("give 1 to {MAX_PAGE}"),
-        ));
-    }
-    check_text(
-        "search",
-        page.search.as_deref().unwrap_or_default(),
-        MAX_SEARCH_BYTES,
-    )
-    .map_err(|cause| Problem::new(Code::InvalidQuery, cause, "give a short line of text"))?;
-    let mut jobs = api
-        .service
-        .list(&Filter {
-            state: page.state,
-            labels,
-            is_link: page.link,
-            recorded_builds,
-            search: page.search,
-            before: page.cursor,
-            limit: limit + 1,
-        })
-        .await?;
-    let more = !jobs.split_off(jobs.len().min(limit as usize)).is_empty();
-    let next_cursor = jobs
-        .last()
-        .filter(|_| more)
-        .map(|job| job.sequence.to_string());
-    Ok(Json(wire::JobPage {
-        jobs: jobs.into_iter().map(wire::Job::from).collect(),
-        next_cursor,
-    }))
-}
-
-fn recorded_builds(pairs: &mut Pairs) -> Result<Vec<String>> {
-    let given = pairs.take("recorded_build");
-    if given.len() > MAX_RECORDED_BUILDS {
-        let cause = format!("recorded_build is given {} times", given.len());
-        let remedy = format!("ask for at most {MAX_RECORDED_BUILDS} at once");
-        return Err(Problem::new(Code::InvalidQuery, cause, remedy));
-    }
-    given.iter().map(|id| binaries::normalize(id)).collect()
 }
 
 /// Cancel a job

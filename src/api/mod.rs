@@ -10,6 +10,7 @@ mod cache;
 mod delivery;
 mod hosts;
 mod jobs;
+mod list;
 mod listen;
 mod openapi;
 mod operations;
@@ -50,7 +51,7 @@ use utoipa_axum::router::OpenApiRouter;
 use crate::error::Code;
 use crate::error::text::shown;
 use crate::formats::Limits;
-use crate::jobs::{Service, WorkerSettings};
+use crate::jobs::{Job, JobId, Service, WorkerSettings};
 
 type Result<T, E = Problem> = std::result::Result<T, E>;
 
@@ -61,6 +62,13 @@ struct Api {
     limits: Limits,
     cache: cache::Cache,
     lanes: permit::Lanes,
+}
+
+impl Api {
+    async fn job(&self, id: JobId) -> Result<Job> {
+        let job = self.service.job(id).await?;
+        job.ok_or_else(|| Problem::no_job(id))
+    }
 }
 
 type Shared = State<Arc<Api>>;
@@ -83,6 +91,7 @@ pub fn router(
     let guarded = OpenApiRouter::new()
         .merge(access::routes())
         .merge(jobs::routes())
+        .merge(list::routes())
         .merge(rerun::routes())
         .merge(releases::routes())
         .merge(results::routes())

@@ -16,7 +16,7 @@ use super::results::require_success;
 use super::schema::{self, parameter};
 use super::{Api, Problem, Result, Shared, binaries, wire};
 use crate::error::Code;
-use crate::jobs::{Job, JobId};
+use crate::jobs::JobId;
 
 const MAX_SHORTFALLS: usize = 16;
 const MAX_SHORTFALL_BYTES: usize = 2000;
@@ -57,9 +57,9 @@ async fn judge(
 ) -> Result<Json<wire::Job>> {
     let pairs = Pairs::read(query.as_deref(), VerdictQuery::into_params(|| None))?;
     let shortfalls = shortfalls(pairs)?;
-    require_success(&find(&api, id).await?)?;
+    require_success(&api.job(id).await?)?;
     api.service.judge(id, &shortfalls).await?;
-    Ok(Json(find(&api, id).await?.into()))
+    Ok(Json(api.job(id).await?.into()))
 }
 
 /// None for a job that passed, and otherwise at least one.
@@ -102,7 +102,7 @@ async fn ship(
 ) -> Result<Json<wire::Job>> {
     let build_id = query.build_id.as_deref().map(binaries::normalize);
     let build_id = build_id.transpose()?;
-    let job = find(&api, id).await?;
+    let job = api.job(id).await?;
     require_success(&job)?;
     if job.request.profile_job.is_none() {
         let cause = format!("job {id} is no link, so it has no output");
@@ -110,7 +110,7 @@ async fn ship(
         return Err(Problem::new(Code::WrongJobKind, cause, remedy));
     }
     api.service.ship(id, build_id.as_deref()).await?;
-    Ok(Json(find(&api, id).await?.into()))
+    Ok(Json(api.job(id).await?.into()))
 }
 
 /// Accept a job
@@ -125,9 +125,9 @@ async fn accept(
     JobIds([id]): JobIds<1>,
     _: Query<NoParameters>,
 ) -> Result<Json<wire::Job>> {
-    require_success(&find(&api, id).await?)?;
+    require_success(&api.job(id).await?)?;
     api.service.accept(id).await?;
-    Ok(Json(find(&api, id).await?.into()))
+    Ok(Json(api.job(id).await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -155,7 +155,7 @@ async fn current(
     parse_label(&query.label)
         .map_err(|cause| Problem::new(Code::InvalidLabel, cause, "write it as label=key=value"))?;
     let before = match query.before {
-        Some(id) => Some(find(&api, id).await?),
+        Some(id) => Some(api.job(id).await?),
         None => None,
     };
     let current = api.service.resolve(&query.label, before.as_ref()).await?;
@@ -163,9 +163,4 @@ async fn current(
         profile: current.profile.map(wire::Job::from),
         baseline: current.baseline.map(wire::Job::from),
     }))
-}
-
-async fn find(api: &Api, id: JobId) -> Result<Job> {
-    let job = api.service.job(id).await?;
-    job.ok_or_else(|| Problem::no_job(id))
 }

@@ -65,8 +65,7 @@ async fn rerun(State(api): Shared, JobIds([id]): JobIds<1>, request: Request) ->
     let mut files = api.service.files(id, Role::Input).await?;
     let executables = api.service.files(id, Role::Binary).await?;
     // After the files: if the job is still here, none of them was missed.
-    let first = api.service.job(id).await?;
-    let first = first.ok_or_else(|| Problem::no_job(id))?;
+    let first = api.job(id).await?;
     let profile = borrowed_by(&api, &first).await?;
     let mut first = first.request;
 

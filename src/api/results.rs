@@ -192,8 +192,7 @@ async fn drawn(
 
 /// Finds one of a job's result files, or says why the job has none.
 pub async fn result_file(api: &Api, id: JobId, name: &str) -> Result<StoredFile> {
-    let job = api.service.job(id).await?;
-    result_file_of(api, &job.ok_or_else(|| Problem::no_job(id))?, name).await
+    result_file_of(api, &api.job(id).await?, name).await
 }
 
 pub async fn result_file_of(api: &Api, job: &jobs::Job, name: &str) -> Result<StoredFile> {

@@ -60,15 +60,16 @@ pub fn produce(
         Ok(store::encode(&analysis, out)?)
     })?;
     let views = Views::new(analysis);
-    write_file(&folder.join(REPORT_FILE), |out| {
-        views.write_report(&findings, out)
-    })?;
+    let mut report = Vec::new();
+    views.write_report(&findings, &mut report)?;
+    write_file(&folder.join(REPORT_FILE), |out| Ok(out.write_all(&report)?))?;
     if let Views::Heap(heap) = &views {
         write_file(&folder.join(PLAN_FILE), |out| views.write_plan(out))?;
         finished.kind = Kind::Heap;
         finished.score = Some(serde_json::json!(findings.score));
         let thresholds = heap.analysis.options.thresholds();
-        finished.headline = Some(Headline::new(&heap.summary(&findings), thresholds));
+        let summary = serde_json::from_slice(&report).expect("a summary is a part of a report");
+        finished.headline = Some(Headline::new(&summary, thresholds));
         finished.files.push(PLAN_FILE.into());
     }
     if options.target.is_some() {

@@ -73,14 +73,9 @@ impl Service {
     /// True if there may be more.
     async fn remove_expired(&self, age: Duration, grace: i64) -> Result<bool> {
         let mut transaction = self.begin_removal().await?;
-        let expired = format!(
-            "SELECT kind, id FROM ({}) AS old WHERE used_at <= {{now}} - $2 ORDER BY used_at LIMIT {BATCH}",
-            removable()
-        );
-        let expired = self.database.query(&expired).bind(grace);
-        let rows = expired
-            .bind(milliseconds(age))
-            .fetch_all(&mut *transaction)
+        let expired = "WHERE used_at <= {now} - $2 ORDER BY used_at";
+        let rows = self
+            .next_batch(expired, age, grace, &mut transaction)
             .await?;
         for row in &rows {
             self.remove(row, grace, &mut transaction).await?;
@@ -97,15 +92,9 @@ impl Service {
         if excess == 0 {
             return Ok(false);
         }
-        let least_needed = format!(
-            "SELECT kind, id FROM ({}) AS old
-            ORDER BY is_wanted, used_at > {{now}} - $2, is_current, used_at LIMIT {BATCH}",
-            removable()
-        );
-        let least_needed = self.database.query(&least_needed).bind(grace);
-        let rows = least_needed
-            .bind(milliseconds(RECENT))
-            .fetch_all(&mut *transaction)
+        let least_needed = "ORDER BY is_wanted, used_at > {now} - $2, is_current, used_at";
+        let rows = self
+            .next_batch(least_needed, RECENT, grace, &mut transaction)
             .await?;
         for row in &rows {
             if excess > 0 {
@@ -122,6 +111,26 @@ impl Service {
             .take_turn(&mut transaction, Turn::Retention)
             .await?;
         Ok(transaction)
+    }
+
+    /// The first rows of [`removable`] by these `clauses`, in which `$2` is `age`.
+    async fn next_batch(
+        &self,
+        clauses: &str,
+        age: Duration,
+        grace: i64,
+        transaction: &mut Transaction,
+    ) -> Result<Vec<AnyRow>> {
+        let select = format!(
+            "SELECT kind, id FROM ({}) AS old {clauses} LIMIT {BATCH}",
+            removable()
+        );
+        let select = self
+            .database
+            .query(&select)
+            .bind(grace)
+            .bind(milliseconds(age));
+        Ok(select.fetch_all(&mut **transaction).await?)
     }
 
     /// Takes a row of [`removable`], and returns the size of its files.

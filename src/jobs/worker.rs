@@ -100,7 +100,7 @@ impl Attempt {
             tokio::time::sleep(self.settings.drain_timeout).await;
         };
         let ending = tokio::select! {
-            ended = self.execute() => ended.unwrap_or_else(|error| self.judge(&error)),
+            ended = self.execute() => ended.unwrap_or_else(|error| self.ending_after(&error)),
             () = self.keep_lease() => return tracing::info!("job dropped: it was cancelled, deleted or taken over"),
             () = drained => Ending::Retry { after: Duration::ZERO, excused: true },
         };
@@ -154,7 +154,7 @@ impl Attempt {
     }
 
     /// What to do about a fault that is not the upload's.
-    fn judge(&self, error: &Error) -> Ending {
+    fn ending_after(&self, error: &Error) -> Ending {
         tracing::warn!(%error, "attempt broke off");
         if error.is_outage() || self.attempts_left() > 0 {
             let after = RETRY_PAUSE * self.job.attempt.clamp(1, 30) as u32;

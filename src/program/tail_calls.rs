@@ -24,8 +24,8 @@ use crate::hash::{Map, Set};
 /// A search gives up when it has looked at more tail calls than this.
 const MOST_CALLS_SEARCHED: usize = 100_000;
 
-/// Past this many ways through one gap, the others are listed only as far as they are known.
-const MOST_WAYS: usize = 32;
+/// After so many steps back through one gap, the remaining ways are listed only as far as they are known.
+const MOST_STEPS_BACK: usize = 32;
 
 /// Tail calls that lead to the goal of a search, innermost first.
 pub struct Way {
@@ -146,11 +146,15 @@ impl<'a> TailCalls<'a> {
     }
 
     /// Every path of tail calls from `start` to `goal`, of any length, is one of these or ends in one.
+    ///
+    /// It walks back from `goal`, breadth first. From `t` to `make` in this module's second example, the ways
+    /// are `[u ┄► make, t ┄► u]` and `[v ┄► make, t ┄► v]`. A cycle has no last way, so the walk is cut off, and
+    /// the paths that it was still following are listed as not whole.
     pub fn ways(&self, start: FunctionId, goal: FunctionId) -> Vec<Way> {
         let entering = self.calls_behind(start);
         let mut ways = Vec::new();
         let mut pending = VecDeque::from([(goal, Vec::new())]);
-        for _ in 0..MOST_WAYS {
+        for _ in 0..MOST_STEPS_BACK {
             let Some((function, calls)) = pending.pop_front() else {
                 break;
             };

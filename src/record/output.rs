@@ -1,18 +1,18 @@
 //! The recording's file. Each version replaces the last in one step, so it is whole whenever the run ends.
 
 use std::fs::{self, Permissions};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use crate::error::Fault;
+use crate::formats::output::write_json;
 use crate::formats::recording::Document;
 
 pub fn replace(path: &Path, document: &Document) -> Result<(), Fault> {
     let write = || {
         let mut file = BufWriter::new(file_beside(path)?);
-        serde_json::to_writer(&mut file, document)?;
-        writeln!(file)?;
+        write_json(document, &mut file).map_err(io::Error::other)?;
         file.into_inner()?.persist(path)?;
         Ok(())
     };

@@ -95,6 +95,7 @@ fn shares_alive(profile: &Profile, sample: SampleId, run_ms: f64) -> [f64; 3] {
     [least, estimate, most].map(|lifetime| (lifetime / run_ms).min(1.0))
 }
 
+/// Unlike [`Counters::mean_lifetime_ms`], which rounds as LLVM does, it is 0 without blocks.
 fn mean_lifetime_ms(counters: &Counters) -> f64 {
     counters.lifetime_ms as f64 / counters.allocations.max(1) as f64
 }

@@ -28,6 +28,7 @@ impl Placement {
     }
 }
 
+/// One dump, with what tells its process from others.
 pub struct Seen {
     pub placement: Placement,
     /// Whether it follows another dump in its file.

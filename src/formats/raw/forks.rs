@@ -17,6 +17,9 @@
 use super::sighting::{Sighting, Stacks};
 use crate::profile::StackId;
 
+/// One stack in each process that has it, with equal [`identity`]s together and the fewest blocks first.
+type InProcesses = [(StackId, Sighting)];
+
 /// Each stack's blocks, from the processes of one family.
 pub fn merge(processes: Vec<Stacks>) -> Stacks {
     let family_size = processes.len();
@@ -24,23 +27,13 @@ pub fn merge(processes: Vec<Stacks>) -> Stacks {
     all.sort_by_key(|(stack, sighting)| (*stack, identity(sighting), sighting.last.freed_at));
     let stacks = || all.chunk_by(|a, b| a.0 == b.0);
 
-    let is_the_same_in_all = |seen: &&[(StackId, Sighting)]| {
-        seen.len() == family_size
-            && seen
-                .iter()
-                .all(|it| identity(&it.1) == identity(&seen[0].1))
-    };
-    let inherited = stacks().filter(is_the_same_in_all);
+    // Every process inherited these, so the first fork came after the youngest of them.
+    let inherited = stacks().filter(|seen| agree_in_all(seen, family_size, identity));
     let forked_after = inherited.map(|seen| seen[0].1.last.allocated_at).max();
 
-    let merge_stack = |seen: &[(StackId, Sighting)]| {
-        let alike = seen.chunk_by(|a, b| identity(&a.1) == identity(&b.1));
-        let distinct =
-            alike.filter_map(|alike| alike.iter().map(|it| it.1).reduce(Sighting::busiest));
-        let distinct = Vec::from_iter(distinct);
-        let has_first_number =
-            |it: &(StackId, Sighting)| it.1.stack_number == seen[0].1.stack_number;
-        let predates_forks = seen.len() == family_size && seen.iter().all(has_first_number);
+    let merge_stack = |seen: &InProcesses| {
+        let distinct = without_repeats(seen);
+        let predates_forks = agree_in_all(seen, family_size, |it| it.stack_number);
         let merged = match predates_forks {
             true => count_common_blocks_once(&distinct, forked_after),
             false => distinct
@@ -50,6 +43,22 @@ pub fn merge(processes: Vec<Stacks>) -> Stacks {
         (seen[0].0, merged)
     };
     stacks().map(merge_stack).collect()
+}
+
+/// Whether every process has the stack, and with the same `key`.
+fn agree_in_all<Key: PartialEq>(
+    seen: &InProcesses,
+    family_size: usize,
+    key: impl Fn(&Sighting) -> Key,
+) -> bool {
+    seen.len() == family_size && seen.iter().all(|it| key(&it.1) == key(&seen[0].1))
+}
+
+/// Of sightings of the same blocks, only the busiest.
+fn without_repeats(seen: &InProcesses) -> Vec<Sighting> {
+    let alike = seen.chunk_by(|a, b| identity(&a.1) == identity(&b.1));
+    let busiest = |alike: &InProcesses| alike.iter().map(|it| it.1).reduce(Sighting::busiest);
+    alike.filter_map(busiest).collect()
 }
 
 /// The same in two dumps of the same blocks, unless one process has freed them in another order.
@@ -64,7 +73,17 @@ fn identity(sighting: &Sighting) -> (u64, u64, u32, u32) {
 }
 
 /// For a stack that some processes went on to use after the fork. The first sighting has the fewest blocks, and
-/// is taken for what all inherited.
+/// is taken for what all inherited:
+///
+/// ```text
+///            blocks   inherited   its own
+/// parent      2000      2000          0
+/// child 1     2300      2000        300
+/// child 2     2500      2000        500
+/// counted     2800
+/// ```
+///
+/// If that one's blocks are younger than the fork and of another time than a sighting's, the two add up.
 fn count_common_blocks_once(sightings: &[Sighting], forked_after: Option<u32>) -> Sighting {
     let (&first, others) = sightings.split_first().expect("some process has the stack");
     let is_from_before = Some(first.last.allocated_at) <= forked_after;

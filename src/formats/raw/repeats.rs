@@ -53,6 +53,9 @@ fn find(dump: &[(StackId, Sighting)], stack: StackId) -> Option<Sighting> {
 }
 
 /// The part of `earlier` that was alive, and so is in `later` too.
+///
+/// Say the dumps are 2 s apart, and `later` has 500 blocks whose lifetimes sum to 200 s. A block that is in both has
+/// lived for 2 s or more, so at most 100 are. None is if `later` shows no block that is old enough.
 fn carried_over(earlier: Sighting, later: Sighting) -> Sighting {
     let (then, now) = (earlier.last, later.last);
     let gap = u64::from(now.freed_at.saturating_sub(then.freed_at));

@@ -97,14 +97,19 @@ fn align(name: Guid, old: Calls, new: Calls) -> Vec<(StackHash, StackHash)> {
 
     let mut moves = Vec::new();
     for ((call, frame), verdict) in old_calls.iter().zip(old_frames).zip(verdicts) {
+        // Where no call stays, the whole body has moved, and may have been indented too.
         let is_same_call =
             |to: &Place| !some_stay || to.line == call.place.line || to.column == call.place.column;
         let partner = match verdict {
             Verdict::At(place) if is_same_call(&place) => new_frames.get(&place).copied(),
             _ => None,
         };
-        // Another call may have moved to its place.
-        moves.push((frame, partner.unwrap_or(!frame)));
+        moves.push((frame, partner.unwrap_or_else(|| gone(frame))));
     }
     moves
+}
+
+/// A hash that is no frame's. A call that is gone cannot keep its own, since another may have moved to its place.
+fn gone(frame: StackHash) -> StackHash {
+    !frame
 }

@@ -106,7 +106,8 @@ export function plot({ title, height, x, y, limit, marks }) {
 }
 
 /**
- * Points can lie almost on each other. Those with a note are drawn over the others, so that a click finds them.
+ * Points can lie almost on each other. So that a click finds them, those with a note are drawn over the others, and
+ * one that `isOnTop` over those.
  * @param {Frame & { points: ChartPoint[] }} chart
  */
 export function lineChart({ points, ...frame }) {
