@@ -6,7 +6,7 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 
 use rustix::process::Signal;
 use serde_json::Value;
@@ -53,9 +53,9 @@ impl Folder {
     }
 
     /// Returns the recorder, and the process id of the server once it serves.
-    fn start(&self, arguments: &str) -> (Child, u32) {
+    fn start(&self, arguments: &str) -> (Background, u32) {
         let mut command = self.command(&format!("exec coldcall record {arguments}"));
-        let recorder = command.stdout(Stdio::piped()).spawn().unwrap();
+        let recorder = Background(command.stdout(Stdio::piped()).spawn().unwrap());
         let pid = eventually("the server serves", || {
             self.read("pid")?.trim().parse().ok()
         });
@@ -80,6 +80,23 @@ impl Folder {
     fn report(&self, arguments: &str) -> Value {
         self.sh(&format!("coldcall analyze {arguments} --report r.json"));
         self.json("r.json").unwrap()
+    }
+}
+
+/// Killed when dropped, since a process that a failed test leaves would keep the test run's output open.
+struct Background(Child);
+
+impl Background {
+    #[track_caller]
+    fn exit_status(&mut self) -> ExitStatus {
+        eventually("the process has ended", || self.0.try_wait().unwrap())
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }
 
@@ -130,7 +147,7 @@ fn threads_workers_helpers_and_daemons_are_followed() {
     for (folder, mut recorder, pid) in started {
         folder.wait_for_windows(7);
         signal(pid, Signal::KILL);
-        recorder.wait().unwrap();
+        recorder.exit_status();
         assert_only_the_notes_are_cold(&folder.report("server.coldrec"));
     }
 }
@@ -206,18 +223,38 @@ fn a_signal_reaches_the_program_and_its_death_comes_back() {
     let folder = Folder::new();
     let (mut recorder, pid) = folder.start("-- ./server plain 600");
     folder.wait_for_windows(1);
-    signal(recorder.id(), Signal::USR1);
-    let status = recorder.wait().unwrap();
+    signal(recorder.0.id(), Signal::USR1);
+    let status = recorder.exit_status();
     assert_eq!(status.signal(), Some(Signal::USR1.as_raw()));
     assert!(!is_alive(pid));
+}
+
+/// There the leaders of the session and of the group have no number, and the first process cannot kill itself.
+#[test]
+#[ignore = "needs the right to make namespaces"]
+fn a_signal_reaches_the_program_when_the_recorder_is_a_container_s_first_process() {
+    let folder = Folder::new();
+    let mut container = folder.command(
+        "exec unshare --map-root-user --pid --kill-child --mount-proc coldcall record -- ./server plain 100",
+    );
+    let mut container = Background(container.spawn().unwrap());
+    folder.wait_for_windows(1);
+    let recorder = folder.sh(&format!(
+        "cat /proc/{0}/task/{0}/children",
+        container.0.id()
+    ));
+    signal(recorder.trim().parse().unwrap(), Signal::TERM);
+    let status = container.exit_status();
+    assert_eq!(status.code(), Some(128 + Signal::TERM.as_raw()));
 }
 
 #[test]
 fn the_program_outlives_the_recorder() {
     let folder = Folder::new();
-    let (recorder, _) = folder.start("-- ./server plain 3");
-    signal(recorder.id(), Signal::KILL);
-    assert_eq!(recorder.wait_with_output().unwrap().stdout, b"served\n");
+    let (mut recorder, _) = folder.start("-- ./server plain 3");
+    signal(recorder.0.id(), Signal::KILL);
+    let printed = std::io::read_to_string(recorder.0.stdout.take().unwrap());
+    assert_eq!(printed.unwrap(), "served\n");
 }
 
 #[test]

@@ -147,19 +147,28 @@ impl Running {
             return;
         }
         // A terminal signals the whole group, but tells only the session's leader that it has hung up.
-        let leads_session = rustix::process::getsid(None) == Ok(rustix::process::getpid());
-        let is_only_for_us = is_from_a_process || signal == libc::SIGHUP && leads_session;
-        let group = rustix::process::getpgrp();
+        let is_only_for_us = is_from_a_process || signal == libc::SIGHUP && leads_session();
         for child in family.iter().filter(|process| process.parent == us) {
             let pid = child.pid as pid_t;
-            let is_in_group =
-                || rustix::process::getpgid(rustix::process::Pid::from_raw(pid)) == Ok(group);
-            if (has_command_exited || pid == self.command) && (is_only_for_us || !is_in_group()) {
+            let has_missed_it = is_only_for_us || !is_in_our_group(pid);
+            if (has_command_exited || pid == self.command) && has_missed_it {
                 // SAFETY: it is a child that has not been reaped, so the number is still its own.
                 unsafe { libc::kill(pid, signal) };
             }
         }
     }
+}
+
+// A session or a group has the number 0 if its leader is outside our container, and rustix allows no such number.
+
+fn leads_session() -> bool {
+    // SAFETY: these calls only return numbers.
+    unsafe { libc::getsid(0) == libc::getpid() }
+}
+
+fn is_in_our_group(pid: pid_t) -> bool {
+    // SAFETY: these calls only return numbers.
+    unsafe { libc::getpgid(pid) == libc::getpgrp() }
 }
 
 impl Waker {

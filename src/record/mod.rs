@@ -48,8 +48,8 @@ pub fn run<T: Send>(
     output::check(&settings.output)?;
     let session = Session::new()?;
     let running = launch::start(words, &session)?;
-    let (all_gone, has_ended) = mpsc::channel();
     let (status, outcome, are_any_left) = std::thread::scope(|scope| {
+        let (keeps_watching, has_ended) = mpsc::channel();
         let waker = running.waker();
         let session = &session;
         let watcher = scope.spawn(move || {
@@ -60,9 +60,7 @@ pub fn run<T: Send>(
             outcome
         });
         let (status, are_any_left) = running.wait();
-        if !are_any_left {
-            let _ = all_gone.send(());
-        }
+        drop(keeps_watching);
         let outcome = watcher.join().expect("watching does not panic");
         (status, outcome, are_any_left)
     });

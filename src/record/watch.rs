@@ -51,7 +51,7 @@ struct Watcher<'a> {
     has_written: bool,
 }
 
-/// `has_ended` gets a message when no process is left.
+/// `has_ended` loses its sender when no process is left.
 pub fn watch(
     words: &[OsString],
     settings: &Settings,
