@@ -20,6 +20,16 @@ fn sources(count: u64) -> impl Iterator<Item = (u64, Source)> {
     })
 }
 
+fn every_way() -> [Options; 4] {
+    [Options::default(), classic(), fold(), unroll()]
+}
+
+fn as_json(program: &Program, plan: &Plan) -> serde_json::Value {
+    let mut json = Vec::new();
+    Named::new(program, plan).write(&mut json).unwrap();
+    serde_json::from_slice(&json).unwrap()
+}
+
 fn random_plan(program: &Program, random: &mut Random) -> Plan {
     let versions = program
         .functions
@@ -90,7 +100,7 @@ fn plans_are_well_formed_and_safe_and_unrolling_reaches_the_ceiling() {
             .recursive
             .rows()
             .contains(&true);
-        for options in [classic(), fold(), unroll()] {
+        for options in every_way() {
             let (heap, score) = analyze(&program, &options);
             assert_eq!(
                 Named::new(&program, &heap.plan).document().validate(),
@@ -128,7 +138,7 @@ fn a_function_that_may_not_be_copied_keeps_one_version() {
                 function.body = Body::Unclonable;
             }
         }
-        for options in [classic(), fold(), unroll()] {
+        for options in every_way() {
             let (heap, score) = analyze(&program, &options);
             for (id, function) in program.functions.iter() {
                 assert!(
@@ -179,15 +189,12 @@ fn replay_agrees_with_an_interpreter_of_the_cloned_program() {
     for (seed, source) in sources(200) {
         let (program, origins) = source.compile();
         let checker = Checker::new(&program, 5);
-        let planned =
-            [classic(), fold(), unroll()].map(|options| analyze(&program, &options).0.plan);
+        let planned = every_way().map(|options| analyze(&program, &options).0.plan);
         for plan in planned
             .into_iter()
             .chain([random_plan(&program, &mut Random(seed))])
         {
-            let mut json = Vec::new();
-            Named::new(&program, &plan).write(&mut json).unwrap();
-            let json = serde_json::from_slice(&json).unwrap();
+            let json = as_json(&program, &plan);
             for (context, &outcome) in checker.replay(&plan).outcomes.iter() {
                 let run = &source.runs[origins[context.index()]];
                 let really = interpreter::is_hinted_cold(&source, &json, run);
@@ -205,6 +212,30 @@ fn replay_agrees_with_an_interpreter_of_the_cloned_program() {
     assert!(hinted > 1000);
 }
 
+/// Such a caller reaches the original of some function of a notcold context, and goes on as that context does.
+#[test]
+fn by_default_a_caller_that_was_not_profiled_gets_no_hint_where_a_notcold_one_goes() {
+    let hinted_newcomers = |options: &Options| {
+        let mut hinted = Vec::new();
+        for (seed, source) in sources(200) {
+            let program = source.compile().0;
+            let json = as_json(&program, &analyze(&program, options).0.plan);
+            for run in source.runs.iter().filter(|run| !run.cold) {
+                for skipped in 0..=run.calls.len() {
+                    let mut newcomer = run.clone();
+                    newcomer.calls.drain(..skipped);
+                    if interpreter::is_hinted_cold(&source, &json, &newcomer) {
+                        hinted.push(format!("seed {seed}: {newcomer:?}"));
+                    }
+                }
+            }
+        }
+        hinted
+    };
+    assert_eq!(hinted_newcomers(&Options::default()), [""; 0]);
+    assert!(!hinted_newcomers(&fold()).is_empty());
+}
+
 #[test]
 fn a_folded_plan_gives_a_loop_the_same_hint_however_often_it_runs() {
     let mut repeated = 0;
@@ -220,9 +251,7 @@ fn a_folded_plan_gives_a_loop_the_same_hint_however_often_it_runs() {
         );
         let (program, origins) = source.compile();
         let (heap, _) = analyze(&program, &fold());
-        let mut json = Vec::new();
-        Named::new(&program, &heap.plan).write(&mut json).unwrap();
-        let json = serde_json::from_slice(&json).unwrap();
+        let json = as_json(&program, &heap.plan);
         for (context, &outcome) in heap
             .outcomes
             .iter()
