@@ -6,11 +6,11 @@ use std::fs;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use rustix::process::Signal;
 use serde_json::Value;
-use support::{eventually, is_alive, signal, wait_until};
+use support::{Background, eventually, is_alive, signal, wait_until};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// What `server.c` holds.
@@ -55,7 +55,7 @@ impl Folder {
     /// Returns the recorder, and the process id of the server once it serves.
     fn start(&self, arguments: &str) -> (Background, u32) {
         let mut command = self.command(&format!("exec coldcall record {arguments}"));
-        let recorder = Background(command.stdout(Stdio::piped()).spawn().unwrap());
+        let recorder = Background::start(command.stdout(Stdio::piped()));
         let pid = eventually("the server serves", || {
             self.read("pid")?.trim().parse().ok()
         });
@@ -80,23 +80,6 @@ impl Folder {
     fn report(&self, arguments: &str) -> Value {
         self.sh(&format!("coldcall analyze {arguments} --report r.json"));
         self.json("r.json").unwrap()
-    }
-}
-
-/// Killed when dropped, since a process that a failed test leaves would keep the test run's output open.
-struct Background(Child);
-
-impl Background {
-    #[track_caller]
-    fn exit_status(&mut self) -> ExitStatus {
-        eventually("the process has ended", || self.0.try_wait().unwrap())
-    }
-}
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
     }
 }
 
@@ -223,7 +206,7 @@ fn a_signal_reaches_the_program_and_its_death_comes_back() {
     let folder = Folder::new();
     let (mut recorder, pid) = folder.start("-- ./server plain 600");
     folder.wait_for_windows(1);
-    signal(recorder.0.id(), Signal::USR1);
+    signal(recorder.pid(), Signal::USR1);
     let status = recorder.exit_status();
     assert_eq!(status.signal(), Some(Signal::USR1.as_raw()));
     assert!(!is_alive(pid));
@@ -237,12 +220,9 @@ fn a_signal_reaches_the_program_when_the_recorder_is_a_container_s_first_process
     let mut container = folder.command(
         "exec unshare --map-root-user --pid --kill-child --mount-proc coldcall record -- ./server plain 100",
     );
-    let mut container = Background(container.spawn().unwrap());
+    let mut container = Background::start(&mut container);
     folder.wait_for_windows(1);
-    let recorder = folder.sh(&format!(
-        "cat /proc/{0}/task/{0}/children",
-        container.0.id()
-    ));
+    let recorder = folder.sh(&format!("cat /proc/{0}/task/{0}/children", container.pid()));
     signal(recorder.trim().parse().unwrap(), Signal::TERM);
     let status = container.exit_status();
     assert_eq!(status.code(), Some(128 + Signal::TERM.as_raw()));
@@ -252,8 +232,8 @@ fn a_signal_reaches_the_program_when_the_recorder_is_a_container_s_first_process
 fn the_program_outlives_the_recorder() {
     let folder = Folder::new();
     let (mut recorder, _) = folder.start("-- ./server plain 3");
-    signal(recorder.0.id(), Signal::KILL);
-    let printed = std::io::read_to_string(recorder.0.stdout.take().unwrap());
+    signal(recorder.pid(), Signal::KILL);
+    let printed = std::io::read_to_string(recorder.child.stdout.take().unwrap());
     assert_eq!(printed.unwrap(), "served\n");
 }
 

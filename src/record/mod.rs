@@ -49,6 +49,7 @@ pub fn run<T: Send>(
     let session = Session::new()?;
     let running = launch::start(words, &session)?;
     let (status, outcome, are_any_left) = std::thread::scope(|scope| {
+        // A panic drops the sender too. Otherwise the scope would wait for the watcher for ever.
         let (keeps_watching, has_ended) = mpsc::channel();
         let waker = running.waker();
         let session = &session;

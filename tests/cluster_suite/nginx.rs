@@ -1,14 +1,14 @@
 //! The server behind a real nginx, under a path prefix, with nginx's default of HTTP/1.0.
 
 use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Command};
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::support::*;
 
 struct Nginx {
-    process: Child,
+    _running: Background,
     api: Api,
 }
 
@@ -40,18 +40,11 @@ impl Nginx {
             .args(["-e", "stderr", "-c", "nginx.conf", "-p"])
             .arg(site.path(""));
         let nginx = Self {
-            process: command.spawn().unwrap(),
+            _running: Background::start(&mut command),
             api: Api::new(&format!("http://{address}/tools/coldcall")),
         };
         wait_until("nginx listens", || TcpStream::connect(address).is_ok());
         nginx
-    }
-}
-
-impl Drop for Nginx {
-    fn drop(&mut self) {
-        self.process.kill().unwrap();
-        self.process.wait().unwrap();
     }
 }
 

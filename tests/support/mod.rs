@@ -5,6 +5,7 @@
     reason = "each test program uses a part of this"
 )]
 
+mod background;
 mod http;
 mod inputs;
 mod process;
@@ -13,6 +14,7 @@ mod site;
 
 use std::time::{Duration, Instant};
 
+pub use background::Background;
 pub use http::{Api, Checked, client, form};
 pub use inputs::{BUILD_ID, TARGET, fixture, fixture_path, program, slow_program};
 pub use process::{Process, coldcall, is_alive, signal};

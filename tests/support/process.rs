@@ -1,13 +1,13 @@
 //! A running `coldcall serve` or `coldcall worker`.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 
 use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 
-use super::{Api, eventually};
+use super::{Api, Background, eventually};
 
 /// The binary, without the settings or credentials of whoever runs the tests.
 pub fn coldcall() -> Command {
@@ -28,7 +28,7 @@ pub fn is_alive(pid: u32) -> bool {
 
 /// Killed when dropped. It stands for its [`Api`].
 pub struct Process {
-    child: Child,
+    running: Background,
     log: Arc<Mutex<Vec<Value>>>,
     api: Api,
 }
@@ -36,14 +36,10 @@ pub struct Process {
 impl Process {
     /// Returns once it is ready, or with its log if it ends first.
     pub fn start(command: &mut Command) -> Result<Self, String> {
-        let mut child = command
-            .stdin(Stdio::null())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut running = Background::start(command.stdin(Stdio::null()).stderr(Stdio::piped()));
         let log = Arc::new(Mutex::new(Vec::new()));
         let (lines, sink) = (
-            BufReader::new(child.stderr.take().unwrap()).lines(),
+            BufReader::new(running.child.stderr.take().unwrap()).lines(),
             log.clone(),
         );
         let reader = std::thread::spawn(move || {
@@ -54,7 +50,7 @@ impl Process {
             }
         });
         let mut process = Self {
-            child,
+            running,
             log,
             api: Api::new(""),
         };
@@ -72,7 +68,7 @@ impl Process {
     }
 
     pub fn pid(&self) -> u32 {
-        self.child.id()
+        self.running.pid()
     }
 
     pub fn log(&self) -> String {
@@ -124,12 +120,11 @@ impl Process {
 
     #[track_caller]
     pub fn exit_status(&mut self) -> ExitStatus {
-        eventually("the process has ended", || self.child.try_wait().unwrap())
+        self.running.exit_status()
     }
 
     pub fn kill(&mut self) {
-        self.child.kill().unwrap();
-        self.child.wait().unwrap();
+        self.running.kill();
     }
 }
 

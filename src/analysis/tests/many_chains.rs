@@ -5,8 +5,6 @@
 
 use super::*;
 use crate::arena::Lists;
-use crate::plan::Plan;
-use crate::plan::document::Named;
 use crate::profile::AllocType;
 use crate::program::testing::{Random, Run, Site, function_named};
 use crate::replay::{Checker, MOST_CHAINS};
@@ -142,9 +140,7 @@ fn no_planner_hints_a_chain_that_it_did_not_look_at() {
                     graphs: false,
                 },
             );
-            let mut json = Vec::new();
-            Named::new(&program, &heap.plan).write(&mut json).unwrap();
-            let json = serde_json::from_slice(&json).unwrap();
+            let json = as_json(&program, &heap.plan);
             for _ in 0..200 {
                 let run = layers.random_run(&mut random);
                 assert!(

@@ -12,6 +12,8 @@ mod properties;
 use super::options::{ColdOriginals, Planner, Recursion};
 use super::upload::Upload;
 use super::{Extras, Findings, HeapAnalysis, Options, Progress, heap};
+use crate::plan::Plan;
+use crate::plan::document::Named;
 use crate::program::Program;
 use crate::program::testing::Source;
 use crate::replay::Score;
@@ -64,4 +66,10 @@ pub fn analyze(program: &Program, options: &Options) -> (HeapAnalysis, Score) {
         },
     );
     (heap, findings.score)
+}
+
+fn as_json(program: &Program, plan: &Plan) -> serde_json::Value {
+    let mut json = Vec::new();
+    Named::new(program, plan).write(&mut json).unwrap();
+    serde_json::from_slice(&json).unwrap()
 }

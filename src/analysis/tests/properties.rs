@@ -1,7 +1,5 @@
 use super::*;
 use crate::arena::{Id, Lists};
-use crate::plan::Plan;
-use crate::plan::document::Named;
 use crate::planner::classic;
 use crate::profile::AllocType;
 use crate::program::testing::{Random, Shape};
@@ -22,12 +20,6 @@ fn sources(count: u64) -> impl Iterator<Item = (u64, Source)> {
 
 fn every_way() -> [Options; 4] {
     [Options::default(), classic(), fold(), unroll()]
-}
-
-fn as_json(program: &Program, plan: &Plan) -> serde_json::Value {
-    let mut json = Vec::new();
-    Named::new(program, plan).write(&mut json).unwrap();
-    serde_json::from_slice(&json).unwrap()
 }
 
 fn random_plan(program: &Program, random: &mut Random) -> Plan {
